@@ -1,0 +1,124 @@
+// Package broker starts the embedded NATS server, and connects to it or to an outside one.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Conn is a process's connection to NATS. It reconnects for ever.
+type Conn struct {
+	NATS *nats.Conn
+	JS   jetstream.JetStream
+	// Replicas is the number of copies that each stream and bucket is made with.
+	Replicas int
+}
+
+// ConnConfig says how to reach NATS.
+type ConnConfig struct {
+	Embedded *Server // if set, the connection stays inside the process
+	URL      string
+	Creds    string
+	CA       string
+	Replicas int
+}
+
+// Connect dials NATS once, and fails if it cannot be reached.
+func Connect(cfg ConnConfig, log *slog.Logger) (*Conn, error) {
+	opts := []nats.Option{
+		nats.Name("sluice"),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(200 * time.Millisecond),
+		nats.ReconnectJitter(50*time.Millisecond, 100*time.Millisecond),
+		// A frozen server keeps its sockets open: only pings find it out.
+		nats.PingInterval(time.Second),
+		nats.MaxPingsOutstanding(3),
+		nats.Timeout(time.Second),
+		// A grant or a lease renewal that waited out an outage must not be sent after it.
+		nats.ReconnectBufSize(-1),
+		nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; reconnecting", "error", err) }),
+		nats.ReconnectHandler(func(nc *nats.Conn) { log.Info("reconnected to NATS", "server", nc.ConnectedAddr()) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS error", "error", err) }),
+	}
+	if s := cfg.Embedded; s != nil {
+		// The server shares this process's stalls, so missed pings would prove nothing.
+		opts = append(opts, nats.InProcessServer(s.nats), nats.PingInterval(time.Minute), nats.Timeout(time.Minute))
+		if s.user != nil {
+			opts = append(opts, nats.UserInfo(s.user.Username, s.user.Password))
+		}
+	}
+	if cfg.Creds != "" {
+		opts = append(opts, nats.UserCredentials(cfg.Creds))
+	}
+	if cfg.CA != "" {
+		opts = append(opts, nats.RootCAs(cfg.CA))
+	}
+	nc, err := nats.Connect(cfg.URL, opts...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+	js, err := jetstream.New(nc)
+	if err != nil {
+		nc.Close()
+		return nil, fmt.Errorf("open JetStream: %w", err)
+	}
+	return &Conn{NATS: nc, JS: js, Replicas: max(1, cfg.Replicas)}, nil
+}
+
+// Close sends what is buffered, and hangs up.
+func (c *Conn) Close() {
+	_ = c.NATS.FlushTimeout(time.Second) // nothing is left to do about a failure
+	c.NATS.Close()
+}
+
+// IsConflict reports whether a compare-and-set lost.
+func IsConflict(err error) bool {
+	const replicatedConflict = 10164 // also sent while another write to the subject is in flight
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == replicatedConflict)
+}
+
+// tryTimeout bounds one try. An answer that is later than this was most likely lost in an election.
+const tryTimeout = 2 * time.Second
+
+type finalError struct{ error }
+
+// Final marks an error that Retry must not retry.
+func Final(err error) error { return finalError{err} }
+
+// Retry calls try until it succeeds, it returns a Final error, or ctx ends; then it returns try's last error.
+// A try that timed out may have taken effect, so try must be safe to repeat.
+func Retry(ctx context.Context, try func(context.Context) error) error {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		tryCtx, cancel := context.WithTimeout(ctx, tryTimeout)
+		err := try(tryCtx)
+		cancel()
+		if final, ok := errors.AsType[finalError](err); ok {
+			return final.error
+		}
+		if err == nil || errors.Is(err, nats.ErrConnectionClosed) || !Sleep(ctx, pause/2+rand.N(pause)) {
+			return err
+		}
+	}
+}
+
+// Sleep waits for d, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

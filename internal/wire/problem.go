@@ -1,0 +1,95 @@
+package wire
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// Code names one of Sluice's own errors.
+type Code string
+
+// The codes.
+const (
+	InvalidRequest      Code = "invalid_request"
+	InvalidAPIKey       Code = "invalid_api_key"
+	BudgetExceeded      Code = "budget_exceeded"
+	ModelNotAllowed     Code = "model_not_allowed"
+	CrossSite           Code = "cross_site_request"
+	ModelNotFound       Code = "model_not_found"
+	JobNotFound         Code = "job_not_found"
+	RouteNotFound       Code = "route_not_found"
+	MethodNotAllowed    Code = "method_not_allowed"
+	RequestTimeout      Code = "request_timeout"
+	JobCancelled        Code = "job_cancelled"
+	RequestTooLarge     Code = "request_too_large"
+	IdempotencyConflict Code = "idempotency_conflict"
+	RateLimitExceeded   Code = "rate_limit_exceeded"
+	WorkerLost          Code = "worker_lost"
+	ProviderUnavailable Code = "provider_unavailable"
+	QueueFull           Code = "queue_full"
+	QueueTimeout        Code = "queue_timeout"
+	StoreUnavailable    Code = "store_unavailable"
+)
+
+var httpStatuses = map[Code]int{
+	InvalidRequest:      http.StatusBadRequest,
+	InvalidAPIKey:       http.StatusUnauthorized,
+	BudgetExceeded:      http.StatusPaymentRequired,
+	ModelNotAllowed:     http.StatusForbidden,
+	CrossSite:           http.StatusForbidden,
+	ModelNotFound:       http.StatusNotFound,
+	JobNotFound:         http.StatusNotFound,
+	RouteNotFound:       http.StatusNotFound,
+	MethodNotAllowed:    http.StatusMethodNotAllowed,
+	RequestTimeout:      http.StatusRequestTimeout,
+	JobCancelled:        http.StatusGone,
+	RequestTooLarge:     http.StatusRequestEntityTooLarge,
+	IdempotencyConflict: http.StatusUnprocessableEntity,
+	RateLimitExceeded:   http.StatusTooManyRequests,
+	WorkerLost:          http.StatusBadGateway,
+	ProviderUnavailable: http.StatusBadGateway,
+	QueueFull:           http.StatusServiceUnavailable,
+	QueueTimeout:        http.StatusServiceUnavailable,
+	StoreUnavailable:    http.StatusServiceUnavailable,
+}
+
+// Problem is an error of Sluice's own, fit to show to a caller. Its message names the cause and the way out.
+type Problem struct {
+	Code       Code          `json:"code"`
+	Message    string        `json:"message"`
+	RetryAfter time.Duration `json:"retry_after,omitempty"`
+}
+
+// Problemf makes a Problem.
+func Problemf(code Code, format string, args ...any) *Problem {
+	return &Problem{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// After sets how long the caller should wait before it tries again.
+func (p *Problem) After(wait time.Duration) *Problem {
+	p.RetryAfter = wait
+	return p
+}
+
+func (p *Problem) Error() string { return p.Message }
+
+// HTTPStatus returns the status that goes with the problem's code.
+func (p *Problem) HTTPStatus() int {
+	if status, ok := httpStatuses[p.Code]; ok {
+		return status
+	}
+	return http.StatusInternalServerError
+}
+
+// JobStatus returns the status of a job that ends in this problem.
+func (p *Problem) JobStatus() Status {
+	switch p.Code {
+	case JobCancelled:
+		return Cancelled
+	case QueueTimeout:
+		return Expired
+	default:
+		return Failed
+	}
+}

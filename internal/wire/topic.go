@@ -1,0 +1,105 @@
+package wire
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Prefix starts every subject that Sluice uses for itself. None of them is exported to callers.
+const Prefix = "_SLUICE."
+
+// What is sent to whoever listens.
+const (
+	Presences = Topic[Presence](Prefix + "presence")
+	Beats     = Topic[Beat](Prefix + "beat")
+	Outcomes  = Topic[Outcome](Prefix + "outcome")
+	Loads     = Topic[Load](Prefix + "load")
+	Pulses    = Topic[Pulse](Prefix + "pulse")
+	// RollCalls carries the active dispatcher's epoch. A worker answers a new one with a Beat.
+	RollCalls = Topic[uint64](Prefix + "rollcall")
+)
+
+// What the active dispatcher answers.
+const (
+	AskLoad     = Question[struct{}, Load](Prefix + "ask.load")
+	AskPlace    = Question[string, Place](Prefix + "ask.place")
+	AskAccounts = Question[Owner, Accounts](Prefix + "ask.accounts")
+	// AskCancel cancels the queued jobs of a target, and answers how many they were.
+	AskCancel = Question[Target, int](Prefix + "ask.cancel")
+)
+
+// What workers answer.
+const (
+	// AskRunning is answered only by the worker that runs the job.
+	AskRunning = Question[string, bool](Prefix + "ask.running")
+	// AskModels lists the models of the wildcard's provider, whose key only workers hold.
+	AskModels = Question[struct{}, []string](Prefix + "ask.models")
+)
+
+// Grants is where a worker takes its grants.
+func Grants(worker string) Topic[Grant] { return Topic[Grant](Prefix + "grant." + worker) }
+
+// Stops is where a worker hears that an attempt is no longer wanted.
+func Stops(worker string) Topic[AttemptID] { return Topic[AttemptID](Prefix + "stop." + worker) }
+
+// A Topic is a subject that carries messages of one type.
+type Topic[T any] string
+
+// Publish sends a message. Delivery is not promised.
+func (t Topic[T]) Publish(nc *nats.Conn, message T) error {
+	data, err := json.Marshal(message)
+	if err != nil {
+		return fmt.Errorf("encode for %s: %w", t, err)
+	}
+	return nc.Publish(string(t), data)
+}
+
+// Subscribe calls handle with each message, one at a time.
+func (t Topic[T]) Subscribe(nc *nats.Conn, handle func(T)) (*nats.Subscription, error) {
+	return nc.Subscribe(string(t), func(msg *nats.Msg) {
+		if message, ok := decode[T](msg); ok {
+			handle(message)
+		}
+	})
+}
+
+// A Question is a subject on which a Q is answered with an A.
+type Question[Q, A any] string
+
+// Ask returns the first answer.
+func (q Question[Q, A]) Ask(ctx context.Context, nc *nats.Conn, question Q) (answer A, err error) {
+	data, err := json.Marshal(question)
+	if err != nil {
+		return answer, fmt.Errorf("encode for %s: %w", q, err)
+	}
+	msg, err := nc.RequestWithContext(ctx, string(q), data)
+	if err != nil {
+		return answer, fmt.Errorf("ask %s: %w", q, err)
+	}
+	return answer, json.Unmarshal(msg.Data, &answer)
+}
+
+// Serve answers questions one at a time. It stays silent when handle returns false.
+func (q Question[Q, A]) Serve(nc *nats.Conn, handle func(Q) (A, bool)) (*nats.Subscription, error) {
+	return nc.Subscribe(string(q), func(msg *nats.Msg) {
+		question, ok := decode[Q](msg)
+		if !ok {
+			return
+		}
+		if answer, ok := handle(question); ok {
+			_ = Topic[A](msg.Reply).Publish(nc, answer) // the asker times out
+		}
+	})
+}
+
+func decode[T any](msg *nats.Msg) (message T, ok bool) {
+	if err := json.Unmarshal(msg.Data, &message); err != nil {
+		slog.Warn("dropped an unreadable message", "subject", msg.Subject, "error", err)
+		return message, false
+	}
+	return message, true
+}

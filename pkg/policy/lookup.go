@@ -1,0 +1,67 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"time"
+)
+
+// Model returns the entry that serves a name, or nil.
+func (p *Policy) Model(name string) *Model {
+	if m, ok := p.Models[name]; ok {
+		return m
+	}
+	return p.Models[Wildcard]
+}
+
+// Chain returns the names that may answer a call to the named model, in the
+// order they are tried. Those whose provider does not speak api are left out.
+func (p *Policy) Chain(name string, api API) []string {
+	first := p.Model(name)
+	if first == nil {
+		return nil
+	}
+	var chain []string
+	for _, link := range append([]string{name}, first.Fallback...) {
+		if m := p.Model(link); m != nil && m.Provider.Speaks(api) && !slices.Contains(chain, link) {
+			chain = append(chain, link)
+		}
+	}
+	return chain
+}
+
+// Tier returns the named tier, or free for an unknown name.
+func (p *Policy) Tier(name string) *Tier {
+	if t, ok := p.Tiers[name]; ok {
+		return t
+	}
+	return p.Tiers["free"]
+}
+
+// Speaks reports whether the provider serves an API.
+func (p *Provider) Speaks(api API) bool { return slices.Contains(p.APIs, api) }
+
+// Allows reports whether the key may ask for a model.
+func (k *Key) Allows(model string) bool {
+	return len(k.Models) == 0 || slices.Contains(k.Models, model) || slices.Contains(k.Models, Wildcard)
+}
+
+// HashKey returns the form in which a caller's secret is kept and compared.
+func HashKey(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// Day names the budget day that holds t, as 2006-01-02.
+func (b Budget) Day(t time.Time) string { return t.In(b.Timezone).Format(time.DateOnly) }
+
+// Reset returns the start of the budget day after the one that holds t.
+func (b Budget) Reset(t time.Time) time.Time {
+	year, month, day := t.In(b.Timezone).Date()
+	reset := time.Date(year, month, day+1, 0, 0, 0, 0, b.Timezone)
+	if b.Day(reset) == b.Day(t) { // the clocks skip this midnight
+		_, reset = reset.ZoneBounds()
+	}
+	return reset
+}

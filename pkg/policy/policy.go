@@ -1,0 +1,156 @@
+// Package policy reads and checks Sluice's policy file: providers, models,
+// tiers, keys and limits. A loaded Policy has every default filled in, and is
+// never changed afterwards, so goroutines may share it.
+//
+// Throughout, a limit of zero is no limit.
+package policy
+
+import "time"
+
+// Wildcard is the model entry that takes every name that has no entry of its own.
+const Wildcard = "*"
+
+// An API is a request format that a provider speaks.
+type API string
+
+// The APIs that Sluice carries.
+const (
+	Chat       API = "chat"
+	Embeddings API = "embeddings"
+	Responses  API = "responses"
+	Messages   API = "messages"
+)
+
+// Policy is a whole policy file.
+type Policy struct {
+	Providers      map[string]*Provider
+	Models         map[string]*Model
+	DefaultModel   string
+	Tiers          map[string]*Tier
+	Keys           map[string]*Key // by name
+	AllowAnonymous bool
+	Budget         Budget
+	Alerts         Alerts
+	Breaker        Breaker
+	Retry          Retry
+	Timeouts       Timeouts
+	Queue          Queue
+
+	// Digest is equal in processes that were given the same policy, whichever secrets they hold.
+	Digest string
+}
+
+// Limits is the pace of a model, or of a provider's whole account.
+type Limits struct {
+	RPM         float64
+	TPM         int64
+	Concurrency int
+	Burst       int   // calls that may leave together after a quiet time; at least 1
+	TokenBurst  int64 // by default one second of TPM
+}
+
+// Provider is one account at one address.
+type Provider struct {
+	Limits
+
+	Name string
+	URL  string // the base, such as https://api.openai.com/v1, with no trailing slash
+	Key  string
+	APIs []API
+
+	// AuthHeader carries Key as it is. Empty means the API's own way:
+	// x-api-key for Messages, a bearer token for the rest.
+	AuthHeader string
+	Headers    []Param
+	Query      []Param
+	Drop       []string // top-level body fields that this provider refuses
+	// IncludeUsage asks for usage in chat streams. It is on by default.
+	IncludeUsage bool
+	// CountsMaxTokens says that the provider counts a call's max_tokens against
+	// TPM whether they are used or not, so that the unused part never comes back.
+	CountsMaxTokens bool
+}
+
+// Param is a header or a query parameter.
+type Param struct{ Name, Value string }
+
+// Model is a name that callers use, and where it leads.
+type Model struct {
+	Limits
+
+	Name          string
+	Provider      *Provider
+	Upstream      string // empty keeps the name that the model was reached by
+	MaxOutput     int64
+	Price         *Price // nil when it has none
+	Fallback      []string
+	FallbackAfter time.Duration
+	Prefill       bool
+	Timeouts      Timeouts
+}
+
+// Tier is what each of its users may do.
+type Tier struct {
+	Name        string
+	Burst       int
+	Rate        float64 // a second
+	Weight      float64
+	Wait        time.Duration
+	DailyBudget Money
+	MaxTokens   int64
+}
+
+// Key is one caller of the API.
+type Key struct {
+	Name        string
+	Hash        string // HashKey of the secret; empty in a process that does not hold it
+	Tier        string
+	NamesUsers  bool
+	Burst       int
+	Rate        float64 // a second
+	MaxQueued   int
+	DailyBudget Money
+	Models      []string // empty allows all
+}
+
+// Budget bounds what the whole system spends in a day.
+type Budget struct {
+	Daily     Money
+	Timezone  *time.Location
+	DegradeAt float64 // a fraction of a budget
+}
+
+// Alerts says where and when to report budgets and breakers.
+type Alerts struct {
+	Webhook    string
+	Thresholds []float64 // ascending fractions of a budget
+	Cooldown   time.Duration
+}
+
+// Breaker configures each model's circuit breaker.
+type Breaker struct {
+	Failures  int
+	Cooldown  time.Duration
+	Probes    int
+	Successes int
+}
+
+// Retry configures a job's attempts at each model.
+type Retry struct {
+	Attempts  int
+	Base, Max time.Duration
+}
+
+// Timeouts bound one attempt. A plain call has only Total.
+type Timeouts struct{ FirstToken, Idle, Total time.Duration }
+
+// Queue bounds what is stored, and for how long.
+type Queue struct {
+	MaxJobs      int
+	MaxBytes     int64
+	MaxBody      int64
+	MaxWait      time.Duration
+	MaxWaitAsync time.Duration
+	Keepalive    time.Duration
+	KeepResults  time.Duration
+}
