@@ -1,0 +1,52 @@
+package core
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// Purse is the core's view of today's money.
+type Purse interface {
+	Accounts(now time.Time, o wire.Owner) wire.Accounts
+	// Hold sets money aside for an attempt. It shows in Accounts at once.
+	Hold(now time.Time, id wire.AttemptID, o wire.Owner, model string, amount policy.Money)
+}
+
+// Step is what one Dispatch decided. Its slices are valid until the next Dispatch.
+type Step struct {
+	Grants   []Grant
+	Ends     []End
+	Breakers []BreakerChange
+	// Wake is when to call Dispatch again if nothing happens before; zero for never.
+	Wake time.Time
+}
+
+// Grant is an attempt to hand to a worker. Its SendBy is left to the caller.
+type Grant struct {
+	wire.Grant
+
+	Owner    wire.Owner
+	Fallback bool // the model is not the one that the job asked for
+	Paced    bool // a limit on requests or tokens applies
+	Returns  int  // how many times in a row the job's grant was given back
+}
+
+// End is a job that the core gave up on, and has forgotten.
+type End struct {
+	Job     string
+	Problem *wire.Problem
+	// Refusal stands in for Problem when every model found the request unfit. It goes back to the caller.
+	Refusal  *wire.Failure
+	Attempts int
+	Waited   time.Duration
+	Spent    policy.Money
+}
+
+// BreakerChange says that a model's breaker entered a state.
+type BreakerChange struct {
+	Model  string
+	State  wire.BreakerState
+	Reason string
+}
