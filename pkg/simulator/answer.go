@@ -1,0 +1,116 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+const defaultTokens = 12
+
+// A script is the one text that every call is answered with.
+type script struct {
+	text   string
+	tokens []string
+}
+
+// newScript numbers the words of the default text, so that a lost or repeated one shows.
+func newScript(config Config) script {
+	tokens := strings.Split(config.Text, " ")
+	if config.Text == "" {
+		tokens = []string{"Simulated", "answer:"}
+		length := max(1, cmp.Or(config.Tokens, defaultTokens))
+		for len(tokens) < length {
+			tokens = append(tokens, fmt.Sprint("word", len(tokens)+1))
+		}
+		tokens = tokens[:length]
+	}
+	for i, token := range tokens {
+		if i > 0 {
+			token = " " + token
+		}
+		tokens[i] = token + strings.Repeat("x", max(0, config.TokenBytes-len(token)))
+	}
+	return script{text: strings.Join(tokens, ""), tokens: tokens}
+}
+
+// after returns the tokens that complete a start of the text; all of them for any other prefill.
+func (s script) after(prefill string) []string {
+	if prefill == "" || !strings.HasPrefix(s.text, prefill) {
+		return s.tokens
+	}
+	rest, skip := s.tokens, len(prefill)
+	for len(rest) > 0 && len(rest[0]) <= skip {
+		rest, skip = rest[1:], skip-len(rest[0])
+	}
+	if skip > 0 {
+		rest = slices.Clone(rest)
+		rest[0] = rest[0][skip:]
+	}
+	return rest
+}
+
+// An answer is what a call is told, whichever API it came by.
+type answer struct {
+	request
+
+	id        string
+	created   int64
+	tokens    []string // of the text, or of the tool's arguments
+	tool      string
+	truncated bool
+	noUsage   bool
+}
+
+func (s *Simulator) compose(req request, api dialect) answer {
+	a := answer{request: req}
+	a.inputTokens = cmp.Or(s.config.InputTokens, a.inputTokens)
+	if _, generates := api.(streamer); !generates {
+		a.stream = false
+		return a
+	}
+	if tool := chooseTool(&req, s.config.Tool); tool.Exists() {
+		a.tool, a.tokens = tool.Get("name").Str, argumentTokens(tool)
+	} else {
+		a.tokens = s.script.after(req.prefill())
+	}
+	if a.maxTokens > 0 && a.maxTokens < len(a.tokens) {
+		a.tokens, a.truncated = a.tokens[:a.maxTokens], true
+	}
+	return a
+}
+
+func (a *answer) outputTokens() int { return len(a.tokens) * a.choices }
+
+func (a *answer) quotedText() []byte { return quote(strings.Join(a.tokens, "")) }
+
+// ending picks the API's word for why the answer ended.
+func (a *answer) ending(finished, truncated, calledTool string) string {
+	switch {
+	case a.truncated:
+		return truncated
+	case a.tool != "":
+		return calledTool
+	default:
+		return finished
+	}
+}
+
+func quote(text string) []byte { return gjson.AppendJSONString(make([]byte, 0, len(text)+2), text) }
+
+// A dialect writes answers in the form of one API.
+type dialect interface {
+	errorForm
+	whole(*answer) []byte
+}
+
+// A streamer is a dialect that generates text, and so can stream it.
+type streamer interface {
+	begin(*answer, *eventWriter)
+	token(a *answer, text string, w *eventWriter)
+	end(*answer, *eventWriter)
+	fail(*answer, *problem, *eventWriter)
+}

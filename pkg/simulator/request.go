@@ -1,0 +1,143 @@
+package simulator
+
+import (
+	"cmp"
+	"strings"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	maxBody    = 64 << 20
+	maxChoices = 128
+)
+
+// A request holds the fields that shape an answer. Its strings point into the body.
+type request struct {
+	model        string
+	prompt       gjson.Result // messages or input
+	tools        gjson.Result
+	toolChoice   gjson.Result
+	stream       bool
+	includeUsage bool
+	base64       bool
+	choices      int
+	maxTokens    int
+	dimensions   int
+	inputTokens  int
+}
+
+// parseRequest passes over the body once and copies none of it, so that a large
+// prompt costs little. For the same reason it does not validate the JSON.
+func parseRequest(body []byte) request {
+	req := request{choices: 1}
+	promptBytes := 0
+	gjson.Parse(unsafe.String(unsafe.SliceData(body), len(body))).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "model":
+			req.model = value.Str
+		case "messages", "input":
+			req.prompt = value
+			promptBytes += textBytes(value.Raw)
+		case "system", "instructions":
+			promptBytes += len(value.Raw)
+		case "tools":
+			req.tools = value
+			promptBytes += len(value.Raw)
+		case "tool_choice":
+			req.toolChoice = value
+		case "stream":
+			req.stream = value.Bool()
+		case "stream_options":
+			req.includeUsage = value.Get("include_usage").Bool()
+		case "encoding_format":
+			req.base64 = value.Str == "base64"
+		case "n":
+			req.choices = cmp.Or(int(value.Int()), 1)
+		case "max_tokens", "max_completion_tokens", "max_output_tokens":
+			req.maxTokens = cmp.Or(int(value.Int()), req.maxTokens)
+		case "dimensions":
+			req.dimensions = int(value.Int())
+		}
+		return true
+	})
+	req.inputTokens = (promptBytes + 3) / 4
+	return req
+}
+
+// textBytes is the size of a prompt less its data URLs, which providers do not bill as text.
+func textBytes(raw string) int {
+	size := 0
+	for raw != "" {
+		text, data, _ := strings.Cut(raw, ";base64,")
+		size += len(text)
+		_, raw, _ = strings.Cut(data, `"`)
+	}
+	return size
+}
+
+func (r *request) check() *problem {
+	switch {
+	case r.model == "":
+		return invalid("The body must be a JSON object that names a model.")
+	case !r.prompt.Exists():
+		return invalid("The body must have messages or input.")
+	case r.choices < 1 || r.choices > maxChoices:
+		return invalid("n must be from 1 to 128.")
+	case r.maxTokens < 0:
+		return invalid("The cap on output tokens must be positive.")
+	case r.dimensions < 0 || r.dimensions > maxDimensions:
+		return invalid("dimensions must be from 1 to 4096.")
+	default:
+		return nil
+	}
+}
+
+// lastMessage returns the end of the conversation, or the input if that is a string.
+func (r *request) lastMessage() (last gjson.Result) {
+	r.prompt.ForEach(func(_, message gjson.Result) bool {
+		last = message
+		return true
+	})
+	return last
+}
+
+// prefill returns the half-written answer that the conversation ends in, if it does.
+func (r *request) prefill() string {
+	if !strings.Contains(r.prompt.Raw, "assistant") {
+		return ""
+	}
+	if last := r.lastMessage(); last.Get("role").Str == "assistant" {
+		return textOf(last)
+	}
+	return ""
+}
+
+func (r *request) endsInToolResult() bool {
+	last := r.lastMessage()
+	return last.Get("role").Str == "tool" ||
+		strings.HasSuffix(last.Get("type").Str, "_call_output") ||
+		last.Get(`content.#(type=="tool_result")`).Exists()
+}
+
+func textOf(message gjson.Result) string {
+	if message.Type == gjson.String {
+		return message.Str
+	}
+	content := message.Get("content")
+	if !content.IsArray() {
+		return content.Str
+	}
+	var text strings.Builder
+	for _, part := range content.Array() {
+		text.WriteString(part.Get("text").Str)
+	}
+	return text.String()
+}
+
+// LastMessage returns the text that the call's conversation ends in, by which a test can tell its calls apart.
+func (c Call) LastMessage() string {
+	req := parseRequest(c.Body)
+	return strings.Clone(textOf(req.lastMessage()))
+}

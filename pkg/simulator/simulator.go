@@ -1,0 +1,127 @@
+// Package simulator is a simulated LLM provider for tests, demos and benchmarks.
+//
+// It speaks OpenAI's chat, responses, embeddings and models APIs and Anthropic's
+// messages API under /v1, enforces limits of its own, reports usage and fails on
+// demand. No model is behind it: every answer is the same text, and is labelled
+// as simulated in its headers and its id.
+package simulator
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+)
+
+// Header is set to "true" on every response.
+const Header = "Sluice-Simulated"
+
+// Config describes a provider. The zero value answers every call at once.
+type Config struct {
+	Key    string   // the API key that calls must carry; empty for none
+	Models []string // what /v1/models lists; default "simulated". Any name is answered.
+
+	// The limits are shared by all models, as an account's are. Zero is no limit.
+	RPM         int
+	Burst       int // calls that may arrive together; default a quarter second of RPM, plus one
+	TPM         int // counts input and output, on arrival
+	TokenBurst  int // tokens that may arrive together; default a minute of TPM
+	Concurrency int
+
+	Latency       time.Duration // before the first token
+	TokenInterval time.Duration // between tokens; a plain call waits for all of them
+
+	Tokens      int    // length of the answer; default 12
+	TokenBytes  int    // pads each token to this size, for huge answers and events
+	Text        string // an answer in place of the numbered default; each word is a token
+	InputTokens int    // reported for every call; default one for each 4 bytes of prompt
+	// Tool is called whenever a request offers it and does not end in a tool's
+	// result. "*" is the first tool offered. A request's tool_choice comes first.
+	Tool string
+
+	Faults []Fault // in force at the start; see [Simulator.SetFaults]
+	Seed   uint64  // for faults that have a probability
+
+	// OnCall sees each call on arrival, refused ones too, and may block to hold it.
+	// The context ends when the caller hangs up. Both hooks run concurrently for different calls.
+	OnCall func(context.Context, Call)
+	// OnEnd sees each call as it ends, just before the last bytes of its answer leave.
+	OnEnd func(Call, Result)
+}
+
+// Call is a request to any API but /v1/models. Hooks may keep it.
+type Call struct {
+	Number int64 // from 1, in order of arrival
+	Time   time.Time
+	Model  string
+	URL    *url.URL
+	Header http.Header
+	Body   []byte
+}
+
+// Result is how a call ended.
+type Result struct {
+	Time         time.Time
+	Outcome      Outcome
+	Status       int  // 0 if none was sent
+	Fault        Kind // the fault that was drawn for the call, if any
+	InputTokens  int  // what a provider would bill, even where usage was not reported
+	OutputTokens int
+}
+
+// Outcome sorts calls by how they ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Answered  Outcome = "answered"  // whole, though perhaps with a harmless fault such as Gzip
+	Throttled Outcome = "throttled" // over one of the simulator's own limits
+	Faulted   Outcome = "faulted"   // failed by a Fault
+	Refused   Outcome = "refused"   // a wrong key or a bad request
+	HungUp    Outcome = "hung_up"   // the caller left first
+)
+
+// Simulator is the provider's HTTP handler. It is safe for concurrent use and starts no goroutines.
+type Simulator struct {
+	config Config
+	script script
+	mux    *http.ServeMux
+
+	mu       sync.Mutex
+	requests bucket
+	tokens   bucket
+	faults   []armedFault
+	random   *rand.Rand
+	total    Counts
+	models   map[string]*Counts
+}
+
+// New makes a provider. Serve it with httptest.NewServer or an http.Server; its base URL ends in /v1.
+func New(config Config) *Simulator {
+	if len(config.Models) == 0 {
+		config.Models = []string{"simulated"}
+	}
+	s := &Simulator{
+		config:   config,
+		script:   newScript(config),
+		mux:      http.NewServeMux(),
+		requests: newBucket(config.RPM, cmp.Or(config.Burst, config.RPM/240+1)),
+		tokens:   newBucket(config.TPM, cmp.Or(config.TokenBurst, config.TPM)),
+		random:   rand.New(rand.NewPCG(config.Seed, 0)),
+		models:   map[string]*Counts{},
+	}
+	s.SetFaults(config.Faults...)
+	s.route()
+	return s
+}
+
+// Text returns the whole answer: what a call gets unless it is cut short or calls a tool.
+func (s *Simulator) Text() string { return s.script.text }
+
+func (s *Simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set(Header, "true")
+	s.mux.ServeHTTP(w, r)
+}
