@@ -1,0 +1,89 @@
+package policy
+
+import (
+	"cmp"
+	"math"
+)
+
+func (r *reader) readTier(name string, v value) {
+	t := cmp.Or(r.policy.Tiers[name], &Tier{Name: name, Weight: 1})
+	r.policy.Tiers[name] = t
+	f := v.fields("burst", "rate", "weight", "wait", "daily_budget", "max_tokens")
+	f.bucket(&t.Burst, &t.Rate)
+	f["weight"].number(&t.Weight, 0.001, 1e6)
+	f["wait"].duration(&t.Wait, 0, day)
+	f["daily_budget"].budget(&t.DailyBudget)
+	whole(f["max_tokens"], &t.MaxTokens, 0, maxOutput)
+}
+
+// bucket reads a token bucket. Afterwards burst and rate are both zero, or both above it.
+func (f fields) bucket(burst *int, rate *float64) {
+	before := len(f["rate"].reader.mistakes)
+	f["rate"].pace(rate)
+	whole(f["burst"], burst, 1, maxCount)
+	if *rate == 0 && f["burst"].given() && len(f["rate"].reader.mistakes) == before {
+		f["burst"].fail("%s", burstWithoutRate)
+	}
+	*burst = burstFor(*burst, *rate)
+}
+
+const burstWithoutRate = "a burst without a rate would never refill: add rate, in calls a second"
+
+func burstFor(burst int, rate float64) int {
+	if rate == 0 {
+		return 0
+	}
+	return cmp.Or(burst, int(math.Ceil(rate)))
+}
+
+func (r *reader) readKeys(v value) {
+	lineOfName, lineOfHash := map[string]int{}, map[string]int{}
+	for _, item := range v.items(MaxKeys) {
+		if item.node.kind != mapping {
+			item.fail("expected a name and a key, as in - {name: shop, key: \"${SHOP_KEY}\"}")
+			continue
+		}
+		f := item.fields("name", "key", "tier", "names_users", "burst", "rate", "max_queued", "daily_budget", "models")
+		k := r.readKey(f)
+		if line, ok := lineOfName[k.Name]; ok && k.Name != "" {
+			f["name"].reject("is also the name of the key on line %d: rename one", line)
+		}
+		if line, ok := lineOfHash[k.Hash]; ok && k.Hash != "" {
+			f["key"].fail("is the same secret as the key on line %d: give each its own", line)
+		}
+		lineOfName[k.Name], lineOfHash[k.Hash] = f["name"].line, f["key"].line
+		r.policy.Keys[k.Name] = k
+	}
+}
+
+func (r *reader) readKey(f fields) *Key {
+	k := &Key{Tier: DefaultTier}
+	f.require("name", "add the name under which this caller's usage is shown")
+	f["name"].name(&k.Name)
+	f.require("key", "add the caller's secret, as in key: ${SHOP_KEY}")
+	switch secret, ok := f["key"].secret(r.Secrets.NoCallerKeys); {
+	case ok && secret == "":
+		f["key"].fail("is empty: give the caller a secret, or remove this entry")
+	case ok:
+		k.Hash = HashKey(secret)
+	}
+	if tier := oneOf(f["tier"], "tier", r.policy.Tiers); tier != nil {
+		k.Tier = tier.Name
+	}
+	f["names_users"].flag(&k.NamesUsers)
+	f.bucket(&k.Burst, &k.Rate)
+	whole(f["max_queued"], &k.MaxQueued, 0, maxCount)
+	f["daily_budget"].budget(&k.DailyBudget)
+	models := f["models"].items(maxModels)
+	if f["models"].given() && len(models) == 0 {
+		f["models"].fail("names no model: list some, or remove the field to allow all")
+	}
+	for _, item := range models {
+		if item.node.text == Wildcard {
+			k.Models = append(k.Models, Wildcard)
+		} else {
+			k.Models = append(k.Models, r.modelName(item))
+		}
+	}
+	return k
+}
