@@ -19,6 +19,7 @@ type Conn struct {
 	JS   jetstream.JetStream
 	// Replicas is the number of copies that each stream and bucket is made with.
 	Replicas int
+	Clock    Clock
 }
 
 // ConnConfig says how to reach NATS.
@@ -40,7 +41,7 @@ func Connect(cfg ConnConfig, log *slog.Logger) (*Conn, error) {
 		nats.ReconnectJitter(50*time.Millisecond, 100*time.Millisecond),
 		// A frozen server keeps its sockets open: only pings find it out.
 		nats.PingInterval(time.Second),
-		nats.MaxPingsOutstanding(3),
+		nats.MaxPingsOutstanding(2),
 		nats.Timeout(time.Second),
 		// A grant or a lease renewal that waited out an outage must not be sent after it.
 		nats.ReconnectBufSize(-1),

@@ -19,6 +19,8 @@ const (
 	Outcomes  = Topic[Outcome](Prefix + "outcome")
 	Loads     = Topic[Load](Prefix + "load")
 	Pulses    = Topic[Pulse](Prefix + "pulse")
+	// Withdrawals names jobs that were ended from outside, for the worker that runs one to stop.
+	Withdrawals = Topic[string](Prefix + "withdrawn")
 	// RollCalls carries the active dispatcher's epoch. A worker answers a new one with a Beat.
 	RollCalls = Topic[uint64](Prefix + "rollcall")
 )
@@ -45,6 +47,9 @@ func Grants(worker string) Topic[Grant] { return Topic[Grant](Prefix + "grant." 
 
 // Stops is where a worker hears that an attempt is no longer wanted.
 func Stops(worker string) Topic[AttemptID] { return Topic[AttemptID](Prefix + "stop." + worker) }
+
+// Finishes is where those who wait on a stored result hear that it is there.
+func Finishes(job string) Topic[struct{}] { return Topic[struct{}](Prefix + "done." + job) }
 
 // A Topic is a subject that carries messages of one type.
 type Topic[T any] string
@@ -102,4 +107,27 @@ func decode[T any](msg *nats.Msg) (message T, ok bool) {
 		return message, false
 	}
 	return message, true
+}
+
+// Subscriptions gathers a role's subscriptions, to check and end them together.
+type Subscriptions struct {
+	all []*nats.Subscription
+	// Err is the first error that Add was given.
+	Err error
+}
+
+// Add takes what Subscribe or Serve returned.
+func (s *Subscriptions) Add(sub *nats.Subscription, err error) {
+	if err == nil {
+		s.all = append(s.all, sub)
+	} else if s.Err == nil {
+		s.Err = fmt.Errorf("subscribe: %w", err)
+	}
+}
+
+// Close ends them all.
+func (s *Subscriptions) Close() {
+	for _, sub := range s.all {
+		_ = sub.Unsubscribe() // fails only if it has ended already
+	}
 }

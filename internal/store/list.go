@@ -1,0 +1,63 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+// Each owner has a subject that lists its finished async jobs. An entry is
+// written just before each try at the finished record, which names the entry
+// that counts. So a crash between the two leaves a stray entry, never a job
+// that no list shows.
+const (
+	finishedStream  = "SLUICE_FINISHED"
+	finishedSubject = wire.Prefix + "finished."
+	// entrySettles is how long after its entry a finished record may still land.
+	entrySettles = 5 * time.Second
+)
+
+func listSubject(owner wire.Owner) string { return finishedSubject + Token(owner.Key, owner.User) }
+
+func (s *Jobs) list(ctx context.Context, job *Record, keep time.Duration) (entry uint64, err error) {
+	ack, err := s.conn.JS.Publish(ctx, listSubject(job.Owner), []byte(job.ID), broker.TTL(keep))
+	if err != nil {
+		return 0, fmt.Errorf("list job: %w", err)
+	}
+	return ack.Sequence, nil
+}
+
+// NextFinished returns the owner's first async job to finish after a cursor,
+// and the cursor that follows it. The job is nil when there is none yet.
+func (s *Jobs) NextFinished(ctx context.Context, owner wire.Owner, after uint64) (*Record, uint64, error) {
+	for {
+		var entry *jetstream.RawStreamMsg
+		err := broker.Retry(ctx, func(ctx context.Context) (err error) {
+			entry, err = s.finished.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(listSubject(owner)))
+			if errors.Is(err, jetstream.ErrMsgNotFound) {
+				return nil
+			}
+			return err
+		})
+		if entry == nil {
+			return nil, after, err
+		}
+		job, err := s.Get(ctx, string(entry.Data))
+		switch {
+		case errors.Is(err, ErrNotFound):
+		case err != nil:
+			return nil, after, err
+		case job.End != nil && job.End.Listed == entry.Sequence:
+			return job, entry.Sequence, nil
+		case job.End == nil && s.conn.Clock.Now().Sub(entry.Time) < entrySettles:
+			return nil, after, nil
+		}
+		after = entry.Sequence
+	}
+}
