@@ -1,0 +1,101 @@
+# docs/metrics.md says what to do about each alert.
+groups:
+  - name: sluice-processes
+    rules:
+      - alert: SluiceNoDispatcher
+        expr: absent(sluice_dispatcher_active == 1)
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: No dispatcher is active, so no job leaves the queue.
+      - alert: SluiceNoWorkers
+        expr: max(sluice_pool_slots) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: No worker offers a slot, so no job leaves the queue.
+      - alert: SluiceNATSDisconnected
+        expr: sluice_nats_connected == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has lost NATS."
+      - alert: SluiceProcessDown
+        expr: up{job="sluice"} == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+      - alert: SluicePolicyRefused
+        expr: sluice_policy_valid == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its policy file, and keeps the old policy."
+
+  - name: sluice-queue
+    rules:
+      - alert: SluiceCannotAccept
+        expr: sum by (reason) (rate(sluice_refusals_total{reason=~"queue_full|store_unavailable"}[1m])) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Calls are being refused with {{ $labels.reason }}.
+      - alert: SluiceFlood
+        expr: sum(rate(sluice_refusals_total{reason="rate_limit_exceeded"}[1m])) > 10
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Token buckets refuse {{ $value | printf "%.0f" }} calls a second.
+      - alert: SluiceLongWait
+        expr: max(sluice_queue_oldest_wait_seconds) > 120
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The oldest job has waited {{ $value | humanizeDuration }}.
+      - alert: SluiceWorkersFull
+        expr: sum(sluice_running_calls) / (max(sluice_pool_slots) > 0) > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the workers' slots are in use."
+      - alert: SluiceJobsFailing
+        expr: >
+          sum(rate(sluice_jobs_total{status=~"failed|expired"}[5m]))
+          / sum(rate(sluice_jobs_total{status!="cancelled"}[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of jobs fail or expire."
+
+  - name: sluice-providers
+    rules:
+      # A dead model's breaker is half open for a moment after each cooldown, which must not reset the alert.
+      - alert: SluiceModelDown
+        expr: max by (model) (max_over_time(sluice_breaker_state[1m])) == 2
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Model {{ $labels.model }} is failing, and its breaker has opened.
+      - alert: SluiceProviderThrottling
+        expr: >
+          sum by (model) (rate(sluice_attempts_total{outcome="throttled"}[5m]))
+          / sum by (model) (rate(sluice_attempts_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The provider of {{ $labels.model }} answers 429 to {{ $value | humanizePercentage }} of calls.
+
+  - name: sluice-money
+    rules:
+      - alert: SluiceBudgetNearlySpent
+        expr: max by (scope, key) (sluice_budget_used_ratio) >= 0.8 < 0.99
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.scope }} budget{{ with $labels.key }} of {{ . }}{{ end }} is {{ $value | humanizePercentage }} spent.
+      # Calls are refused a little short of the whole, once the most that one can cost no longer fits.
+      - alert: SluiceBudgetSpent
+        expr: max by (scope, key) (sluice_budget_used_ratio) >= 0.99
+        labels: {severity: critical}
+        annotations:
+          summary: The {{ $labels.scope }} budget{{ with $labels.key }} of {{ . }}{{ end }} is used up.

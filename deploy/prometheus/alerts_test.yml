@@ -1,0 +1,61 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 15s
+
+tests:
+  - name: a standby alone is no dispatcher, and a takeover raises nothing
+    interval: 15s
+    input_series:
+      - {series: 'sluice_dispatcher_active{instance="a"}', values: 1 1 0 0 0 0 0 0 0 0 0 0}
+      - {series: 'sluice_dispatcher_active{instance="b"}', values: 0 0 0 1 1 1 0 0 0 0 0 0}
+    alert_rule_test:
+      - {alertname: SluiceNoDispatcher, eval_time: 30s}
+      - {alertname: SluiceNoDispatcher, eval_time: 75s}
+      - alertname: SluiceNoDispatcher
+        eval_time: 150s
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No dispatcher is active, so no job leaves the queue."}
+
+  - name: a model stays down through its probes, and one short trip raises nothing
+    interval: 15s
+    input_series:
+      - {series: 'sluice_breaker_state{model="dead"}', values: 2 2 2 2 1 2 2 2 2 1 2 2 2 2 1 2 2}
+      - {series: 'sluice_breaker_state{model="blip"}', values: 2 2 2 2 1 0 0 0 0 0 0 0 0 0 0 0 0}
+    alert_rule_test:
+      - alertname: SluiceModelDown
+        eval_time: 210s
+        exp_alerts:
+          - exp_labels: {severity: critical, model: dead}
+            exp_annotations: {summary: "Model dead is failing, and its breaker has opened."}
+
+  - name: refusals add up over ingresses
+    interval: 15s
+    input_series:
+      - {series: 'sluice_refusals_total{instance="a", reason="rate_limit_exceeded"}', values: 0+120x20}
+      - {series: 'sluice_refusals_total{instance="b", reason="rate_limit_exceeded"}', values: 0+120x20}
+    alert_rule_test:
+      - {alertname: SluiceCannotAccept, eval_time: 5m}
+      - alertname: SluiceFlood
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Token buckets refuse 16 calls a second.}
+
+  - name: each budget raises one alert at a time
+    interval: 15s
+    input_series:
+      - {series: 'sluice_budget_used_ratio{scope="system"}', values: "0.85"}
+      - {series: 'sluice_budget_used_ratio{scope="key", key="shop"}', values: "0.995"}
+      - {series: 'sluice_budget_used_ratio{scope="key", key="team"}', values: "0.1"}
+    alert_rule_test:
+      - alertname: SluiceBudgetNearlySpent
+        eval_time: 0s
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: system}
+            exp_annotations: {summary: The system budget is 85% spent.}
+      - alertname: SluiceBudgetSpent
+        eval_time: 0s
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: key, key: shop}
+            exp_annotations: {summary: The key budget of shop is used up.}
