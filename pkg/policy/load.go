@@ -81,19 +81,37 @@ func parse(file string, data []byte, o Options) (*Policy, error) {
 	return r.policy, nil
 }
 
+// Variables returns the names of the environment variables that a policy file mentions.
+func Variables(data []byte) (names []string) {
+	for _, ref := range reference.FindAllString(decode(data), -1) {
+		if part := variableForm.FindStringSubmatch(ref); part != nil {
+			names = append(names, part[1])
+		}
+	}
+	return names
+}
+
+// Single is all that a policy of one provider needs.
+type Single struct {
+	URL, Key       string
+	Limits         Limits
+	AllowAnonymous bool
+}
+
 // SingleProvider returns the policy that stands in for a file: one provider that speaks
 // every API and takes any model name, under one shared limit. Its error is about the address or the key.
-func SingleProvider(address, key string, limits Limits) (*Policy, error) {
-	base, query, err := parseBaseURL(address)
+func SingleProvider(s Single) (*Policy, error) {
+	base, query, err := parseBaseURL(s.URL)
 	if err != nil {
 		return nil, fmt.Errorf("the provider's URL %w", err)
 	}
-	if !fitsHeader(key) {
+	if !fitsHeader(s.Key) {
 		return nil, errors.New("the provider's key has a line break or a control character: copy it again")
 	}
 	p := defaults()
+	p.AllowAnonymous = s.AllowAnonymous
 	provider := &Provider{
-		Limits: limits.withDefaults(), Name: "default", URL: base, Key: key, Query: query,
+		Limits: s.Limits.withDefaults(), Name: "default", URL: base, Key: s.Key, Query: query,
 		APIs: allAPIs(), IncludeUsage: true,
 	}
 	p.Providers[provider.Name] = provider

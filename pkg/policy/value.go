@@ -10,8 +10,10 @@ import (
 	"time"
 )
 
-// maxValues bounds the list items and fields that are read, which aliases can multiply.
-const maxValues = 1_000_000
+const (
+	maxFields = 1000      // of one mapping, known or not
+	maxValues = 1_000_000 // list items and fields in all, which aliases can multiply
+)
 
 // A reader builds one Policy, and gathers its mistakes.
 type reader struct {
@@ -80,7 +82,7 @@ func (v value) fields(known ...string) fields {
 		found[name] = v.child(name, v.line, nil)
 	}
 	expected := fmt.Sprintf("expected fields such as %s, each on its own line as name: value, with a space after the colon", known[0])
-	if !v.holds(mapping, maxKeysOfAnyKind, expected) {
+	if !v.holds(mapping, maxFields, expected) {
 		return found
 	}
 	for _, e := range v.node.entries {
@@ -101,10 +103,7 @@ func (v value) fields(known ...string) fields {
 	return found
 }
 
-// maxKeysOfAnyKind bounds the fields of one mapping, known or not.
-const maxKeysOfAnyKind = 1000
-
-// require notes each of the named fields that is left out.
+// require notes a field that is left out.
 func (f fields) require(name, fix string) {
 	if !f[name].given() {
 		f[name].fail("is missing: %s", fix)
@@ -140,7 +139,7 @@ func (v value) items(most int) (items []value) {
 }
 
 var (
-	reference    = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}?`)
+	reference    = regexp.MustCompile(`\$\$\{|\$\{[^}\n]*\}?`)
 	variableForm = regexp.MustCompile(`^\$\{([A-Za-z_]\w*)(:-[^}]*)?\}$`)
 	bareVariable = regexp.MustCompile(`^(\$[A-Z_][A-Z0-9_]+|%[A-Z_][A-Z0-9_]+%)$`)
 )

@@ -53,9 +53,7 @@ func (r *reader) document(data []byte) *node {
 		r.note(1, "", "the file is larger than 1MB: share repeated settings with YAML anchors")
 		return nil
 	}
-	// The decoders replace what they cannot read, and never fail.
-	data, _, _ = transform.Bytes(utf.BOMOverride(utf.UTF8.NewDecoder()), data)
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	text := decode(data)
 	lines := strings.Split(text, "\n")
 	if !r.checkLines(lines) {
 		return nil
@@ -80,6 +78,12 @@ func (r *reader) document(data []byte) *node {
 		}
 	}
 	return root
+}
+
+func decode(data []byte) string {
+	// The decoders replace what they cannot read, and never fail.
+	data, _, _ = transform.Bytes(utf.BOMOverride(utf.UTF8.NewDecoder()), data)
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 }
 
 // checkLines finds the characters that cannot be seen in an editor, and that YAML would misread.

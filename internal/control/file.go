@@ -1,0 +1,92 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"time"
+
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+const filePollEvery = 200 * time.Millisecond
+
+// WatchFile reloads the policy when the content at path changes, and at each signal on hup, until ctx ends.
+// A file that cannot be used leaves the old policy in force, and sets the State's FileError.
+//
+// Content is compared rather than events or times, which makes renames and swapped symlinks no special case.
+// A change counts once two polls in a row agree, so that a file is not read while it is being written.
+func (c *Control) WatchFile(ctx context.Context, path string, load func() (*policy.Policy, error), hup <-chan os.Signal) {
+	ticker := time.NewTicker(filePollEvery)
+	defer ticker.Stop()
+	var polls <-chan time.Time
+	if info, err := os.Stat(path); path != "" && (err != nil || info.Mode().IsRegular()) { // a pipe can be read only once
+		polls = ticker.C
+	}
+	// Nothing counts as handled at first: the file may have changed since the process read it.
+	var last, handled content
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hup:
+			c.log.Info("reading the policy again on a signal")
+			c.reload(load())
+		case <-polls:
+			now := readContent(path)
+			if now == last && now != handled {
+				if p, err := load(); readContent(path) == now {
+					c.reload(p, err)
+					handled = now
+				}
+			}
+			last = now
+		}
+	}
+}
+
+type content struct {
+	data             string
+	polled, readable bool
+}
+
+func readContent(path string) content {
+	data, err := policy.ReadFile(path)
+	return content{data: string(data), polled: true, readable: err == nil}
+}
+
+func (c *Control) reload(p *policy.Policy, err error) {
+	if err == nil {
+		err = c.checkPolicy(p)
+	}
+	if err != nil {
+		c.log.Error("the policy file is refused; the old policy stays in force", "error", err)
+		c.update(func() { c.fileError = err.Error() })
+		return
+	}
+	// Digests cannot tell: they leave out the secrets, which may be all that changed.
+	if old, _ := c.sources(); !reflect.DeepEqual(old, p) || c.State().FileError != "" {
+		c.SetPolicy(p)
+		c.log.Info("policy reloaded", "digest", p.Digest)
+	}
+}
+
+// checkPolicy finds what is wrong with a valid policy, given the one in force and the created keys.
+func (c *Control) checkPolicy(p *policy.Policy) error {
+	old, r := c.sources()
+	if len(old.Keys) > 0 && len(p.Keys) == 0 && !r.Keyed && !p.AllowAnonymous {
+		return errors.New("the policy file has no keys any more, which would open the API to anyone: " +
+			"put a key back, or set allow_anonymous: true")
+	}
+	for _, key := range r.policyKeys() {
+		if p.Keys[key.Name] != nil {
+			continue
+		}
+		if err := p.CheckBudgets(key); err != nil {
+			return fmt.Errorf("the policy does not fit the created key %q: %w", key.Name, err)
+		}
+	}
+	return nil
+}
