@@ -5,6 +5,7 @@
 package spend
 
 import (
+	"errors"
 	"time"
 
 	"github.com/sluice/sluice/internal/wire"
@@ -35,4 +36,47 @@ type Entry struct {
 	Usage   wire.Usage     `json:"usage,omitzero"`
 	// Held says of a Settle that there was a hold, whose owner, model and day then count.
 	Held bool `json:"held,omitempty"`
+}
+
+// format is the version of all that this package stores.
+const format = 1
+
+// errNewerFormat stops a reader that would otherwise count wrongly.
+var errNewerFormat = errors.New("spend was recorded by a newer version of Sluice; upgrade this process")
+
+// A batch is one message of the stream. A writer numbers its batches and sends
+// one at a time, so a repeat is known by its number however late it comes.
+type batch struct {
+	Format int    `json:"v"`
+	Writer string `json:"writer"`
+	N      uint64 `json:"n"`
+	Lines  []line `json:"lines"`
+}
+
+// A line is an entry, or the sum of several settles that had no hold.
+type line struct {
+	Entry
+
+	More int64 `json:"more,omitempty"` // calls beyond the first
+}
+
+// unheld reports whether the entry is a call that no budget waits on.
+func (e Entry) unheld() bool { return e.Kind == Settle && !e.Held }
+
+// empty reports whether the provider did nothing for the attempt.
+func (e Entry) empty() bool { return e.Amount == 0 && e.Usage == wire.Usage{} }
+
+// plus adds without overflow, since a provider may report any usage at all.
+func plus[N ~int64](a, b N) N {
+	const most = 4e18
+	return min(a+min(b, most), most)
+}
+
+func plusUsage(a, b wire.Usage) wire.Usage {
+	return wire.Usage{
+		Input:     plus(a.Input, b.Input),
+		Cached:    plus(a.Cached, b.Cached),
+		Output:    plus(a.Output, b.Output),
+		Estimated: a.Estimated || b.Estimated,
+	}
 }

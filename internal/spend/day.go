@@ -1,0 +1,147 @@
+package spend
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+const (
+	// maxUnheldUsers is the number of users in a day from which only a hold opens another's account.
+	maxUnheldUsers = 100_000
+	topUsers       = 20
+	// quarter is the step of a day's spend over time. Every time zone's hours begin on one.
+	quarter = 15 * time.Minute
+)
+
+// accounts is the money of the system, and of each key and user that has any.
+type accounts struct {
+	System wire.Account
+	Keys   map[string]wire.Account
+	Users  map[wire.Owner]wire.Account
+}
+
+func newAccounts() accounts {
+	return accounts{Keys: map[string]wire.Account{}, Users: map[wire.Owner]wire.Account{}}
+}
+
+func (a *accounts) of(o wire.Owner) wire.Accounts {
+	return wire.Accounts{System: a.System, Key: a.Keys[o.Key], User: a.Users[o]}
+}
+
+func (a *accounts) add(o wire.Owner, change wire.Account) {
+	a.addAboveUser(o.Key, change)
+	addTo(a.Users, o, change)
+}
+
+func (a *accounts) addAboveUser(key string, change wire.Account) {
+	a.System = plusAccount(a.System, change)
+	addTo(a.Keys, key, change)
+}
+
+func addTo[K comparable](accounts map[K]wire.Account, name K, change wire.Account) {
+	if sum := plusAccount(accounts[name], change); sum != (wire.Account{}) {
+		accounts[name] = sum
+	} else {
+		delete(accounts, name)
+	}
+}
+
+func plusAccount(a, b wire.Account) wire.Account {
+	return wire.Account{Spent: plus(a.Spent, b.Spent), Held: a.Held + b.Held}
+}
+
+// A day is the money of one budget day.
+type day struct {
+	ID       uint64
+	Last     time.Time // of its latest entry
+	Accounts accounts
+	Quarters map[int64]policy.Money // by the Unix time of their start
+
+	top []wire.Spender // who spent most, in order; nil when it must be worked out again
+}
+
+func newDay(id uint64) *day {
+	return &day{ID: id, Accounts: newAccounts(), Quarters: map[int64]policy.Money{}}
+}
+
+func (d *day) add(o wire.Owner, at time.Time, change wire.Account) {
+	d.Accounts.add(o, change)
+	if change.Spent != 0 {
+		d.chart(at, change.Spent)
+		d.rerank(o, change.Spent)
+	}
+}
+
+func (d *day) addUnheld(o wire.Owner, at time.Time, amount policy.Money) {
+	change := wire.Account{Spent: amount}
+	if _, known := d.Accounts.Users[o]; known || len(d.Accounts.Users) < maxUnheldUsers {
+		d.add(o, at, change)
+		return
+	}
+	d.Accounts.addAboveUser(o.Key, change)
+	d.chart(at, amount)
+}
+
+func (d *day) chart(at time.Time, spent policy.Money) {
+	start := at.Truncate(quarter).Unix()
+	d.Quarters[start] = plus(d.Quarters[start], spent)
+}
+
+func (d *day) rerank(o wire.Owner, change policy.Money) {
+	if d.top == nil {
+		return
+	}
+	if i := slices.IndexFunc(d.top, func(s wire.Spender) bool { return s.Owner == o }); i >= 0 {
+		if change < 0 { // a corrected forfeit: anyone may now be ahead
+			d.top = nil
+			return
+		}
+		d.top = slices.Delete(d.top, i, i+1)
+	}
+	d.rank(o, d.Accounts.Users[o].Spent)
+}
+
+// rank puts a user who is not in the top there, if that is deserved.
+func (d *day) rank(o wire.Owner, spent policy.Money) {
+	s := wire.Spender{Owner: o, Account: wire.Account{Spent: spent}}
+	if spent <= 0 || len(d.top) == topUsers && mostSpentFirst(s, d.top[topUsers-1]) > 0 {
+		return
+	}
+	i, _ := slices.BinarySearchFunc(d.top, s, mostSpentFirst)
+	d.top = slices.Insert(d.top, i, s)
+	d.top = d.top[:min(len(d.top), topUsers)]
+}
+
+func mostSpentFirst(a, b wire.Spender) int {
+	if a.Spent != b.Spent {
+		return cmp.Compare(b.Spent, a.Spent)
+	}
+	return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.User, b.User))
+}
+
+// summary reads every user only the first time, and after a forfeit of one of the top was corrected.
+func (d *day) summary(zone *time.Location) wire.Spend {
+	if d.top == nil {
+		d.top = make([]wire.Spender, 0, topUsers+1)
+		for o, account := range d.Accounts.Users {
+			d.rank(o, account.Spent)
+		}
+	}
+	s := wire.Spend{System: d.Accounts.System}
+	for start, spent := range d.Quarters {
+		hour := time.Unix(start, 0).In(zone).Hour()
+		s.Hours[hour] = plus(s.Hours[hour], spent)
+	}
+	for key, account := range d.Accounts.Keys {
+		s.Keys = append(s.Keys, wire.Spender{Owner: wire.Owner{Key: key}, Account: account})
+	}
+	slices.SortFunc(s.Keys, mostSpentFirst)
+	for _, user := range d.top {
+		s.Users = append(s.Users, wire.Spender{Owner: user.Owner, Account: d.Accounts.Users[user.Owner]})
+	}
+	return s
+}

@@ -1,0 +1,212 @@
+package spend
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+const (
+	// maxSkew is how far an entry's time is believed to differ from the time at which it was stored.
+	maxSkew = 24 * time.Hour
+	// closeAfter is how long a day stays open: enough for maxSkew and a change of time zone.
+	closeAfter = 72 * time.Hour
+	// keepWriters is how long a batch can be retried without being counted twice.
+	keepWriters = 30 * 24 * time.Hour
+)
+
+// totals is the fold of the stream, with no I/O and no clock of its own.
+// Its exported fields, at every depth, are the checkpoint: add to them, but never rename them.
+type totals struct {
+	Seq    uint64    // the last message folded
+	Stored time.Time // when the server stored it
+	Swept  time.Time
+
+	Writers  map[string]writerMark
+	Holds    map[wire.AttemptID]hold
+	LastHold wire.AttemptID // the highest seen
+
+	Days     []*day
+	DaysMade uint64
+
+	Sheets   map[string]*sheet // by date; nil in a fold that needs no usage
+	Archived []string          // the dates whose sheets have moved to the archive
+
+	budget policy.Budget
+}
+
+// writerMark is the last batch of one Book.
+type writerMark struct {
+	N      uint64
+	Stored time.Time
+}
+
+// A hold is kept until it is settled or its day closes.
+type hold struct {
+	Entry
+
+	// Day and Date are fixed when it is made, since the time zone may change before it is settled.
+	Day       uint64
+	Date      string
+	Forfeited bool
+}
+
+func newTotals(budget policy.Budget) *totals {
+	return &totals{
+		Writers: map[string]writerMark{},
+		Holds:   map[wire.AttemptID]hold{},
+		Sheets:  map[string]*sheet{},
+		budget:  budget,
+	}
+}
+
+func compareAttempts(a, b wire.AttemptID) int {
+	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.N, b.N))
+}
+
+// fold counts one message, and returns the owners whose money was settled or forfeited.
+func (t *totals) fold(m message) (changed []wire.Owner) {
+	t.Seq, t.Stored = m.seq, m.stored
+	if m.stored.Sub(t.Swept).Abs() >= time.Hour {
+		t.sweep()
+	}
+	if m.N <= t.Writers[m.Writer].N {
+		return nil
+	}
+	t.Writers[m.Writer] = writerMark{m.N, m.stored}
+	for _, l := range m.Lines {
+		if l.At.Sub(m.stored).Abs() > maxSkew {
+			l.At = m.stored
+		}
+		if owner, ok := t.apply(l); ok {
+			changed = append(changed, owner)
+		}
+	}
+	return changed
+}
+
+func (t *totals) apply(l line) (_ wire.Owner, changed bool) {
+	if l.unheld() {
+		t.spend(l)
+		return l.Owner, l.Amount > 0
+	}
+	h, known := t.Holds[l.Attempt]
+	switch {
+	case l.Kind == Hold && !known:
+		t.hold(l.Entry)
+	case l.Kind == Forfeit && known && !h.Forfeited:
+		t.forfeit(h)
+		return h.Owner, true
+	case l.Kind == Settle && known:
+		t.settle(h, l.Entry)
+		return h.Owner, true
+	}
+	return wire.Owner{}, false
+}
+
+func (t *totals) spend(l line) {
+	if l.Amount > 0 {
+		t.openDay(l.At).addUnheld(l.Owner, l.At, l.Amount)
+	}
+	if t.Sheets != nil {
+		t.use(t.budget.Day(l.At), l.Entry, tallyOf(l))
+	}
+}
+
+func (t *totals) hold(e Entry) {
+	d := t.openDay(e.At)
+	d.add(e.Owner, e.At, wire.Account{Held: e.Amount})
+	t.Holds[e.Attempt] = hold{Entry: e, Day: d.ID, Date: t.budget.Day(e.At)}
+	if compareAttempts(e.Attempt, t.LastHold) > 0 {
+		t.LastHold = e.Attempt
+	}
+}
+
+func (t *totals) forfeit(h hold) {
+	t.move(h, wire.Account{Spent: h.Amount, Held: -h.Amount})
+	t.use(h.Date, h.Entry, tally{Calls: 1, Guesses: 1, Cost: h.Amount})
+	h.Forfeited = true
+	t.Holds[h.Attempt] = h
+}
+
+func (t *totals) settle(h hold, e Entry) {
+	if h.Forfeited {
+		t.move(h, wire.Account{Spent: e.Amount - h.Amount})
+		t.use(h.Date, h.Entry, tally{Calls: -1, Guesses: -1, Cost: -h.Amount})
+	} else {
+		t.move(h, wire.Account{Spent: e.Amount, Held: -h.Amount})
+	}
+	if !e.empty() {
+		t.use(h.Date, h.Entry, tallyOf(line{Entry: e}))
+	}
+	delete(t.Holds, h.Attempt)
+}
+
+// move changes the accounts of a hold's day, unless that is long past.
+func (t *totals) move(h hold, change wire.Account) {
+	for _, d := range t.Days {
+		if d.ID == h.Day {
+			d.add(h.Owner, h.At, change)
+		}
+	}
+}
+
+// use adds to the usage of an entry's owner and model.
+func (t *totals) use(date string, e Entry, change tally) {
+	if t.Sheets == nil {
+		return
+	}
+	if t.Sheets[date] == nil {
+		t.Sheets[date] = &sheet{Rows: map[rowKey]tally{}}
+	}
+	t.Sheets[date].add(e.Owner, e.Model, change)
+}
+
+// dayOf returns the accounts of the day that holds at, or nil. A day goes by the date of its last entry,
+// so that after a change of time zone it carries on under its new date.
+func (t *totals) dayOf(at time.Time) (found *day) {
+	at = at.In(t.budget.Timezone)
+	for _, d := range t.Days {
+		last := d.Last.In(t.budget.Timezone)
+		if last.YearDay() == at.YearDay() && last.Year() == at.Year() && (found == nil || d.Last.After(found.Last)) {
+			found = d
+		}
+	}
+	return found
+}
+
+func (t *totals) openDay(at time.Time) *day {
+	d := t.dayOf(at)
+	if d == nil {
+		t.DaysMade++
+		d = newDay(t.DaysMade)
+		t.Days = append(t.Days, d)
+	}
+	if at.After(d.Last) {
+		d.Last = at
+	}
+	return d
+}
+
+// firstOpenDate returns the earliest date whose usage can still change.
+func (t *totals) firstOpenDate() string { return t.budget.Day(t.Swept.Add(-closeAfter)) }
+
+// sweep forgets what can no longer change. A hold that is still open by then counts in full.
+func (t *totals) sweep() {
+	t.Swept = t.Stored
+	firstOpen := t.firstOpenDate()
+	for id, h := range t.Holds {
+		if h.Date < firstOpen {
+			if !h.Forfeited {
+				t.forfeit(h)
+			}
+			delete(t.Holds, id)
+		}
+	}
+	t.Days = slices.DeleteFunc(t.Days, func(d *day) bool { return t.Stored.Sub(t.budget.Reset(d.Last)) > maxSkew })
+	maps.DeleteFunc(t.Writers, func(_ string, w writerMark) bool { return t.Stored.Sub(w.Stored) > keepWriters })
+}
