@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/batch"
+)
+
+func jobsCommand() *cobra.Command {
+	var (
+		caller  apiCaller
+		gateway *batch.Gateway
+		wait    time.Duration
+		after   string
+		limit   int
+	)
+	connect := func(*cobra.Command, []string) (err error) {
+		gateway, err = caller.gateway()
+		return err
+	}
+	get := &cobra.Command{
+		Use: "get ID", Short: "Show a job and its result", Args: cobra.ExactArgs(1), PreRunE: connect,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			job, err := gateway.Await(cmd.Context(), args[0], wait)
+			if err != nil {
+				return err
+			}
+			return showAs(&caller, cmd, job, batch.ShowJob)
+		},
+	}
+	get.Flags().DurationVar(&wait, "wait", 0, "wait this long for the job to end")
+
+	cancel := &cobra.Command{
+		Use: "cancel ID", Short: "Cancel a queued or running job", Args: cobra.ExactArgs(1), PreRunE: connect,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			job, err := gateway.Cancel(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return showAs(&caller, cmd, job, batch.ShowJob)
+		},
+	}
+
+	list := &cobra.Command{
+		Use: "list", Short: "List finished async jobs, in the order in which they finished", Args: cobra.NoArgs, PreRunE: connect,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			page, err := gateway.List(cmd.Context(), after, limit)
+			if err != nil {
+				return err
+			}
+			return showAs(&caller, cmd, page, batch.ShowPage)
+		},
+	}
+	list.Flags().StringVar(&after, "after", "", "start after this `cursor`, which the page before gave")
+	list.Flags().IntVar(&limit, "limit", 0, "jobs on the page (default the gateway's)")
+
+	cmd := &cobra.Command{
+		Use: "jobs", Short: "Get, cancel or list your async jobs at SLUICE_URL, with SLUICE_KEY", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	caller.addFlags(cmd)
+	cmd.AddCommand(get, cancel, list)
+	return cmd
+}
+
+// apiCaller holds the flags that submit and jobs share.
+type apiCaller struct {
+	user   string
+	asJSON bool
+}
+
+func (c *apiCaller) addFlags(cmd *cobra.Command) {
+	cmd.PersistentFlags().StringVar(&c.user, "user", "", "act for this user `id`, where the key may name users")
+	cmd.PersistentFlags().BoolVar(&c.asJSON, "json", false, "print JSON")
+}
+
+func (c *apiCaller) gateway() (*batch.Gateway, error) {
+	return batch.NewGateway(cmp.Or(os.Getenv("SLUICE_URL"), "http://127.0.0.1:8080"), os.Getenv("SLUICE_KEY"), c.user)
+}
+
+func showAs[T any](c *apiCaller, cmd *cobra.Command, value T, forPeople func(io.Writer, T) error) error {
+	if c.asJSON {
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(value)
+	}
+	return forPeople(cmd.OutOrStdout(), value)
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/batch"
+)
+
+func submitCommand() *cobra.Command {
+	var (
+		caller  apiCaller
+		options batch.Options
+	)
+	cmd := &cobra.Command{
+		Use:   "submit FILE.jsonl",
+		Short: "Run a file of requests as async jobs, and write their results",
+		Long: "Run a file of requests through the API at SLUICE_URL, with SLUICE_KEY.\n\n" +
+			"Each line is a request's body, or a line of an OpenAI batch file. The whole file is checked first.\n" +
+			"After an interruption, run the same command again: nothing is paid for twice.",
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			gateway, err := caller.gateway()
+			if err != nil {
+				return err
+			}
+			options.Input, options.Progress = args[0], cmd.ErrOrStderr()
+			summary, err := batch.Run(cmd.Context(), gateway, options)
+			if err != nil {
+				return err
+			}
+			if err := showAs(&caller, cmd, summary, batch.ShowSummary); err != nil {
+				return err
+			}
+			if summary.Failed > 0 {
+				return fmt.Errorf("%d of %d requests failed: add --retry-failed to send them again", summary.Failed, summary.Requests)
+			}
+			return nil
+		},
+	}
+	caller.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&options.Output, "out", "o", "", "`file` for the results (default FILE.results.jsonl)")
+	flags.StringVar(&options.Endpoint, "endpoint", "chat", "`API` for lines that name none: chat, responses, embeddings or messages")
+	flags.IntVar(&options.Parallel, "parallel", batch.DefaultParallel, "jobs to keep in the gateway at once")
+	flags.BoolVar(&options.RetryFailed, "retry-failed", false, "send again the requests that failed in earlier runs")
+	flags.StringVar(&options.Run, "run", "", "a `name` for this run; a new name gets, and pays for, new answers to every line")
+	return cmd
+}

@@ -1,0 +1,174 @@
+// Package client calls Sluice over NATS.
+//
+// Bodies are the providers' own JSON, passed as bytes, so any SDK's types can
+// marshal them. Give each call a context with a deadline: NATS does not tell a
+// caller that the process serving it has died. When the context ends, the job
+// is cancelled, unless it is async or has an idempotency key.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"iter"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// An Endpoint is one of the providers' APIs.
+type Endpoint string
+
+// The endpoints.
+const (
+	Chat        Endpoint = "chat.completions"
+	Responses   Endpoint = "responses"
+	Embeddings  Endpoint = "embeddings"
+	Messages    Endpoint = "messages"
+	CountTokens Endpoint = "messages.count_tokens"
+)
+
+// Client is safe for concurrent use. It holds nothing that needs closing.
+type Client struct {
+	conn    *nats.Conn
+	options []Option
+}
+
+// New makes a client. Its options apply to every call, and a call's own override them.
+func New(conn *nats.Conn, options ...Option) *Client {
+	return &Client{conn: conn, options: slices.Clone(options)}
+}
+
+// Reply is a provider's answer.
+type Reply struct {
+	Info
+
+	Body json.RawMessage
+}
+
+// Event is one event of a streamed answer. OpenAI's closing [DONE] is not among them.
+type Event struct {
+	Info
+
+	Name string // the SSE event name; empty for Chat
+	Data json.RawMessage
+}
+
+// Info is what Sluice tells of a job beside its answer.
+type Info struct {
+	JobID    string
+	Model    string // the one that answered, which may be a fallback
+	Attempts int
+	Queued   time.Duration
+}
+
+func infoOf(header nats.Header) Info {
+	attempts, _ := strconv.Atoi(header.Get("Sluice-Attempts"))
+	queued, _ := strconv.Atoi(header.Get("Sluice-Queue-Ms"))
+	return Info{
+		JobID: header.Get("Sluice-Job-Id"), Model: header.Get("Sluice-Model"),
+		Attempts: attempts, Queued: time.Duration(queued) * time.Millisecond,
+	}
+}
+
+// Call queues a request and waits for its answer. A refusal, by Sluice or by the provider, is an [*Error].
+func (c *Client) Call(ctx context.Context, endpoint Endpoint, body []byte, options ...Option) (*Reply, error) {
+	if stream := streamField(body); stream != nil && *stream {
+		return nil, errors.New(`sluice: the body has "stream": true: use Stream, or remove it`)
+	}
+	reply, err := c.request(ctx, string(endpoint), body, options)
+	if err != nil {
+		return nil, err
+	}
+	return &Reply{Info: infoOf(reply.Header), Body: reply.Data}, nil
+}
+
+// Stream queues a request, adding "stream": true to the body if it lacks it, and
+// yields the answer's events. Each range over the result is a new call, and
+// leaving the loop cancels it. An error is the last thing yielded; a loop that
+// ends without one has seen the whole answer.
+func (c *Client) Stream(ctx context.Context, endpoint Endpoint, body []byte, options ...Option) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		if err := c.stream(ctx, endpoint, body, options, yield); err != nil {
+			yield(Event{}, err)
+		}
+	}
+}
+
+func (c *Client) stream(ctx context.Context, endpoint Endpoint, body []byte, options []Option, yield func(Event, error) bool) error {
+	if endpoint == Embeddings || endpoint == CountTokens {
+		return errors.New("sluice: " + string(endpoint) + " does not stream: use Call")
+	}
+	body, err := streaming(body)
+	if err != nil {
+		return err
+	}
+	call, err := c.send(ctx, string(endpoint), body, options)
+	if err != nil {
+		return err
+	}
+	defer call.close()
+	var info Info
+	for {
+		msg, err := call.receive(ctx)
+		if err != nil {
+			return err
+		}
+		if len(msg.Data) == 0 {
+			call.finished = true
+			return nil
+		}
+		if info.Model == "" {
+			info = infoOf(msg.Header)
+		}
+		if !yield(Event{Info: info, Name: msg.Header.Get("Sluice-Event"), Data: msg.Data}, nil) {
+			return nil
+		}
+	}
+}
+
+// Models returns the list of models, in OpenAI's form.
+func (c *Client) Models(ctx context.Context, options ...Option) (json.RawMessage, error) {
+	return c.lookUp(ctx, "models", options)
+}
+
+// Quota returns what is left of the caller's bucket and budgets, as GET /v1/quota does.
+func (c *Client) Quota(ctx context.Context, options ...Option) (json.RawMessage, error) {
+	return c.lookUp(ctx, "quota", options)
+}
+
+func (c *Client) lookUp(ctx context.Context, subject string, options []Option) (json.RawMessage, error) {
+	reply, err := c.request(ctx, subject, []byte("{}"), options)
+	if err != nil {
+		return nil, err
+	}
+	return reply.Data, nil
+}
+
+// streamField is nil for a body that is broken too: Sluice says best what is wrong with it.
+func streamField(body []byte) *bool {
+	var fields struct {
+		Stream *bool `json:"stream"`
+	}
+	if json.Unmarshal(body, &fields) != nil {
+		return nil
+	}
+	return fields.Stream
+}
+
+func streaming(body []byte) ([]byte, error) {
+	if stream := streamField(body); stream != nil {
+		if !*stream {
+			return nil, errors.New(`sluice: the body has "stream": false: use Call, or remove it`)
+		}
+		return body, nil
+	}
+	open, isObject := bytes.CutSuffix(bytes.TrimSpace(body), []byte("}"))
+	if !isObject || bytes.HasSuffix(bytes.TrimSpace(open), []byte("{")) {
+		return body, nil
+	}
+	return slices.Concat(open, []byte(`,"stream":true}`)), nil
+}
