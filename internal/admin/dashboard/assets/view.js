@@ -1,0 +1,146 @@
+// Turns a status into everything on the page but the charts.
+
+import { byId, h, show } from './dom.js';
+import { describe, number, percent, plain, span, usd } from './format.js';
+
+const MAX_ROWS = 8;
+const NO_DISPATCHER = 'Unknown: no dispatcher is heard.';
+
+export function showStatus(status) {
+  const { traffic, health, money, rates, queue, spend } = status;
+  const mark = [traffic, health, money].some((finding) => finding.level === 'critical') ? '(!) ' : '';
+  document.title = `${mark}Sluice`;
+
+  show(byId('answers'), answer('Who is flooding?', traffic), answer('What is down?', health), answer('What does it cost?', money));
+  show(byId('notices'), status.notices.map(notice), status.pauses.map(pause));
+  show(byId('flow-figures'),
+    figure('offered', 'Offered', number(rates.offered)),
+    figure('refused', 'Refused', number(rates.refused)),
+    figure('sent', 'Sent on', number(queue && rates.sent)),
+    figure('limit', 'Limit', queue && rates.limit == null ? 'none' : number(rates.limit)));
+  show(byId('queue-figures'),
+    figure('queued', 'Waiting', number(queue?.queued)),
+    figure('wait', 'Expected wait', queue && queue.expected_wait_seconds == null ? 'stuck' : span(queue?.expected_wait_seconds)),
+    figure('bare', 'Oldest', span(queue?.oldest_wait_seconds)),
+    figure('bare', 'Running', number(queue?.running)));
+  show(byId('spend-figures'),
+    figure('hour', 'This hour', usd(spend?.hours_usd.at(-1))),
+    figure('total', 'Today', usd(spend?.system.spent_usd)),
+    figure('limit', 'Budget', spend && !spend.system.budget_usd ? 'none' : usd(spend?.system.budget_usd)),
+    figure('bare', 'Held for running calls', usd(spend?.system.held_usd)));
+  byId('day').textContent = spend ? `${spend.day}, ${spend.timezone}` : '';
+  show(byId('models'), queue ? models(status.models) : empty(NO_DISPATCHER));
+  show(byId('users'), callers('User', status.users, rates.offered));
+  show(byId('keys'), callers('Key', status.keys, rates.offered));
+  show(byId('budgets'), spend ? budgets(spend) : empty(NO_DISPATCHER));
+  show(byId('processes'), processes(status.processes));
+}
+
+const answer = (question, { level, title, detail, suspect }) =>
+  h(`article.answer.${level}`,
+    h('header', h('h2', question), suspect && action('pause', suspect, suspect.user ? 'Pause user…' : 'Pause key…')),
+    h('p.title', title),
+    h('p.detail', detail));
+
+const notice = ({ level, title, detail }) => h(`li.${level}`, h('p', h('strong', `${title}. `), detail));
+
+const pause = (target) => h('li.paused', h('p', h('strong', 'Paused: '), describe(target)), action('resume', target, 'Resume…'));
+
+const figure = (series, label, value) => h(`div.${series}`, h('dt', label), h('dd', value));
+
+const empty = (text) => h('p.empty', text);
+
+const badge = (level, text) => h(`span.badge.${level}`, text);
+
+const name = (text) => h('bdi.name', { title: plain(text) }, plain(text));
+
+const bar = (fraction, level) => h(`progress.${level}`, { max: 1, value: Math.min(1, fraction || 0) });
+
+const action = (verb, target, label) =>
+  h('button', { 'data-verb': verb, 'data-target': JSON.stringify(target), 'aria-label': `${verb} ${describe(target)}` }, label);
+
+const toggle = (target, paused) => (paused ? action('resume', target, 'Resume') : action('pause', target, 'Pause'));
+
+// table takes columns of [heading, classes, cell]. A phone shows each row of a stacked table as a block, with its own labels.
+function table(selector, rows, columns) {
+  return h(selector,
+    h('thead', h('tr', columns.map(([heading, classes]) => h(`th${classes}`, heading)))),
+    h('tbody', rows.map((row) =>
+      h('tr', columns.map(([heading, classes, cell]) => h(`td${classes}`, { 'data-label': heading }, cell(row)))))));
+}
+
+function modelState(m) {
+  if (m.paused) return badge('paused', 'Paused');
+  if (m.breaker === 'open') return badge('critical', `Down: breaker open, ${span(Math.ceil(m.open_for_seconds))}`);
+  if (m.breaker === 'half_open') return badge('warning', 'On trial: breaker half open');
+  if (m.throttled_for_seconds > 0) return badge('warning', `Throttled, ${span(Math.ceil(m.throttled_for_seconds))}`);
+  return badge('ok', 'Up');
+}
+
+function models(rows) {
+  if (!rows.length) return empty('No model has been called yet.');
+  const failing = (m) => m.breaker !== 'closed' || (m.success_rate ?? 1) < 1;
+  return table('table.stacked', rows, [
+    ['Model', '.lead', (m) => [
+      h('div.line', name(m.name), h('small', name(m.provider))),
+      failing(m) && m.last_error && h('small.error', name(m.last_error)),
+    ]],
+    ['State', '.state', modelState],
+    ['Success', '.number', (m) => percent(m.success_rate)],
+    ['Mean', '.number', (m) => span(m.mean_latency_seconds)],
+    ['p95', '.number', (m) => span(m.p95_latency_seconds)],
+    ['Waiting', '.number', (m) => number(m.queued)],
+    ['Running', '.number', (m) => number(m.running)],
+    ['Limit/min', '.number', (m) => (m.rpm ? number(m.rpm) : 'none')],
+    ['', '.action', (m) => toggle({ model: m.name }, m.paused)],
+  ]);
+}
+
+const who = ({ key, user }) =>
+  h('div.line', name(user || key || 'no key'), user && key && h('small', name(key)));
+
+function callers(heading, rows, offered) {
+  if (!rows.length) return empty('Nobody has called in the last minute.');
+  return table('table', rows.slice(0, MAX_ROWS), [
+    [heading, '.lead', who],
+    ['Share', '.share', (c) => bar(offered && c.offered / offered, 'offered')],
+    ['Calls/s', '.number', (c) => number(c.offered)],
+    heading === 'User' && ['Last minute', '.number.extra', (c) => number(c.last_minute)],
+    ['Jobs', '.number', (c) => number(c.jobs)],
+    ['', '.action', ({ key, user, paused }) => (key || user) && toggle({ key, user }, paused)],
+  ].filter(Boolean));
+}
+
+function budgets({ system, keys, users }) {
+  const used = (account) => account.spent_usd / account.budget_usd || 0;
+  const row = (label, account) =>
+    h('li', label,
+      h('span.amount', usd(account.spent_usd), account.budget_usd && h('small', ` of ${usd(account.budget_usd)}`)),
+      account.budget_usd && bar(used(account), used(account) >= 0.99 ? 'critical' : used(account) >= 0.8 ? 'warning' : 'ok'));
+  const pressing = (account, i) => i < MAX_ROWS || (account.budget_usd && used(account) >= 0.8);
+  return [
+    h('ul.accounts',
+      row(h('div.line', 'Whole system'), system),
+      keys.filter((k) => k.key).filter(pressing).map((k) => row(h('div.line', name(k.key), h('small', 'key')), k))),
+    users.length > 0 && h('h3', 'Users who spent most'),
+    h('ul.accounts', users.slice(0, 3).map((u) => row(who(u), u))),
+  ];
+}
+
+function processes(rows) {
+  if (!rows.length) return empty('No process is heard.');
+  const states = { up: ['ok', 'Up'], draining: ['warning', 'Draining'], silent: ['critical', 'Silent'] };
+  const role = (p) => (r) => (r === 'dispatcher' ? `${r} (${p.dispatching ? 'active' : 'standby'})` : r);
+  return table('table.stacked', rows, [
+    ['Host', '.lead', (p) => h('div.line', name(p.host), h('small', `pid ${p.pid}`))],
+    ['State', '.state', (p) => badge(...states[p.state])],
+    ['Roles', '.roles', (p) => p.roles.map(role(p)).join(', ')],
+    ['Policy', '.text', (p) => [
+      h('code', p.policy.slice(0, 8)),
+      p.policy_differs && badge('warning', 'Differs'),
+      p.policy_error && badge('warning', 'File refused'),
+    ]],
+    ['Version', '.text', (p) => name(p.version)],
+    ['Uptime', '.number', (p) => span(p.uptime_seconds)],
+  ]);
+}

@@ -1,0 +1,54 @@
+package admin
+
+import (
+	"net/http"
+
+	"github.com/sluice/sluice/internal/admin/picture"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+// Pause asks for a model, a key or a user to be paused.
+type Pause struct {
+	wire.Target
+
+	Cancel bool `json:"cancel,omitempty"` // what it has queued
+}
+
+// Paused is the answer to a Pause.
+type Paused struct {
+	wire.Target
+
+	Cancelled int `json:"cancelled"`
+}
+
+func (s *Server) pause(r *http.Request) (Paused, error) {
+	ask, err := readJSON[Pause](r)
+	if err != nil {
+		return Paused{}, err
+	}
+	if err := s.cfg.Control.Pause(r.Context(), ask.Target); err != nil {
+		return Paused{}, err
+	}
+	s.cfg.Log.Info("paused", "target", picture.Describe(ask.Target), "cancel", ask.Cancel)
+	if !ask.Cancel {
+		return Paused{Target: ask.Target}, nil
+	}
+	cancelled, err := wire.AskCancel.Ask(r.Context(), s.cfg.Conn.NATS, ask.Target)
+	if err != nil {
+		return Paused{}, wire.Problemf(wire.StoreUnavailable,
+			"%s is paused, but no dispatcher answered to cancel its queued jobs: try again once one is up", picture.Describe(ask.Target))
+	}
+	return Paused{ask.Target, cancelled}, nil
+}
+
+func (s *Server) resume(r *http.Request) (wire.Target, error) {
+	target, err := readJSON[wire.Target](r)
+	if err != nil {
+		return target, err
+	}
+	if err := s.cfg.Control.Resume(r.Context(), target); err != nil {
+		return target, err
+	}
+	s.cfg.Log.Info("resumed", "target", picture.Describe(target))
+	return target, nil
+}
