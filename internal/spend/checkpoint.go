@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -143,7 +144,11 @@ func (s *store) save(ctx context.Context, t *totals, from head) error {
 	if err := s.archiveClosed(ctx, t); err != nil {
 		return err
 	}
-	objects, err := s.conn.JS.Stream(ctx, "OBJ_"+checkpointBucket)
+	var objects jetstream.Stream
+	err := broker.Retry(ctx, func(ctx context.Context) (err error) {
+		objects, err = s.conn.JS.Stream(ctx, "OBJ_"+checkpointBucket)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -159,6 +164,8 @@ func (s *store) save(ctx context.Context, t *totals, from head) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // the next round makes up for a lost request
+	defer cancel()
 	if _, err := s.conn.JS.Publish(ctx, headSubject, data, jetstream.WithExpectLastSequencePerSubject(from.seq)); err != nil {
 		return err
 	}

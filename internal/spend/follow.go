@@ -35,7 +35,7 @@ func (l *Ledger) Run(ctx context.Context) error {
 	return l.failure
 }
 
-// findPlace returns the sequence after which to read on. It loads a checkpoint
+// findPlace returns the sequence after which to read on. It starts again from a checkpoint
 // if the stream does not continue from what is folded.
 func (l *Ledger) findPlace(ctx context.Context) (uint64, error) {
 	l.mu.Lock()
@@ -51,7 +51,8 @@ func (l *Ledger) findPlace(ctx context.Context) (uint64, error) {
 	}
 	for ; ; fits = false {
 		if !fits {
-			t, _, err := l.store.load(ctx, l.budget())
+			// With its tail: a checkpoint alone could show less spent than the ledger already does.
+			t, _, err := l.store.read(ctx, l.budget())
 			if err != nil {
 				return 0, err
 			}
@@ -64,7 +65,7 @@ func (l *Ledger) findPlace(ctx context.Context) (uint64, error) {
 	}
 }
 
-// replace puts a checkpoint in place of the totals, and returns the owners whose holds it may have closed.
+// replace puts newly read totals in force, and returns the owners whose holds they may have closed.
 func (l *Ledger) replace(t *totals) (changed []wire.Owner) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -48,21 +48,12 @@ type message struct {
 	stored time.Time
 }
 
-func openStore(ctx context.Context, conn *broker.Conn, log *slog.Logger) (*store, error) {
-	s := &store{conn: conn, log: log}
-	err := broker.Retry(ctx, func(ctx context.Context) (err error) {
-		// Direct gets stay off: only the stream's leader knows where it ends.
-		s.stream, err = conn.JS.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-			Name:     streamName,
-			Subjects: []string{allSubjects},
-			Storage:  jetstream.FileStorage,
-			Discard:  jetstream.DiscardNew,
-			Replicas: conn.Replicas,
-		})
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("create stream %s: %w", streamName, err)
+func openStore(ctx context.Context, conn *broker.Conn, log *slog.Logger) (s *store, err error) {
+	s = &store{conn: conn, log: log}
+	// Direct gets stay off: only the stream's leader knows where it ends.
+	cfg := jetstream.StreamConfig{Name: streamName, Subjects: []string{allSubjects}, Discard: jetstream.DiscardNew}
+	if s.stream, err = conn.OpenStream(ctx, cfg, format); err != nil {
+		return nil, err
 	}
 	if s.checkpoints, err = openBucket(ctx, conn, checkpointBucket, 0); err != nil {
 		return nil, err
@@ -76,11 +67,13 @@ func openStore(ctx context.Context, conn *broker.Conn, log *slog.Logger) (*store
 func openBucket(ctx context.Context, conn *broker.Conn, name string, ttl time.Duration) (bucket jetstream.ObjectStore, err error) {
 	cfg := jetstream.ObjectStoreConfig{Bucket: name, TTL: ttl, Storage: jetstream.FileStorage, Replicas: conn.Replicas}
 	err = broker.Retry(ctx, func(ctx context.Context) (err error) {
-		bucket, err = conn.JS.CreateOrUpdateObjectStore(ctx, cfg)
+		if bucket, err = conn.JS.ObjectStore(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
+			bucket, err = conn.JS.CreateObjectStore(ctx, cfg)
+		}
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("create bucket %s: %w", name, err)
+		return nil, fmt.Errorf("open bucket %s: %w", name, err)
 	}
 	return bucket, nil
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -109,8 +108,8 @@ func (b *Book) Usage(ctx context.Context, budget policy.Budget, from, to string)
 		s := t.Sheets[date]
 		if s == nil {
 			s = new(sheet)
-			// A replica may not have the object yet. Its download has a time limit of its own.
-			if err := broker.Retry(ctx, func(context.Context) error { return getObject(ctx, b.store.archive, date, s) }); err != nil {
+			// A replica may not have the object yet.
+			if err := b.store.persist(ctx, func() error { return getObject(ctx, b.store.archive, date, s) }); err != nil {
 				return nil, fmt.Errorf("read the usage of %s: %w", date, err)
 			}
 		}

@@ -7,6 +7,7 @@ package alert
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -85,7 +86,10 @@ type Alerter struct {
 	log     *slog.Logger
 	// interval is the least time between messages. Every other pause is a multiple of it.
 	interval time.Duration
-	raised   signal
+	// grace lets a delivery that is under way be finished and recorded after a term ends, so that the next does not repeat it.
+	grace  time.Duration
+	now    func() time.Time
+	raised signal
 
 	mu    sync.Mutex
 	days  map[string]*day
@@ -110,14 +114,24 @@ func (s signal) send() {
 
 // Open creates the bucket if it is missing. Current returns the policy in force.
 func Open(ctx context.Context, conn *broker.Conn, current func() *policy.Policy, log *slog.Logger) (*Alerter, error) {
-	a := &Alerter{current: current, log: log, interval: time.Second, raised: make(signal, 1), days: map[string]*day{}}
+	a := &Alerter{
+		current:  current,
+		log:      log,
+		interval: time.Second,
+		grace:    time.Second,
+		now:      time.Now,
+		raised:   make(signal, 1),
+		days:     map[string]*day{},
+	}
 	cfg := jetstream.KeyValueConfig{Bucket: bucketName, TTL: remember, Storage: jetstream.FileStorage, Replicas: conn.Replicas}
 	err := broker.Retry(ctx, func(ctx context.Context) (err error) {
-		a.kv, err = conn.JS.CreateOrUpdateKeyValue(ctx, cfg)
+		if a.kv, err = conn.JS.KeyValue(ctx, bucketName); errors.Is(err, jetstream.ErrBucketNotFound) {
+			a.kv, err = conn.JS.CreateKeyValue(ctx, cfg)
+		}
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("create bucket %s: %w", bucketName, err)
+		return nil, fmt.Errorf("open bucket %s: %w", bucketName, err)
 	}
 	return a, nil
 }

@@ -13,21 +13,19 @@ const (
 	// longestPause bounds, in intervals, the pause after a failure and the pause between digests of users.
 	longestPause = 60
 	giveUpAfter  = 24 * time.Hour
-	// grace lets a delivery that is under way be finished and recorded after the term ends, so that the next does not repeat it.
-	grace = time.Second
 )
 
 // deliverAll sends all that is due as one message, an interval or more after the last.
 func (t *term) deliverAll(ctx context.Context) {
 	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(t.grace, cancel) })()
 
 	digests := digestPace{least: t.interval}
 	backoff := t.interval
 	// The pause comes first, so that what is raised together is told together.
 	for t.awaitAlerts(ctx) && broker.Sleep(ctx, t.interval) {
-		due := t.due(time.Now(), digests.next())
+		due := t.due(t.now(), digests.next())
 		if len(due) == 0 {
 			continue
 		}
@@ -44,7 +42,7 @@ func (t *term) deliverAll(ctx context.Context) {
 		}
 		backoff = t.interval
 		if slices.ContainsFunc(due, (*alert).aboutUser) {
-			digests.sent(time.Now())
+			digests.sent(t.now())
 		}
 		t.finish(finishing, due)
 	}

@@ -1,0 +1,146 @@
+package spend
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/broker/brokertest"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+// spendAndCompact spends 1 and checkpoints, so many times.
+func spendAndCompact(t *testing.T, b *Book, now time.Time, rounds int) {
+	t.Helper()
+	for range rounds {
+		write(b, unheldOf(alice, now, 1))
+		must(t, b.store.compact(t.Context(), utc))
+	}
+}
+
+func messagesIn(t *testing.T, b *Book, name string) uint64 {
+	t.Helper()
+	stream, err := b.store.conn.JS.Stream(t.Context(), name)
+	must(t, err)
+	return stream.CachedInfo().State.Msgs
+}
+
+func TestTheStoreLevelsOffAndKeepsOpenHolds(t *testing.T) {
+	b, now := newBook(t), time.Now()
+	write(b, holdOf(1, now, 100), holdOf(2, now, 1000), Entry{Kind: Forfeit, Attempt: attempt(2)})
+	// What a crash in the middle of a checkpoint leaves behind.
+	_, err := b.store.conn.JS.Publish(t.Context(), "$O."+checkpointBucket+".C.orphan", []byte("half"))
+	must(t, err)
+	spendAndCompact(t, b, now, 10)
+	must(t, b.store.compact(t.Context(), utc)) // idle, so it writes nothing
+	expect(t, "messages: two heads and a batch", messagesIn(t, b, streamName), 3)
+	expect(t, "messages of two objects", messagesIn(t, b, "OBJ_"+checkpointBucket), 4)
+
+	l := follow(t, b)
+	expect(t, "reloaded", systemAccount(t, l, now), wire.Account{Spent: 1010, Held: 100})
+	expect(t, "open holds", len(l.OpenHolds()), 1)
+	write(b, settleOf(1, 20), settleOf(2, 30))
+	expect(t, "settled", systemAccount(t, l, now), wire.Account{Spent: 60})
+	expect(t, "usage", total(usage(t, b)), wire.UsageRow{Calls: 12, Cost: 60})
+}
+
+func TestALedgerLeftBehindByAPurgeReloads(t *testing.T) {
+	b, now := newBook(t), time.Now()
+	l := b.Follow(utc, func(wire.Owner) {})
+	stop := run(t, l)
+	write(b, unheldOf(alice, now, 100))
+	must(t, l.CatchUp(t.Context()))
+	stop()
+
+	l.Hold(now, attempt(1), alice, "m", 50)
+	write(b, holdOf(1, now, 50), settleOf(1, 20))
+	spendAndCompact(t, b, now, 3)
+	l.Hold(now, attempt(2), alice, "m", 7)
+	run(t, l)
+	expect(t, "account", systemAccount(t, l, now), wire.Account{Spent: 123, Held: 7})
+}
+
+func TestADeposedKeeperChangesNothing(t *testing.T) {
+	b, now := newBook(t), time.Now()
+	spendAndCompact(t, b, now, 2)
+	stale, from, err := b.store.read(t.Context(), utc)
+	must(t, err)
+	spendAndCompact(t, b, now, 3)
+	if err := b.store.save(t.Context(), stale, from); !broker.IsConflict(err) {
+		t.Fatalf("a late checkpoint: got %v, want a conflict", err)
+	}
+	expect(t, "account", systemAccount(t, follow(t, b), now), wire.Account{Spent: 5})
+}
+
+func TestALostCheckpointIsMadeUpForByTheOneBefore(t *testing.T) {
+	b, now := newBook(t), time.Now()
+	for round := range int64(2) {
+		spendAndCompact(t, b, now, 1)
+		h, err := b.store.head(t.Context())
+		must(t, err)
+		must(t, b.store.checkpoints.Delete(t.Context(), h.Current.Object))
+		expect(t, "calls", total(usage(t, b)).Calls, 3*round+1)
+		spendAndCompact(t, b, now, 2)
+	}
+}
+
+func TestMissingAndUnreadableMessagesStopNoReader(t *testing.T) {
+	b, now := newBook(t), time.Now()
+	write(b, unheldOf(alice, now, 1))
+	write(b, unheldOf(alice, now, 2))
+	_, err := b.store.conn.JS.Publish(t.Context(), entrySubject, []byte("junk"))
+	must(t, err)
+	write(b, unheldOf(alice, now, 4))
+	must(t, b.store.stream.DeleteMsg(t.Context(), 2))
+	expect(t, "account", systemAccount(t, follow(t, b), now), wire.Account{Spent: 5})
+}
+
+func TestALedgerFollowsAStreamThatLostItsEnd(t *testing.T) {
+	server, now := brokertest.Start(t), time.Now()
+	b := open(t, brokertest.Connect(t, server))
+	changed := make(chan wire.Owner, 10)
+	l := b.Follow(utc, func(o wire.Owner) { changed <- o })
+	stop := run(t, l)
+	write(b, holdOf(1, now, 100))
+	must(t, l.CatchUp(t.Context()))
+	stop()
+
+	must(t, b.store.conn.JS.DeleteStream(t.Context(), streamName))
+	write(open(t, brokertest.Connect(t, server)), unheldOf(alice, now, 3)) // takes the hold's sequence
+	run(t, l)
+	<-changed
+	expect(t, "account", systemAccount(t, l, now), wire.Account{Spent: 3})
+}
+
+func TestPastDaysMoveToTheArchive(t *testing.T) {
+	b, now := newBook(t), time.Now()
+	sum := newTotals(utc)
+	for _, ago := range []int{401, 399, 10, 1, 0} {
+		at := now.AddDate(0, 0, -ago)
+		put(sum, at, unheldOf(alice, at, 1))
+	}
+	sum.Seq = 0 // none of that was in the stream
+	must(t, b.store.save(t.Context(), sum, head{}))
+	expect(t, "sheets in the checkpoint", len(sum.Sheets), 2)
+
+	day := func(ago int) string { return utc.Day(now.AddDate(0, 0, -ago)) }
+	days := func(rows []wire.UsageRow) (days []string) {
+		for _, row := range rows {
+			days = append(days, row.Day)
+		}
+		return days
+	}
+	expect(t, "all days", days(usage(t, b)), []string{day(399), day(10), day(1), day(0)})
+	rows, err := b.Usage(t.Context(), utc, day(10), day(1))
+	must(t, err)
+	expect(t, "a range", days(rows), []string{day(10), day(1)})
+
+	newer := jetstream.ObjectMeta{Name: day(10), Metadata: map[string]string{"format": "2"}}
+	_, err = b.store.archive.Put(t.Context(), newer, strings.NewReader("new"))
+	must(t, err)
+	_, err = b.Usage(t.Context(), utc, day(10), day(10))
+	expect(t, "a newer archive is refused", hopeless(err), true)
+}
