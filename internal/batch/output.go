@@ -113,7 +113,7 @@ func openOutput(path string) (*output, error) {
 
 func (o *output) close() {
 	o.file.Close()
-	// Removing the lock file while it is held keeps a waiting run from locking a file that is about to go.
+	// The lock itself ends with the process, so a file left behind does no harm.
 	_ = os.Remove(o.lock.Path())
 	o.lock.Close()
 }
