@@ -1,29 +1,185 @@
 // Package core decides which job leaves next, for which model, and when.
+//
+// It is a state machine with no I/O, goroutine or clock. Events and the time
+// go in; Dispatch gives out grants and the next time to call it. Time must
+// never go backwards, and a Core is not safe for concurrent use.
+//
+// A lane is one model name, with its breaker and the gates that it passes: the
+// model's limits, the provider's, and the pool's worker slots. A route is a list
+// of lanes in order of preference, with a fair queue of the jobs that have that
+// list. Jobs wait on routes and not in lanes, so a breaker that opens moves no
+// job: the route is simply served by its next lane. Likewise a new policy, a
+// pause or a spent budget is applied to each job as it comes to the head.
 package core
 
 import (
+	"math"
+	"math/rand/v2"
 	"time"
 
+	"github.com/sluice/sluice/dispatcher/internal/compact"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// Core is the dispatcher's state machine.
-type Core struct{}
+// A moment is the time since the first event.
+type moment = time.Duration
 
-func New(p *policy.Policy, purse Purse, seed uint64) *Core                                { return &Core{} }
-func (c *Core) SetPolicy(now time.Time, p *policy.Policy)                                 {}
-func (c *Core) SetPauses(now time.Time, targets []wire.Target)                            {}
-func (c *Core) SetSlots(n int)                                                            {}
-func (c *Core) Add(now time.Time, job wire.Job, seq uint64, waited time.Duration)         {}
-func (c *Core) Remove(now time.Time, id string)                                           {}
-func (c *Core) Has(id string) bool                                                        { return false }
-func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []wire.ModelState) {}
-func (c *Core) Adopt(now time.Time, call wire.Call) bool                                  { return false }
-func (c *Core) Report(now time.Time, o wire.Outcome)                                      {}
-func (c *Core) MoneyChanged(now time.Time, o wire.Owner)                                  {}
-func (c *Core) Dispatch(now time.Time) Step                                               { return Step{} }
-func (c *Core) CancelQueued(now time.Time, t wire.Target) int                             { return 0 }
-func (c *Core) Place(now time.Time, id string) wire.Place                                 { return wire.Place{} }
-func (c *Core) Load() wire.Load                                                           { return wire.Load{} }
-func (c *Core) Pulse(now time.Time) wire.Pulse                                            { return wire.Pulse{} }
+const never moment = math.MaxInt64
+
+// Core is the dispatcher's state machine.
+type Core struct {
+	policy *policy.Policy
+	purse  Purse
+	random *rand.Rand
+
+	origin, wall time.Time
+	now          moment
+	nextSweep    moment
+	attempt      wire.AttemptID // the last one granted
+
+	jobs   compact.Map[string, *job]
+	calls  compact.Map[wire.AttemptID, *call]
+	timers compact.Heap[moment, *job]
+	census census
+
+	lanes      map[string]*lane
+	wildLanes  int
+	tripped    []*lane // those with an open breaker
+	chains     map[chainKey][]*lane
+	modelGates map[string]*gate
+	accounts   map[string]*gate // the providers'
+	pool       *gate
+	slots      int
+
+	routes   []*route
+	busy     []*route // every route with a job, and some that just lost their last
+	unfunded *route   // where async jobs wait for resetAt
+	resetAt  time.Time
+
+	pauses      map[wire.Target]bool
+	afterPauses []func()
+	shortages   map[account]*shortage
+	recountAt   moment
+
+	step    Step
+	changes []BreakerChange // since the last Dispatch
+	wake    moment
+	work    int
+	round   uint64
+	offers  []offer
+	planned []*lane
+}
+
+// New returns a core with no jobs and no worker slots. The seed decides the jitter of retries.
+func New(p *policy.Policy, purse Purse, seed uint64) *Core {
+	c := &Core{
+		purse:      purse,
+		random:     rand.New(rand.NewPCG(seed, 0)),
+		timers:     compact.NewHeap[moment](timerOrder),
+		census:     newCensus(),
+		lanes:      map[string]*lane{},
+		chains:     map[chainKey][]*lane{},
+		modelGates: map[string]*gate{},
+		accounts:   map[string]*gate{},
+		pool:       &gate{limited: true},
+		shortages:  map[account]*shortage{},
+	}
+	c.configure(p)
+	return c
+}
+
+// SetPolicy puts a policy in force, for queued jobs too.
+func (c *Core) SetPolicy(now time.Time, p *policy.Policy) {
+	c.advance(now)
+	c.configure(p)
+	c.unfunded = nil
+	c.endShortages()
+}
+
+// SetPauses replaces the operator's pauses. A paused model is like one whose
+// breaker is open. The jobs of a paused key or user stay queued.
+func (c *Core) SetPauses(now time.Time, targets []wire.Target) {
+	c.advance(now)
+	c.pauses = make(map[wire.Target]bool, len(targets))
+	for _, t := range targets {
+		c.pauses[t] = true
+	}
+	for _, resume := range c.afterPauses {
+		resume()
+	}
+	c.afterPauses = nil
+}
+
+// SetSlots sets how many calls the workers can run together.
+func (c *Core) SetSlots(n int) { c.slots, c.pool.concurrency = n, n }
+
+// Add queues a job that has already waited so long, unless its id is known.
+// A user's jobs leave in the order of seq.
+func (c *Core) Add(now time.Time, spec wire.Job, seq uint64, waited time.Duration) {
+	c.advance(now)
+	if c.Has(spec.ID) {
+		return
+	}
+	j := newJob(spec, c.census.join(spec.Owner), seq, c.now-waited)
+	c.jobs.Put(j.id, j)
+	c.census.startWaiting(j)
+	if c.admit(j) != nil {
+		c.timers.Set(j, c.now) // only Dispatch ends jobs, so nothing piles up in a standby
+	}
+}
+
+// Remove forgets a job that is finished. A call that it is making keeps its slot until Report.
+func (c *Core) Remove(now time.Time, id string) {
+	c.advance(now)
+	if j := c.jobs.Get(id); j != nil {
+		c.forget(j)
+	}
+}
+
+// Has reports whether a job is queued or running.
+func (c *Core) Has(id string) bool { return c.jobs.Get(id) != nil }
+
+// CancelQueued ends the queued jobs of a target at the next Dispatches, and returns how many they are.
+// It looks at every job.
+func (c *Core) CancelQueued(now time.Time, t wire.Target) int {
+	c.advance(now)
+	count := 0
+	for _, j := range c.jobs.All() {
+		if j.call() == nil && !j.cancelled() && j.belongsTo(t) {
+			c.unqueue(j)
+			j.remember().cancelled = true
+			c.timers.Set(j, c.now)
+			count++
+		}
+	}
+	return count
+}
+
+func (c *Core) advance(now time.Time) {
+	if c.origin.IsZero() {
+		c.origin = now
+	}
+	c.wall, c.now = now, max(c.now, now.Sub(c.origin))
+	if c.now >= c.nextSweep {
+		c.nextSweep = c.now + time.Second
+		c.sweepRoutes()
+		c.sweepLanes()
+		c.census.oldest(c.now)
+	}
+}
+
+// forget drops a job from everything but its running call.
+func (c *Core) forget(j *job) {
+	if j.call() == nil {
+		c.stopWaiting(j)
+	}
+	c.jobs.Delete(j.id)
+	c.census.leave(j.user)
+}
+
+func (c *Core) stopWaiting(j *job) {
+	c.unqueue(j)
+	c.timers.Remove(j)
+	c.census.stopWaiting(j)
+}

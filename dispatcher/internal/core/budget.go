@@ -1,0 +1,236 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/dispatcher/internal/fair"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+const (
+	// Smaller calls may pass one that waits for held money, until it has waited for
+	// passingTime or maxPassed users wait. Then all who draw on that budget wait with it.
+	passingTime = 10 * time.Second
+	maxPassed   = 16
+	// recountEvery is how often waiting jobs look at their money unprompted: a new day prompts nobody.
+	recountEvery = time.Second
+)
+
+// An account names one budget.
+type account struct {
+	scope wire.Scope
+	owner wire.Owner
+}
+
+// A budget is an account that has a limit, as it stands.
+type budget struct {
+	account
+	wire.Account
+
+	limit policy.Money
+}
+
+// budgets is those that apply to a job, narrowest first.
+type budgets struct {
+	items [3]budget
+	count int
+}
+
+func (b *budgets) all() []budget { return b.items[:b.count] }
+
+// A shortage is a budget that has room for a call once running calls have settled.
+type shortage struct {
+	resume []func()
+	barred bool // nobody may pass
+}
+
+func accountsOf(o wire.Owner) [3]account {
+	return [3]account{{wire.UserScope, o}, {wire.KeyScope, wire.Owner{Key: o.Key}}, {scope: wire.SystemScope}}
+}
+
+func (c *Core) budgets(j *job) (b budgets) {
+	limits := [3]policy.Money{2: c.policy.Budget.Daily}
+	if tier := c.policy.Tier(j.kind.Value().tier); tier != nil {
+		limits[0] = tier.DailyBudget
+	}
+	if key := c.policy.Keys[j.user.Key]; key != nil {
+		limits[1] = key.DailyBudget
+	}
+	if limits == [3]policy.Money{} || j.size() == (wire.Size{}) {
+		return b
+	}
+	today := c.purse.Accounts(c.wall, j.user.Owner)
+	names, sums := accountsOf(j.user.Owner), [3]wire.Account{today.User, today.Key, today.System}
+	for i, limit := range limits {
+		if limit > 0 {
+			b.items[b.count] = budget{names[i], sums[i], limit}
+			b.count++
+		}
+	}
+	return b
+}
+
+// bounded reports whether there is a most that a call can cost.
+func bounded(s wire.Size, m *policy.Model) bool {
+	return m.Price != nil && (s.Choices == 0 || m.Price.Output == 0 || s.MostOutput(m) > 0)
+}
+
+// affordable narrows a plan to the lanes that today's money allows, and puts the cheapest first
+// when money runs low. It gives neither lanes nor a problem for a job that must wait for the reset.
+func (c *Core) affordable(j *job, lanes []*lane) ([]*lane, *wire.Problem) {
+	b := c.budgets(j)
+	if b.count == 0 {
+		return lanes, nil
+	}
+	size := j.size()
+	left, whole, degrade := policy.Money(never), policy.Money(never), false
+	for _, b := range b.all() {
+		left, whole = min(left, max(0, b.limit-b.Spent)), min(whole, b.limit)
+		at := c.policy.Budget.DegradeAt
+		degrade = degrade || at > 0 && float64(b.Spent) >= at*float64(b.limit)
+	}
+	cheapest, least := cheapest(size, lanes)
+	switch {
+	case cheapest == nil:
+		return nil, wire.Problemf(wire.ModelNotAllowed,
+			"A daily budget applies to this call, but nothing bounds its cost on %q. Give the model a price and a max_output in the policy.", j.model())
+	case least > left && j.async() && least <= whole:
+		return nil, nil
+	case least > left:
+		return nil, c.overBudget(j, lanes)
+	}
+	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return !bounded(size, l.model) || size.MostCost(l.model) > left })
+	if degrade && !c.tried(j.record(cheapest.nameFor(j))) {
+		copy(lanes[1:], lanes[:slices.Index(lanes, cheapest)])
+		lanes[0] = cheapest
+	}
+	return lanes, nil
+}
+
+// cheapest returns the lane that needs the smallest hold, or nil if none has a bound.
+func cheapest(s wire.Size, lanes []*lane) (best *lane, cost policy.Money) {
+	for _, l := range lanes {
+		if most := s.MostCost(l.model); bounded(s, l.model) && (best == nil || most < cost) {
+			best, cost = l, most
+		}
+	}
+	return best, cost
+}
+
+// overBudget names the budget that has too little left for any of the lanes, or returns nil.
+func (c *Core) overBudget(j *job, lanes []*lane) *wire.Problem {
+	_, cost := cheapest(j.size(), lanes)
+	b := c.budgets(j)
+	for _, b := range b.all() {
+		if cost > b.limit {
+			return wire.Problemf(wire.BudgetExceeded,
+				"This call can cost up to %s, which is more than %s of %s. Ask for less output, or have the budget raised.", cost, b.name(), b.limit)
+		}
+	}
+	for _, b := range b.all() {
+		if b.Spent+cost > b.limit {
+			reset := c.policy.Budget.Reset(c.wall)
+			return wire.Problemf(wire.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
+				cost, b.name(), b.limit, max(0, b.limit-b.Spent), reset.Format(time.RFC3339)).After(reset.Sub(c.wall))
+		}
+	}
+	return nil
+}
+
+func (a account) name() string {
+	if a.scope == wire.KeyScope {
+		return fmt.Sprintf("the daily budget of key %q", a.owner.Key)
+	}
+	return fmt.Sprintf("the %s's daily budget", a.scope)
+}
+
+// fund returns what to hold for a call. If held money is in the way, it
+// suspends the job's part of q until that changes, and reports false.
+func (c *Core) fund(j *job, l *lane, q *fair.Queue[*job]) (hold policy.Money, ok bool) {
+	b := c.budgets(j)
+	if b.count == 0 {
+		return 0, true
+	}
+	hold = j.size().MostCost(l.model)
+	for _, b := range b.all() {
+		s := c.shortages[b.account]
+		if hold > 0 && (b.Spent+b.Held+hold > b.limit || s != nil && s.barred) {
+			c.waitForMoney(j, q, b.account)
+			return 0, false
+		}
+	}
+	return hold, true
+}
+
+func (c *Core) waitForMoney(j *job, q *fair.Queue[*job], a account) {
+	if len(c.shortages) == 0 {
+		c.recountAt = c.now + recountEvery
+	}
+	s := cmp.Or(c.shortages[a], &shortage{})
+	c.shortages[a] = s
+	r, share := j.route, c.share(j)
+	if q == r.overdue { // it still has its place in the route's own queue
+		s.resume = append(s.resume, q.SuspendUser(share))
+		return
+	}
+	past := j.remember()
+	if !past.short {
+		past.short, past.shortSince = true, c.now
+	}
+	s.barred = s.barred || len(s.resume) >= maxPassed || c.now-past.shortSince >= passingTime
+	switch {
+	case !s.barred || a.scope == wire.UserScope:
+		s.resume = append(s.resume, q.SuspendUser(share))
+	case a.scope == wire.KeyScope:
+		s.resume = append(s.resume, q.SuspendKey(share))
+	default:
+		r.short = true
+		s.resume = append(s.resume, func() { r.short = false })
+	}
+}
+
+// MoneyChanged says that a hold of an owner was settled or forfeited.
+func (c *Core) MoneyChanged(now time.Time, o wire.Owner) {
+	c.advance(now)
+	for _, a := range accountsOf(o) {
+		c.endShortage(a)
+	}
+}
+
+func (c *Core) endShortage(a account) {
+	if s := c.shortages[a]; s != nil {
+		for _, resume := range s.resume {
+			resume()
+		}
+		delete(c.shortages, a)
+	}
+}
+
+func (c *Core) endShortages() {
+	for a := range c.shortages {
+		c.endShortage(a)
+	}
+}
+
+// tickMoney lets jobs that wait for money look again when it is time.
+func (c *Core) tickMoney() {
+	if c.now >= c.recountAt {
+		c.endShortages()
+	}
+	if c.unfunded != nil && !c.wall.Before(c.resetAt) {
+		c.unfunded = nil // its jobs now find that they belong elsewhere
+	}
+}
+
+func (c *Core) wakeForMoney() {
+	if len(c.shortages) > 0 {
+		c.wakeAt(c.recountAt)
+	}
+	if c.unfunded != nil && c.unfunded.queue.Len() > 0 {
+		c.wakeAt(c.now + c.resetAt.Sub(c.wall))
+	}
+}

@@ -1,0 +1,179 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/dispatcher/internal/breaker"
+	"github.com/sluice/sluice/dispatcher/internal/fair"
+	"github.com/sluice/sluice/dispatcher/internal/pace"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// A call is a running attempt, with all that it took, so that each part can be given back or corrected.
+type call struct {
+	id      wire.AttemptID
+	job     *job
+	model   string
+	lane    *lane
+	gates   [gateCount]*gate // the lane's may change with the policy
+	size    wire.Size
+	started moment
+	spoke   bool
+
+	// An adopted call has none of the rest: it took them in another term.
+	turns    [gateCount]pace.Turn
+	need     pace.Need
+	mark     pace.Mark
+	pass     breaker.Pass
+	share    fair.Share
+	demand   demand
+	referees [gateCount]*fair.Referee
+	queue    *fair.Queue[*job]
+	costLane *lane // whose limits queue reckons in
+	charged  float64
+}
+
+// start turns a waiting job into a running one.
+func (c *Core) start(j *job, l *lane, call *call) {
+	c.stopWaiting(j)
+	call.job, call.lane, call.gates = j, l, l.gates
+	call.model, call.size, call.started = l.nameFor(j), j.size(), c.now
+	past := j.remember()
+	past.call, past.short = call, false
+	c.calls.Put(call.id, call)
+	l.running++
+	for _, g := range call.gates {
+		g.running++
+	}
+}
+
+// release frees what a call held, and corrects what it was charged.
+func (c *Core) release(call *call, o wire.Outcome) {
+	c.calls.Delete(call.id)
+	l := call.lane
+	l.running--
+	l.used = c.now
+	for _, g := range call.gates {
+		g.running--
+	}
+	if call.queue == nil {
+		return
+	}
+	used := demand{tokens: l.counted(call.size, call.need.Reserved, o), seconds: cmp.Or(o.Took, c.now-call.started).Seconds()}
+	served := 1.0
+	if o.Verdict == wire.Returned || o.Verdict == wire.Throttled {
+		served = 0
+	}
+	call.queue.Settle(call.share, served*call.costLane.cost(used)-call.charged)
+	for i, g := range call.gates {
+		g.tokens.Correct(c.now, used.tokens-call.need.Reserved)
+		if o.Verdict == wire.Returned {
+			g.requests.GiveBack(call.turns[i])
+		}
+		if referee := call.referees[i]; referee != nil {
+			referee.Settle(call.share, served*g.cost(used)-g.cost(call.demand))
+		}
+	}
+}
+
+// BeginTerm says that this process now leads. All that it thought running is queued again, for Adopt
+// to put right. Unless fresh says that nobody has ever granted, no gate has any credit.
+// Breakers, pauses, lowered paces and token debts start from last.
+func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []wire.ModelState) {
+	c.advance(now)
+	c.attempt.Epoch = epoch
+	var calls []*call
+	for _, call := range c.calls.All() {
+		calls = append(calls, call)
+	}
+	slices.SortFunc(calls, func(a, b *call) int { return cmp.Compare(a.job.seq, b.job.seq) })
+	for _, call := range calls {
+		if c.detach(call) {
+			c.requeue(call.job, 0)
+		}
+		c.release(call, wire.Outcome{Verdict: wire.Interrupted})
+	}
+	c.endShortages()
+	c.changes, c.tripped = nil, nil
+
+	states := make(map[string]wire.ModelState, len(last))
+	for _, s := range last {
+		if c.policy.Model(s.Name) != nil && (c.lanes[s.Name] != nil || c.wildLanes < maxWildLanes) {
+			states[c.lane(s.Name).name] = s
+		}
+	}
+	for name, l := range c.lanes {
+		s := states[name]
+		l.breaker.Restore(s.Breaker, c.now+s.OpenFor)
+		l.throttle.Restore(c.now, s.ThrottledFor, s.RPM)
+		l.health.lastError = s.LastError
+		if s.Breaker == wire.Open {
+			c.tripped = append(c.tripped, l)
+		}
+		if !fresh {
+			l.gates[modelGate].drain(c.now, s.TokenDebt)
+			l.gates[providerGate].drain(c.now, s.ProviderTokenDebt)
+		}
+	}
+}
+
+// Adopt counts a call that a worker is already making. It reports false if
+// the job is unknown, runs under another attempt, or is done with this one.
+func (c *Core) Adopt(now time.Time, running wire.Call) bool {
+	c.advance(now)
+	j := c.jobs.Get(running.Job)
+	if j == nil {
+		return false
+	}
+	if call := j.call(); call != nil {
+		call.spoke = call.spoke || call.id == running.Attempt && running.Spoke
+		return call.id == running.Attempt
+	}
+	if j.past != nil && j.past.reported == running.Attempt || c.calls.Get(running.Attempt) != nil {
+		return false
+	}
+	model := cmp.Or(running.Fallback, j.model())
+	c.chain(j) // makes its lanes
+	l := cmp.Or(c.lanes[model], c.lanes[policy.Wildcard])
+	if l == nil { // the model has left the policy, but the call still takes a slot
+		l = &lane{name: model, gates: [gateCount]*gate{{}, {}, c.pool}, breaker: breaker.New()}
+	}
+	call := &call{id: running.Attempt, spoke: running.Spoke, mark: l.throttle.Next(c.now)}
+	if l.breaker.State() == wire.Closed {
+		call.pass = l.breaker.Take()
+	}
+	c.start(j, l, call)
+	call.model = model
+	j.past.calls = max(j.past.calls, 1)
+	return true
+}
+
+// detach parts a job from its call, and reports whether the job is unfinished, and so waits again.
+func (c *Core) detach(call *call) bool {
+	j := call.job
+	j.past.call = nil
+	if c.jobs.Get(j.id) != j {
+		return false
+	}
+	j.since += c.now - call.started
+	c.census.startWaiting(j)
+	return true
+}
+
+// requeue puts a waiting job back on a route, after a backoff.
+func (c *Core) requeue(j *job, backoff time.Duration) {
+	switch {
+	case j.cancelled() || j.past.verdict != nil:
+		c.timers.Set(j, c.now)
+	case backoff > 0:
+		j.past.retryAt = c.now + backoff
+		c.timers.Set(j, min(j.past.retryAt, j.deadline()))
+	default:
+		if j.past.verdict = c.admit(j); j.past.verdict != nil {
+			c.timers.Set(j, c.now)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package core
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/sluice/sluice/dispatcher/internal/compact"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const heaviestListed = 100
+
+// A user exists while it has a job.
+type user struct {
+	wire.Owner
+
+	key  *wire.KeyLoad
+	jobs int32
+	slot int32
+}
+
+// A cohort is the waiting jobs that were queued in one second. Keeping these
+// in order, and not each job, is enough to tell the oldest wait.
+type cohort struct {
+	earliest moment
+	jobs     int32
+	slot     int32
+}
+
+// census keeps running counts, so that no report needs to look at every job.
+type census struct {
+	keys     compact.Map[string, *wire.KeyLoad]
+	users    compact.Map[wire.Owner, *user]
+	heaviest compact.Heap[int32, *user]
+	cohorts  compact.Map[moment, *cohort]
+	ages     compact.Heap[moment, *cohort]
+	waiting  int
+}
+
+func newCensus() census {
+	return census{
+		heaviest: compact.NewHeap[int32](&compact.Order[*user]{Slot: func(u *user) *int32 { return &u.slot }}),
+		ages:     compact.NewHeap[moment](&compact.Order[*cohort]{Slot: func(c *cohort) *int32 { return &c.slot }}),
+	}
+}
+
+func (c *census) join(o wire.Owner) *user {
+	u := c.users.Get(o)
+	if u == nil {
+		u = &user{Owner: o, key: cmp.Or(c.keys.Get(o.Key), &wire.KeyLoad{})}
+		c.users.Put(o, u)
+		c.keys.Put(o.Key, u.key)
+		u.key.Users++
+	}
+	u.jobs++
+	u.key.Jobs++
+	c.heaviest.Set(u, -u.jobs)
+	return u
+}
+
+func (c *census) leave(u *user) {
+	u.key.Jobs--
+	if u.jobs--; u.jobs > 0 {
+		c.heaviest.Set(u, -u.jobs)
+		return
+	}
+	c.heaviest.Remove(u)
+	c.users.Delete(u.Owner)
+	if u.key.Users--; u.key.Users == 0 {
+		c.keys.Delete(u.Key)
+	}
+}
+
+func (c *census) startWaiting(j *job) {
+	second := j.since.Truncate(time.Second)
+	group := c.cohorts.Get(second)
+	if group == nil {
+		group = &cohort{}
+		c.cohorts.Put(second, group)
+		c.ages.Set(group, second)
+	}
+	if group.jobs == 0 || j.since < group.earliest {
+		group.earliest = j.since
+	}
+	group.jobs++
+	c.waiting++
+}
+
+func (c *census) stopWaiting(j *job) {
+	c.cohorts.Get(j.since.Truncate(time.Second)).jobs--
+	c.waiting--
+}
+
+// oldest returns the longest wait, at most a second too long. It drops the empty cohorts before it.
+func (c *census) oldest(now moment) time.Duration {
+	for c.ages.Len() > 0 {
+		group, second := c.ages.First()
+		if group.jobs > 0 {
+			return now - group.earliest
+		}
+		c.ages.Remove(group)
+		c.cohorts.Delete(second)
+	}
+	return 0
+}
+
+// Load returns the counts of unfinished jobs. Its cost grows with the keys, not with users or jobs.
+func (c *Core) Load() wire.Load {
+	load := wire.Load{Jobs: c.jobs.Len(), Keys: make(map[string]wire.KeyLoad, c.census.keys.Len())}
+	for name, key := range c.census.keys.All() {
+		load.Keys[name] = *key
+	}
+	for _, u := range c.census.heaviest.Lowest(heaviestListed) {
+		load.Heaviest = append(load.Heaviest, wire.UserLoad{Owner: u.Owner, Jobs: int(u.jobs)})
+	}
+	return load
+}

@@ -1,0 +1,196 @@
+package core
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/dispatcher/internal/fair"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const (
+	// maxWork bounds the jobs that one Dispatch grants, ends or moves.
+	maxWork = 1024
+	// maxSkips bounds the heads that one route may shed before the others get a look.
+	maxSkips = 32
+)
+
+// Dispatch returns all that is to be done now.
+func (c *Core) Dispatch(now time.Time) Step {
+	c.advance(now)
+	c.step = Step{Grants: c.step.Grants[:0], Ends: c.step.Ends[:0], Breakers: c.step.Breakers[:0]}
+	c.wake, c.work = never, 0
+	c.tickBreakers()
+	c.tickMoney()
+	c.fireTimers()
+
+	standing := c.wake
+	for more := true; more; {
+		c.wake = standing // only the last round's reasons to wait still hold
+		if c.work >= maxWork {
+			c.wakeAt(c.now)
+			break
+		}
+		more = c.playRound()
+	}
+	c.wakeForMoney()
+	if c.timers.Len() > 0 {
+		_, due := c.timers.First()
+		c.wakeAt(due)
+	}
+	if c.wake != never {
+		c.step.Wake = now.Add(max(0, c.wake-c.now))
+	}
+	c.step.Breakers, c.changes = append(c.step.Breakers, c.changes...), c.changes[:0]
+	return c.step
+}
+
+func (c *Core) wakeAt(at moment) { c.wake = min(c.wake, at) }
+
+// playRound grants at most one call, and reports whether anything changed.
+func (c *Core) playRound() bool {
+	c.round++
+	work := c.work
+	c.dropEmptyFromBusy()
+	c.offers = c.offers[:0]
+	for _, r := range c.busy {
+		c.collect(r)
+	}
+	if winner := c.contest(); winner != nil {
+		c.grant(winner)
+	} else if spill, ok := c.findSpill(); ok {
+		c.grant(&spill)
+	}
+	clear(c.offers)
+	return c.work > work
+}
+
+// collect has a route offer its head, if the lane that serves it has room.
+func (c *Core) collect(r *route) {
+	for skips := 0; skips < maxSkips && !r.short; skips++ {
+		j, ok := c.vetHead(r.queue)
+		if !ok {
+			continue
+		}
+		if j == nil {
+			return
+		}
+		l := c.serving(r)
+		if l == nil {
+			return
+		}
+		if _, ok := c.fund(j, l, r.queue); !ok {
+			c.work++
+			continue
+		}
+		if c.hasRoom(l) {
+			c.offers = append(c.offers, c.newOffer(j, l, r.queue))
+		}
+		return
+	}
+}
+
+// vetHead returns the head of a queue, or nil if it has none. If that job
+// may not go from here, it ends, moves or suspends it and reports false.
+func (c *Core) vetHead(q *fair.Queue[*job]) (j *job, ok bool) {
+	if j, ok = q.Head(); !ok || c.work >= maxWork {
+		return nil, true
+	}
+	switch {
+	case c.now >= j.deadline():
+		c.end(j, c.expired(j))
+	case c.reroute(j):
+	case c.pauses[wire.Target{Key: j.user.Key}]:
+		c.afterPauses = append(c.afterPauses, q.SuspendKey(c.share(j)))
+	case c.ownerPaused(j):
+		c.afterPauses = append(c.afterPauses, q.SuspendUser(c.share(j)))
+	default:
+		return j, true
+	}
+	c.work++
+	return nil, false
+}
+
+func (c *Core) ownerPaused(j *job) bool {
+	return c.pauses[wire.Target{Key: j.user.Key}] || c.pauses[wire.Target{Key: j.user.Key, User: j.user.User}]
+}
+
+// hasRoom reports whether a lane can take a call now, tokens aside.
+func (c *Core) hasRoom(l *lane) bool { return c.slots > 0 && c.reached(l.readyAt()) }
+
+// reached reports whether a moment has come, and if not, asks to be woken for it.
+func (c *Core) reached(at moment) bool {
+	if at > c.now {
+		c.wakeAt(at)
+	}
+	return at <= c.now
+}
+
+// findSpill finds an overdue job for a fallback that nobody else can use now. The oldest of the routes' heads goes.
+func (c *Core) findSpill() (best offer, found bool) {
+	for _, r := range c.busy {
+		j, _ := c.vetHead(r.overdue)
+		if j == nil || found && best.job.seq < j.seq {
+			continue
+		}
+		own := c.serving(r)
+		for _, l := range r.lanes {
+			if l == own || !c.inService(l, r.patience) || !c.hasRoom(l) {
+				continue
+			}
+			if o := c.newOffer(j, l, r.overdue); c.hasSpareTokens(&o) {
+				best, found = o, true
+				break
+			}
+		}
+	}
+	return best, found
+}
+
+func (c *Core) hasSpareTokens(o *offer) bool {
+	for _, g := range o.lane.gates {
+		if g.reserved == c.round || !c.reached(g.tokens.ReadyAt(o.need)) {
+			return false
+		}
+	}
+	return true
+}
+
+// grant starts the call of an offer.
+func (c *Core) grant(o *offer) {
+	c.work++
+	j, l := o.job, o.lane
+	hold, ok := c.fund(j, l, o.queue) // a later route of this round may have barred its budget
+	if !ok {
+		return
+	}
+	c.attempt.N++
+	call := &call{id: c.attempt, need: o.need, share: o.share, demand: l.demand(j.size()), queue: o.queue}
+	call.costLane = o.route.lanes[0]
+	if o.queue == o.route.overdue {
+		call.costLane = o.route.lanes[1]
+	} else {
+		c.chargeContest(o, call)
+	}
+	call.charged = o.queue.Serve(o.share, j)
+	for i, g := range l.gates {
+		call.turns[i] = g.requests.Take(c.now)
+		g.tokens.Take(c.now, o.need)
+	}
+	call.mark, call.pass = l.throttle.Take(c.now), l.breaker.Take()
+	c.start(j, l, call)
+	j.past.calls++
+
+	if hold > 0 {
+		c.purse.Hold(c.wall, call.id, j.user.Owner, call.model, hold)
+	}
+	c.step.Grants = append(c.step.Grants, Grant{
+		Grant: wire.Grant{
+			Attempt: call.id, Job: j.id, Model: call.model, Number: j.past.calls,
+			Waited: c.now - j.since, Spent: j.past.spent, Hold: hold, Resume: j.past.resume,
+		},
+		Owner:    j.user.Owner,
+		Fallback: call.model != j.model(),
+		Paced:    l.gates[modelGate].paced || l.gates[providerGate].paced || !l.throttle.Calm(c.now),
+		Returns:  j.past.returns,
+	})
+}

@@ -1,0 +1,102 @@
+package core
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/dispatcher/internal/pace"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const (
+	// What a lane assumes until its first answer.
+	assumedOutput  = 1024
+	assumedSeconds = 1
+
+	// meanSpan is about how many recent calls a forecast rests on.
+	meanSpan = 32
+	// maxInputRatio bounds how far odd answers, such as those to calls that name stored input, can inflate estimates.
+	maxInputRatio = 4
+)
+
+// mean is a moving average.
+type mean struct{ value, samples float64 }
+
+func (m *mean) add(sample float64) {
+	m.samples = min(m.samples+1, meanSpan)
+	m.value += (sample - m.value) / m.samples
+}
+
+func (m *mean) or(assumed float64) float64 {
+	if m.samples == 0 {
+		return assumed
+	}
+	return m.value
+}
+
+// forecast is what a lane has learnt of its calls.
+type forecast struct {
+	estimated, counted mean // input tokens, by Sluice and by the provider
+	output             mean // of one choice
+	seconds            mean
+}
+
+func (f *forecast) learn(s wire.Size, u wire.Usage, took time.Duration) {
+	if s == (wire.Size{}) {
+		return
+	}
+	f.seconds.add(took.Seconds())
+	if u == (wire.Usage{}) {
+		return
+	}
+	if s.Choices > 0 {
+		f.output.add(float64(u.Output) / float64(s.Choices))
+	}
+	if s.Input > 0 && !u.Estimated {
+		f.estimated.add(float64(s.Input))
+		f.counted.add(float64(u.Input))
+	}
+}
+
+// need returns the tokens to reserve for a call, and how many it is likely to use.
+func (l *lane) need(s wire.Size) pace.Need {
+	f := &l.forecast
+	ratio := min(f.counted.or(1)/f.estimated.or(1), maxInputRatio)
+	input, choices := float64(s.Input), float64(s.Choices)
+
+	reserved := float64(s.Output)
+	likely := min(f.output.or(reserved), reserved)
+	if s.Output == 0 {
+		reserved = f.output.or(assumedOutput)
+		if l.model.MaxOutput > 0 {
+			reserved = min(reserved, float64(l.model.MaxOutput))
+		}
+	}
+	if s.Output == 0 || l.model.Provider.CountsMaxTokens {
+		likely = reserved
+	}
+	return pace.Need{Reserved: input*max(1, ratio) + reserved*choices, Likely: input*ratio + likely*choices}
+}
+
+// demand returns what a call is likely to take.
+func (l *lane) demand(s wire.Size) demand {
+	return demand{tokens: l.need(s).Likely, seconds: l.forecast.seconds.or(assumedSeconds)}
+}
+
+// counted returns the tokens that the provider has counted for a call that reserved so many.
+func (l *lane) counted(s wire.Size, reserved float64, o wire.Outcome) float64 {
+	used := o.Usage
+	if used == (wire.Usage{}) {
+		switch o.Verdict {
+		case wire.Returned, wire.Throttled:
+			return 0
+		case wire.Faulted, wire.Unusable, wire.Unfit, wire.Refused:
+			used.Input = s.Input // a failed call uses quota too
+		default:
+			return reserved
+		}
+	}
+	if l.model.Provider.CountsMaxTokens {
+		return float64(used.Input + max(used.Output, s.Output*s.Choices))
+	}
+	return float64(used.Input + used.Output)
+}

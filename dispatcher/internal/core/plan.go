@@ -1,0 +1,130 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/internal/wire"
+)
+
+// plan returns the lanes that a job may take, money aside, in order of preference; or else why there are none.
+// The slice is valid until the next plan.
+func (c *Core) plan(j *job) ([]*lane, *wire.Problem) {
+	chain := c.chain(j)
+	if len(chain) == 0 {
+		return nil, modelGone(j)
+	}
+	size, lanes, fresh := j.size(), c.planned[:0], 0
+	for _, l := range chain {
+		switch r := j.record(l.nameFor(j)); {
+		case !size.Fits(l.model), j.resume() != nil && !l.model.Prefill, c.ruledOut(j, r):
+		case c.tried(r): // an async job would rather go back here than wait for a model that is down
+			lanes = append(lanes, l)
+		default:
+			lanes = slices.Insert(lanes, fresh, l)
+			fresh++
+		}
+	}
+	c.planned = lanes
+	if len(lanes) == 0 {
+		return nil, noModelLeft(j)
+	}
+	return lanes, nil
+}
+
+func (c *Core) attempts() int { return max(1, c.policy.Retry.Attempts) }
+
+// tried reports whether a job has had its attempts at a model.
+func (c *Core) tried(r *record) bool { return r != nil && r.tries >= c.attempts() }
+
+// ruledOut reports whether a job may never go to a model again. Failures that cost nothing never rule out an async job.
+func (c *Core) ruledOut(j *job, r *record) bool {
+	return r != nil && (r.unfit || r.billed >= c.attempts() || !j.async() && c.tried(r))
+}
+
+// admit puts a waiting job on its route, or says why it must end.
+func (c *Core) admit(j *job) *wire.Problem {
+	lanes, problem := c.plan(j)
+	if problem != nil {
+		return problem
+	}
+	r := c.routeFor(j, lanes)
+	if problem := c.hopeless(j, r); problem != nil {
+		return problem
+	}
+	c.enqueue(j, r)
+	return nil
+}
+
+// hopeless refuses a new sync job that could not leave in time even if its user had the whole chain to itself.
+func (c *Core) hopeless(j *job, r *route) *wire.Problem {
+	deadline := j.deadline()
+	if j.async() || j.past != nil || deadline == never || deadline <= c.now {
+		return nil
+	}
+	room := 0.0
+	for _, l := range r.lanes {
+		room += min(l.gates[modelGate].requests.Room(c.now, deadline), l.gates[providerGate].requests.Room(c.now, deadline))
+	}
+	ahead := r.queue.Queued(c.share(j))
+	if float64(ahead) < room {
+		return nil
+	}
+	return tooFarBack(j, ahead).After(c.retryAfter(r, ahead+1-int(room)))
+}
+
+// reroute moves or ends the head of a route if its policy or money have changed. It reports whether it did.
+func (c *Core) reroute(j *job) bool {
+	lanes, problem := c.plan(j)
+	if problem == nil {
+		lanes, problem = c.affordable(j, lanes)
+	}
+	if problem != nil {
+		c.end(j, problem)
+		return true
+	}
+	r := c.routeFor(j, lanes)
+	if r == j.route {
+		return false
+	}
+	c.unqueue(j)
+	c.enqueue(j, r)
+	return true
+}
+
+// fireTimers deals with the jobs whose wait, patience or backoff is over. It leaves half of a Dispatch's work for grants.
+func (c *Core) fireTimers() {
+	for c.timers.Len() > 0 {
+		j, due := c.timers.First()
+		if due > c.now || c.work >= maxWork/2 {
+			return
+		}
+		c.work++
+		switch {
+		case j.cancelled():
+			c.end(j, wire.Problemf(wire.JobCancelled, "An operator cancelled this job while it was queued."))
+		case j.past != nil && j.past.verdict != nil:
+			c.end(j, j.past.verdict)
+		case c.now >= j.deadline():
+			c.end(j, c.expired(j))
+		case j.route != nil:
+			c.watch(j)
+		default:
+			if problem := c.admit(j); problem != nil {
+				c.end(j, problem)
+			}
+		}
+	}
+}
+
+// end gives up on a waiting job.
+func (c *Core) end(j *job, problem *wire.Problem) {
+	end := End{Job: j.id, Problem: problem, Waited: c.now - j.since}
+	if j.past != nil {
+		end.Attempts, end.Spent = j.past.calls, j.past.spent
+		if refusal := j.refusal(); refusal != nil && problem.Code == wire.ProviderUnavailable {
+			end.Problem, end.Refusal = nil, refusal
+		}
+	}
+	c.step.Ends = append(c.step.Ends, end)
+	c.forget(j)
+}

@@ -1,0 +1,120 @@
+package core
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const asyncAdvice = `Try again later, or send it with "Prefer: respond-async" to queue it for longer.`
+
+func modelGone(j *job) *wire.Problem {
+	return wire.Problemf(wire.ModelNotFound,
+		"The policy no longer serves the model %q through this API. GET /v1/models lists what it serves.", j.model())
+}
+
+func noModelLeft(j *job) *wire.Problem {
+	switch {
+	case j.resume() != nil:
+		return cutShort(j)
+	case j.past != nil && len(j.past.models) > 0:
+		return wire.Problemf(wire.ProviderUnavailable, "Every model failed. %s Try again later.", j.lastErrors())
+	default:
+		return wire.Problemf(wire.RequestTooLarge,
+			"The request is larger than a minute's allowance (tpm) of %q and of each of its fallbacks. Send less, or raise tpm.", j.model())
+	}
+}
+
+func cutShort(j *job) *wire.Problem {
+	return wire.Problemf(j.past.firstCode, "The answer broke off and could not be continued (%s). Send the request again.", j.past.first)
+}
+
+func killsWorkers() *wire.Problem {
+	return wire.Problemf(wire.WorkerLost,
+		"%d workers died or froze while running this job, so the job itself may be what kills them. See the workers' logs before sending it again.", maxLosses)
+}
+
+func tooFarBack(j *job, ahead int) *wire.Problem {
+	return wire.Problemf(wire.QueueTimeout,
+		"At the pace set for %q, with %d of your own jobs ahead, this job cannot leave the queue within %s. %s",
+		j.model(), ahead, j.kind.Value().maxWait, asyncAdvice)
+}
+
+func (c *Core) expired(j *job) *wire.Problem {
+	if j.route != nil && len(j.route.lanes) == 0 {
+		if lanes, problem := c.plan(j); problem == nil {
+			if problem := c.overBudget(j, lanes); problem != nil {
+				return problem
+			}
+		}
+	}
+	sentences := []string{fmt.Sprintf("The job waited %s for %q, which is as long as it may.", j.kind.Value().maxWait, j.model())}
+	if c.ownerPaused(j) {
+		sentences = append(sentences, "An operator has paused this key or user.")
+	}
+	if c.slots == 0 {
+		sentences = append(sentences, "No worker is running.")
+	}
+	if errors := j.lastErrors(); errors != "" {
+		sentences = append(sentences, errors)
+	}
+	for _, l := range c.chain(j) {
+		if c.lanePaused(l) {
+			sentences = append(sentences, fmt.Sprintf("An operator has paused %s.", l.name))
+		} else if l.breaker.State() != wire.Closed && j.record(l.name) == nil {
+			sentences = append(sentences, fmt.Sprintf("%s is failing: %s.", l.name, l.health.lastError))
+		}
+	}
+	advice := asyncAdvice
+	if j.async() {
+		advice = "Submit this async job again."
+	}
+	problem := &wire.Problem{Code: wire.QueueTimeout, Message: strings.Join(append(sentences, advice), " ")}
+	if j.route == nil {
+		return problem.After(time.Second)
+	}
+	return problem.After(c.retryAfter(j.route, j.route.queue.Len()))
+}
+
+// retryAfter suggests how long to stay away from a route that has so many jobs too many.
+func (c *Core) retryAfter(r *route, jobs int) time.Duration {
+	wait := c.timeFor(r, jobs)
+	if wait < 0 {
+		wait = c.policy.Breaker.Cooldown
+	}
+	return min(max(wait, time.Second), time.Minute)
+}
+
+func (j *job) lastErrors() string {
+	if j.past == nil {
+		return ""
+	}
+	var errors []string
+	for _, r := range j.past.models {
+		errors = append(errors, fmt.Sprintf("%s: %s.", r.model, describe(r.last)))
+	}
+	return strings.Join(errors, " ")
+}
+
+// refusal returns what the first model said, if every model that the job tried found it unfit.
+func (j *job) refusal() *wire.Failure {
+	if len(j.past.models) == 0 || j.past.resume != nil {
+		return nil
+	}
+	for _, r := range j.past.models {
+		if !r.unfit {
+			return nil
+		}
+	}
+	return &j.past.models[0].last
+}
+
+func describe(f wire.Failure) string {
+	message := strings.TrimSuffix(f.Message, ".")
+	if f.Status == 0 {
+		return message
+	}
+	return fmt.Sprintf("HTTP %d, %s", f.Status, message)
+}

@@ -1,0 +1,110 @@
+package core
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/wire"
+)
+
+// unknown stands for a time that cannot be told.
+const unknown time.Duration = -1
+
+// Place tells where a job stands.
+func (c *Core) Place(now time.Time, id string) wire.Place {
+	c.advance(now)
+	j := c.jobs.Get(id)
+	switch {
+	case j == nil:
+		return wire.Place{}
+	case j.call() != nil:
+		return wire.Place{Status: wire.Running}
+	case j.route == nil && j.past != nil:
+		return wire.Place{Status: wire.Queued, Position: 1, ETA: max(0, j.past.retryAt-c.now)}
+	case j.route == nil:
+		return wire.Place{Status: wire.Queued, Position: 1, ETA: unknown}
+	}
+	place := wire.Place{Status: wire.Queued, Position: j.route.queue.Position(c.share(j), j), ETA: unknown}
+	if !c.ownerPaused(j) {
+		place.ETA = c.timeFor(j.route, place.Position-1)
+	}
+	return place
+}
+
+// timeFor estimates how long it is until a route has sent so many jobs and can send another.
+func (c *Core) timeFor(r *route, jobs int) time.Duration {
+	if r == c.unfunded {
+		return max(0, c.resetAt.Sub(c.wall))
+	}
+	l := c.serving(r)
+	if l == nil || c.slots == 0 {
+		return unknown
+	}
+	each := l.cost(l.demand(r.meanSize()))
+	if rpm := l.throttle.RPM(c.now); rpm > 0 {
+		each = max(each, 60/rpm)
+	}
+	start := max(0, l.throttle.ReadyAt()-c.now)
+	for _, g := range l.gates {
+		start = max(start, g.requests.ReadyAt()-c.now, g.tokens.Debt(c.now))
+	}
+	return start + fromSeconds(each*float64(jobs))
+}
+
+func fromSeconds(s float64) time.Duration {
+	const century = 100 * 365 * 24 * 3600
+	return time.Duration(min(s, century) * float64(time.Second))
+}
+
+// Pulse returns the core's part of the picture of the system.
+func (c *Core) Pulse(now time.Time) wire.Pulse {
+	c.advance(now)
+	pulse := wire.Pulse{
+		Load: c.Load(), Queued: c.census.waiting, Running: c.calls.Len(), Slots: c.slots,
+		OldestWait: c.census.oldest(c.now), DrainTime: c.drainTime(),
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.lanes)) {
+		pulse.Models = append(pulse.Models, c.modelState(c.lanes[name]))
+	}
+	return pulse
+}
+
+// drainTime returns how long the busiest route or gate needs for what is queued.
+func (c *Core) drainTime() (longest time.Duration) {
+	backlog := map[*gate]float64{}
+	for _, r := range c.busy {
+		jobs := r.queue.Len()
+		if jobs == 0 {
+			continue
+		}
+		l := c.serving(r)
+		if l == nil || c.slots == 0 {
+			return unknown
+		}
+		longest = max(longest, c.timeFor(r, jobs))
+		for _, g := range l.gates {
+			backlog[g] += float64(jobs) * g.cost(l.demand(r.meanSize()))
+			longest = max(longest, fromSeconds(backlog[g]))
+		}
+	}
+	return longest
+}
+
+func (c *Core) modelState(l *lane) wire.ModelState {
+	s := wire.ModelState{
+		Name: l.name, Provider: l.model.Provider.Name, Running: l.running,
+		Breaker: l.breaker.State(), RPM: l.throttle.RPM(c.now), LastError: l.health.lastError,
+		TokenDebt:         l.gates[modelGate].tokens.Debt(c.now),
+		ProviderTokenDebt: l.gates[providerGate].tokens.Debt(c.now),
+	}
+	for _, r := range l.routes {
+		s.Queued += r.queue.Len()
+	}
+	if s.Breaker == wire.Open {
+		s.OpenFor = max(0, l.breaker.Until()-c.now)
+	}
+	_, s.ThrottledFor = l.throttle.Pause(c.now)
+	l.health.summarize(c.now, &s)
+	return s
+}

@@ -1,0 +1,187 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/dispatcher/internal/breaker"
+	"github.com/sluice/sluice/dispatcher/internal/pace"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+// maxLosses is how many workers may die under a job.
+const maxLosses = 3
+
+// Report takes the outcome of an attempt. It ignores any but a job's current one.
+func (c *Core) Report(now time.Time, o wire.Outcome) {
+	c.advance(now)
+	call := c.calls.Get(o.Attempt)
+	if call == nil || call.job.id != o.Job {
+		return
+	}
+	c.judgeModel(call, o)
+	j := call.job
+	switch o.Verdict {
+	case wire.Answered, wire.Refused, wire.Stopped:
+		if c.jobs.Get(j.id) == j {
+			c.forget(j)
+		}
+	default:
+		if c.detach(call) {
+			c.requeue(j, c.judgeJob(call, o))
+		}
+	}
+	c.release(call, o) // last, so that a refund moves a requeued job back to its old place
+}
+
+// judgeModel learns what an outcome says of its model.
+func (c *Core) judgeModel(call *call, o wire.Outcome) {
+	l, result := call.lane, breaker.Neutral
+	switch o.Verdict {
+	case wire.Answered:
+		result = breaker.Success
+		l.forecast.learn(call.size, o.Usage, o.Took)
+		l.health.add(c.now, o.Took, true)
+	case wire.Faulted, wire.Unusable, wire.Broke:
+		result = breaker.Failure
+		l.health.add(c.now, o.Took, false)
+		l.health.lastError = describe(failureOf(o))
+	case wire.Throttled:
+		l.health.lastError = describe(failureOf(o))
+		c.throttle(call, o.Limit)
+	}
+	if !l.breaker.Record(c.now, c.policy.Breaker, call.pass, result) {
+		return
+	}
+	if result == breaker.Success {
+		c.breakerChanged(l, "its probes were answered")
+		return
+	}
+	c.tripped = append(c.tripped, l)
+	c.breakerChanged(l, l.health.lastError)
+}
+
+func (c *Core) throttle(call *call, limit *wire.Limit) {
+	t, refusal := &call.lane.throttle, pace.Refusal{Call: call.mark}
+	if limit != nil {
+		refusal.Pause, refusal.RPM = limit.RetryAfter, limit.RPM
+	}
+	if refusal.Pause <= 0 && t.Current(call.mark) {
+		refusal.Pause = c.backoff(t.Streak(call.mark) + 1)
+	}
+	t.Refused(c.now, refusal)
+}
+
+// judgeJob records a call that did not finish its job, and returns how long to wait before the next.
+func (c *Core) judgeJob(call *call, o wire.Outcome) (backoff time.Duration) {
+	j, past := call.job, call.job.past
+	past.reported = call.id
+	past.spent += o.Cost
+	if o.Verdict == wire.Returned {
+		past.calls--
+		past.returns++
+		return 0
+	}
+	past.returns = 0
+
+	failure, code := failureOf(o), wire.ProviderUnavailable
+	switch o.Verdict {
+	case wire.Throttled:
+		j.note(call.model, failure)
+		return 0
+	case wire.Faulted, wire.Broke, wire.Unusable, wire.Unfit:
+		c.blame(j.note(call.model, failure), o)
+	case wire.Lost:
+		past.losses++
+		code = wire.WorkerLost
+	default:
+		code = wire.WorkerLost
+	}
+
+	cut := o.Verdict == wire.Broke || code == wire.WorkerLost && (o.Spoke || call.spoke)
+	if cut && past.first == "" {
+		past.first, past.firstCode = call.model+": "+describe(failure), code
+	}
+	switch {
+	case past.losses >= maxLosses:
+		past.verdict = killsWorkers()
+	case cut && o.Resume == nil:
+		past.verdict = cutShort(j)
+	case cut:
+		past.resume = o.Resume
+	}
+	if code == wire.WorkerLost {
+		return 0
+	}
+	return c.backoffAfter(j, call.model)
+}
+
+// note keeps a model's last error.
+func (j *job) note(model string, failure wire.Failure) *record {
+	if j.record(model) == nil {
+		j.past.models = append(j.past.models, record{model: model})
+	}
+	r := j.record(model)
+	r.last = failure
+	return r
+}
+
+func (c *Core) blame(r *record, o wire.Outcome) {
+	r.tries++
+	r.unfit = o.Verdict == wire.Unfit
+	if o.Verdict == wire.Unusable {
+		r.tries = max(r.tries, c.attempts())
+	}
+	if o.Cost > 0 {
+		r.billed++
+	}
+}
+
+// backoffAfter returns how long a job waits after a model has failed it. It need not wait to go to another.
+func (c *Core) backoffAfter(j *job, model string) time.Duration {
+	lanes, problem := c.plan(j)
+	if problem != nil {
+		return 0
+	}
+	if !slices.ContainsFunc(lanes, func(l *lane) bool { return !c.tried(j.record(l.nameFor(j))) }) {
+		for i := range j.past.models { // an async job starts its chain over
+			j.past.models[i].tries = 0
+		}
+		return c.jitter(c.policy.Retry.Max)
+	}
+	patience := c.policy.Model(j.model()).FallbackAfter
+	next := slices.IndexFunc(lanes, func(l *lane) bool { return c.inService(l, patience) })
+	failed := slices.IndexFunc(lanes, func(l *lane) bool { return l.nameFor(j) == model })
+	if failed < 0 || next >= 0 && next != failed && j.record(lanes[next].nameFor(j)) == nil &&
+		(c.tried(j.record(model)) || !c.inService(lanes[failed], patience)) {
+		return 0
+	}
+	return c.backoff(j.record(model).tries)
+}
+
+// backoff returns the wait after the nth failure in a row.
+func (c *Core) backoff(n int) time.Duration {
+	wait := c.policy.Retry.Base
+	for ; n > 1 && wait < c.policy.Retry.Max; n-- {
+		wait *= 2
+	}
+	return c.jitter(min(wait, c.policy.Retry.Max))
+}
+
+// jitter returns between a half and the whole of a wait.
+func (c *Core) jitter(wait time.Duration) time.Duration {
+	return max(time.Millisecond, wait-time.Duration(c.random.Float64()*float64(wait/2)))
+}
+
+func failureOf(o wire.Outcome) wire.Failure {
+	switch {
+	case o.Failure != nil:
+		return *o.Failure
+	case o.Verdict == wire.Lost:
+		return wire.Failure{Message: "its worker died or froze"}
+	case o.Verdict == wire.Interrupted:
+		return wire.Failure{Message: "its worker stopped"}
+	default:
+		return wire.Failure{Message: string(o.Verdict)}
+	}
+}

@@ -1,0 +1,221 @@
+// Package fair shares service by weight between keys, then between the users of each key.
+//
+// Each key and user has a tag: the cost of what it was served, over its weight.
+// A newcomer's tag starts at the clock, which follows the tags of those being
+// served, so idling earns nothing. Keys go in the order of their tags as they
+// stand, so a key that was quiet goes next. Users go in the order that their
+// tags will have after their next item: ids are free to make, and an endless
+// stream of new ones would otherwise stop the clock and starve everyone else.
+package fair
+
+import (
+	"math"
+
+	"github.com/sluice/sluice/dispatcher/internal/compact"
+)
+
+// Share says whose an item is. Weights are above zero.
+type Share struct {
+	Key, User             string
+	KeyWeight, UserWeight float64
+}
+
+// Queue orders items fairly, and by sequence within a user. Its changes cost O(log n).
+type Queue[T any] struct {
+	keys      *level[T]
+	nodeOrder *compact.Order[*node[T]]
+	itemOrder *compact.Order[T]
+	cost      func(T) float64
+	length    int
+}
+
+// NewQueue returns an empty queue. Slot gives the field in which an item
+// keeps its place, and cost what serving it is expected to cost.
+func NewQueue[T any](slot func(T) *int32, cost func(T) float64) *Queue[T] {
+	order := &compact.Order[*node[T]]{
+		Slot:   func(n *node[T]) *int32 { return &n.slot },
+		Before: func(a, b *node[T]) bool { return a.turn < b.turn },
+	}
+	return &Queue[T]{keys: newLevel(order), nodeOrder: order, itemOrder: &compact.Order[T]{Slot: slot}, cost: cost}
+}
+
+// Len returns the number of items, suspended ones included.
+func (q *Queue[T]) Len() int { return q.length }
+
+// Idle reports whether nothing is queued, being served or suspended.
+func (q *Queue[T]) Idle() bool { return q.keys.nodes.Len() == 0 }
+
+// Head returns the item whose turn it is.
+func (q *Queue[T]) Head() (item T, ok bool) {
+	if q.keys.ready.Len() == 0 {
+		return item, false
+	}
+	item, _ = q.keys.first().users.first().items.First()
+	return item, true
+}
+
+// Push adds an item.
+func (q *Queue[T]) Push(s Share, item T, seq uint64) {
+	key, user := q.find(s)
+	if key == nil {
+		key = &node[T]{name: s.Key, users: newLevel(q.nodeOrder)}
+		q.keys.nodes.Put(s.Key, key)
+	}
+	if user == nil {
+		user = &node[T]{name: s.User, items: compact.NewHeap[uint64](q.itemOrder)}
+		key.users.nodes.Put(s.User, user)
+	}
+	q.reweigh(key, user, s)
+	user.items.Set(item, seq)
+	q.count(key, user, 1)
+}
+
+// Remove takes out an item that was not served.
+func (q *Queue[T]) Remove(s Share, item T) {
+	key, user := q.find(s)
+	user.items.Remove(item)
+	q.count(key, user, -1)
+}
+
+// Serve takes out an item and charges for it. Settle must follow, once the true cost is known.
+func (q *Queue[T]) Serve(s Share, item T) (charged float64) {
+	key, user := q.find(s)
+	q.reweigh(key, user, s)
+	charged = q.cost(item)
+	q.keys.clock = max(q.keys.clock, q.keys.serve(key, charged))
+	key.users.serve(user, charged)
+	key.users.clock = max(key.users.clock, user.tag)
+	user.items.Remove(item)
+	q.count(key, user, -1)
+	return charged
+}
+
+// Settle corrects what Serve charged by extra, which is negative for a refund.
+func (q *Queue[T]) Settle(s Share, extra float64) {
+	key, user := q.find(s)
+	q.keys.settle(key, extra)
+	key.users.settle(user, extra)
+	q.rank(key, user)
+}
+
+// Bill charges for service that another queue gave, out of capacity that this one wanted too.
+func (q *Queue[T]) Bill(s Share, cost float64) {
+	key, user := q.find(s)
+	if key == nil || !key.ready {
+		return
+	}
+	key.tag += cost / key.weight
+	if user != nil && user.ready {
+		user.tag += cost / user.weight
+	}
+	q.rank(key, user)
+	q.keys.clock = max(q.keys.clock, q.keys.first().tag)
+	key.users.clock = max(key.users.clock, key.users.first().tag)
+}
+
+// Reprice ranks every waiting user afresh, for when costs have changed a lot. It costs O(n log n) in users.
+func (q *Queue[T]) Reprice() {
+	for _, key := range q.keys.nodes.All() {
+		users := make([]*node[T], 0, key.users.ready.Len())
+		for user := range key.users.ready.All() {
+			users = append(users, user)
+		}
+		for _, user := range users {
+			key.users.ready.Set(user, user.tag+q.lead(user))
+		}
+	}
+}
+
+// SuspendUser passes over a user that has items queued, until resume is called.
+func (q *Queue[T]) SuspendUser(s Share) (resume func()) {
+	key, user := q.find(s)
+	return q.suspend(user, key, user)
+}
+
+// SuspendKey passes over a key that has items queued, until resume is called.
+func (q *Queue[T]) SuspendKey(s Share) (resume func()) {
+	key, _ := q.find(s)
+	return q.suspend(key, key, nil)
+}
+
+func (q *Queue[T]) suspend(n, key, user *node[T]) (resume func()) {
+	n.suspended = true
+	q.rank(key, user)
+	return func() {
+		n.suspended, n.resumed = false, true
+		q.rank(key, user)
+	}
+}
+
+// Rivals returns the summed weights of the keys that wait, and of the users that wait under one key.
+func (q *Queue[T]) Rivals(key string) (keys, users float64) {
+	if n := q.keys.nodes.Get(key); n != nil {
+		users = n.users.weight
+	}
+	return q.keys.weight, users
+}
+
+// Queued returns how many items a user has.
+func (q *Queue[T]) Queued(s Share) int {
+	if _, user := q.find(s); user != nil {
+		return int(user.queued)
+	}
+	return 0
+}
+
+// Position estimates which turn, from 1, is that of a queued item.
+func (q *Queue[T]) Position(s Share, item T) int {
+	key, user := q.find(s)
+	turns := float64(user.items.Ahead(item) + 1)
+	turns = key.users.turnsUntil(user, turns, int(key.queued))
+	return int(math.Round(q.keys.turnsUntil(key, turns, q.length)))
+}
+
+// turnsUntil estimates how many turns pass, among siblings with total items, until n has had its own.
+func (l *level[T]) turnsUntil(n *node[T], own float64, total int) float64 {
+	others := max(0, l.weight-n.weight) / n.weight * (own - 1)
+	if n.ready {
+		others += float64(l.ready.Ahead(n))
+	}
+	return own + min(others, float64(total-int(n.queued)))
+}
+
+func (q *Queue[T]) find(s Share) (key, user *node[T]) {
+	if key = q.keys.nodes.Get(s.Key); key != nil {
+		user = key.users.nodes.Get(s.User)
+	}
+	return key, user
+}
+
+func (q *Queue[T]) reweigh(key, user *node[T], s Share) {
+	q.keys.reweigh(key, s.KeyWeight)
+	key.users.reweigh(user, s.UserWeight)
+}
+
+func (q *Queue[T]) count(key, user *node[T], change int32) {
+	q.length += int(change)
+	key.queued += change
+	user.queued += change
+	q.rank(key, user)
+}
+
+// rank puts a key, and a user of it unless that is nil, where they now belong.
+func (q *Queue[T]) rank(key, user *node[T]) {
+	switch {
+	case user == nil:
+	case user.queued > 0 && !user.suspended:
+		key.users.offer(user, q.lead(user))
+	default:
+		key.users.withdraw(user)
+	}
+	if key.users.ready.Len() > 0 && !key.suspended {
+		q.keys.offer(key, 0)
+	} else {
+		q.keys.withdraw(key)
+	}
+}
+
+func (q *Queue[T]) lead(user *node[T]) float64 {
+	next, _ := user.items.First()
+	return q.cost(next) / user.weight
+}

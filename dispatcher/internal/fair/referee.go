@@ -1,0 +1,100 @@
+package fair
+
+import (
+	"cmp"
+	"maps"
+)
+
+const (
+	// debtRounds is for how many rounds of everybody's service a tag is remembered.
+	debtRounds = 3
+	// mostCredit is how many calls' worth a tag may lag. A queue's own order can keep its turn from someone for a moment.
+	mostCredit = 4
+)
+
+// Referee decides between the heads of queues that draw on one resource, by
+// what their keys and users have had of it through any queue. The zero value is ready.
+type Referee struct {
+	keys  tally
+	users map[string]*tally // by key
+}
+
+// Compare is negative if a has the better claim, and positive if b has.
+func (r *Referee) Compare(a, b Share) int {
+	if a.Key != b.Key {
+		return cmp.Compare(r.keys.tag(a.Key), r.keys.tag(b.Key))
+	}
+	if users := r.users[a.Key]; users != nil {
+		return cmp.Compare(users.tag(a.User), users.tag(b.User))
+	}
+	return 0
+}
+
+// Serve charges for a call. Keys and users are the summed weights of all who wanted the resource: see Queue.Rivals.
+func (r *Referee) Serve(s Share, cost, keys, users float64) {
+	if r.users == nil {
+		r.users = map[string]*tally{}
+	}
+	if r.users[s.Key] == nil {
+		r.users[s.Key] = &tally{}
+	}
+	r.keys.serve(s.Key, cost, s.KeyWeight, keys)
+	r.users[s.Key].serve(s.User, cost, s.UserWeight, users)
+}
+
+// Settle corrects what Serve charged by extra.
+func (r *Referee) Settle(s Share, extra float64) {
+	if users := r.users[s.Key]; users != nil {
+		r.keys.settle(s.Key, extra/s.KeyWeight)
+		users.settle(s.User, extra/s.UserWeight)
+	}
+}
+
+// A tally keeps the tags of siblings. They lapse with the service given, not with the
+// clock, which a stream of new names would hold still.
+type tally struct {
+	clock   float64
+	served  float64
+	marks   map[string]mark
+	sweepAt int
+}
+
+type mark struct {
+	tag    float64
+	lapses float64 // a reading of served
+	rivals float64
+}
+
+func (t *tally) tag(name string) float64 {
+	if m := t.marks[name]; m.lapses > t.served {
+		return m.tag
+	}
+	return t.clock
+}
+
+func (t *tally) serve(name string, cost, weight, rivals float64) {
+	step := cost / weight
+	start := max(t.tag(name), t.clock-mostCredit*step)
+	t.clock = max(t.clock, start)
+	t.served += cost
+	if len(t.marks) >= t.sweepAt {
+		live := map[string]mark{}
+		maps.DeleteFunc(t.marks, func(_ string, m mark) bool { return m.lapses <= t.served })
+		maps.Copy(live, t.marks)
+		t.marks, t.sweepAt = live, 2*len(live)+16
+	}
+	t.marks[name] = mark{tag: start + step, lapses: t.served + debtRounds*step*rivals, rivals: rivals}
+}
+
+func (t *tally) settle(name string, step float64) {
+	m := t.marks[name]
+	if m.lapses <= t.served {
+		if step <= 0 || m.rivals == 0 {
+			return
+		}
+		m.tag, m.lapses = t.clock, t.served
+	}
+	m.tag += step
+	m.lapses += debtRounds * max(0, step) * m.rivals
+	t.marks[name] = m
+}
