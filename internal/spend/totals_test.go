@@ -74,6 +74,7 @@ type fate struct {
 }
 
 func TestFoldAgreesWithTheFateOfEachAttempt(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		now := noon.Add(11 * time.Hour) // so that most runs cross midnight
 		sum := newTotals(utc)
@@ -243,6 +244,7 @@ func TestOldDaysAreForgottenAndTheirHoldsCountInFull(t *testing.T) {
 }
 
 func TestAFloodOfNamesIsBoundedAndTotalsStayExact(t *testing.T) {
+	t.Parallel()
 	const users, models = maxUnheldUsers + 10, maxRows - maxNamedRows + 10
 	sum := newTotals(utc)
 	var flood []Entry
