@@ -79,7 +79,8 @@ func (c *Client) CreateKey(ctx context.Context, key Key) (CreatedKey, error) {
 
 // RevokeKey ends a created key.
 func (c *Client) RevokeKey(ctx context.Context, name string) (RevokedKey, error) {
-	return call[RevokedKey](ctx, c, http.MethodDelete, "keys/"+url.PathEscape(name), nil)
+	segment := strings.ReplaceAll(url.PathEscape(name), ".", "%2E") // or a key named .. would be read as a path
+	return call[RevokedKey](ctx, c, http.MethodDelete, "keys/"+segment, nil)
 }
 
 func post[Answer, Body any](ctx context.Context, c *Client, path string, body Body) (answer Answer, err error) {

@@ -59,11 +59,11 @@ func (r *Recorder) ratesLocked(now time.Time) Rates {
 
 func (r *Recorder) spendPerHourLocked(now time.Time) float64 {
 	from, to := r.settled(now, callerSeconds)
-	last := r.secondLocked(int64(r.pulseAt.Sub(r.started) / time.Second))
-	for n := from; n < min(to, last.n); n++ {
+	spent := r.pulse.Spend.System.Spent
+	for n := from; n < to; n++ {
 		// A second with more spent than now belongs to yesterday.
-		if first := r.secondLocked(n); first.pulsed && first.spent <= last.spent {
-			return (last.spent - first.spent).USD() / float64(last.n-n) * time.Hour.Seconds()
+		if first := r.secondLocked(n); !first.pulseAt.IsZero() && first.pulseAt.Before(r.pulseAt) && first.spent <= spent {
+			return (spent - first.spent).USD() / r.pulseAt.Sub(first.pulseAt).Hours()
 		}
 	}
 	return 0

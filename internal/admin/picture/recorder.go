@@ -45,11 +45,11 @@ type second struct {
 	n                      int64
 	offered, refused, sent float64
 
-	pulsed bool // whether the rest is known
-	queued int
-	wait   *float64
-	limit  *float64
-	spent  policy.Money
+	pulseAt time.Time // of the pulse that gave the rest; zero if there was none
+	queued  int
+	wait    *float64
+	limit   *float64
+	spent   policy.Money
 }
 
 // callerCounts is the calls that each key and user offered in one second.
@@ -79,7 +79,7 @@ func (r *Recorder) Pulse(now time.Time, pulse wire.Pulse, p *policy.Policy) {
 	r.spread(now, pulseEvery, func(n int64, share float64) {
 		s := r.secondLocked(n)
 		s.sent += share * float64(pulse.Sent)
-		s.pulsed, s.queued, s.wait, s.limit, s.spent = true, pulse.Queued, expectedWait(pulse), limit, pulse.Spend.System.Spent
+		s.pulseAt, s.queued, s.wait, s.limit, s.spent = now, pulse.Queued, expectedWait(pulse), limit, pulse.Spend.System.Spent
 	})
 }
 
@@ -151,7 +151,7 @@ func (r *Recorder) History(now time.Time) History {
 	for i := range size {
 		s := r.secondLocked(from + i)
 		h.Time[i], h.Offered[i], h.Refused[i] = r.started.Unix()+s.n, round(s.offered), round(s.refused)
-		if s.pulsed {
+		if !s.pulseAt.IsZero() {
 			h.Sent[i], h.Limit[i], h.Queued[i], h.ExpectedWait[i] = new(round(s.sent)), s.limit, new(s.queued), s.wait
 		}
 	}

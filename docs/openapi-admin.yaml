@@ -1,0 +1,310 @@
+openapi: 3.1.0
+info:
+  title: Sluice admin API
+  version: "1"
+  description: >
+    Served on SLUICE_ADMIN_LISTEN by every process, for the whole system. Without SLUICE_ADMIN_TOKEN
+    no token is needed, and all but health and metrics is served on loopback only.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+servers:
+  - url: http://127.0.0.1:8081
+security:
+  - token: []
+
+paths:
+  /healthz:
+    get:
+      summary: Whether the process is alive
+      security: []
+      responses:
+        "200": {description: It is.}
+  /readyz:
+    get:
+      summary: Whether the process can do its work
+      security: []
+      responses:
+        "200": {description: It can.}
+        "503": {description: It cannot; the text says why.}
+  /metrics:
+    get:
+      summary: This process's Prometheus metrics
+      security: []
+      responses:
+        "200": {description: The Prometheus text format.}
+  /:
+    get:
+      summary: The dashboard
+      responses:
+        "200": {description: "The page, which holds no data of its own."}
+        "401": {description: "The same page, which then asks for the token. Where no token is set, an error."}
+
+  /admin/v1/status:
+    get:
+      summary: The whole system now
+      responses:
+        "200":
+          description: The picture.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/history:
+    get:
+      summary: Each second of the last ten minutes, as far back as this process has run
+      responses:
+        "200":
+          description: Columns of equal length.
+          content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/usage:
+    get:
+      summary: Calls, tokens and cost
+      parameters:
+        - name: by
+          in: query
+          description: Grouping by user also groups by key.
+          explode: false
+          schema: {type: array, items: {enum: [day, key, user, model]}, default: [day]}
+        - {name: from, in: query, description: "The first day; by default six days before the last.", schema: {type: string, format: date}}
+        - {name: to, in: query, description: "The last day; by default today, in the budget's time zone.", schema: {type: string, format: date}}
+      responses:
+        "200":
+          description: The report.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/pause:
+    post:
+      summary: Hold back the jobs of a model, a key or a user
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{$ref: "#/components/schemas/Target"}]
+              properties:
+                cancel: {type: boolean, description: Also cancel the jobs that it has queued.}
+      responses:
+        "200":
+          description: It is paused, whether or not it was before.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Target"}]
+                properties:
+                  cancelled: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/resume:
+    post:
+      summary: End a pause
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Target"}}}
+      responses:
+        "200":
+          description: It is resumed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Target"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/keys:
+    get:
+      summary: The policy's keys and the created ones, without secrets
+      responses:
+        "200":
+          description: The keys, by name.
+          content:
+            application/json:
+              schema:
+                properties:
+                  keys: {type: array, items: {$ref: "#/components/schemas/ListedKey"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Create a key
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
+      responses:
+        "201":
+          description: The only answer that carries the secret.
+          content:
+            application/json:
+              schema:
+                properties:
+                  name: {type: string}
+                  key: {type: string}
+                  first: {type: boolean, description: The API needed no key until now.}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/keys/{name}:
+    delete:
+      summary: Revoke a created key
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: It is revoked.
+          content: {application/json: {schema: {properties: {name: {type: string}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  responses:
+    Error:
+      description: >
+        400 invalid_request, 401 invalid_api_key, 403 cross_site_request,
+        413 request_too_large (over 64 KiB) or 503 store_unavailable.
+      content:
+        application/json:
+          schema:
+            properties:
+              error:
+                properties:
+                  code: {type: string}
+                  message: {type: string, description: The cause and the way out.}
+  schemas:
+    Target:
+      description: A model, or a key, or a user with its key (which a keyless API leaves out).
+      properties:
+        model: {type: string}
+        key: {type: string}
+        user: {type: string}
+    Key:
+      description: The settings of a key in the policy file.
+      required: [name]
+      properties:
+        name: {type: string}
+        tier: {type: string, default: standard}
+        names_users: {type: boolean}
+        burst: {type: integer}
+        rate: {type: number}
+        max_queued: {type: integer}
+        daily_budget: {type: number, description: US dollars.}
+        models: {type: array, items: {type: string}}
+    ListedKey:
+      allOf: [{$ref: "#/components/schemas/Key"}]
+      properties:
+        source: {enum: [policy, created]}
+        created_at: {type: string, format: date-time}
+        paused: {type: boolean}
+        shadowed: {type: boolean, description: "It does not work, because the policy file has a key of this name."}
+    Usage:
+      properties:
+        from: {type: string, format: date}
+        to: {type: string, format: date}
+        timezone: {type: string}
+        by: {type: array, items: {type: string}}
+        total: {$ref: "#/components/schemas/Amounts"}
+        rows:
+          type: array
+          items:
+            allOf: [{$ref: "#/components/schemas/Amounts"}]
+            properties:
+              day: {type: string, format: date}
+              key: {type: string}
+              user: {type: string}
+              model: {type: string}
+              others: {type: boolean, description: The key's users beyond the number that a day keeps by name.}
+    Amounts:
+      properties:
+        calls: {type: integer}
+        input_tokens: {type: integer}
+        cached_tokens: {type: integer, description: A part of the input.}
+        output_tokens: {type: integer}
+        cost_usd: {type: number}
+        estimated: {type: boolean, description: A provider did not report all of it.}
+    Status:
+      properties:
+        traffic: {$ref: "#/components/schemas/Finding", description: Who is flooding.}
+        health: {$ref: "#/components/schemas/Finding", description: What is down.}
+        money: {$ref: "#/components/schemas/Finding", description: What it costs.}
+        notices: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        rates:
+          description: Calls a second, over the last five seconds.
+          properties:
+            offered: {type: number}
+            refused: {type: number}
+            sent: {type: number}
+            limit: {type: [number, "null"]}
+        queue:
+          type: [object, "null"]
+          description: Null while no dispatcher is heard.
+          properties:
+            queued: {type: integer}
+            running: {type: integer}
+            slots: {type: integer}
+            oldest_wait_seconds: {type: number}
+            expected_wait_seconds: {type: [number, "null"], description: Null if the queue is stuck.}
+        spend:
+          type: [object, "null"]
+          description: Null while no dispatcher is heard.
+          properties:
+            day: {type: string, format: date}
+            timezone: {type: string}
+            resets_in_seconds: {type: number}
+            hours_usd: {type: array, items: {type: number}, description: From midnight to the present hour.}
+            usd_per_hour: {type: number, description: The pace of the last minute.}
+            system: {$ref: "#/components/schemas/Account"}
+            keys: {type: array, items: {$ref: "#/components/schemas/Account"}}
+            users: {type: array, items: {$ref: "#/components/schemas/Account"}}
+        models: {type: array, items: {$ref: "#/components/schemas/Model"}}
+        keys: {type: array, maxItems: 20, items: {$ref: "#/components/schemas/Caller"}}
+        users: {type: array, maxItems: 20, items: {$ref: "#/components/schemas/Caller"}}
+        pauses: {type: array, items: {$ref: "#/components/schemas/Target"}}
+        processes: {type: array, items: {$ref: "#/components/schemas/Process"}}
+    Finding:
+      description: A conclusion for people to read. Its wording may change.
+      properties:
+        level: {enum: [ok, unknown, warning, critical]}
+        title: {type: string}
+        detail: {type: string}
+        suspect: {$ref: "#/components/schemas/Target", description: Whom to pause.}
+    Account:
+      properties:
+        key: {type: string}
+        user: {type: string}
+        spent_usd: {type: number}
+        held_usd: {type: number}
+        budget_usd: {type: number, description: Left out for users and where there is none.}
+    Model:
+      description: Success and latency cover the last 256 calls of the last five minutes.
+      properties:
+        name: {type: string}
+        provider: {type: string}
+        breaker: {enum: [closed, half_open, open]}
+        open_for_seconds: {type: number}
+        throttled_for_seconds: {type: number}
+        paused: {type: boolean}
+        rpm: {type: number, description: The pace in force; 0 is no limit.}
+        queued: {type: integer}
+        running: {type: integer}
+        success_rate: {type: [number, "null"]}
+        mean_latency_seconds: {type: [number, "null"]}
+        p95_latency_seconds: {type: [number, "null"]}
+        last_error: {type: string}
+    Caller:
+      properties:
+        key: {type: string}
+        user: {type: string}
+        offered: {type: number, description: "Calls a second, admitted or not."}
+        last_minute: {type: integer}
+        jobs: {type: integer, description: Queued or running.}
+        paused: {type: boolean}
+    Process:
+      properties:
+        id: {type: string}
+        host: {type: string}
+        pid: {type: integer}
+        version: {type: string}
+        roles: {type: array, items: {type: string}}
+        state: {enum: [up, draining, silent]}
+        uptime_seconds: {type: number}
+        dispatching: {type: boolean}
+        policy: {type: string, description: A digest.}
+        policy_differs: {type: boolean}
+        policy_error: {type: string}
+    History:
+      description: Null is unknown, no limit, or a stuck queue.
+      properties:
+        time: {type: array, items: {type: integer}, description: Unix seconds.}
+        offered: {type: array, items: {type: number}}
+        refused: {type: array, items: {type: number}}
+        sent: {type: array, items: {type: [number, "null"]}}
+        limit: {type: array, items: {type: [number, "null"]}}
+        queued: {type: array, items: {type: [integer, "null"]}}
+        expected_wait_seconds: {type: array, items: {type: [number, "null"]}}
