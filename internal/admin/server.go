@@ -93,9 +93,7 @@ func Routes() (list []Route) {
 
 // Run keeps the picture of the system up to date until ctx ends.
 func (s *Server) Run(ctx context.Context) error {
-	pulses, err := wire.Pulses.Subscribe(s.cfg.Conn.NATS, func(p wire.Pulse) {
-		s.recorder.Pulse(time.Now(), p, s.cfg.Control.State().Policy)
-	})
+	pulses, err := wire.Pulses.Subscribe(s.cfg.Conn.NATS, func(p wire.Pulse) { s.recorder.Pulse(time.Now(), p, s.setting()) })
 	if err != nil {
 		return fmt.Errorf("listen for the dispatcher: %w", err)
 	}

@@ -7,10 +7,13 @@ import (
 	"github.com/sluice/sluice/internal/admin/picture"
 )
 
-func (s *Server) status(*http.Request) (picture.Status, error) {
+func (s *Server) setting() picture.Setting {
 	state := s.cfg.Control.State()
-	setting := picture.Setting{Policy: state.Policy, Pauses: state.Pauses, Connected: s.cfg.Conn.NATS.IsConnected()}
-	return s.recorder.Status(time.Now(), setting), nil
+	return picture.Setting{Policy: state.Policy, Pauses: state.Pauses, Connected: s.cfg.Conn.NATS.IsConnected()}
+}
+
+func (s *Server) status(*http.Request) (picture.Status, error) {
+	return s.recorder.Status(time.Now(), s.setting()), nil
 }
 
 func (s *Server) history(*http.Request) (picture.History, error) {

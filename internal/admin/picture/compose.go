@@ -21,6 +21,11 @@ type Setting struct {
 	Connected bool // to NATS
 }
 
+func (s Setting) modelPaused(name string) bool {
+	wild := s.Policy.Models[name] == nil
+	return slices.Contains(s.Pauses, wire.Target{Model: name}) || (wild && slices.Contains(s.Pauses, wire.Target{Model: policy.Wildcard}))
+}
+
 // Status returns the picture as it is now.
 func (r *Recorder) Status(now time.Time, set Setting) Status {
 	r.mu.Lock()
@@ -29,14 +34,14 @@ func (r *Recorder) Status(now time.Time, set Setting) Status {
 	var pulse wire.Pulse // a stale one would pass the past off as the present
 	if !r.pulseAt.IsZero() && now.Sub(r.pulseAt) <= silentAfter {
 		pulse = r.pulse
-		s.Rates.Limit = r.pace.limit(pulse.Models, set.Policy)
+		s.Rates.Limit = r.pace.limit(pulse.Models, set)
 		s.Queue = &Queue{pulse.Queued, pulse.Running, pulse.Slots, round(pulse.OldestWait.Seconds()), expectedWait(pulse)}
 		s.Spend = spend(now, pulse.Spend, set.Policy)
 		s.Spend.PerHour = r.spendPerHourLocked(now)
 		for _, m := range pulse.Models {
-			s.Models = append(s.Models, model(m, set.Pauses))
+			s.Models = append(s.Models, model(m, set.modelPaused(m.Name)))
 		}
-		slices.SortFunc(s.Models, func(a, b Model) int { return cmp.Compare(a.Name, b.Name) })
+		slices.SortFunc(s.Models, func(a, b Model) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name)) })
 	}
 	s.Keys, s.Users = r.heaviestLocked(now, pulse.Load, set.Pauses)
 	s.Processes = r.processesLocked(now, pulse.Process, set.Policy.Digest)
@@ -69,12 +74,11 @@ func (r *Recorder) spendPerHourLocked(now time.Time) float64 {
 	return 0
 }
 
-func model(m wire.ModelState, pauses []wire.Target) Model {
+func model(m wire.ModelState, paused bool) Model {
 	view := Model{
 		Name: m.Name, Provider: m.Provider, Breaker: m.Breaker, RPM: round(m.RPM),
 		OpenFor: round(m.OpenFor.Seconds()), ThrottledFor: round(m.ThrottledFor.Seconds()),
-		Queued: m.Queued, Running: m.Running, LastError: m.LastError,
-		Paused: slices.Contains(pauses, wire.Target{Model: m.Name}),
+		Queued: m.Queued, Running: m.Running, LastError: m.LastError, Paused: paused,
 	}
 	if calls := m.Successes + m.Failures; calls > 0 {
 		view.SuccessRate = new(float64(m.Successes) / float64(calls))
@@ -83,6 +87,18 @@ func model(m wire.ModelState, pauses []wire.Target) Model {
 		view.MeanLatency, view.P95Latency = new(m.MeanLatency.Seconds()), new(m.P95Latency.Seconds())
 	}
 	return view
+}
+
+// rank puts models in trouble first and unused ones last, for a list may run to hundreds.
+func (m Model) rank() int {
+	switch {
+	case m.Breaker != wire.Closed || m.Paused:
+		return 0
+	case m.SuccessRate != nil || m.Queued+m.Running > 0:
+		return 1
+	default:
+		return 2
+	}
 }
 
 func spend(now time.Time, today wire.Spend, p *policy.Policy) *Spend {

@@ -39,17 +39,12 @@ func (p *pace) observe(now time.Time, models []wire.ModelState) {
 }
 
 // limit returns calls a second, or nil for no limit. A limit that several names share counts once.
-func (p *pace) limit(models []wire.ModelState, pol *policy.Policy) *float64 {
+func (p *pace) limit(models []wire.ModelState, set Setting) *float64 {
 	byEntry := map[*policy.Model]float64{} // every name under the wildcard has the same entry
 	for _, m := range models {
-		entry := pol.Model(m.Name)
-		if entry != nil && m.Breaker != wire.Open && p.lastBusy.Sub(p.models[m.Name].lastBusy) <= inUseFor {
+		inUse := p.lastBusy.Sub(p.models[m.Name].lastBusy) <= inUseFor
+		if entry := set.Policy.Model(m.Name); entry != nil && inUse && m.Breaker != wire.Open && !set.modelPaused(m.Name) {
 			byEntry[entry] = max(byEntry[entry], orNoLimit(m.RPM))
-		}
-	}
-	if len(models) == 0 { // a wildcard that has not been called yet
-		for _, entry := range pol.Models {
-			byEntry[entry] = orNoLimit(entry.RPM)
 		}
 	}
 	byProvider := map[*policy.Provider]float64{}

@@ -67,7 +67,7 @@ func (s *system) run(seconds int) picture.Status {
 			s.Presence(at, p)
 		}
 		if s.pulse != nil && half%2 == 1 {
-			s.Pulse(at, *s.pulse, s.Policy)
+			s.Pulse(at, *s.pulse, s.Setting)
 		}
 	}
 	return s.Status(s.now, s.Setting)
@@ -180,13 +180,14 @@ func TestTheLimitCountsWhatIsSharedOnce(t *testing.T) {
 		"slowed by 429s":       {[]wire.ModelState{busy("a", 3000)}, 50},
 		"two accounts":         {[]wire.ModelState{busy("a", 6000), busy("x", 600)}, 110},
 		"names of a wildcard":  {[]wire.ModelState{busy("x", 600), busy("y", 600)}, 10},
+		"a paused model":       {[]wire.ModelState{busy("a", 6000), busy("held", 600)}, 100},
 		"an idle fallback":     {[]wire.ModelState{busy("a", 6000), {Name: "spare"}}, 100},
 		"an open breaker":      {[]wire.ModelState{{Name: "a", RPM: 6000, Queued: 1, Breaker: wire.Open}, busy("x", 600)}, 10},
 		"a model without one":  {[]wire.ModelState{busy("a", 6000), busy("spare", 0)}, math.Inf(1)},
 		"before the first job": {[]wire.ModelState{{Name: "a", RPM: 6000}, {Name: "x", RPM: 600}}, 110},
 	} {
 		s := healthy(t)
-		s.pulse.Models = c.models
+		s.pulse.Models, s.Pauses = c.models, []wire.Target{{Model: "held"}}
 		got := math.Inf(1)
 		if limit := s.run(2).Rates.Limit; limit != nil {
 			got = *limit

@@ -69,13 +69,13 @@ func NewRecorder(now time.Time) *Recorder {
 	return &Recorder{started: now, processes: map[string]sighting{}}
 }
 
-// Pulse records a dispatcher's pulse. The policy gives the limits that it is drawn against.
-func (r *Recorder) Pulse(now time.Time, pulse wire.Pulse, p *policy.Policy) {
+// Pulse records a dispatcher's pulse.
+func (r *Recorder) Pulse(now time.Time, pulse wire.Pulse, set Setting) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.pace.observe(now, pulse.Models)
 	r.pulse, r.pulseAt = pulse, now
-	limit := r.pace.limit(pulse.Models, p)
+	limit := r.pace.limit(pulse.Models, set)
 	r.spread(now, pulseEvery, func(n int64, share float64) {
 		s := r.secondLocked(n)
 		s.sent += share * float64(pulse.Sent)

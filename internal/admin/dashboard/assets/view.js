@@ -4,6 +4,7 @@ import { byId, h, show } from './dom.js';
 import { describe, number, percent, plain, span, usd } from './format.js';
 
 const MAX_ROWS = 8;
+const MAX_MODELS = 30;
 const NO_DISPATCHER = 'Unknown: no dispatcher is heard.';
 
 export function showStatus(status) {
@@ -29,7 +30,8 @@ export function showStatus(status) {
     figure('limit', 'Budget', spend && !spend.system.budget_usd ? 'none' : usd(spend?.system.budget_usd)),
     figure('bare', 'Held for running calls', usd(spend?.system.held_usd)));
   byId('day').textContent = spend ? `${spend.day}, ${spend.timezone}` : '';
-  show(byId('models'), queue ? models(status.models) : empty(NO_DISPATCHER));
+  show(byId('models'), queue ? models(status.models.slice(0, MAX_MODELS)) : empty(NO_DISPATCHER),
+    status.models.length > MAX_MODELS && empty(`And ${status.models.length - MAX_MODELS} more, which “sluice status” lists.`));
   show(byId('users'), callers('User', status.users, rates.offered));
   show(byId('keys'), callers('Key', status.keys, rates.offered));
   show(byId('budgets'), spend ? budgets(spend) : empty(NO_DISPATCHER));
@@ -78,11 +80,10 @@ function modelState(m) {
 }
 
 function models(rows) {
-  if (!rows.length) return empty('No model has been called yet.');
   const failing = (m) => m.breaker !== 'closed' || (m.success_rate ?? 1) < 1;
   return table('table.stacked', rows, [
     ['Model', '.lead', (m) => [
-      h('div.line', name(m.name), h('small', name(m.provider))),
+      h('div.line', name(m.name === '*' ? '* (any other name)' : m.name), h('small', name(m.provider))),
       failing(m) && m.last_error && h('small.error', name(m.last_error)),
     ]],
     ['State', '.state', modelState],
