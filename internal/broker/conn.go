@@ -43,6 +43,7 @@ func Connect(cfg ConnConfig, log *slog.Logger) (*Conn, error) {
 		nats.PingInterval(time.Second),
 		nats.MaxPingsOutstanding(2),
 		nats.Timeout(time.Second),
+		nats.FlusherTimeout(5 * time.Second),
 		// A grant or a lease renewal that waited out an outage must not be sent after it.
 		nats.ReconnectBufSize(-1),
 		nats.NoCallbacksAfterClientClose(),
@@ -52,7 +53,8 @@ func Connect(cfg ConnConfig, log *slog.Logger) (*Conn, error) {
 	}
 	if s := cfg.Embedded; s != nil {
 		// The server shares this process's stalls, so missed pings would prove nothing.
-		opts = append(opts, nats.InProcessServer(s.nats), nats.PingInterval(time.Minute), nats.Timeout(time.Minute))
+		opts = append(opts, nats.InProcessServer(s.nats), nats.PingInterval(time.Minute),
+			nats.Timeout(time.Minute), nats.FlusherTimeout(time.Minute))
 		if s.user != nil {
 			opts = append(opts, nats.UserInfo(s.user.Username, s.user.Password))
 		}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/pkg/policy"
@@ -12,6 +13,10 @@ type AttemptID struct {
 	N     uint64 `json:"n"`
 }
 
+func (id AttemptID) String() string {
+	return strconv.FormatUint(id.Epoch, 10) + "." + strconv.FormatUint(id.N, 10)
+}
+
 // Grant lets a worker make one attempt at a job.
 type Grant struct {
 	Attempt AttemptID     `json:"attempt"`
@@ -21,6 +26,8 @@ type Grant struct {
 	Waited  time.Duration `json:"waited"`          // the job's time in the queue so far
 	Spent   policy.Money  `json:"spent,omitempty"` // by its earlier attempts
 	Hold    policy.Money  `json:"hold,omitempty"`  // stored in the ledger, for the worker to settle
+	// OtherModel says that Model is not the one that the job asked for.
+	OtherModel bool `json:"other_model,omitempty"`
 	// SendBy is the reading of the worker's own clock after which it gives the grant back.
 	SendBy time.Duration `json:"send_by"`
 	Resume *Resume       `json:"resume,omitempty"`

@@ -1,0 +1,203 @@
+// Package roster keeps track of the workers, and of the attempts that each is
+// making. Like the core it has no I/O and no clock of its own.
+package roster
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const (
+	// A worker that is silent for quietAfter gets no more grants, and at DeadAfter it loses those it has.
+	quietAfter = 1500 * time.Millisecond
+	// DeadAfter is how long any process may be silent before it counts as dead.
+	DeadAfter = 4 * time.Second
+	// drift is how far a worker's clock may fall behind ours from one beat to the next.
+	drift = 200 * time.Microsecond
+)
+
+// Attempt is a grant that has not been reported on.
+type Attempt struct {
+	ID     wire.AttemptID
+	Job    string
+	Worker string
+	Spoke  bool
+
+	sendBy time.Duration // on the worker's clock; 0 until the grant is sent
+	listed uint64        // the worker's last beat that accounts for it
+}
+
+type worker struct {
+	id      string
+	slots   int
+	epoch   uint64
+	beats   uint64
+	heard   time.Time
+	zero    time.Time // when its clock read 0, by ours; never too early, since a beat takes time to arrive
+	running map[wire.AttemptID]*Attempt
+}
+
+func (w *worker) available(now time.Time) bool { return w.slots > 0 && now.Sub(w.heard) < quietAfter }
+
+// Roster is the pool. The zero value is not ready: use New.
+type Roster struct {
+	workers map[string]*worker
+	byJob   map[string]*Attempt
+}
+
+// New returns an empty pool.
+func New() *Roster { return &Roster{workers: map[string]*worker{}, byJob: map[string]*Attempt{}} }
+
+// Hear takes a worker's beat. It returns the attempts that the worker should be
+// making and is not, which it forgets, and the calls that it knows nothing of.
+func (r *Roster) Hear(now time.Time, beat wire.Beat) (missing []*Attempt, unknown []wire.Call) {
+	zero := now.Add(-beat.Clock)
+	w, known := r.workers[beat.Worker]
+	if !known {
+		w = &worker{id: beat.Worker, zero: zero, running: map[wire.AttemptID]*Attempt{}}
+		r.workers[beat.Worker] = w
+	}
+	if w.zero = w.zero.Add(drift); zero.Before(w.zero) {
+		w.zero = zero
+	}
+	w.slots, w.epoch, w.heard = beat.Slots, beat.Epoch, now
+	w.beats++
+
+	for _, call := range beat.Running {
+		if a, ok := w.running[call.Attempt]; ok {
+			a.listed, a.Spoke = w.beats, call.Spoke
+		} else {
+			unknown = append(unknown, call)
+		}
+	}
+	for _, a := range w.running {
+		if a.sendBy == 0 || beat.Clock <= a.sendBy {
+			a.listed = w.beats // the grant may be on its way
+		}
+		// One beat may overtake the outcome that explains it. A few do not.
+		if w.beats-a.listed >= 3 {
+			missing = append(missing, a)
+			r.remove(a)
+		}
+	}
+	return missing, unknown
+}
+
+// Bury forgets the workers not heard since a time, and returns the attempts that were theirs.
+func (r *Roster) Bury(silentSince time.Time) (lost []*Attempt) {
+	for _, w := range r.workers {
+		if w.heard.Before(silentSince) {
+			for _, a := range w.running {
+				lost = append(lost, a)
+				r.remove(a)
+			}
+			delete(r.workers, w.id)
+		}
+	}
+	return lost
+}
+
+// Leave forgets a worker that has said goodbye, unless attempts of its are still unexplained.
+func (r *Roster) Leave(id string) {
+	if w, ok := r.workers[id]; ok && len(w.running) == 0 {
+		delete(r.workers, id)
+	}
+}
+
+// AllKnow reports whether every worker has heard of an epoch, and so has said what it runs.
+func (r *Roster) AllKnow(epoch uint64) bool {
+	for _, w := range r.workers {
+		if w.epoch != epoch {
+			return false
+		}
+	}
+	return true
+}
+
+// Slots returns how many calls may run at once, counting those on workers that take no more.
+func (r *Roster) Slots(now time.Time) (slots int) {
+	for _, w := range r.workers {
+		if w.available(now) {
+			slots += max(w.slots, len(w.running))
+		} else {
+			slots += len(w.running)
+		}
+	}
+	return slots
+}
+
+// Assign gives an attempt to the preferred worker if that has room, else to the least busy. It is nil if none has room.
+func (r *Roster) Assign(now time.Time, id wire.AttemptID, job, preferred string) *Attempt {
+	var best *worker
+	for _, w := range r.workers {
+		if !w.available(now) || len(w.running) >= w.slots {
+			continue
+		}
+		if w.id == preferred {
+			best = w
+			break
+		}
+		if best == nil || len(w.running)*best.slots < len(best.running)*w.slots {
+			best = w
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	return r.add(best, &Attempt{ID: id, Job: job})
+}
+
+// Adopt records a call that an earlier dispatcher granted to a worker that was just heard.
+func (r *Roster) Adopt(workerID string, call wire.Call) {
+	r.add(r.workers[workerID], &Attempt{ID: call.Attempt, Job: call.Job, Spoke: call.Spoke, sendBy: 1})
+}
+
+func (r *Roster) add(w *worker, a *Attempt) *Attempt {
+	a.Worker, a.listed = w.id, w.beats
+	w.running[a.ID], r.byJob[a.Job] = a, a
+	return a
+}
+
+// Send marks an assigned attempt's grant as sent, and returns its deadline on the worker's own clock.
+func (r *Roster) Send(a *Attempt, deadline time.Time) time.Duration {
+	a.sendBy = max(1, deadline.Sub(r.workers[a.Worker].zero))
+	return a.sendBy
+}
+
+// For returns the attempt under way at a job, or nil.
+func (r *Roster) For(job string) *Attempt { return r.byJob[job] }
+
+// End forgets an attempt and returns it, or nil if it is not the one under way at the job.
+func (r *Roster) End(job string, id wire.AttemptID) *Attempt {
+	a := r.byJob[job]
+	if a == nil || a.ID != id {
+		return nil
+	}
+	r.remove(a)
+	return a
+}
+
+func (r *Roster) remove(a *Attempt) {
+	delete(r.workers[a.Worker].running, a.ID)
+	if r.byJob[a.Job] == a {
+		delete(r.byJob, a.Job)
+	}
+}
+
+// Attempts returns the ids of all attempts under way.
+func (r *Roster) Attempts() map[wire.AttemptID]bool {
+	ids := make(map[wire.AttemptID]bool, len(r.byJob))
+	for _, a := range r.byJob {
+		ids[a.ID] = true
+	}
+	return ids
+}
+
+// Reset forgets every attempt, for a new term to learn them from the workers.
+func (r *Roster) Reset() {
+	clear(r.byJob)
+	for _, w := range r.workers {
+		clear(w.running)
+	}
+}

@@ -1,0 +1,195 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/internal/spend"
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/policy"
+	"github.com/sluice/sluice/worker/internal/attempt"
+)
+
+// loadTimeout bounds the reading of a job, after which its grant goes back.
+const loadTimeout = 30 * time.Second
+
+// call is one grant, from its arrival to its outcome.
+type call struct {
+	*Worker
+
+	grant  wire.Grant
+	cancel context.CancelCauseFunc
+	spoke  atomic.Bool
+	job    *store.Record
+	model  *policy.Model
+}
+
+func (c *call) describe() wire.Call {
+	described := wire.Call{Attempt: c.grant.Attempt, Job: c.grant.Job, Spoke: c.spoke.Load()}
+	if c.grant.OtherModel {
+		described.Fallback = c.grant.Model
+	}
+	return described
+}
+
+func (c *call) report(outcome wire.Outcome) {
+	outcome.Attempt, outcome.Job = c.grant.Attempt, c.grant.Job
+	_ = wire.Outcomes.Publish(c.cfg.Conn.NATS, outcome) // the beats show if it is lost
+}
+
+func (c *call) run(ctx context.Context) wire.Outcome {
+	body, err := c.load(ctx)
+	switch {
+	case errors.Is(err, store.ErrNotFound) || errors.Is(context.Cause(ctx), errUnwanted):
+		return c.unsent(wire.Outcome{Verdict: wire.Stopped})
+	case err != nil:
+		return c.giveBack()
+	}
+	defer func() { body.release() }()
+
+	current := c.policy()
+	if c.model = current.Model(c.grant.Model); c.model == nil {
+		failure := &wire.Failure{Message: "a worker's policy has no such model; give every process the same policy"}
+		return c.unsent(wire.Outcome{Verdict: wire.Faulted, Failure: failure})
+	}
+	prepared, err := c.provider.Prepare(c.request(current, body.data))
+	if err != nil {
+		problem := wire.Problemf(wire.InvalidRequest, "The request cannot be sent to %s: %v.", c.grant.Model, err)
+		if _, err := c.cfg.Jobs.Withdraw(c.life, c.job, store.Ending(problem), nil, current.Queue.KeepResults); err != nil {
+			return c.giveBack()
+		}
+		return c.unsent(wire.Outcome{Verdict: wire.Refused})
+	}
+	if !c.mayStillSend(c.grant) {
+		body = c.bodies.park(body)
+		return c.giveBack()
+	}
+	return c.send(ctx, prepared)
+}
+
+// load reads the job and its request. It is store.ErrNotFound if the job has finished meanwhile.
+func (c *call) load(ctx context.Context) (request body, err error) {
+	get := c.cfg.Jobs.Get
+	if c.grant.Number == 1 {
+		get = c.cfg.Jobs.GetNew
+	}
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	if c.job, err = get(ctx, c.grant.Job); err != nil {
+		return body{}, err
+	}
+	if c.job.End != nil {
+		return body{}, store.ErrNotFound
+	}
+	return c.bodies.load(ctx, c.job)
+}
+
+func (c *call) request(current *policy.Policy, body []byte) attempt.Request {
+	request := attempt.Request{
+		Endpoint: c.job.Endpoint, Body: body, Stream: c.job.Stream, Size: c.job.Size,
+		Name: c.grant.Model, Model: c.model, Resume: c.grant.Resume,
+	}
+	if len(c.job.Forward) > 0 {
+		request.Header = http.Header{}
+	}
+	for _, header := range c.job.Forward {
+		request.Header.Add(header.Name, header.Value)
+	}
+	// A kept stream is stored by the worker that ends it, which would lack another's half.
+	if c.job.Stream && !c.job.Kept() {
+		request.MayResume = slices.ContainsFunc(current.Chain(c.job.Model, c.job.Endpoint.API()),
+			func(name string) bool { return current.Model(name).Prefill })
+	}
+	return request
+}
+
+func (c *call) send(ctx context.Context, prepared *attempt.Call) wire.Outcome {
+	reply := c.newReply()
+	sent := time.Now()
+	result := prepared.Do(ctx, reply.stream)
+	outcome := wire.Outcome{
+		Verdict: result.Verdict, Took: time.Since(sent), Usage: result.Usage, Spoke: result.Spoke,
+		Cost:    c.model.Price.Cost(result.Usage.Input, result.Usage.Cached, result.Usage.Output),
+		Failure: result.Failure, Limit: result.Limit, Resume: result.Resume,
+	}
+	if outcome.Resume != nil {
+		outcome.Resume.NextSeq = reply.next
+	}
+	if outcome.Verdict == wire.Stopped && !errors.Is(context.Cause(ctx), errUnwanted) {
+		outcome.Verdict = wire.Interrupted
+	}
+	c.observe(outcome, result.FirstToken)
+	c.settle(outcome)
+	if outcome.Verdict == wire.Answered || outcome.Verdict == wire.Refused {
+		if err := reply.finish(result, outcome.Cost); err != nil {
+			c.cfg.Log.Error("could not record a result; the job will run again", "job", c.grant.Job, "error", err)
+			outcome.Verdict = wire.Interrupted
+		}
+	}
+	return outcome
+}
+
+// settle records what the attempt cost. Money is stored before the caller has
+// its answer, so that no crash leaves an answer unpaid; but a store that is
+// choosing a leader does not hold the answer up.
+func (c *call) settle(outcome wire.Outcome) {
+	if outcome.Usage == (wire.Usage{}) && c.grant.Hold == 0 {
+		return
+	}
+	stored := c.cfg.Book.Write(c.settlement(outcome))
+	if outcome.Cost > 0 || c.grant.Hold > 0 {
+		select {
+		case <-stored:
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (c *call) settlement(outcome wire.Outcome) spend.Entry {
+	entry := spend.Entry{
+		Kind: spend.Settle, Attempt: c.grant.Attempt, Model: c.grant.Model, At: c.cfg.Conn.Clock.Now(),
+		Amount: outcome.Cost, Usage: outcome.Usage, Held: c.grant.Hold > 0,
+	}
+	if c.job != nil { // otherwise the hold names the owner
+		entry.Owner = c.job.Owner
+	}
+	return entry
+}
+
+func (c *call) giveBack() wire.Outcome { return c.unsent(wire.Outcome{Verdict: wire.Returned}) }
+
+// unsent frees the money that was held for a call that never left.
+func (c *call) unsent(outcome wire.Outcome) wire.Outcome {
+	if c.grant.Hold > 0 {
+		c.cfg.Book.Write(c.settlement(outcome))
+	}
+	return outcome
+}
+
+func (c *call) observe(outcome wire.Outcome, firstToken time.Duration) {
+	m, model := c.cfg.Metrics, c.model.Name
+	m.Attempts.WithLabelValues(model, string(outcome.Verdict)).Inc()
+	m.ProviderDuration.WithLabelValues(model).Observe(outcome.Took.Seconds())
+	m.Tokens.WithLabelValues(model, "input").Add(float64(outcome.Usage.Input))
+	m.Tokens.WithLabelValues(model, "cached_input").Add(float64(outcome.Usage.Cached))
+	m.Tokens.WithLabelValues(model, "output").Add(float64(outcome.Usage.Output))
+	m.Cost.WithLabelValues(model).Add(outcome.Cost.USD())
+	if c.grant.Number == 1 {
+		m.QueueWait.WithLabelValues(model).Observe(c.grant.Waited.Seconds())
+	}
+	if c.grant.OtherModel {
+		m.Fallbacks.WithLabelValues(model).Inc()
+	}
+	if c.job.Stream && firstToken > 0 {
+		m.FirstToken.WithLabelValues(model).Observe(firstToken.Seconds())
+	}
+	if failure := outcome.Failure; failure != nil {
+		// Not the provider's message: it may quote the prompt.
+		c.cfg.Log.Debug("attempt failed", "job", c.grant.Job, "model", c.grant.Model, "outcome", outcome.Verdict, "status", failure.Status)
+	}
+}
