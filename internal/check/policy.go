@@ -122,7 +122,7 @@ func (r *report) key(k *policy.Key) {
 	var c clauses
 	c.add(true, "tier %s", k.Tier)
 	c.add(k.NamesUsers, "names its own users and their tiers")
-	c.add(k.Rate > 0, "%d calls at once, then %s a second", k.Burst, number(k.Rate))
+	c.add(k.Rate > 0, "a burst of %d calls, then %s a second", k.Burst, number(k.Rate))
 	c.add(k.MaxQueued > 0, "up to %d queued", k.MaxQueued)
 	c.add(k.DailyBudget > 0, "%s a day", k.DailyBudget)
 	c.add(!k.Allows(policy.Wildcard), "only %s", strings.Join(k.Models, ", "))
@@ -131,7 +131,7 @@ func (r *report) key(k *policy.Key) {
 
 func (r *report) tier(t *policy.Tier) {
 	var c clauses
-	c.add(t.Rate > 0, "%d calls at once, then %s a second", t.Burst, number(t.Rate))
+	c.add(t.Rate > 0, "a burst of %d calls, then %s a second", t.Burst, number(t.Rate))
 	c.add(t.Rate == 0, "any rate")
 	c.add(t.Wait > 0, "waits up to %s for its turn", duration(t.Wait))
 	c.add(true, "weight %s", number(t.Weight))

@@ -24,6 +24,9 @@ const (
 	// The record is polled, because a KV watch can take ten seconds to notice that its node is gone.
 	pollEvery   = 200 * time.Millisecond
 	pollTimeout = 700 * time.Millisecond
+
+	// patience is how many reads in a row may fail before that is logged.
+	patience = 10
 )
 
 // Control is one process's view. It is safe for concurrent use.
@@ -57,8 +60,12 @@ type revision struct {
 func Open(ctx context.Context, conn *broker.Conn, first *policy.Policy, log *slog.Logger) (*Control, error) {
 	c := &Control{conn: conn, log: log, file: first}
 	c.update(func() {})
+	tries := 0
 	err := broker.Retry(ctx, func(ctx context.Context) error {
 		_, _, err := c.sync(ctx)
+		if tries++; err != nil && tries == patience {
+			log.Warn("waiting for JetStream", "error", err)
+		}
 		return err
 	})
 	if err != nil {
@@ -94,7 +101,6 @@ func (c *Control) update(change func()) {
 // Run follows what other processes change, and returns nil when ctx ends.
 // While NATS is away, what was last seen stays in force.
 func (c *Control) Run(ctx context.Context) error {
-	const patience = 10 // polls, to let an election pass without a word
 	for failures := 0; broker.Sleep(ctx, pollEvery); {
 		pollCtx, cancel := context.WithTimeout(ctx, pollTimeout)
 		_, _, err := c.sync(pollCtx)

@@ -22,7 +22,8 @@ var (
 	durationPart = regexp.MustCompile(`^([\d._]+) *([a-zµ]+) *`)
 	sizeForm     = regexp.MustCompile(`^(.*?) *(?:([kmgt])i?)?b?$`)
 
-	errComma = errors.New("has a comma, which could mean thousands or decimals: write 1500 or 1.5")
+	errLongName = errors.New("a name may be at most 200 bytes long: shorten it")
+	errComma    = errors.New("has a comma, which could mean thousands or decimals: write 1500 or 1.5")
 )
 
 // parseDecimal reads a number exactly.
@@ -152,16 +153,19 @@ func fitsHeader(text string) bool {
 
 func printable(r rune) bool { return unicode.IsPrint(r) && r != utf8.RuneError }
 
+// joiners are invisible, but Persian, Indic scripts and emoji are spelled with them.
+var joiners = strings.NewReplacer("\u200c", "", "\u200d", "")
+
 // checkName admits any printable text of a sensible length.
 func checkName(name string) error {
 	switch {
-	case name == "":
+	case joiners.Replace(name) == "":
 		return errors.New("a name cannot be empty")
 	case len(name) > maxName:
-		return errors.New("a name may be at most 200 bytes long: shorten it")
+		return errLongName
 	case name != strings.TrimSpace(name):
 		return errors.New("a name cannot start or end with a space: remove it")
-	case !fitsHeader(name):
+	case !fitsHeader(joiners.Replace(name)):
 		return errors.New("a name must be printable UTF-8 text: remove control and invisible characters, and save the file as UTF-8")
 	}
 	return nil

@@ -73,6 +73,8 @@ func (v value) holds(want kind, most int, otherwise string) bool {
 	return false
 }
 
+const runTogether = "a name and its value have run together: put a colon and a space between them"
+
 type fields map[string]value
 
 // fields returns a mapping's fields under all the known names, given or not, and refuses any other.
@@ -93,7 +95,7 @@ func (v value) fields(known ...string) fields {
 			found[e.name] = v.child(e.name, e.line, e.node)
 		case v.path == "" && strings.HasPrefix(e.name, "x-"): // a place to keep anchors
 		case strings.Contains(e.name, ":"):
-			at.fail("a field and its value have run together: put a space after the colon")
+			at.fail(runTogether)
 		case decimalForm.MatchString(e.name):
 			at.fail("a comma splits a number in two: write 1500 or 1.5")
 		default:
@@ -116,11 +118,14 @@ func (v value) each(most int, visit func(name string, v value)) {
 		return
 	}
 	for _, e := range v.node.entries {
-		if err := checkName(e.name); err != nil {
+		switch err := checkName(e.name); {
+		case err != nil:
 			v.reader.note(e.line, v.path, err.Error())
-			continue
+		case e.node.kind == null && strings.ContainsAny(e.name, ":="): // the name may end in a secret
+			v.reader.note(e.line, v.path, runTogether)
+		default:
+			visit(e.name, v.child(e.name, e.line, e.node))
 		}
-		visit(e.name, v.child(e.name, e.line, e.node))
 	}
 }
 

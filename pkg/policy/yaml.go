@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -15,11 +16,12 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// These keep a hostile file from costing more than a moment.
+// These bound the parser's work, which grows with the square of depth, siblings and the length of names.
 const (
-	maxDepth  = 32
-	maxMerged = 100_000
-	maxTokens = 200_000
+	maxDepth    = 32
+	maxMerged   = 100_000
+	maxTokens   = 200_000
+	maxSiblings = 2 * maxFields
 )
 
 type kind int
@@ -59,10 +61,10 @@ func (r *reader) document(data []byte) *node {
 		return nil
 	}
 	tokens := lexer.Tokenize(text)
-	if !r.checkNesting(tokens) {
+	if !r.checkNesting(tokens) || !r.checkNames(tokens) {
 		return nil
 	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	file, err := parser.Parse(rejoinColons(tokens), 0, parser.AllowDuplicateMapKey())
 	if err != nil {
 		r.noteSyntax(err, lines)
 		return nil
@@ -133,17 +135,71 @@ func (r *reader) checkNesting(tokens token.Tokens) bool {
 	return true
 }
 
+func (r *reader) checkNames(tokens token.Tokens) bool {
+	type level struct{ column, names int }
+	levels := []level{{}}
+	for _, t := range tokens {
+		isName := t.NextType() == token.MappingValueType || t.PreviousType() == token.MappingKeyType
+		if !isName && t.Type != token.SequenceEntryType {
+			continue
+		}
+		for len(levels) > 1 && levels[len(levels)-1].column > t.Position.Column {
+			levels = levels[:len(levels)-1]
+		}
+		if levels[len(levels)-1].column < t.Position.Column {
+			levels = append(levels, level{column: t.Position.Column})
+		}
+		here := &levels[len(levels)-1]
+		switch here.names++; {
+		case len(t.Value) > maxName:
+			r.note(t.Position.Line, "", errLongName.Error())
+			return false
+		case here.names > maxSiblings:
+			r.note(t.Position.Line, "", fmt.Sprintf("this section has too many entries: at most %d are allowed", maxFields))
+			return false
+		}
+	}
+	return true
+}
+
+// rejoinColons mends words such as llama3:8b, which the lexer splits inside { }. In YAML, only a colon
+// that a space follows ends a plain name.
+func rejoinColons(tokens token.Tokens) (mended token.Tokens) {
+	plain := func(t *token.Token) bool { return t.Indicator == token.NotIndicator && t.Type != token.InvalidType }
+	for i := 0; i < len(tokens); i++ {
+		t := tokens[i]
+		for i+2 < len(tokens) && plain(t) && tokens[i+1].Type == token.MappingValueType && len(t.Value) <= maxSecret {
+			rest := tokens[i+2]
+			if !plain(rest) || rest.Position.Line != t.Position.Line || !strings.HasPrefix(rest.Origin, rest.Value) {
+				break
+			}
+			t = token.String(t.Value+":"+rest.Value, t.Origin+":"+rest.Origin, t.Position)
+			i += 2
+		}
+		mended.Add(t)
+	}
+	return mended
+}
+
+var colonInBracedName = regexp.MustCompile(`[{,] *[\w./-]+:[\w.-]+: `)
+
 // noteSyntax keeps the parser's reason, but not its excerpt of the file, which may show a secret.
 func (r *reader) noteSyntax(err error, lines []string) {
 	line, reason, fix := 1, "unreadable", "check the indentation, quotes and brackets here and just above"
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		line, reason = max(1, min(syntax.GetToken().Position.Line, len(lines))), syntax.GetMessage()
+		reason, _, _ = strings.Cut(reason, `"`) // what follows is the file's text
+		reason = strings.TrimRight(reason, ": ")
 	}
 	switch text := strings.TrimSpace(lines[line-1]); {
 	case strings.Contains(text, "${") && strings.ContainsAny(strings.ReplaceAll(text, "${", ""), "{["):
 		fix = `inside { } or [ ], put a variable in quotes: "${NAME}"`
 	case strings.HasPrefix(text, "*:") || strings.Contains(text, "[*"):
 		fix = `put the star in quotes: "*"`
+	case colonInBracedName.MatchString(text):
+		fix = `inside { }, put a name that has a colon in quotes: "llama3:8b"`
+	case strings.HasPrefix(text, "```"):
+		fix = "remove the Markdown fence lines that were copied with the policy"
 	}
 	r.note(line, "", fmt.Sprintf("not valid YAML (%s): %s", reason, fix))
 }
