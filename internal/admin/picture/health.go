@@ -8,6 +8,9 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 )
 
+// poorSuccess is the success rate below which a model is worth a warning, even with its breaker closed.
+const poorSuccess = 0.9
+
 // judgeHealth says what is down: the worst of it, and then the rest.
 // A process that has only just started has not yet heard everyone, and draws no conclusion from silence.
 func judgeHealth(s Status, connected, justStarted bool) (worst Finding, rest []Finding) {
@@ -66,6 +69,9 @@ func modelTrouble(models []Model) (found []Finding) {
 		case m.ThrottledFor > 0:
 			found = append(found, Finding{Level: Warning, Title: name + " is throttled",
 				Detail: "Its provider asks to wait for another " + Span(m.ThrottledFor) + "."})
+		case m.SuccessRate != nil && *m.SuccessRate < poorSuccess:
+			found = append(found, Finding{Level: Warning, Title: name + " failed " + Percent(1-*m.SuccessRate) + " of its recent calls",
+				Detail: sentences("It is still in use, and failed calls are retried or fall back.", lastError)})
 		}
 	}
 	return found

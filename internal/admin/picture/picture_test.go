@@ -142,6 +142,7 @@ func TestWhatIsDown(t *testing.T) {
 		}, "ok: Nothing is down"},
 		{"a model, which matters more than a policy", func(s *system) { s.pulse.Models[0].Breaker, s.processes[0].Policy = wire.Open, "x" },
 			"critical: Model “a” is down"},
+		{"a flaky model", func(s *system) { s.pulse.Models[0].Successes, s.pulse.Models[0].Failures = 7, 3 }, "warning: Model “a” failed 30%"},
 		{"a different policy", func(s *system) { s.processes[2].Policy = "x" }, "warning: Process 3 on h has a different policy"},
 		{"a bad file", func(s *system) { s.processes[0].PolicyError = "line 3:\n  no" },
 			"warning: Process 1 on h refused its policy file. The old policy stays in force. line 3: no"},

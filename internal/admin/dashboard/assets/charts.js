@@ -8,7 +8,7 @@ const colour = (name, alpha = '') => () => getComputedStyle(document.body).getPr
 
 const line = (label, name, write, more) => ({ label, name, write, stroke: colour(name), width: 2, points: { show: false }, ...more });
 const area = (label, name, write) => line(label, name, write, { fill: colour(name, '24') });
-const limit = (label, write) => line(label, 'limit', write, { width: 1.25, dash: [5, 4] });
+const limit = (label, write, more) => line(label, 'limit', write, { width: 1.25, dash: [5 * devicePixelRatio, 4 * devicePixelRatio], ...more });
 
 const axis = (write, more) => ({
   font: `11px ${getComputedStyle(document.body).fontFamily}`,
@@ -22,7 +22,10 @@ const axis = (write, more) => ({
   ...more,
 });
 const bottomAxis = (write, incrs, space) => axis(write, { grid: { show: false }, size: 26, incrs, space });
-const fromZero = (least) => ({ range: (_, __, max) => [0, Math.max(least, (max ?? 0) * 1.1)] });
+const rightAxis = (write, scale) => axis(write, { scale, side: 1, size: 54, grid: { show: false }, stroke: colour(scale) });
+
+// Of two scales in one chart, one is given more headroom, or its series would hide the other's.
+const fromZero = (least, headroom = 1.1) => ({ range: (_, __, max) => [0, Math.max(least, (max ?? 0) * headroom)] });
 
 // chart returns a function that draws columns of data between two values of x.
 function chart(id, writeX, { series, axes, scales }) {
@@ -59,11 +62,12 @@ function chart(id, writeX, { series, axes, scales }) {
 }
 
 const time = (seconds) => clock(new Date(seconds * 1000));
+const dollars = (amount) => `$${compact(amount)}`;
 const hour = (n) => `${String(Math.floor(n)).padStart(2, '0')}:00`;
 
-// makeCharts needs the page to be visible. It returns a function that draws the last so many seconds.
+// makeCharts needs the page to be visible. It returns a function that draws at most so many seconds.
 export function makeCharts() {
-  const timeAxis = () => bottomAxis(time, [15, 30, 60, 120, 300], 80);
+  const timeAxis = () => bottomAxis(time, [5, 15, 30, 60, 120, 300], 80);
   const flow = chart('flow-chart', time, {
     series: [area('Offered', 'offered', number), line('Refused', 'refused', number), area('Sent on', 'sent', number), limit('Limit', number)],
     axes: [timeAxis(), axis(compact)],
@@ -71,21 +75,21 @@ export function makeCharts() {
   });
   const queue = chart('queue-chart', time, {
     series: [area('Waiting', 'queued', number), line('Expected wait', 'wait', span, { scale: 'wait' })],
-    axes: [timeAxis(), axis(compact), axis((s) => `${compact(s)} s`, { scale: 'wait', side: 1, grid: { show: false }, stroke: colour('wait') })],
-    // The wait is drawn lower than the depth, which it would otherwise hide.
-    scales: { y: fromZero(4), wait: { range: (_, __, max) => [0, Math.max(4, (max ?? 0) * 1.6)] } },
+    axes: [timeAxis(), axis(compact), rightAxis((s) => `${compact(s)} s`, 'wait')],
+    scales: { y: fromZero(4), wait: fromZero(4, 1.6) },
   });
   const spend = chart('spend-chart', hour, {
     series: [
       line('In this hour', 'hour', usd, { fill: colour('hour'), width: 0, paths: uPlot.paths.bars({ size: [0.7] }) }),
-      line('So far', 'total', usd),
-      limit('Budget', usd),
+      line('So far', 'total', usd, { scale: 'total' }),
+      limit('Budget', usd, { scale: 'total' }),
     ],
-    axes: [bottomAxis(hour, [3, 6, 12], 60), axis((amount) => `$${compact(amount)}`, { size: 54 })],
-    scales: { y: fromZero(0.01) },
+    axes: [bottomAxis(hour, [3, 6, 12], 60), axis(dollars, { size: 54 }), rightAxis(dollars, 'total')],
+    scales: { y: fromZero(0.001, 1.8), total: fromZero(0.001) },
   });
 
-  return (status, history, seconds) => {
+  return (status, history, most) => {
+    const seconds = Math.min(most, Math.max(30, history.time.length - 1)); // a young process still fills its charts
     const now = history.time.at(-1) ?? Date.now() / 1000;
     const recent = (...columns) => columns.map((column) => column.slice(-seconds - 1));
     flow(now - seconds, now, recent(history.time, history.offered, history.refused, history.sent, history.limit));

@@ -28,7 +28,7 @@ export function showStatus(status) {
     figure('hour', 'This hour', usd(spend?.hours_usd.at(-1))),
     figure('total', 'Today', usd(spend?.system.spent_usd)),
     figure('limit', 'Budget', spend && !spend.system.budget_usd ? 'none' : usd(spend?.system.budget_usd)),
-    figure('bare', 'Held for running calls', usd(spend?.system.held_usd)));
+    figure('bare', 'On hold', usd(spend?.system.held_usd)));
   byId('day').textContent = spend ? `${spend.day}, ${spend.timezone}` : '';
   show(byId('models'), queue ? models(status.models.slice(0, MAX_MODELS)) : empty(NO_DISPATCHER),
     status.models.length > MAX_MODELS && empty(`And ${status.models.length - MAX_MODELS} more, which “sluice status” lists.`));
