@@ -92,7 +92,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		text          string
 	}{
 		{"POST /admin/v1/pause", ``, 400, "not the JSON object"},
-		{"POST /admin/v1/pause", `{"modle": "big"}`, 400, "modle"},
+		{"POST /admin/v1/pause", `{"tier": "big"}`, 400, "tier"},
 		{"POST /admin/v1/pause", `{"model": "bigg"}`, 400, "no model named"},
 		{"POST /admin/v1/pause", `{"user": "` + strings.Repeat("x", 70_000) + `"}`, 413, "limit"},
 		{"POST /admin/v1/resume", `{"model": "big"}`, 400, "not paused"},

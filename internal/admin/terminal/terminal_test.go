@@ -64,7 +64,7 @@ func TestJSONKeepsNamesExact(t *testing.T) {
 
 func TestCSVHasNoFormulas(t *testing.T) {
 	for name, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "\t=1": `\t=1`,
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1", "\t=1": `\t=1`,
 		`a,"b"`: `a,"b"`, "ann@example.com": "ann@example.com",
 	} {
 		var out strings.Builder
