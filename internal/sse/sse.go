@@ -33,6 +33,8 @@ func (e Event) Append(dst []byte) []byte {
 
 const (
 	smallBuffer = 2 << 10
+	// A source that fills the buffer at one read gets a larger one, up to busyBuffer.
+	busyBuffer = 8 << 10
 	// A buffer that grew beyond keptBuffer for one event is let go after it.
 	keptBuffer = 32 << 10
 	// fieldRoom is what a line may hold besides its data.
@@ -177,7 +179,7 @@ func (r *Reader) fill() {
 	switch {
 	case size == 0, size > keptBuffer && len(unread) < smallBuffer/2:
 		r.buf = append(make([]byte, 0, smallBuffer), unread...)
-	case len(unread) == size:
+	case len(unread) == size, len(r.buf) == size && size < busyBuffer:
 		r.buf = append(make([]byte, 0, 2*size), unread...)
 	case r.start > 0:
 		r.buf = append(r.buf[:0], unread...)

@@ -1,0 +1,139 @@
+package dialect
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Fault is what a provider said went wrong, or what is wrong with its answer.
+type Fault struct {
+	Message, Type string
+	Code          string // also where it was a number
+	// Detail is the provider's error object. It does not exist where the provider sent none.
+	Detail gjson.Result
+	// Body is the error as a whole answer that SDKs can read.
+	Body []byte
+}
+
+func faultf(format string, args ...any) *Fault { return &Fault{Message: fmt.Sprintf(format, args...)} }
+
+// ReadFault reads an error body of any provider's shape, or of none.
+func ReadFault(body []byte) *Fault {
+	if trimmed := bytes.TrimSpace(body); len(trimmed) > 2 && trimmed[0] == '[' && trimmed[len(trimmed)-1] == ']' {
+		// Gemini wraps its error in an array, which the Node SDK shows as "no body".
+		if inner := bytes.TrimSpace(trimmed[1 : len(trimmed)-1]); isObject(inner) {
+			body = inner
+		}
+	}
+	if !isObject(body) {
+		return &Fault{Message: describeText(body), Body: body}
+	}
+	detail := gjson.ParseBytes(body)
+	if nested := detail.Get("error"); nested.IsObject() {
+		detail = nested
+	}
+	return &Fault{
+		Message: cmp.Or(detail.Get("message").Str, detail.Get("error").Str, detail.Get("detail").Str, detail.Get("detail.0.msg").Str),
+		Type:    cmp.Or(detail.Get("type").Str, detail.Get("status").Str),
+		Code:    detail.Get("code").String(),
+		Detail:  detail,
+		Body:    bytes.Clone(body),
+	}
+}
+
+func describeText(body []byte) string {
+	const longest = 1024
+	body = bytes.TrimSpace(body)
+	if bytes.HasPrefix(body, []byte("<")) {
+		return "an HTML page"
+	}
+	return strings.ToValidUTF8(string(body[:min(len(body), longest)]), "")
+}
+
+// isSet reports whether an "error" member holds an error: some providers send it empty with every answer.
+func isSet(v gjson.Result) bool { return v.Str != "" || (v.IsObject() && v.Get("*").Exists()) }
+
+// faultOf makes a Fault of the value of an "error" member.
+func faultOf(v gjson.Result) *Fault {
+	if !v.IsObject() {
+		return ReadFault(setRaw([]byte(`{"error":{}}`), "error.message", v.Raw))
+	}
+	return ReadFault([]byte(`{"error":` + v.Raw + `}`))
+}
+
+// inspect makes the checks that a whole answer of any API must pass, and returns the answer parsed.
+func inspect(body []byte, required string) (gjson.Result, *Fault) {
+	if len(bytes.TrimSpace(body)) == 0 {
+		return gjson.Result{}, faultf("an empty answer")
+	}
+	if !isObject(body) {
+		if f := ReadFault(body); f.Detail.Exists() {
+			return gjson.Result{}, f
+		}
+		return gjson.Result{}, faultf("an answer that is not a JSON object; check the provider's url")
+	}
+	answer := gjson.ParseBytes(body)
+	if isSet(answer.Get("error")) {
+		return answer, ReadFault(body)
+	}
+	if !answer.Get(required).Exists() {
+		return answer, faultf("an answer with no %s", strings.TrimSuffix(required, ".0"))
+	}
+	return answer, nil
+}
+
+// Status returns the HTTP status that an error inside a 200 stands for, or 0.
+func (f *Fault) Status() int {
+	if status, err := strconv.Atoi(f.Code); err == nil && status >= 400 && status <= 599 {
+		return status
+	}
+	return cmp.Or(impliedStatuses[f.Code], impliedStatuses[f.Type])
+}
+
+var impliedStatuses = map[string]int{
+	"invalid_request_error":    http.StatusBadRequest,
+	"invalid_prompt":           http.StatusBadRequest,
+	"context_length_exceeded":  http.StatusBadRequest,
+	"content_filter":           http.StatusBadRequest,
+	"content_policy_violation": http.StatusBadRequest,
+	"invalid_api_key":          http.StatusUnauthorized,
+	"authentication_error":     http.StatusUnauthorized,
+	"billing_error":            http.StatusPaymentRequired,
+	"permission_error":         http.StatusForbidden,
+	"model_not_found":          http.StatusNotFound,
+	"not_found_error":          http.StatusNotFound,
+	"request_too_large":        http.StatusRequestEntityTooLarge,
+	"rate_limit_exceeded":      http.StatusTooManyRequests,
+	"rate_limit_error":         http.StatusTooManyRequests,
+	"insufficient_quota":       http.StatusTooManyRequests,
+	"RESOURCE_EXHAUSTED":       http.StatusTooManyRequests,
+	"server_error":             http.StatusInternalServerError,
+	"api_error":                http.StatusInternalServerError,
+	"server_is_overloaded":     http.StatusServiceUnavailable,
+	"slow_down":                http.StatusServiceUnavailable,
+	"overloaded_error":         http.StatusServiceUnavailable,
+}
+
+// errorObject is the inside of an error in every API.
+type errorObject struct {
+	Message string `json:"message"`
+	Type    string `json:"type"`
+	Code    string `json:"code,omitempty"`
+	Param   string `json:"param,omitempty"`
+}
+
+// refusal puts a provider's refusal in the one shape that every reader of a stream accepts.
+func refusal(status int, body []byte, defaultType string) errorObject {
+	f := ReadFault(body)
+	message := f.Message
+	if !f.Detail.Exists() || message == "" {
+		message = strings.TrimSuffix(fmt.Sprintf("The provider refused the request with status %d: %s", status, message), ": ")
+	}
+	return errorObject{Message: message, Type: cmp.Or(f.Type, defaultType), Code: f.Code, Param: f.Detail.Get("param").Str}
+}
