@@ -42,10 +42,11 @@ func (c *Conn) OpenStream(ctx context.Context, cfg jetstream.StreamConfig, forma
 	return stream, nil
 }
 
-// TTL rounds a message's lifetime up to the whole seconds that the server counts in.
-func TTL(d time.Duration) jetstream.PublishOpt {
-	return jetstream.WithMsgTTL(d.Truncate(time.Second) + time.Second)
-}
+// TTL gives a message a lifetime of at least d.
+func TTL(d time.Duration) jetstream.PublishOpt { return jetstream.WithMsgTTL(WholeSeconds(d)) }
+
+// WholeSeconds returns the next whole second above d, which is how the server counts lifetimes.
+func WholeSeconds(d time.Duration) time.Duration { return d.Truncate(time.Second) + time.Second }
 
 // IsFull reports whether a write failed for want of space, which no quick retry mends.
 func IsFull(err error) bool {

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/settings"
+)
+
+func serveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "serve",
+		Short: "Run the gateway",
+		Long: "Run the roles in SLUICE_ROLES: by default all three, on an embedded NATS server.\n" +
+			"It needs SLUICE_PROVIDER_URL or SLUICE_POLICY. `sluice check` shows what the settings mean.",
+		Example: "  SLUICE_PROVIDER_URL=https://api.openai.com/v1 SLUICE_PROVIDER_KEY=$OPENAI_API_KEY SLUICE_RPM=500 sluice serve",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := settings.Load()
+			if err != nil {
+				return err
+			}
+			p, err := s.LoadPolicy()
+			if err != nil {
+				return err
+			}
+			log := newLogger(cmd.ErrOrStderr(), s)
+			slog.SetDefault(log)
+			reload := make(chan os.Signal, 1)
+			signal.Notify(reload, syscall.SIGHUP)
+			n, err := node.Start(cmd.Context(), node.Config{Settings: s, Policy: p, Reload: reload, Log: log})
+			if err != nil {
+				return err
+			}
+			return n.Wait(cmd.Context())
+		},
+	}
+}
+
+func newLogger(w io.Writer, s settings.Settings) *slog.Logger {
+	options := &slog.HandlerOptions{Level: s.LogLevel}
+	if s.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}

@@ -1,0 +1,94 @@
+package ingress
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const (
+	// Bodies over smallBody take turns for largeBodyMemory, and wait at most memoryPatience for it.
+	smallBody       = 256 << 10
+	largeBodyMemory = 256 << 20
+	memoryPatience  = time.Minute
+	// A sender may pause for sendTimeout, and after that must average slowestSender bytes a second.
+	sendTimeout   = 10 * time.Second
+	slowestSender = 16 << 10
+)
+
+func tooLarge(most int64) *wire.Problem {
+	return wire.Problemf(wire.RequestTooLarge, "The request body is larger than %d bytes. Send less, or raise queue.max_body.", most)
+}
+
+func (d *httpDoor) readBody(ctx context.Context, most int64) (body []byte, release func(), problem *wire.Problem) {
+	if encoding := d.r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return nil, nil, wire.Problemf(wire.InvalidRequest, "The body is compressed (Content-Encoding: %.20s). Send it as plain JSON.", encoding)
+	}
+	size := d.r.ContentLength
+	if size > most {
+		return nil, nil, tooLarge(most)
+	}
+	if size < 0 { // chunked: one byte more than is allowed tells that there is too much
+		size = most + 1
+	}
+	release = func() {}
+	body, problem = d.readUpTo(nil, min(size, smallBody))
+	if problem == nil && len(body) == smallBody && size > smallBody {
+		if release, problem = d.reserve(ctx, min(size, largeBodyMemory)); problem != nil {
+			return nil, nil, problem
+		}
+		body, problem = d.readUpTo(body, size)
+	}
+	if problem == nil && int64(len(body)) > most {
+		problem = tooLarge(most)
+	}
+	if problem != nil {
+		release()
+		return nil, nil, problem
+	}
+	_ = d.control.SetReadDeadline(time.Time{}) // or it would pass for a hang-up while the job waits
+	return body, release, nil
+}
+
+func (d *httpDoor) reserve(ctx context.Context, size int64) (release func(), problem *wire.Problem) {
+	ctx, cancel := context.WithTimeout(ctx, memoryPatience)
+	defer cancel()
+	_ = d.control.SetReadDeadline(time.Time{}) // the wait is not the sender's fault
+	if d.memory.Acquire(ctx, size) != nil {
+		return nil, wire.Problemf(wire.QueueFull, "Too many large requests are arriving at once. Try again shortly.").After(5 * time.Second)
+	}
+	return func() { d.memory.Release(size) }, nil
+}
+
+// readUpTo appends to body until it has size bytes or the request ends.
+func (d *httpDoor) readUpTo(body []byte, size int64) ([]byte, *wire.Problem) {
+	if d.r.ContentLength >= 0 {
+		body = slices.Grow(body, int(size)-len(body))
+	}
+	began, had := time.Now(), len(body)
+	for int64(len(body)) < size {
+		earned := time.Duration(len(body)-had) * time.Second / slowestSender
+		_ = d.control.SetReadDeadline(began.Add(sendTimeout + min(earned, time.Since(began)))) // our own server supports it
+		if len(body) == cap(body) {
+			body = slices.Grow(body, 4096)
+		}
+		n, err := d.r.Body.Read(body[len(body):min(int64(cap(body)), size)])
+		body = body[:len(body)+n]
+		switch {
+		case errors.Is(err, io.EOF):
+			return body, nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return nil, wire.Problemf(wire.RequestTimeout,
+				"The request body arrived too slowly. Send it with no pause of %s, at %d KB a second or more.", sendTimeout, slowestSender>>10)
+		case err != nil:
+			return nil, wire.Problemf(wire.InvalidRequest, "The request body broke off: %v.", err)
+		}
+	}
+	return body, nil
+}

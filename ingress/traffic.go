@@ -1,0 +1,59 @@
+package ingress
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const (
+	// mostWatched bounds the users counted between two reports. A flooder is sure to be among the first.
+	mostWatched  = 2000
+	mostReported = 20
+)
+
+// traffic counts who is knocking, for the dashboard.
+type traffic struct {
+	mu               sync.Mutex
+	offered, refused int
+	users, keys      map[wire.Owner]int
+}
+
+func (t *traffic) count(owner wire.Owner, refused bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.offered++; refused {
+		t.refused++
+	}
+	if owner.User == "" { // refused before anyone was identified
+		return
+	}
+	if t.users == nil {
+		t.users, t.keys = map[wire.Owner]int{}, map[wire.Owner]int{}
+	}
+	t.keys[wire.Owner{Key: owner.Key}]++
+	if len(t.users) < mostWatched || t.users[owner] > 0 {
+		t.users[owner]++
+	}
+}
+
+func (t *traffic) take() wire.Traffic {
+	t.mu.Lock()
+	report, users, keys := wire.Traffic{Offered: t.offered, Refused: t.refused}, t.users, t.keys
+	t.offered, t.refused, t.users, t.keys = 0, 0, nil, nil
+	t.mu.Unlock()
+	report.Busiest, report.Keys = ranked(users), ranked(keys)
+	report.Busiest = report.Busiest[:min(len(report.Busiest), mostReported)]
+	return report
+}
+
+func ranked(counts map[wire.Owner]int) []wire.UserLoad {
+	loads := make([]wire.UserLoad, 0, len(counts))
+	for owner, n := range counts {
+		loads = append(loads, wire.UserLoad{Owner: owner, Jobs: n})
+	}
+	slices.SortFunc(loads, func(a, b wire.UserLoad) int { return cmp.Compare(b.Jobs, a.Jobs) })
+	return loads
+}
