@@ -52,6 +52,7 @@ type Dispatcher struct {
 	core    *core.Core
 	workers *roster.Roster
 	holders holders
+	tiers   tiers
 	term    *term // nil on a standby
 	seq     uint64
 	// models is the last that any active dispatcher said of them.

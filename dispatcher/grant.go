@@ -56,9 +56,7 @@ func (d *Dispatcher) dispatchLocked(now, at time.Time) {
 	for _, end := range step.Ends {
 		d.endings.add(endingOf(end))
 	}
-	for _, change := range step.Breakers {
-		d.alerts.Breaker(now, change.Model, change.State, change.Reason)
-	}
+	d.raiseAlerts(now, step)
 	var unplaced []core.Grant
 	for _, grant := range step.Grants {
 		if !d.grantLocked(now, at, grant) {

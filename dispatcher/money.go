@@ -1,8 +1,10 @@
 package dispatcher
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/sluice/sluice/dispatcher/internal/core"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -11,9 +13,15 @@ func (d *Dispatcher) onMoney(owner wire.Owner) {
 	d.apply(func(now time.Time) {
 		if d.term != nil {
 			d.core.MoneyChanged(now, owner)
-			d.alerts.Spent(now, owner, "", d.ledger.Accounts(now, owner))
+			d.alerts.Spent(now, owner, d.tiers.of(owner), d.ledger.Accounts(now, owner))
 		}
 	})
+}
+
+func (d *Dispatcher) raiseAlerts(now time.Time, step core.Step) {
+	for _, change := range step.Breakers {
+		d.alerts.Breaker(now, change.Model, change.State, change.Reason)
+	}
 }
 
 // recallBudgets raises the alerts that the last dispatcher may have died before raising.
@@ -40,3 +48,16 @@ func (d *Dispatcher) forfeitLocked() {
 	}
 	d.term.unowned = unowned
 }
+
+// tiers remembers the tier of users who were lately granted money, which a settlement does not name.
+type tiers struct{ recent, earlier map[wire.Owner]string }
+
+func (t *tiers) note(owner wire.Owner, tier string) {
+	const generation = 50_000 // more than can be running
+	if t.recent == nil || len(t.recent) >= generation {
+		t.recent, t.earlier = map[wire.Owner]string{}, t.recent
+	}
+	t.recent[owner] = tier
+}
+
+func (t *tiers) of(owner wire.Owner) string { return cmp.Or(t.recent[owner], t.earlier[owner]) }
