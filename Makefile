@@ -1,0 +1,41 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -X github.com/sluice/sluice/internal/version.stamped=$(VERSION)
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+# Without golangci-lint on PATH, Go builds it, which takes some minutes the first time.
+GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
+BENCH ?= .
+
+.PHONY: build demo test lint chaos bench test-clients dist clean
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/sluice ./cmd/sluice
+
+demo: build
+	@bin/sluice demo
+
+test:
+	go test -race -vet=off ./...
+
+lint:
+	go vet -tags clients ./...
+	$(GOLANGCI_LINT) run --build-tags clients ./...
+
+chaos:
+	go test -count=1 -v -timeout 20m ./test/chaos -long
+
+bench:
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m ./test/bench
+
+test-clients:
+	go test -tags clients -count=1 -v -timeout 30m ./test/clients
+
+dist:
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; out=dist/sluice-$$os-$$arch; \
+		if [ $$os = windows ]; then out=$$out.exe; fi; \
+		echo $$out; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w $(LDFLAGS)' -o $$out ./cmd/sluice; \
+	done
+
+clean:
+	rm -rf bin dist
