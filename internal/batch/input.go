@@ -150,6 +150,8 @@ func parseRequest(text []byte, barePath string) (request, error) {
 		return request{}, fmt.Errorf("%w: a JSON array starts here; put one request on each line, as `jq -c '.[]'` does", errNotJSONLines)
 	case string(text) == "{":
 		return request{}, fmt.Errorf("%w: an object is pretty-printed over several lines; put each on one, as `jq -c .` does", errNotJSONLines)
+	case err != nil && bytes.Contains(text, []byte("}\r{")):
+		return request{}, fmt.Errorf("%w: its lines end in CR alone; save it with LF or CRLF", errNotJSONLines)
 	case err != nil:
 		return request{}, fmt.Errorf("not JSON (%w): each line must be one whole object", err)
 	case text[0] != '{':

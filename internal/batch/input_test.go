@@ -80,6 +80,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"model":"m",`:                                 "not JSON",
 		bareLine + bareLine:                             "one whole object",
+		bareLine + "\r" + bareLine:                      "CR alone",
 		`"hello"`:                                       "not a JSON object",
 		"[" + bareLine + "]":                            "JSON array",
 		"{\n\"model\": \"m\"\n}":                        "pretty-printed",

@@ -43,13 +43,13 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func refused(t *testing.T, err error, status int, code string) *client.Error {
+func refused(t *testing.T, err error, status int, code string) (retryAfter time.Duration) {
 	t.Helper()
 	refusal, ok := errors.AsType[*client.Error](err)
 	if !ok || refusal.Status != status || refusal.Code != code {
 		t.Fatalf("got %v, want %d %s", err, status, code)
 	}
-	return refusal
+	return refusal.RetryAfter
 }
 
 func collect(events iter.Seq2[client.Event, error], path string) (text string, last client.Event, err error) {
@@ -123,7 +123,7 @@ keys: [{name: shop, key: secret-key-of-the-shop, names_users: true}]
 	_, err = c.Call(t.Context(), client.Chat, hello, ann...)
 	must(t, err)
 	_, err = c.Call(t.Context(), client.Chat, hello, ann...)
-	equal(t, "told to wait", refused(t, err, 429, "rate_limit_exceeded").RetryAfter > 0, true)
+	equal(t, "told to wait", refused(t, err, 429, "rate_limit_exceeded") > 0, true)
 
 	sim.SetFaults(simulator.Fault{Kind: simulator.ContentFilter, Times: 1}, simulator.Fault{Kind: simulator.Cut, After: 2, Times: 1})
 	_, err = c.Call(t.Context(), client.Chat, hello)

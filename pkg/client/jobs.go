@@ -29,7 +29,7 @@ type Job struct {
 	CreatedAt  int64   `json:"created_at"`            // Unix seconds
 	Position   int     `json:"position,omitempty"`    // while queued
 	ETASeconds float64 `json:"eta_seconds,omitempty"` // while queued
-	CostUSD    float64 `json:"cost_usd,omitempty"`
+	CostUSD    float64 `json:"cost_usd"`              // once it has ended
 	Result     *Result `json:"result,omitempty"`
 }
 

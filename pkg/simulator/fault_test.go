@@ -86,16 +86,16 @@ func TestFaultsThatLastUntilTheCallerHangsUp(t *testing.T) {
 func TestWhichCallsAFaultStrikes(t *testing.T) {
 	p := start(t, simulator.Config{})
 	p.do(t.Context(), http.MethodPut, "/simulator/faults", "bad-key,model=other\nserver-error,times=2\nflap")
-	equal(t, "statuses", p.statuses(plainBody, 6), []int{500, 500, 503, 200, 503, 200})
+	equal(t, "statuses", p.statuses(6), []int{500, 500, 503, 200, 503, 200})
 	p.do(t.Context(), http.MethodDelete, "/simulator/faults", "")
-	equal(t, "once cleared", p.statuses(plainBody, 2), []int{200, 200})
+	equal(t, "once cleared", p.statuses(2), []int{200, 200})
 	equal(t, "faulted", gjson.Get(p.do(t.Context(), http.MethodGet, "/simulator/stats", "").body, "models.m.faulted").Int(), 4)
 }
 
 func TestProbabilityIsSeeded(t *testing.T) {
 	config := simulator.Config{Seed: 7, Faults: []simulator.Fault{{Kind: simulator.ServerError, Probability: 0.5}}}
-	first := start(t, config).statuses(plainBody, 30)
-	equal(t, "second run", start(t, config).statuses(plainBody, 30), first)
+	first := start(t, config).statuses(30)
+	equal(t, "second run", start(t, config).statuses(30), first)
 	equal(t, "both outcomes", slices.Contains(first, 200) && slices.Contains(first, 500), true)
 }
 

@@ -60,9 +60,9 @@ func (p provider) chat(body string) reply {
 	return p.do(p.t.Context(), http.MethodPost, chatPath, body)
 }
 
-func (p provider) statuses(body string, calls int) (statuses []int) {
+func (p provider) statuses(calls int) (statuses []int) {
 	for range calls {
-		statuses = append(statuses, p.chat(body).status)
+		statuses = append(statuses, p.chat(plainBody).status)
 	}
 	return statuses
 }
