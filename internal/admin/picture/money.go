@@ -18,7 +18,7 @@ func judgeMoney(s *Spend) Finding {
 		f.Title = sayf("%s of %s spent today", USD(s.System.Spent), USD(s.System.Budget))
 	}
 	if s.PerHour > 0 {
-		f.Detail = "Now spending " + USD(s.PerHour) + " an hour."
+		f.Detail = "The last minute’s pace is " + USD(s.PerHour) + " an hour."
 	}
 	left := (s.System.Budget - s.System.Spent) / s.PerHour * time.Hour.Seconds()
 	switch {
@@ -27,7 +27,7 @@ func judgeMoney(s *Spend) Finding {
 	case s.System.Used() >= allSpent:
 		f.Level, f.Detail = Critical, "The budget is used up: calls are refused until it resets in "+Span(s.ResetsIn)+"."
 	case s.PerHour > 0 && left < s.ResetsIn:
-		f.Level, f.Detail = Warning, sentences(f.Detail, "At that pace the budget runs out in "+Span(left)+".")
+		f.Level, f.Detail = Warning, sentences(f.Detail, "At that pace, the budget runs out in "+Span(left)+".")
 	default:
 		f.Detail = sentences(f.Detail, "The budget resets in "+Span(s.ResetsIn)+".")
 	}

@@ -165,7 +165,7 @@ func TestWhatItCosts(t *testing.T) {
 		s.run(1)
 	}
 	wantFinding(t, "a cent a second", s.run(0).Money,
-		"warning: $1.00 of $50.00 spent today. Now spending $36.00 an hour. At that pace the budget runs out in 82 min.")
+		"warning: $1.00 of $50.00 spent today. The last minute’s pace is $36.00 an hour. At that pace, the budget runs out in 82 min.")
 }
 
 func TestTheLimitCountsWhatIsSharedOnce(t *testing.T) {

@@ -72,6 +72,9 @@ func backlog(s Status) Finding {
 		return Finding{Level: Warning, Title: "A backlog, from no one caller", Detail: sentences(waiting(s.Queue), flow(s.Rates))}
 	}
 	share := sayf("It has %d of the %d jobs in hand.", holder.Jobs, max(holder.Jobs, s.Queue.Queued+s.Queue.Running))
+	if holder.Paused {
+		return blame(holder, " fills the queue", share+" They stay until it is resumed, they are cancelled or their wait runs out.")
+	}
 	return blame(holder, " fills the queue", sentences(share, waiting(s.Queue)))
 }
 

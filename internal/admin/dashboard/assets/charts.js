@@ -84,7 +84,7 @@ export function makeCharts() {
       line('So far', 'total', usd, { scale: 'total' }),
       limit('Budget', usd, { scale: 'total' }),
     ],
-    axes: [bottomAxis(hour, [3, 6, 12], 60), axis(dollars, { size: 54 }), rightAxis(dollars, 'total')],
+    axes: [bottomAxis(hour, [3, 6, 12], 60), axis((amount) => `${dollars(amount)}/h`, { size: 62 }), rightAxis(dollars, 'total')],
     scales: { y: fromZero(0.001, 1.8), total: fromZero(0.001) },
   });
 

@@ -3,7 +3,7 @@
 import { byId, h, show } from './dom.js';
 import { describe, number, percent, plain, span, usd } from './format.js';
 
-const MAX_ROWS = 8;
+const MAX_ROWS = 6;
 const MAX_MODELS = 30;
 const NO_DISPATCHER = 'Unknown: no dispatcher is heard.';
 

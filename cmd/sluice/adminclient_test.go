@@ -1,0 +1,99 @@
+package main
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/node/nodetest"
+	"github.com/sluice/sluice/pkg/simulator"
+)
+
+// An operator runs the admin commands against a whole Sluice.
+type operator struct {
+	t    *testing.T
+	node *node.Node
+}
+
+func (o operator) try(line string) (string, error) {
+	root := &cobra.Command{SilenceErrors: true, SilenceUsage: true}
+	root.AddCommand(statusCommand(), usageCommand(), keysCommand(), pauseCommand(), resumeCommand())
+	var out strings.Builder
+	root.SetOut(&out)
+	root.SetErr(o.t.Output())
+	root.SetArgs(append(strings.Fields(line), "--admin", o.node.AdminURL))
+	err := root.ExecuteContext(o.t.Context())
+	return out.String(), err
+}
+
+// see runs a command until its output matches, and returns the match.
+func (o operator) see(line, pattern string) string {
+	o.t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; broker.Sleep(o.t.Context(), 100*time.Millisecond) {
+		out, err := o.try(line)
+		if match := regexp.MustCompile(pattern).FindString(out); match != "" {
+			return match
+		}
+		if err != nil || time.Now().After(deadline) {
+			o.t.Fatalf("sluice %s: %v, and no %q in:\n%s", line, err, pattern, out)
+		}
+	}
+}
+
+func (o operator) wantCall(key, user, prefer string, want int) {
+	o.t.Helper()
+	body := strings.NewReader(`{"model": "m", "messages": [{"role": "user", "content": "hi"}]}`)
+	request, _ := http.NewRequestWithContext(o.t.Context(), http.MethodPost, o.node.APIURL+"/v1/chat/completions", body)
+	request.Header = http.Header{"Authorization": {"Bearer " + key}, "Content-Type": {"application/json"}, "X-User-Id": {user}, "Prefer": {prefer}}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		o.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != want {
+		o.t.Fatalf("a call by %s got %d, want %d", user, response.StatusCode, want)
+	}
+}
+
+func TestAnOperatorFindsAndEndsAFlood(t *testing.T) {
+	t.Parallel()
+	_, provider := nodetest.Provider(t, simulator.Config{InputTokens: 400, Tokens: 100})
+	o := operator{t, nodetest.Start(t, nodetest.Policy(t, `
+providers: {main: {url: "${PROVIDER}"}}
+models: {m: {provider: main, price: 1000, max_output: 100}}
+`, provider))}
+
+	key := strings.TrimSpace(o.see("keys create shop --tier vip --names-users --daily-budget 20", `^\S+\n$`))
+	o.see("keys list", `shop +created \S+ +vip +yes .* \$20.00`)
+	o.see("pause model m", "Paused model “m”")
+	for range 30 {
+		o.wantCall(key, "bot", "respond-async", http.StatusAccepted)
+	}
+	o.see("status", `(?s)User “bot” of key “shop” fills the queue.*Paused: model “m”.*Queue: 30 waiting`)
+	o.see("pause user bot --key shop --cancel --json", `"cancelled": 30`)
+	o.see("resume model m", "Resumed")
+
+	o.wantCall(key, "ann", "", http.StatusOK)
+	o.see("usage --by user --by model --csv", `^key,user,model,calls,.*\nshop,ann,m,1,400,0,100,0.5,false\n$`)
+	o.see("status", `(?s)Nobody is flooding.*\$0.50 spent today`)
+	o.see("keys revoke shop", "Revoked")
+	o.wantCall(key, "ann", "", http.StatusUnauthorized)
+
+	for line, want := range map[string]string{
+		"pause m":                  "model NAME, key NAME",
+		"pause model m --key k":    "only with user",
+		"resume tier free":         "say what to resume",
+		"keys create":              "give one name",
+		"usage --by day,fortnight": "fortnight",
+	} {
+		if _, err := o.try(line); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("sluice %s: got %v, want an error with %q", line, err, want)
+		}
+	}
+}
