@@ -85,7 +85,7 @@ export function makeCharts() {
       limit('Budget', usd, { scale: 'total' }),
     ],
     axes: [bottomAxis(hour, [3, 6, 12], 60), axis((amount) => `${dollars(amount)}/h`, { size: 62 }), rightAxis(dollars, 'total')],
-    scales: { y: fromZero(0.001, 1.8), total: fromZero(0.001) },
+    scales: { y: fromZero(0.04, 1.8), total: fromZero(0.04) },
   });
 
   return (status, history, most) => {
