@@ -38,7 +38,7 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		{name: "the token, from another site", port: locked, headers: []string{bearer, "Sec-Fetch-Site: cross-site"}, refusal: 403},
 	}
 	for _, c := range cases {
-		for _, route := range admin.Routes() {
+		for _, route := range append(admin.Routes(), admin.Route{Method: http.MethodGet, Path: "/debug/pprof/"}) {
 			request := httptest.NewRequest(route.Method, route.Path, nil)
 			request.RemoteAddr, request.Host = cmp.Or(c.peer, "127.0.0.1:5000"), cmp.Or(c.host, "127.0.0.1:8081")
 			for _, header := range c.headers {

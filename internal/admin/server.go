@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
 	"strings"
 	"time"
 
@@ -63,6 +64,9 @@ func New(cfg Config) (*Server, error) {
 		s.mux.Handle(pattern, r.handler)
 	}
 	s.mux.Handle("GET /assets/", s.assets())
+	s.mux.Handle("GET /debug/pprof/", s.guarded(pprof.Index))
+	s.mux.Handle("GET /debug/pprof/profile", s.guarded(pprof.Profile))
+	s.mux.Handle("GET /debug/pprof/trace", s.guarded(pprof.Trace))
 	return s, nil
 }
 
@@ -83,7 +87,7 @@ func (s *Server) routes() []route {
 	}
 }
 
-// Routes lists what the admin port serves, apart from the dashboard's scripts and styles.
+// Routes lists what the admin port serves, apart from the dashboard's scripts and styles and Go's profiles.
 func Routes() (list []Route) {
 	for _, r := range new(Server).routes() {
 		list = append(list, r.Route)
@@ -139,11 +143,7 @@ const (
 
 // endpoint guards a part of the API, bounds it, and writes its answer or its error.
 func endpoint[Answer any](s *Server, status int, handle func(*http.Request) (Answer, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if problem := s.guard(r); problem != nil {
-			writeProblem(w, problem)
-			return
-		}
+	return s.guarded(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 		defer cancel()
 		r = r.WithContext(ctx)
@@ -158,6 +158,16 @@ func endpoint[Answer any](s *Server, status int, handle func(*http.Request) (Ans
 		} else {
 			writeJSON(w, status, answer)
 		}
+	})
+}
+
+func (s *Server) guarded(handle http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if problem := s.guard(r); problem != nil {
+			writeProblem(w, problem)
+			return
+		}
+		handle(w, r)
 	}
 }
 
