@@ -1,0 +1,234 @@
+package providers
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/node/nodetest"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/simulator"
+)
+
+// ending is what a caller is left with.
+type ending int
+
+const (
+	answered   ending = iota // by the model that it asked for
+	fellBack                 // answered by the fallback
+	handedBack               // the provider's own refusal
+	allFailed                // 502
+	brokeOff                 // the start of a stream, then an error event
+)
+
+type outcome struct {
+	ending   ending
+	calls    int    // to the faulty model
+	failures int    // that its breaker counts; three in a row open it
+	says     string // in the caller's error
+}
+
+type faultCase struct {
+	name     string
+	fault    string
+	alone    bool   // the model has no fallback
+	timeouts string // the model's own
+	jobs     int    // one after another; default 1
+	want     outcome
+	streamed *outcome // if a stream fares otherwise
+}
+
+// The timeouts are long enough for a call to reach the provider on an overloaded machine.
+const (
+	giveUpOnStart = "{first_token: 3s, total: 4s}"
+	giveUpOnStall = "{idle: 300ms, total: 4s}"
+)
+
+var faultCases = []faultCase{
+	{name: "429 with a delay", fault: "rate-limited,times=1,delay=300ms", want: outcome{answered, 2, 0, ""}},
+	{name: "429 without a delay", fault: "rate-limited,times=1", want: outcome{answered, 2, 0, ""}},
+	{name: "429 with a delay beyond fallback_after", fault: "rate-limited,delay=24h", want: outcome{fellBack, 1, 0, ""}},
+	{name: "out of credit", fault: "out-of-credit", want: outcome{fellBack, 1, 1, ""}},
+	{name: "out of credit and alone", fault: "out-of-credit", alone: true, want: outcome{allFailed, 1, 1, "out of credit"}},
+	{name: "bad provider key", fault: "bad-key", want: outcome{fellBack, 1, 1, ""}},
+	{name: "bad provider key and alone", fault: "bad-key", alone: true, want: outcome{allFailed, 1, 1, "401"}},
+	{name: "500 once", fault: "server-error,times=1", want: outcome{answered, 2, 1, ""}},
+	{name: "503 always", fault: "unavailable", want: outcome{fellBack, 3, 3, ""}},
+	{name: "503 always, for several jobs", fault: "unavailable", jobs: 3, want: outcome{fellBack, 3, 3, ""}},
+	{name: "503 always and alone", fault: "unavailable", alone: true, want: outcome{allFailed, 3, 3, "overloaded"}},
+	{name: "flapping", fault: "flap", jobs: 4, want: outcome{answered, 8, 4, ""}},
+	{name: "reset", fault: "reset,times=1", want: outcome{answered, 2, 1, ""}},
+	{name: "HTML error page", fault: "html-error", want: outcome{fellBack, 3, 3, ""}},
+	{name: "HTML error page and alone", fault: "html-error", alone: true, want: outcome{allFailed, 3, 3, "502"}},
+	{name: "empty 200", fault: "empty,times=1", want: outcome{answered, 2, 1, ""}},
+
+	{name: "silence", fault: "silence", timeouts: giveUpOnStart, want: outcome{fellBack, 1, 1, ""}},
+	{name: "silence and alone", fault: "silence", alone: true, timeouts: giveUpOnStart, want: outcome{allFailed, 1, 1, "timeouts."}},
+	{name: "filler with no tokens", fault: "filler", timeouts: giveUpOnStart, want: outcome{fellBack, 1, 1, ""}},
+	{name: "slow first token", fault: "slow-first-token,delay=1s", timeouts: "{idle: 500ms}", want: outcome{answered, 1, 0, ""}},
+
+	{name: "cut before content", fault: "cut,times=1", want: outcome{answered, 2, 1, ""}},
+	{name: "malformed before content", fault: "malformed,times=1", want: outcome{answered, 2, 1, ""}},
+	{name: "error in a 200 before content", fault: "error-in-200,times=1", want: outcome{answered, 2, 1, ""}},
+	{name: "stall before content", fault: "stall", timeouts: giveUpOnStart, want: outcome{fellBack, 1, 1, ""}},
+	{name: "cut", fault: "cut,times=1,after=3", want: outcome{answered, 2, 1, ""}, streamed: &outcome{brokeOff, 1, 1, "connection closed"}},
+	{name: "malformed", fault: "malformed,times=1,after=3", want: outcome{answered, 2, 1, ""}, streamed: &outcome{brokeOff, 1, 1, "malformed"}},
+	{name: "error in a 200", fault: "error-in-200,times=1,after=3", want: outcome{answered, 2, 1, ""}, streamed: &outcome{brokeOff, 1, 1, "overloaded"}},
+	{name: "stall", fault: "stall,after=3", timeouts: giveUpOnStall, want: outcome{fellBack, 1, 1, ""}, streamed: &outcome{brokeOff, 1, 1, "timeouts.idle"}},
+
+	{name: "missing DONE", fault: "no-done", want: outcome{answered, 1, 0, ""}},
+	{name: "missing usage", fault: "no-usage", want: outcome{answered, 1, 0, ""}},
+	{name: "gzip", fault: "gzip", want: outcome{answered, 1, 0, ""}},
+	{name: "CRLF", fault: "crlf", want: outcome{answered, 1, 0, ""}},
+
+	{name: "context too long", fault: "context-too-long", want: outcome{fellBack, 1, 0, ""}},
+	{name: "context too long and alone", fault: "context-too-long", alone: true, want: outcome{handedBack, 1, 0, "prompt is too long"}},
+	{name: "content filter", fault: "content-filter", jobs: 4, want: outcome{handedBack, 4, 0, "content filter"}},
+}
+
+// trial is one case on one API, plain or streamed. It has a model, and so a breaker, of its own.
+type trial struct {
+	faultCase
+
+	api   api
+	mode  mode
+	model string
+}
+
+func (tr trial) spare() string { return tr.model + "-spare" }
+
+func TestProviderFaults(t *testing.T) {
+	t.Parallel()
+	var trials []trial
+	for _, c := range faultCases {
+		for _, a := range textAPIs {
+			for _, m := range modes {
+				tr := trial{c, a, m, "m" + strconv.Itoa(len(trials))}
+				if m == streamed && c.streamed != nil {
+					tr.want = *c.streamed
+				}
+				trials = append(trials, tr)
+			}
+		}
+	}
+	g := startFor(t, trials)
+	board := watchModels(t, g)
+
+	// The trials mostly wait, so they run together, whatever -parallel says.
+	var running sync.WaitGroup
+	for _, tr := range trials {
+		running.Go(func() {
+			t.Run(tr.name+"/"+tr.api.name+"/"+string(tr.mode), func(t *testing.T) {
+				for range max(1, tr.jobs) {
+					tr.checkReply(t, g, g.ask(t, tr.api, tr.model, tr.mode))
+				}
+				tr.checkAftermath(t, g, board.settled(t, tr.model))
+			})
+		})
+	}
+	running.Wait()
+}
+
+func startFor(t *testing.T, trials []trial) *gateway {
+	var policy strings.Builder
+	policy.WriteString(everyAPI + quickRetries + "breaker: {failures: 3, cooldown: 1h}\nqueue: {keepalive: 1h}\nmodels:\n")
+	var faults []simulator.Fault
+	for _, tr := range trials {
+		fault, err := simulator.ParseFault(tr.fault + ",model=" + tr.model)
+		must(t, err)
+		faults = append(faults, fault)
+		fallback := tr.spare()
+		if tr.alone {
+			fallback = ""
+		}
+		fmt.Fprintf(&policy, "  %s: {provider: sim, fallback: [%s], timeouts: %s}\n  %s: {provider: sim}\n",
+			tr.model, fallback, cmp.Or(tr.timeouts, "{}"), tr.spare())
+	}
+	return start(t, policy.String(), simulator.Config{Faults: faults})
+}
+
+func (tr trial) checkReply(t *testing.T, g *gateway, r reply) {
+	wantError := func(status int) {
+		if r.status != status || !strings.Contains(r.problem(), tr.want.says) || strings.Contains(r.problem(), "<") {
+			t.Errorf("want %d and an error that says %q, got %s", status, tr.want.says, r)
+		}
+		equal(t, "X-Should-Retry", r.header.Get("X-Should-Retry"), "false")
+		equal(t, "in Anthropic's form", r.get("type").Str == "error", tr.api.name == messages.name)
+	}
+	switch tr.want.ending {
+	case answered:
+		g.wantAnswer(t, tr.api, tr.mode, r)
+		equal(t, "Sluice-Model", r.header.Get("Sluice-Model"), tr.model)
+		equal(t, "Sluice-Attempts", r.header.Get("Sluice-Attempts"), strconv.Itoa(tr.want.calls/max(1, tr.jobs)))
+	case fellBack:
+		g.wantAnswer(t, tr.api, tr.mode, r)
+		equal(t, "Sluice-Model", r.header.Get("Sluice-Model"), tr.spare())
+	case handedBack:
+		wantError(http.StatusBadRequest)
+		equal(t, "the provider's own type of error", r.get("error.type").Str, "invalid_request_error")
+	case allFailed:
+		wantError(http.StatusBadGateway)
+		equal(t, "code", r.get("error.code").Str, "provider_unavailable")
+	case brokeOff:
+		wantBreak(t, tr.api, r, "Simulated answer: word3", tr.want.says)
+	}
+}
+
+func (tr trial) checkAftermath(t *testing.T, g *gateway, state wire.ModelState) {
+	spareCalls, breaker := 0, wire.Closed
+	if tr.want.ending == fellBack {
+		spareCalls = max(1, tr.jobs)
+	}
+	if tr.want.failures >= 3 && tr.want.ending != answered {
+		breaker = wire.Open
+	}
+	equal(t, "calls to the model", len(g.received(tr.model)), tr.want.calls)
+	equal(t, "calls to its fallback", len(g.received(tr.spare())), spareCalls)
+	equal(t, "failures counted", state.Failures, tr.want.failures)
+	equal(t, "breaker", state.Breaker, breaker)
+}
+
+// modelBoard follows the dispatcher's picture of each model.
+type modelBoard struct {
+	mu     sync.Mutex
+	models []wire.ModelState
+	next   chan struct{} // closed at the next pulse
+}
+
+func watchModels(t *testing.T, g *gateway) *modelBoard {
+	board := &modelBoard{next: make(chan struct{})}
+	_, err := wire.Pulses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse wire.Pulse) {
+		board.mu.Lock()
+		defer board.mu.Unlock()
+		close(board.next)
+		board.models, board.next = pulse.Models, make(chan struct{})
+	})
+	must(t, err)
+	return board
+}
+
+// settled returns a model's state from a pulse that is newer than the call, once nothing runs on it.
+func (b *modelBoard) settled(t *testing.T, model string) wire.ModelState {
+	const stale = 2 // the latest pulse, and one that may be on its way
+	deadline := time.After(patience)
+	for seen := 1; ; seen++ {
+		b.mu.Lock()
+		models, next := b.models, b.next
+		b.mu.Unlock()
+		i := slices.IndexFunc(models, func(m wire.ModelState) bool { return m.Name == model })
+		if seen > stale && i >= 0 && models[i].Running+models[i].Queued == 0 {
+			return models[i]
+		}
+		select {
+		case <-next:
+		case <-deadline:
+			t.Fatalf("%s did not come to rest", model)
+		}
+	}
+}
