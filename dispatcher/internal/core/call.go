@@ -66,10 +66,12 @@ func (c *Core) release(call *call, o wire.Outcome) {
 	served := 1.0
 	if o.Verdict == wire.Returned || o.Verdict == wire.Throttled {
 		served = 0
+		call.queue.Undo(call.share, call.charged)
+	} else {
+		call.queue.Settle(call.share, call.costLane.cost(used)-call.charged)
 	}
-	call.queue.Settle(call.share, served*call.costLane.cost(used)-call.charged)
 	for i, g := range call.gates {
-		g.tokens.Correct(c.now, used.tokens-call.need.Reserved)
+		g.tokens.Correct(c.now, call.need, used.tokens)
 		if o.Verdict == wire.Returned {
 			g.requests.GiveBack(call.turns[i])
 		}

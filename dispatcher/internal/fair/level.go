@@ -7,7 +7,8 @@ type node[T any] struct {
 	name   string
 	weight float64
 	tag    float64 // the service it has had, over its weight, on its level's clock
-	turn   int64   // settles equal ranks
+	credit float64 // a refund that is not yet taken off tag
+	turn   int64   // settles equal ranks; negative for a newcomer
 
 	users *level[T]               // a key's
 	items compact.Heap[uint64, T] // a user's
@@ -26,11 +27,12 @@ func (n *node[T]) idle() bool {
 
 // A level shares service between siblings: the keys of a queue, or the users of a key.
 type level[T any] struct {
-	clock  float64
-	weight float64 // of the ready nodes
-	turns  int64
-	nodes  compact.Map[string, *node[T]]
-	ready  compact.Heap[float64, *node[T]]
+	clock     float64
+	weight    float64 // of the ready nodes
+	newcomers int     // ready nodes that have not been served yet
+	turns     int64
+	nodes     compact.Map[string, *node[T]]
+	ready     compact.Heap[float64, *node[T]]
 	// indebted holds idle nodes until the clock has passed their tags,
 	// so that leaving for an instant sheds no debt.
 	indebted compact.Heap[float64, *node[T]]
@@ -58,6 +60,7 @@ func (l *level[T]) offer(n *node[T], lead float64) {
 		l.turns++
 		n.ready, n.turn = true, l.turns-headStart
 		l.weight += n.weight
+		l.newcomers++
 	}
 	l.ready.Set(n, n.tag+lead)
 	l.forget()
@@ -69,9 +72,10 @@ func (l *level[T]) withdraw(n *node[T]) {
 		l.ready.Remove(n)
 		n.ready = false
 		l.weight -= n.weight
+		l.welcome(n)
 	}
 	if n.queued == 0 {
-		n.resumed = false
+		n.resumed, n.credit = false, 0
 	}
 	if n.idle() {
 		l.indebted.Set(n, n.tag)
@@ -106,17 +110,48 @@ func (l *level[T]) serve(n *node[T], cost float64) (start float64) {
 	start = n.tag
 	n.tag += cost / n.weight
 	n.running++
-	l.turns++
-	n.turn = l.turns
+	l.welcome(n)
+	repaid := min(n.credit, cost/n.weight/2)
+	n.tag, n.credit = n.tag-repaid, n.credit-repaid
 	return start
 }
 
-// settle ends a call that cost extra more than it was charged.
+// welcome puts n last among its equals, and no longer counts it as a newcomer.
+func (l *level[T]) welcome(n *node[T]) {
+	if n.turn < 0 {
+		l.newcomers--
+	}
+	l.turns++
+	n.turn = l.turns
+}
+
+// settle ends a call that cost extra more than it was charged. While newcomers wait, a refund
+// takes n no further back than the clock: many refunds at once would let a flood pass them.
 func (l *level[T]) settle(n *node[T], extra float64) {
+	change := extra/n.weight - n.credit
+	n.credit = 0
+	if floor := min(0, l.clock-n.tag); n.ready && l.newcomers > 0 && change < floor {
+		n.credit, change = floor-change, floor
+	}
 	n.running--
-	n.tag += extra / n.weight
-	if extra < 0 && n.ready {
-		// The clock ran ahead on the estimate. Left there, it would put newcomers behind the refund.
-		l.clock += extra / l.weight
+	n.tag += change
+	if l.newcomers == 0 {
+		l.rewind(n, change)
+	}
+}
+
+// undo ends a call that was not made.
+func (l *level[T]) undo(n *node[T], charged float64) {
+	const nudge = 1.0001 // so that it comes before those it tied with, as it did the first time
+	change := -nudge * charged / n.weight
+	n.running--
+	n.tag += change
+	l.rewind(n, change)
+}
+
+// rewind takes back what the clock ran ahead on an estimate, which would put later newcomers behind the refund.
+func (l *level[T]) rewind(n *node[T], change float64) {
+	if change < 0 && n.ready {
+		l.clock += change * n.weight / l.weight
 	}
 }

@@ -98,6 +98,14 @@ func (q *Queue[T]) Settle(s Share, extra float64) {
 	q.rank(key, user)
 }
 
+// Undo takes the place of Settle when nothing was served. An item that was pushed again gets its old turn back.
+func (q *Queue[T]) Undo(s Share, charged float64) {
+	key, user := q.find(s)
+	q.keys.undo(key, charged)
+	key.users.undo(user, charged)
+	q.rank(key, user)
+}
+
 // Bill charges for service that another queue gave, out of capacity that this one wanted too.
 func (q *Queue[T]) Bill(s Share, cost float64) {
 	key, user := q.find(s)

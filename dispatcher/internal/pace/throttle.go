@@ -1,21 +1,21 @@
 package pace
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 // A refusal costs a pause of the whole model, so the pace must find the true
 // limit in a few steps, and then test it seldom.
 const (
-	firstCut   = 0.9  // one refusal may be chance
-	deepCut    = 0.7  // refused again at once: the limit is well below the pace
-	nearCut    = 0.94 // refused after a good run: the limit is close
-	statedCut  = 0.97 // of a limit that the provider names
-	shortRun   = 2.5  // seconds; more than two of a provider's one-second windows
-	searchGain = 0.02 // a second, while the limit is unknown
-	creepGain  = 0.001
-	doubling   = 80 // seconds without a refusal in which a creeping pace doubles
+	firstCut  = 0.9  // one refusal may be chance
+	deepCut   = 0.7  // refused again at once: the limit is well below the pace
+	nearCut   = 0.94 // refused after a good run: the limit is close
+	statedCut = 0.97 // of a limit that the provider names
+	shortRun  = 2.5  // seconds; more than two of a provider's one-second windows
+
+	// The pace rises by one of these parts each second, and later faster.
+	guessGain  = 0.1   // from a guess
+	searchGain = 0.02  // from a deep cut
+	creepGain  = 0.001 // from just below the limit
+	doubling   = 80    // seconds without a refusal in which a creeping pace doubles
 
 	slowest      = 1.0 / 60 // calls a second
 	unknownStart = 10       // calls a second, where neither policy nor traffic suggests more
@@ -27,7 +27,7 @@ const (
 type Throttle struct {
 	ceiling float64 // the configured calls a second; 0 for none
 	base    float64 // the pace when the pause ended; 0 while it is not lowered
-	near    bool    // base is known to be just below the limit
+	gain    float64
 
 	from, until time.Duration // the last pause
 	due         time.Duration
@@ -37,7 +37,7 @@ type Throttle struct {
 	// The calls of this second and the one before tell the pace where none is configured.
 	second         time.Duration
 	recent, before float64
-	guessed        bool // base came from them, in this pause
+	taken          float64 // how many of them were not refused
 }
 
 // Mark tells in which run between two pauses a call left, and after how many others.
@@ -112,8 +112,8 @@ func (t *Throttle) Refused(now time.Duration, r Refusal) {
 	if r.Call.run == t.run.run {
 		t.lower(r)
 		t.run = Mark{run: t.run.run + 1}
-	} else if t.guessed && now < t.until {
-		t.base = max(unknownStart, t.base-1)
+	} else if t.gain == guessGain && now < t.until {
+		t.guess(t.taken - 1)
 	}
 	if now >= t.until {
 		t.from = now
@@ -128,7 +128,7 @@ func (t *Throttle) Current(call Mark) bool { return call.run == t.run.run }
 func (t *Throttle) Restore(now, pause time.Duration, rpm float64) {
 	*t = Throttle{ceiling: t.ceiling, from: now, until: now + pause, run: Mark{run: t.run.run + 1}}
 	if rpm > 0 && (t.ceiling == 0 || rpm < t.ceiling*60) {
-		t.base, t.near = rpm/60, true
+		t.base, t.gain = rpm/60, creepGain
 		t.due = now + seconds(1/t.base)
 	}
 }
@@ -136,27 +136,30 @@ func (t *Throttle) Restore(now, pause time.Duration, rpm float64) {
 func (t *Throttle) lower(r Refusal) {
 	pace, accepted := t.pace(r.Call.at), float64(r.Call.calls)
 	ran := (r.Call.at - t.until).Seconds()
-	t.guessed = false
 	t.streak = t.Streak(r.Call) + 1
 	switch {
 	case pace == 0 && t.ceiling == 0:
-		t.base, t.near, t.guessed = max(unknownStart, firstCut*max(t.before, t.recent)), false, true
+		t.guess(max(t.before, t.recent) - 1)
 	case pace == 0:
-		t.base, t.near = firstCut*t.ceiling, false
+		t.base, t.gain = firstCut*t.ceiling, searchGain
 	case accepted == 0: // a provider that takes nothing says nothing about pace
 	case accepted/ran < pace*deepCut: // something else holds calls back, and still they are too many
-		t.base, t.near = max(accepted/ran, pace/2), false
+		t.base, t.gain = max(accepted/ran, pace/2), searchGain
 	case ran < shortRun*stretch(pace):
-		t.base, t.near = deepCut*pace, false
-	case t.near: // the provider's burst hid an excess: what it took, pause included, is its rate
+		t.base, t.gain = deepCut*pace, searchGain
+	case t.gain == creepGain: // the provider's burst hid an excess: what it took, pause included, is its rate
 		t.base = pace * min(nearCut, max(deepCut, ran/(ran+r.Pause.Seconds())))
 	default:
-		t.base, t.near = nearCut*pace, true
+		t.base, t.gain = nearCut*pace, creepGain
 	}
 	if stated := statedCut * r.RPM / 60; stated > 0 && stated < t.base {
-		t.base, t.near, t.guessed = stated, true, false
+		t.base, t.gain = stated, creepGain
 	}
 	t.base = max(t.base, slowest)
+}
+
+func (t *Throttle) guess(taken float64) {
+	t.taken, t.base, t.gain = taken, max(unknownStart, firstCut*taken), guessGain
 }
 
 // pace returns the lowered calls a second, or 0 once that is over.
@@ -165,11 +168,9 @@ func (t *Throttle) pace(now time.Duration) float64 {
 		return 0
 	}
 	calm := max(0, now-t.until)
-	age, gain := calm.Seconds()/stretch(t.base), searchGain
-	if t.near {
-		gain = creepGain
-	}
-	pace := t.base * (1 + gain*age + math.Pow(age/doubling, 3))
+	age := calm.Seconds() / stretch(t.base)
+	late := age / doubling
+	pace := t.base * (1 + t.gain*age + late*late*late)
 	if t.ceiling > 0 && pace >= t.ceiling || t.ceiling == 0 && age > unknownCalm.Seconds() {
 		return 0
 	}

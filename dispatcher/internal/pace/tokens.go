@@ -2,20 +2,23 @@ package pace
 
 import "time"
 
-// Tokens is a bucket that may go into debt, so that a call larger than the
+// Tokens limits tokens a minute. It may go into debt, so that a call larger than the
 // burst still goes and is paid off afterwards. The zero value is no limit.
+//
+// A call must pass two buckets. One counts all that it may use, which keeps
+// the total within the limit whatever it does use. The other counts what it is
+// likely to use, which keeps calls spaced when large refunds come together.
 type Tokens struct {
-	rate  float64 // a second
-	burst float64
-	level float64
-	at    time.Duration // when level was right
-	// spare is what refunds could not put into a full bucket. It covers only the part of a later
-	// reservation that is likely to come back too. So it makes no burst, and yet callers who
-	// ask for far more than they use do not waste the limit.
+	rate             float64 // a second
+	burst            float64
+	reserved, likely float64       // the buckets' levels
+	at               time.Duration // when they were right
+	// spare is what refunds could not put into a full bucket. It covers the part of later reservations
+	// that is likely to come back too, so callers who ask for far more than they use do not waste the limit.
 	spare float64
 }
 
-// Need is what a call asks of a bucket.
+// Need is what a call asks for.
 type Need struct {
 	Reserved float64
 	Likely   float64 // at most Reserved
@@ -29,12 +32,13 @@ func (t *Tokens) SetLimit(now time.Duration, tpm, burst int64) {
 	if burst <= 0 {
 		t.burst = t.rate
 	}
-	if unlimited || t.level > t.burst {
-		t.level, t.spare = t.burst, 0
+	if unlimited {
+		t.reserved, t.likely, t.spare = t.burst, t.burst, 0
 	}
+	t.reserved, t.likely = min(t.reserved, t.burst), min(t.likely, t.burst)
 }
 
-// Seconds returns how long the bucket needs to earn so many tokens; 0 without a limit.
+// Seconds returns how long it takes to earn so many tokens; 0 without a limit.
 func (t *Tokens) Seconds(tokens float64) float64 {
 	if t.rate == 0 {
 		return 0
@@ -44,7 +48,7 @@ func (t *Tokens) Seconds(tokens float64) float64 {
 
 // ReadyAt returns the first moment at which a call may go.
 func (t *Tokens) ReadyAt(n Need) time.Duration {
-	return t.at + seconds(t.Seconds(max(0, min(n.Reserved-t.covered(n), t.burst)-t.level)))
+	return t.earnedAt(max(min(n.Reserved-t.covered(n), t.burst)-t.reserved, min(n.Likely, t.burst)-t.likely))
 }
 
 // Take reserves a call's tokens.
@@ -55,38 +59,43 @@ func (t *Tokens) Take(now time.Duration, n Need) {
 	covered := t.covered(n)
 	t.spare -= covered
 	t.refill(now)
-	t.level -= n.Reserved - covered
+	t.reserved -= n.Reserved - covered
+	t.likely -= n.Likely
 }
 
-// Correct takes extra tokens, or gives some back if extra is negative.
-func (t *Tokens) Correct(now time.Duration, extra float64) {
+// Correct replaces what a call took by what it used.
+func (t *Tokens) Correct(now time.Duration, n Need, used float64) {
 	if t.rate == 0 {
 		return
 	}
 	t.refill(now)
-	t.level -= extra
-	if t.level > t.burst {
-		t.level, t.spare = t.burst, min(t.spare+t.level-t.burst, 60*t.rate)
+	t.likely = min(t.likely+n.Likely-used, t.burst)
+	if t.reserved += n.Reserved - used; t.reserved > t.burst {
+		t.reserved, t.spare = t.burst, min(t.spare+t.reserved-t.burst, 60*t.rate)
 	}
 }
 
-// Debt returns how long the bucket needs to be out of debt.
+// Debt returns how long it takes to be out of debt.
 func (t *Tokens) Debt(now time.Duration) time.Duration {
-	return max(0, t.at+seconds(t.Seconds(max(0, -t.level)))-now)
+	return max(0, t.earnedAt(-min(t.reserved, t.likely))-now)
 }
 
 // Drain removes all credit, and leaves at least a debt that takes so long to pay.
 func (t *Tokens) Drain(now, debt time.Duration) {
 	t.refill(now)
-	t.level, t.spare = min(t.level, -debt.Seconds()*t.rate), 0
+	level := -debt.Seconds() * t.rate
+	t.reserved, t.likely, t.spare = min(t.reserved, level), min(t.likely, level), 0
+}
+
+func (t *Tokens) earnedAt(tokens float64) time.Duration {
+	return t.at + seconds(t.Seconds(max(0, tokens)))
 }
 
 func (t *Tokens) covered(n Need) float64 { return min(t.spare, n.Reserved-n.Likely) }
 
 func (t *Tokens) refill(now time.Duration) {
-	t.level += (now - t.at).Seconds() * t.rate
+	earned := (now - t.at).Seconds() * t.rate
 	t.at = now
-	if t.level > t.burst { // an idle bucket needs no spare, and must not save up for a rush
-		t.level, t.spare = t.burst, max(0, t.spare-(t.level-t.burst))
-	}
+	t.spare = max(0, t.spare-max(0, t.likely+earned-t.burst)) // an idle limit must not save up
+	t.reserved, t.likely = min(t.reserved+earned, t.burst), min(t.likely+earned, t.burst)
 }

@@ -1,0 +1,50 @@
+package breaker
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+func TestBreakerThroughAnOutage(t *testing.T) {
+	p := policy.Breaker{Failures: 3, Cooldown: time.Minute, Probes: 2, Successes: 2}
+	b, now := New(), time.Duration(0)
+	calls := func(results ...Result) {
+		for _, result := range results {
+			b.Record(now, p, b.Take(), result)
+		}
+	}
+	wait := func(d time.Duration) {
+		now += d
+		b.Tick(now)
+	}
+	want := func(when string, state wire.BreakerState, allows bool) {
+		t.Helper()
+		if b.State() != state || b.Allows(p) != allows {
+			t.Fatalf("%s: %s, allows %v", when, b.State(), b.Allows(p))
+		}
+	}
+
+	slow := b.Take()
+	calls(Failure, Failure, Success, Neutral, Failure)
+	want("after a success took one failure off", wire.Closed, true)
+	calls(Failure)
+	wait(59 * time.Second)
+	want("during the cooldown", wire.Open, false)
+	wait(time.Second)
+	b.Record(now, p, slow, Failure)
+	want("after a failure from before the outage", wire.HalfOpen, true)
+
+	first, second := b.Take(), b.Take()
+	want("with every probe out", wire.HalfOpen, false)
+	b.Record(now, p, first, Neutral)
+	want("after a probe that told nothing", wire.HalfOpen, true)
+	b.Record(now, p, second, Failure)
+	want("after a failed probe", wire.Open, false)
+
+	wait(time.Minute)
+	calls(Success, Success)
+	want("after two good probes", wire.Closed, true)
+}

@@ -1,0 +1,189 @@
+package core
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const twoModels = `models: {a: {provider: p, rpm: 6000, fallback: [b]}, b: {provider: q, rpm: 6000, prefill: true}}`
+
+func TestBreakerSendsTrafficToTheFallbackAndBack(t *testing.T) {
+	s := newSim(t, mustPolicy(t, twoModels))
+	s.provider = func(call sent) wire.Outcome {
+		if call.Model == "a" && call.at < 30*sec {
+			return fail(wire.Faulted, 503, "overloaded")
+		}
+		return answerIn(100 * ms)(call)
+	}
+	s.every(30*ms, 100, func(i int) { s.add(1, chat("", fmt.Sprint(i), "a")) })
+	s.run(4 * sec)
+	want(t, "answered by the fallback", s.count(func(call sent) bool { return answered(call) && call.Fallback }), 100)
+	wantBetween(t, "calls to the dead model", s.count(to("a")), 5, 10)
+
+	s.run(time.Minute)
+	s.sent = nil
+	s.every(200*ms, 10, func(int) { s.add(1, chat("", "u", "a")) })
+	s.run(3 * sec)
+	want(t, "calls after recovery", s.count(to("a")), 10)
+	want(t, "changes", fmt.Sprint(s.breakers),
+		"[{a open HTTP 503, overloaded} {a half_open the cooldown is over} {a closed its probes were answered}]")
+}
+
+func TestQueuedJobsReturnToARecoveredModel(t *testing.T) {
+	s := newSim(t, mustPolicy(t, `
+models: {a: {provider: p, rpm: 600, fallback: [b]}, b: {provider: q, rpm: 6}}
+breaker: {failures: 1, cooldown: 15s}`))
+	s.script(fail(wire.Faulted, 500, "oops"))
+	s.add(100, async(chat("", "u", "a")))
+	s.run(30 * sec)
+	want(t, "answered", s.count(answered), 100)
+	want(t, "by the fallback", s.count(to("b")), 2)
+}
+
+func TestWhatFollowsAFailure(t *testing.T) {
+	faulted, unfit := fail(wire.Faulted, 500, "oops"), fail(wire.Unfit, 400, "no room")
+	unusable, lost := fail(wire.Unusable, 401, "bad key"), wire.Outcome{Verdict: wire.Lost, Took: sec}
+	throttled, longPause := fail(wire.Throttled, 429, "wait"), fail(wire.Throttled, 429, "wait")
+	longPause.Limit = &wire.Limit{RetryAfter: time.Minute}
+	cut, resumable := fail(wire.Broke, 0, "reset"), fail(wire.Broke, 0, "stalled")
+	resumable.Resume = &wire.Resume{Text: "Once", Tokens: 1}
+	interrupted, lostSpeaking := wire.Outcome{Verdict: wire.Interrupted}, wire.Outcome{Verdict: wire.Lost, Spoke: true}
+
+	type outcomes = []wire.Outcome
+	tests := map[string]struct {
+		outcomes outcomes
+		models   string
+		code     wire.Code
+		words    []string
+	}{
+		"one fault":          {outcomes: outcomes{faulted}, models: "a a"},
+		"attempts spent":     {outcomes: outcomes{faulted, faulted, faulted}, models: "a a a b"},
+		"unusable":           {outcomes: outcomes{unusable}, models: "a b"},
+		"unfit":              {outcomes: outcomes{unfit}, models: "a b"},
+		"refused":            {outcomes: outcomes{fail(wire.Refused, 400, "no")}, models: "a"},
+		"short pauses":       {outcomes: outcomes{throttled, throttled, throttled, throttled}, models: "a a a a a"},
+		"a long pause":       {outcomes: outcomes{longPause}, models: "a b"},
+		"interruptions":      {outcomes: outcomes{interrupted, interrupted, interrupted, interrupted}, models: "a a a a a"},
+		"continued":          {outcomes: outcomes{resumable, faulted}, models: "a b b"},
+		"all fail":           {outcomes{unusable, faulted, faulted, faulted}, "a b b b", wire.ProviderUnavailable, []string{"a: HTTP 401, bad key", "b: HTTP 500, oops"}},
+		"unfit, then down":   {outcomes{unfit, unusable}, "a b", wire.ProviderUnavailable, []string{"no room", "bad key"}},
+		"cut":                {outcomes{cut}, "a", wire.ProviderUnavailable, []string{"a: reset"}},
+		"cut twice":          {outcomes{resumable, cut}, "a b", wire.ProviderUnavailable, []string{"a: stalled"}},
+		"cannot continue":    {outcomes{resumable, unusable}, "a b", wire.ProviderUnavailable, []string{"a: stalled"}},
+		"kills workers":      {outcomes{lost, lost, lost}, "a a a", wire.WorkerLost, []string{"kills"}},
+		"lost while talking": {outcomes{lostSpeaking}, "a", wire.WorkerLost, []string{"died"}},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			s := newSim(t, mustPolicy(t, twoModels))
+			s.script(test.outcomes...)
+			id := s.add(1, chat("", "u", "a"))
+			s.run(time.Minute)
+			want(t, "models", s.models(), test.models)
+			want(t, "still known", s.Has(id), false)
+			last := s.sent[len(s.sent)-1]
+			want(t, "last call's number", last.Number, len(s.sent))
+			want(t, "last call's resume", last.Resume, test.outcomes[0].Resume)
+			if test.code == "" {
+				want(t, "ends", len(s.ended), 0)
+			} else {
+				want(t, "attempts", s.wantEnd(test.code, test.words...).Attempts, len(s.sent))
+			}
+		})
+	}
+}
+
+func TestRetriesBackOffButAFallbackDoesNot(t *testing.T) {
+	s := newSim(t, mustPolicy(t, twoModels))
+	faulted := fail(wire.Faulted, 500, "oops")
+	s.script(faulted, faulted, faulted)
+	s.add(1, chat("", "u", "a"))
+	s.run(time.Minute)
+	gap := func(i int) time.Duration { return s.sent[i].at - s.sent[i-1].at - faulted.Took }
+	wantBetween(t, "first backoff", gap(1), 500*ms, sec)
+	wantBetween(t, "second backoff", gap(2), sec, 2*sec)
+	want(t, "before the fallback", gap(3), 0)
+}
+
+func TestARequestThatFitsNoModelGetsTheFirstRefusal(t *testing.T) {
+	s := newSim(t, mustPolicy(t, twoModels))
+	s.script(fail(wire.Unfit, 400, "first"), fail(wire.Unfit, 400, "second"))
+	s.add(1, async(chat("", "u", "a")))
+	s.run(sec)
+	if len(s.ended) != 1 || s.ended[0].Problem != nil || s.ended[0].Refusal.Message != "first" {
+		t.Errorf("ends: %+v", s.ended)
+	}
+}
+
+func TestAsyncJobsOutlastAnOutageUnlessItIsBilled(t *testing.T) {
+	const priced = `models: {a: {provider: p, price: 1, fallback: [b]}, b: {provider: q, price: 1}}`
+	s := newSim(t, mustPolicy(t, priced))
+	s.provider = func(call sent) wire.Outcome {
+		if call.Model == "b" || call.at < time.Hour {
+			return fail(wire.Faulted, 503, "down")
+		}
+		return answerIn(sec)(call)
+	}
+	s.add(20, async(chat("", "u", "a")))
+	s.run(time.Hour + 3*time.Minute)
+	want(t, "answered", s.count(answered), 20)
+
+	s = newSim(t, mustPolicy(t, priced))
+	billed := fail(wire.Faulted, 0, "empty stream")
+	billed.Usage.Input = 1000
+	s.provider = func(sent) wire.Outcome { return billed }
+	s.add(1, async(chat("", "u", "a")))
+	s.run(time.Hour)
+	want(t, "models", s.models(), "a a a b b b")
+	want(t, "spent", s.wantEnd(wire.ProviderUnavailable).Spent, 6e6)
+}
+
+func TestOnlySyncJobsSpillToAFallbackAfterWaiting(t *testing.T) {
+	const slowFirst = `models: {a: {provider: p, rpm: 6, fallback: [b], fallback_after: 15s}, b: {provider: q, rpm: 15}}`
+	s := newSim(t, mustPolicy(t, slowFirst))
+	s.add(7, chat("", "u", "a"))
+	s.run(time.Minute)
+	want(t, "models", s.models(), "a a b b a b b")
+	want(t, "first fallback", s.sent[2].at, 15*sec)
+
+	s = newSim(t, mustPolicy(t, slowFirst))
+	s.add(7, async(chat("", "u", "a")))
+	s.run(time.Minute)
+	want(t, "async models", s.models(), "a a a a a a a")
+}
+
+func TestWaitingEnds(t *testing.T) {
+	job := chat("", "u", "a")
+	job.MaxWait = 10 * sec
+	t.Run("after max_wait in the queue", func(t *testing.T) {
+		s := newSim(t, mustPolicy(t, "models: {a: {provider: p}}\nbreaker: {failures: 1}"))
+		slow := fail(wire.Faulted, 503, "down")
+		slow.Took = 20 * sec
+		s.script(slow)
+		s.add(1, job)
+		s.run(time.Minute)
+		end := s.wantEnd(wire.QueueTimeout, "async", "HTTP 503, down")
+		want(t, "time", end.at, 30*sec)
+		want(t, "waited", end.Waited, 10*sec)
+		wantBetween(t, "retry after", end.Problem.RetryAfter, sec, time.Minute)
+	})
+	t.Run("at once if it is hopeless", func(t *testing.T) {
+		s := newSim(t, mustPolicy(t, "models: {a: {provider: p, rpm: 60}}"))
+		s.add(11, job)
+		s.run(time.Minute)
+		want(t, "time", s.wantEnd(wire.QueueTimeout, "async", "10 of your own").at, 0)
+		want(t, "answered", s.count(answered), 10)
+	})
+	t.Run("at once if it can never fit", func(t *testing.T) {
+		s := newSim(t, mustPolicy(t, "models: {a: {provider: p, tpm: 50}}"))
+		s.add(1, job)
+		s.run(0)
+		if message := s.wantEnd(wire.RequestTooLarge, "tpm").Problem.Message; strings.Contains(message, "tokens") {
+			t.Errorf("agents would take %q for a full context", message)
+		}
+	})
+}

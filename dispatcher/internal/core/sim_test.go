@@ -1,0 +1,321 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/dispatcher/internal/compact"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+const (
+	ms  = time.Millisecond
+	sec = time.Second
+)
+
+var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// mustPolicy reads a policy. Unless it has its own, it gets the unlimited providers p and q.
+func mustPolicy(t testing.TB, text string) *policy.Policy {
+	t.Helper()
+	if !strings.Contains(text, "providers:") {
+		text += "\nproviders: {p: {url: 'http://p.test/v1'}, q: {url: 'http://q.test/v1'}}"
+	}
+	p, err := policy.Parse([]byte(text), policy.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+// withKeys adds keys, given as pairs of name and tier.
+func withKeys(p *policy.Policy, pairs ...string) *policy.Policy {
+	for pair := range slices.Chunk(pairs, 2) {
+		p.Keys[pair[0]] = &policy.Key{Name: pair[0], Tier: pair[1]}
+	}
+	return p
+}
+
+// purse keeps accounts by the day, in UTC.
+type purse struct {
+	day      int
+	accounts map[account]wire.Account
+}
+
+func (p *purse) Accounts(now time.Time, o wire.Owner) wire.Accounts {
+	if now.YearDay() != p.day {
+		p.day = now.YearDay()
+		for name, a := range p.accounts {
+			p.accounts[name] = wire.Account{Held: a.Held}
+		}
+	}
+	names := accountsOf(o)
+	return wire.Accounts{User: p.accounts[names[0]], Key: p.accounts[names[1]], System: p.accounts[names[2]]}
+}
+
+func (p *purse) Hold(_ time.Time, _ wire.AttemptID, o wire.Owner, _ string, amount policy.Money) {
+	p.add(o, 0, amount)
+}
+
+func (p *purse) add(o wire.Owner, spent, held policy.Money) {
+	for _, name := range accountsOf(o) {
+		a := p.accounts[name]
+		p.accounts[name] = wire.Account{Spent: a.Spent + spent, Held: a.Held + held}
+	}
+}
+
+// A sent is a call that reached the simulated provider.
+type sent struct {
+	Grant
+
+	at      time.Duration
+	job     wire.Job
+	outcome wire.Outcome
+}
+
+type ended struct {
+	End
+
+	at time.Duration
+}
+
+type event struct {
+	do    func()
+	order int
+	slot  int32
+}
+
+// sim runs a core in simulated time, as its shell would.
+type sim struct {
+	*Core
+
+	t        testing.TB
+	purse    *purse
+	provider func(sent) wire.Outcome
+	settled  func(sent) // called after each Report
+	quiet    func()     // called whenever the core has nothing more to do for now
+
+	at       time.Duration
+	due      time.Duration
+	events   compact.Heap[time.Duration, *event]
+	planned  int
+	specs    map[string]wire.Job
+	sent     []sent
+	ended    []ended
+	breakers []BreakerChange
+}
+
+func newSim(t testing.TB, p *policy.Policy) *sim {
+	s := &sim{
+		t: t, purse: &purse{day: noon.YearDay(), accounts: map[account]wire.Account{}}, due: never,
+		specs: map[string]wire.Job{}, provider: answerIn(100 * ms), settled: func(sent) {}, quiet: func() {},
+		events: compact.NewHeap[time.Duration](&compact.Order[*event]{
+			Slot:   func(e *event) *int32 { return &e.slot },
+			Before: func(a, b *event) bool { return a.order < b.order },
+		}),
+	}
+	s.Core = New(p, s.purse, 1)
+	s.SetSlots(100_000)
+	s.BeginTerm(noon, 1, true, nil)
+	return s
+}
+
+func answerIn(took time.Duration) func(sent) wire.Outcome {
+	return func(call sent) wire.Outcome {
+		size := call.job.Size
+		return wire.Outcome{Verdict: wire.Answered, Took: took, Usage: wire.Usage{Input: size.Input, Output: size.Output}}
+	}
+}
+
+func fail(verdict wire.Verdict, status int, message string) wire.Outcome {
+	return wire.Outcome{Verdict: verdict, Took: 10 * ms, Failure: &wire.Failure{Status: status, Message: message}}
+}
+
+// script makes the provider give these outcomes, and answer after that.
+func (s *sim) script(outcomes ...wire.Outcome) {
+	s.provider = func(call sent) wire.Outcome {
+		if len(outcomes) == 0 {
+			return answerIn(100 * ms)(call)
+		}
+		next := outcomes[0]
+		outcomes = outcomes[1:]
+		return next
+	}
+}
+
+func chat(key, user, model string) wire.Job {
+	return wire.Job{
+		Owner: wire.Owner{Key: key, User: user}, Tier: "free", Endpoint: wire.Chat, Model: model,
+		MaxWait: time.Hour, Size: wire.Size{Input: 100, InputMax: 100, Output: 100, Choices: 1},
+	}
+}
+
+func async(job wire.Job) wire.Job {
+	job.Async, job.MaxWait = true, 24*time.Hour
+	return job
+}
+
+func (s *sim) time() time.Time { return noon.Add(s.at) }
+
+func (s *sim) after(wait time.Duration, do func()) {
+	s.planned++
+	s.events.Set(&event{do: do, order: s.planned}, s.at+wait)
+}
+
+// every does something n times, gap apart, starting now.
+func (s *sim) every(gap time.Duration, n int, do func(i int)) {
+	var next func(i int)
+	next = func(i int) {
+		if do(i); i+1 < n {
+			s.after(gap, func() { next(i + 1) })
+		}
+	}
+	s.after(0, func() { next(0) })
+}
+
+// add queues n copies of a job, and returns the id of the last.
+func (s *sim) add(n int, job wire.Job) string {
+	for range n {
+		job.ID = fmt.Sprint("job", len(s.specs))
+		s.specs[job.ID] = job
+		s.Add(s.time(), job, uint64(len(s.specs)), 0)
+	}
+	return job.ID
+}
+
+// run lets time pass.
+func (s *sim) run(span time.Duration) {
+	end := s.at + span
+	for s.dispatch(); ; s.dispatch() {
+		next := s.due
+		if s.events.Len() > 0 {
+			_, at := s.events.First()
+			next = min(next, at)
+		}
+		if next > end {
+			s.at = end
+			return
+		}
+		for s.at = next; s.events.Len() > 0; {
+			e, at := s.events.First()
+			if at > s.at {
+				break
+			}
+			s.events.Remove(e)
+			e.do()
+		}
+	}
+}
+
+func (s *sim) dispatch() {
+	for range 10_000 {
+		step := s.Dispatch(s.time())
+		s.breakers = append(s.breakers, step.Breakers...)
+		for _, end := range step.Ends {
+			s.ended = append(s.ended, ended{end, s.at})
+		}
+		for _, grant := range step.Grants {
+			s.call(grant)
+		}
+		if s.due = never; !step.Wake.IsZero() {
+			s.due = step.Wake.Sub(noon)
+		}
+		if s.due > s.at {
+			s.quiet()
+			return
+		}
+	}
+	s.t.Fatalf("the core spins at %v", s.at)
+}
+
+func (s *sim) call(grant Grant) {
+	call := sent{Grant: grant, at: s.at, job: s.specs[grant.Job]}
+	call.outcome = s.provider(call)
+	call.outcome.Attempt, call.outcome.Job = grant.Attempt, grant.Job
+	if m := s.policy.Model(grant.Model); m != nil {
+		call.outcome.Cost = m.Price.Cost(call.outcome.Usage.Input, 0, call.outcome.Usage.Output)
+	}
+	s.sent = append(s.sent, call)
+	s.after(call.outcome.Took, func() {
+		s.purse.add(grant.Owner, call.outcome.Cost, -grant.Hold)
+		s.MoneyChanged(s.time(), grant.Owner)
+		s.Report(s.time(), call.outcome)
+		s.settled(call)
+	})
+}
+
+func (s *sim) where(keep func(sent) bool) []sent {
+	return slices.DeleteFunc(slices.Clone(s.sent), func(call sent) bool { return !keep(call) })
+}
+
+func (s *sim) count(keep func(sent) bool) int { return len(s.where(keep)) }
+
+func answered(call sent) bool         { return call.outcome.Verdict == wire.Answered }
+func to(model string) func(sent) bool { return func(call sent) bool { return call.Model == model } }
+func from(user string) func(sent) bool {
+	return func(call sent) bool { return call.Owner.User == user }
+}
+
+// models returns the models that were called, in order.
+func (s *sim) models() string {
+	var names []string
+	for _, call := range s.sent {
+		names = append(names, call.Model)
+	}
+	return strings.Join(names, " ")
+}
+
+// wantEnd checks that exactly one job has ended, in a problem that has these words.
+func (s *sim) wantEnd(code wire.Code, words ...string) ended {
+	s.t.Helper()
+	if len(s.ended) != 1 || s.ended[0].Problem == nil || s.ended[0].Problem.Code != code {
+		s.t.Fatalf("ends: got %+v, want one %s", s.ended, code)
+	}
+	for _, word := range words {
+		if message := s.ended[0].Problem.Message; !strings.Contains(message, word) {
+			s.t.Errorf("%q lacks %q", message, word)
+		}
+	}
+	return s.ended[0]
+}
+
+func want[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func wantBetween[T int | float64 | time.Duration](t testing.TB, what string, got, low, high T) {
+	t.Helper()
+	if got < low || got > high {
+		t.Errorf("%s: got %v, want %v to %v", what, got, low, high)
+	} else {
+		t.Logf("%s: %v", what, got)
+	}
+}
+
+func waitPercentile(calls []sent, percent int) time.Duration {
+	var waits []time.Duration
+	for _, call := range calls {
+		waits = append(waits, call.Waited)
+	}
+	slices.Sort(waits)
+	return waits[(len(waits)*percent+99)/100-1]
+}
+
+// excess returns by how much the fullest window holds more than rate, which is a second's worth, allows.
+func excess(calls []sent, rate float64, weight func(sent) float64) (most float64) {
+	level, at := 0.0, time.Duration(0)
+	for _, call := range calls {
+		level = max(0, level-rate*(call.at-at).Seconds()) + weight(call)
+		at, most = call.at, max(most, level)
+	}
+	return most
+}
+
+func one(sent) float64 { return 1 }
