@@ -84,6 +84,7 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 		p.Tiers["free"].DailyBudget = oneOf(d, 0, policy.Dollar/2)
 		s := newSim(t, p)
 		s.SetSlots(slots)
+		s.purse.atHold = map[wire.AttemptID]wire.Accounts{}
 
 		running, finished, calling := map[string]int{}, map[string]int{}, map[string]wire.Call{}
 		s.provider = func(call sent) wire.Outcome {
@@ -96,7 +97,7 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 					t.Fatalf("%s runs %d calls", name, running[name])
 				}
 			}
-			s.wantWithinBudgets(call.job)
+			s.wantWithinBudgets(call)
 			return d.outcome(call)
 		}
 		s.settled = func(call sent) {
@@ -159,10 +160,10 @@ func (s *sim) handOver(epoch uint64, running map[string]wire.Call) {
 	}
 }
 
-func (s *sim) wantWithinBudgets(job wire.Job) {
-	a := s.purse.Accounts(s.time(), job.Owner)
+func (s *sim) wantWithinBudgets(call sent) {
+	job, a := call.job, s.purse.atHold[call.Attempt]
 	check := func(a wire.Account, limit policy.Money) {
-		if limit > 0 && a.Spent+a.Held > limit {
+		if limit > 0 && (a.Held == 0 || a.Spent+a.Held > limit) {
 			s.t.Fatalf("%s takes %+v beyond %v", job.ID, a, limit)
 		}
 	}

@@ -44,6 +44,8 @@ func withKeys(p *policy.Policy, pairs ...string) *policy.Policy {
 type purse struct {
 	day      int
 	accounts map[account]wire.Account
+	// atHold is how the accounts stood just after each hold.
+	atHold map[wire.AttemptID]wire.Accounts
 }
 
 func (p *purse) Accounts(now time.Time, o wire.Owner) wire.Accounts {
@@ -57,8 +59,11 @@ func (p *purse) Accounts(now time.Time, o wire.Owner) wire.Accounts {
 	return wire.Accounts{User: p.accounts[names[0]], Key: p.accounts[names[1]], System: p.accounts[names[2]]}
 }
 
-func (p *purse) Hold(_ time.Time, _ wire.AttemptID, o wire.Owner, _ string, amount policy.Money) {
+func (p *purse) Hold(now time.Time, id wire.AttemptID, o wire.Owner, _ string, amount policy.Money) {
 	p.add(o, 0, amount)
+	if p.atHold != nil {
+		p.atHold[id] = p.Accounts(now, o)
+	}
 }
 
 func (p *purse) add(o wire.Owner, spent, held policy.Money) {
