@@ -56,6 +56,9 @@ func (chat) Open(body []byte, o StreamOptions) ([]byte, Stream, error) {
 		choices:    make([]choiceState, max(1, min(o.Choices, maxChoices))),
 		showUsage:  gjson.GetBytes(body, includeUsage).Bool(),
 	}
+	if custom := customTools(body); len(custom) > 0 && o.Choices <= 1 {
+		s.unwrapper = &unwrapper{custom: custom, open: map[int64][]byte{}}
+	}
 	if o.AskUsage && !s.showUsage {
 		body = set(body, includeUsage, true)
 	}
@@ -99,6 +102,7 @@ type chatStream struct {
 	meter
 	transcript
 
+	unwrapper *unwrapper // nil unless the request has custom tools
 	showUsage bool
 	choices   []choiceState
 	finished  int  // how many of them are
@@ -218,6 +222,9 @@ func (s *chatStream) followChoice(data []byte, choice gjson.Result) ([]byte, Kin
 			s.piece(value)
 			s.abandon()
 			kind = Content
+			if key.Str == "tool_calls" && s.unwrapper != nil {
+				data = s.unwrapper.unwrap(data, value)
+			}
 		}
 	}
 	s.answered = s.answered || kind == Content

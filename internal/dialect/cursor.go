@@ -52,7 +52,7 @@ func translateToChat(o *outline, body []byte) ([]byte, *wire.Problem) {
 	if from.Get("stream").Bool() && (from.Get("stream_options.include_usage").Bool() || from.Get("include_usage").Bool()) {
 		to["stream_options"] = json.RawMessage(`{"include_usage":true}`)
 	}
-	return to.join(), nil
+	return wrapCustomCalls(to.join()), nil
 }
 
 // rawObject is a JSON object whose values are passed on unread.
@@ -246,59 +246,6 @@ func translateAttachment(part gjson.Result) json.RawMessage {
 		return json.RawMessage(part.Raw)
 	default:
 		return nil
-	}
-}
-
-// customParameters makes a function of a custom tool, which takes free text: few providers have those in chat.
-const customParameters = `{"type":"object","properties":{"input":{"type":"string","description":"The tool's whole input, as plain text."}},"required":["input"],"additionalProperties":false}`
-
-func customArguments(input string) string {
-	if isObject([]byte(input)) && gjson.Get(input, "input").Type == gjson.String {
-		return input // the client kept the arguments as the model wrote them
-	}
-	return string(set([]byte("{}"), "input", input))
-}
-
-func translateTools(from gjson.Result) []json.RawMessage {
-	var tools []json.RawMessage
-	for _, tool := range from.Array() {
-		kind := tool.Get("type").Str
-		if (kind == "function" || kind == "custom") && tool.Get(kind).IsObject() {
-			tool = tool.Get(kind)
-		}
-		function := pick(tool, "name", "description", "parameters", "strict")
-		switch {
-		case function["name"] == nil:
-			continue // the provider's own tools, such as web search
-		case kind == "custom":
-			function["parameters"] = json.RawMessage(customParameters)
-			if grammar := cmp.Or(tool.Get("format.definition").Str, tool.Get("format.grammar.definition").Str); grammar != "" {
-				function["description"] = encode(tool.Get("description").Str + "\n\nThe input must follow this grammar:\n" + grammar)
-			}
-		case kind == "":
-			function.put("parameters", tool.Get("input_schema"))
-		case kind != "function":
-			continue
-		}
-		tools = append(tools, tagged("function", function.join()))
-	}
-	return tools
-}
-
-func translateToolChoice(choice gjson.Result) gjson.Result {
-	if !choice.IsObject() {
-		return choice
-	}
-	switch kind := choice.Get("type").Str; kind {
-	case "function", "custom":
-		if nested := choice.Get(kind); nested.IsObject() {
-			choice = nested
-		}
-		return gjson.ParseBytes(tagged("function", pick(choice, "name").join()))
-	case "allowed_tools":
-		return choice.Get("mode")
-	default:
-		return gjson.Result{}
 	}
 }
 

@@ -55,6 +55,11 @@ func Read(e wire.Endpoint, body []byte) (Request, *wire.Problem) {
 		}
 		return Read(e, translated)
 	}
+	if e == wire.Chat && o.flatTool {
+		if mended, changed := nestFlatTools(o, body); changed {
+			return Read(e, mended)
+		}
+	}
 
 	sh := For(e).shape()
 	if problem := sh.check(o); problem != nil {

@@ -3,9 +3,9 @@ package dialect
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"math/bits"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -49,6 +49,7 @@ type outline struct {
 	values [fieldCount][]byte // slices of the text
 	// ambiguous is a field's name, if the text has it twice or in a spelling that only some parsers match.
 	ambiguous string
+	flatTool  bool // an element of "tools" has a name of its own
 	load      load
 }
 
@@ -70,6 +71,7 @@ type scanner struct {
 	pos      int
 	maxDepth int
 	tooDeep  bool
+	inTools  bool
 }
 
 // run reports whether src is one JSON value. If not, pos is where it goes wrong.
@@ -187,6 +189,7 @@ func (s *scanner) object(depth int, inPrompt bool) bool {
 		if inPrompt && string(key) == `"type"` {
 			kind = s.src[start:s.pos]
 		}
+		s.flatTool = s.flatTool || (s.inTools && depth == 3 && string(key) == `"name"`)
 	}
 	s.load.leave(outer, kind)
 	return s.skip('}')
@@ -214,6 +217,7 @@ func (s *scanner) member(key []byte) bool {
 		name = []byte(gjson.ParseBytes(key).Str)
 	}
 	start, before := s.pos, s.load.text
+	s.inTools = string(name) == "tools"
 	if !s.value(1, string(name) == "messages" || string(name) == "input") {
 		return false
 	}
@@ -276,8 +280,13 @@ func (s *scanner) quoted(count *text) bool {
 		if s.skip('"') {
 			return true
 		}
-		if !s.skip('\\') || !s.escape(count) {
+		if !s.skip('\\') {
 			return false
+		}
+		for more := true; more; more = s.skip('\\') {
+			if !s.escape(count) {
+				return false
+			}
 		}
 	}
 }
@@ -297,12 +306,12 @@ func (s *scanner) escape(count *text) bool {
 		if len(rest) < len("u0000") {
 			return false
 		}
-		unit, err := strconv.ParseUint(string(rest[1:5]), 16, 16)
-		if err != nil {
+		var unit [2]byte
+		if _, err := hex.Decode(unit[:], rest[1:5]); err != nil {
 			return false
 		}
 		s.pos += len("u0000")
-		s.load.escaping += int64(len(`\u0000`)) - count.addUnit(uint16(unit))
+		s.load.escaping += int64(len(`\u0000`)) - count.addUnit(binary.BigEndian.Uint16(unit[:]))
 		return true
 	default:
 		return false

@@ -88,7 +88,11 @@ func (l *load) leave(outer part, quotedType []byte) {
 	const longestLink = 2048
 	found := l.part
 	l.part = outer
-	switch string(quotedType) {
+	kind := string(quotedType)
+	if kind == `"document"` && found.payload.bytes == 0 {
+		kind = "" // its source was text or a file, and has been counted
+	}
+	switch kind {
 	case `"image"`, `"image_url"`, `"input_image"`, `"computer_screenshot"`:
 		l.images++
 		l.media += found.payload.bytes

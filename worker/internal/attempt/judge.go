@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/sjson"
+
 	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/policy"
@@ -74,8 +76,9 @@ func (c *Call) unfitBody(f *failure) []byte {
 	if len(f.Body) <= maxFailureBody {
 		return withoutKey(provider, f.Body)
 	}
-	code := wire.Code(safeMessage(provider, cmp.Or(f.Code, f.Type)))
-	return c.dialect.ErrorBody(&wire.Problem{Code: code, Message: safeMessage(provider, f.Message)})
+	short := c.dialect.ErrorBody(&wire.Problem{Code: wire.InvalidRequest, Message: safeMessage(provider, f.Message)})
+	short, _ = sjson.SetBytes(short, "error.code", safeMessage(provider, cmp.Or(f.Code, f.Type))) // clients go by it
+	return short
 }
 
 // failure is a provider's error with all that bears on its meaning.
