@@ -31,7 +31,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		serveCommand(), simulateCommand(), checkCommand(),
+		serveCommand(), demoCommand(), simulateCommand(), checkCommand(), benchCommand(),
 		submitCommand(), jobsCommand(),
 		statusCommand(), usageCommand(), keysCommand(), pauseCommand(), resumeCommand(),
 		&cobra.Command{
