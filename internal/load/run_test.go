@@ -137,8 +137,8 @@ func TestOnlyWholeAnswersSucceed(t *testing.T) {
 		{"cut,after=3", true, "200 cut", 0},
 		{"empty", true, "200 cut", 0},
 		{"empty", false, "200 cut", 0},
-		{"error-in-200", false, "200 server_error", 0},
-		{"error-in-200,after=3", true, "200 server_error", 0},
+		{"error-in-200", false, "200 server_is_overloaded", 0},
+		{"error-in-200,after=3", true, "200 server_is_overloaded", 0},
 		{"no-done", true, "200", 3},
 		{"crlf", true, "200", 3},
 	} {
