@@ -2,7 +2,6 @@ package ingress
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/sluice/sluice/ingress/internal/bounds"
@@ -45,6 +44,9 @@ func (in *Ingress) submit(ctx context.Context, x *exchange) *wire.Problem {
 	x.admitted = true
 	in.traffic.count(x.owner, false)
 	x.header().Set("Sluice-Job-Id", job.ID)
+	if admitted.job != job {
+		x.header().Set("Idempotent-Replayed", "true")
+	}
 	switch {
 	case job.Async:
 		return in.accept(ctx, x, admitted.job)
@@ -67,7 +69,7 @@ func (in *Ingress) admit(ctx context.Context, x *exchange, job *store.Record, bo
 			return admission{}, problem
 		}
 	}
-	if problem := x.checkBuckets(in.peek); problem != nil {
+	if problem := in.peekTokens(x); problem != nil {
 		return admission{}, problem
 	}
 	seat, problem := in.room.reserve(ctx, x, len(body)+recordBytes)
@@ -107,7 +109,7 @@ func (in *Ingress) enqueue(a *admission, body []byte) *wire.Problem {
 	}
 	switch {
 	case err != nil:
-		if job.Digest == "" && errors.Is(err, context.DeadlineExceeded) {
+		if job.Digest == "" && !broker.IsFull(err) {
 			in.cancelLater(job.ID, notAccepted) // it may be stored after all, with nobody to want it
 		}
 		return in.storeDown(err)

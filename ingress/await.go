@@ -48,7 +48,6 @@ func (in *Ingress) await(ctx context.Context, job *store.Record, patience func()
 
 // join answers the repeat of an idempotent request with the first one's result.
 func (in *Ingress) join(ctx context.Context, x *exchange, job *store.Record, maxWait time.Duration) *wire.Problem {
-	x.header().Set("Idempotent-Replayed", "true")
 	began, written := time.Now(), time.Now()
 	job, problem := in.await(ctx, job, func() time.Duration {
 		keepalive := x.policy.Queue.Keepalive

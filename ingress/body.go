@@ -20,10 +20,15 @@ const (
 	// A sender may pause for sendTimeout, and after that must average slowestSender bytes a second.
 	sendTimeout   = 10 * time.Second
 	slowestSender = 16 << 10
+	discardFor    = 5 * time.Second
 )
 
 func tooLarge(most int64) *wire.Problem {
 	return wire.Problemf(wire.RequestTooLarge, "The request body is larger than %d bytes. Send less, or raise queue.max_body.", most)
+}
+
+func tooManyLarge() *wire.Problem {
+	return wire.Problemf(wire.QueueFull, "Too many large requests are arriving at once. Try again shortly.").After(5 * time.Second)
 }
 
 func (d *httpDoor) readBody(ctx context.Context, most int64) (body []byte, release func(), problem *wire.Problem) {
@@ -53,7 +58,16 @@ func (d *httpDoor) readBody(ctx context.Context, most int64) (body []byte, relea
 		return nil, nil, problem
 	}
 	_ = d.control.SetReadDeadline(time.Time{}) // or it would pass for a hang-up while the job waits
+	d.unread = false
 	return body, release, nil
+}
+
+// discardBody lets a refused sender finish. Many clients read no answer until
+// they have, and would report a broken connection in place of the refusal.
+func (d *httpDoor) discardBody() {
+	_ = d.control.Flush() // the connection is about to close, whatever fails here
+	_ = d.control.SetReadDeadline(time.Now().Add(discardFor))
+	_, _ = io.Copy(io.Discard, d.r.Body)
 }
 
 func (d *httpDoor) reserve(ctx context.Context, size int64) (release func(), problem *wire.Problem) {
@@ -61,7 +75,7 @@ func (d *httpDoor) reserve(ctx context.Context, size int64) (release func(), pro
 	defer cancel()
 	_ = d.control.SetReadDeadline(time.Time{}) // the wait is not the sender's fault
 	if d.memory.Acquire(ctx, size) != nil {
-		return nil, wire.Problemf(wire.QueueFull, "Too many large requests are arriving at once. Try again shortly.").After(5 * time.Second)
+		return nil, tooManyLarge()
 	}
 	return func() { d.memory.Release(size) }, nil
 }

@@ -20,6 +20,8 @@ type caller struct {
 	key    *policy.Key // nil on a keyless API
 	owner  wire.Owner
 	tier   *policy.Tier
+	// namedInBody says that the user's id did not come in a header.
+	namedInBody bool
 }
 
 func (x *exchange) authenticate(state *control.State) *wire.Problem {
@@ -57,7 +59,8 @@ func (x *exchange) identify(bodyUser string) {
 	if x.key != nil {
 		ownTier = x.key.Tier
 	}
-	x.owner.User = userID(cmp.Or(x.request.Get("X-User-Id"), bodyUser, "anonymous"))
+	headerUser := x.request.Get("X-User-Id")
+	x.owner.User, x.namedInBody = userID(cmp.Or(headerUser, bodyUser, "anonymous")), headerUser == "" && bodyUser != ""
 	x.tier = x.policy.Tier(cmp.Or(x.request.Get("X-User-Tier"), ownTier))
 }
 

@@ -24,8 +24,6 @@ type door interface {
 	readBody(ctx context.Context, most int64) (body []byte, release func(), problem *wire.Problem)
 	arguments() (arguments, *wire.Problem)
 
-	// expectStream says that the caller asked for a stream.
-	expectStream()
 	// header is the answer's, and counts until something has been sent.
 	header() http.Header
 	// send gives a whole answer.
@@ -118,11 +116,11 @@ func (in *Ingress) serve(ctx context.Context, r route, request http.Header, d do
 }
 
 func (x *exchange) refuse(problem *wire.Problem) {
-	if wait := problem.RetryAfter; wait > 0 {
-		if problem.Code != wire.BudgetExceeded {
-			wait = min(wait, time.Minute) // SDKs ignore a longer one and retry at once
-		}
-		x.header().Set("Retry-After", seconds(wait))
+	if problem.RetryAfter > 0 {
+		x.header().Set("Retry-After", seconds(problem.RetryAfter))
+	}
+	if problem.RetryAfter > time.Minute { // SDKs ignore so long a wait, and would retry at once
+		x.forbidRetry()
 	}
 	switch problem.Code {
 	case wire.ProviderUnavailable, wire.WorkerLost, wire.QueueTimeout, wire.BudgetExceeded, wire.RequestTimeout:

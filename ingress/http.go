@@ -45,7 +45,7 @@ func (in *Ingress) openHTTP() *httpDoors {
 		if in.draining.Load() {
 			w.Header().Set("Connection", "close")
 		}
-		return &httpDoor{w: w, r: r, control: http.NewResponseController(w), memory: memory}
+		return &httpDoor{w: w, r: r, control: http.NewResponseController(w), memory: memory, unread: r.ContentLength != 0}
 	}
 	for _, route := range routes() {
 		mux.HandleFunc(route.method+" "+route.path, func(w http.ResponseWriter, r *http.Request) {
@@ -102,6 +102,7 @@ type httpDoor struct {
 	r         *http.Request
 	control   *http.ResponseController
 	memory    *semaphore.Weighted
+	unread    bool // some of the request's body may be still to come
 	streaming bool
 }
 
@@ -131,12 +132,14 @@ func (d *httpDoor) arguments() (arguments, *wire.Problem) {
 	return args, nil
 }
 
-func (d *httpDoor) expectStream() {}
-
 func (d *httpDoor) header() http.Header { return d.w.Header() }
 
 func (d *httpDoor) send(status int, body []byte) {
 	d.header().Set("Content-Length", strconv.Itoa(len(body)))
+	if d.unread {
+		d.header().Set("Connection", "close") // or net/http waits for the rest before it answers, with no time limit
+		defer d.discardBody()
+	}
 	d.w.WriteHeader(status)
 	_ = d.write(body) // a caller who has gone needs nothing more
 }
@@ -166,13 +169,13 @@ func (d *httpDoor) fail(status int, body []byte, event func() sse.Event) {
 }
 
 func (d *httpDoor) write(data []byte) error {
-	for chunk := range slices.Chunk(data, writeChunk) {
+	for { // once even for no data, so that the end of a stream does not meet an old deadline
 		if err := d.control.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
 			return err
 		}
-		if _, err := d.w.Write(chunk); err != nil {
+		n, err := d.w.Write(data[:min(len(data), writeChunk)])
+		if data = data[n:]; err != nil || len(data) == 0 {
 			return err
 		}
 	}
-	return nil
 }

@@ -72,9 +72,9 @@ func Start(ctx context.Context, cfg Config) (_ *Ingress, err error) {
 	in.subs.Add(in.office.Subscribe(cfg.Conn.NATS))
 	in.subs.Add(wire.Loads.Subscribe(cfg.Conn.NATS, in.room.hear))
 	in.room.refresh(ctx)
-	if in.nats, err = in.openNATS(); err != nil || in.subs.Err != nil {
+	if in.nats, err = in.openNATS(); err != nil {
 		in.subs.Close()
-		return nil, errors.Join(err, in.subs.Err)
+		return nil, err
 	}
 	in.loops.Go(func() { in.buckets.Run(in.life) })
 	in.loops.Go(func() { in.room.run(in.life) })

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -49,7 +50,11 @@ type jobPage struct {
 
 // accept answers an async request.
 func (in *Ingress) accept(ctx context.Context, x *exchange, job *store.Record) *wire.Problem {
-	x.header().Set("Location", "/v1/jobs/"+job.ID)
+	location := "/v1/jobs/" + job.ID
+	if x.namedInBody { // a GET has no body to name the user in
+		location += "?user=" + url.QueryEscape(job.User)
+	}
+	x.header().Set("Location", location)
 	x.header().Set("Preference-Applied", "respond-async")
 	return in.sendJob(ctx, x, http.StatusAccepted, job)
 }

@@ -10,11 +10,12 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
+	"github.com/tidwall/gjson"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/sse"
@@ -35,9 +36,8 @@ type natsDoors struct {
 	in      *Ingress
 	service micro.Service
 	open    background
-
-	mu      sync.Mutex
-	hangUps map[string]context.CancelFunc // by Sluice-Call-Id
+	hangUps hangUps
+	memory  *semaphore.Weighted
 }
 
 func (in *Ingress) openNATS() (*natsDoors, error) {
@@ -49,7 +49,7 @@ func (in *Ingress) openNATS() (*natsDoors, error) {
 	if err != nil {
 		return nil, fmt.Errorf("add the NATS service: %w", err)
 	}
-	d := &natsDoors{in: in, service: service, hangUps: map[string]context.CancelFunc{}}
+	d := &natsDoors{in: in, service: service, memory: semaphore.NewWeighted(largeBodyMemory)}
 	for _, route := range routes() {
 		if route.subject == "" {
 			continue
@@ -62,8 +62,11 @@ func (in *Ingress) openNATS() (*natsDoors, error) {
 		}
 	}
 	// Every ingress hears a hang-up, since the caller cannot know which has its call.
-	in.subs.Add(nc.Subscribe(natsPrefix+"hangup", d.hangUp))
-	return d, nc.Flush()
+	in.subs.Add(nc.Subscribe(natsPrefix+"hangup", func(msg *nats.Msg) { d.hangUps.hear(time.Now(), string(msg.Data)) }))
+	if err := errors.Join(in.subs.Err, nc.Flush()); err != nil {
+		return nil, errors.Join(err, service.Stop())
+	}
+	return d, nil
 }
 
 // handle returns at once, because micro calls it for one request at a time.
@@ -79,41 +82,23 @@ func (d *natsDoors) handle(r route, request micro.Request) {
 			header.Add(name, value)
 		}
 	}
-	door := &natsDoor{nc: d.in.cfg.Conn.NATS, reply: reply, body: request.Data(), answer: http.Header{}}
-	ctx, done := d.track(header.Get("Sluice-Call-Id"))
+	door := &natsDoor{nc: d.in.cfg.Conn.NATS, memory: d.memory, reply: reply, body: request.Data(), answer: http.Header{}}
+	door.wantsStream = asksForStream(r.endpoint, door.body)
 	started := d.open.start(mostNATSCalls, func() {
+		ctx, done := d.hangUps.watch(d.in.callers, time.Now(), header.Get("Sluice-Call-Id"))
 		defer done()
 		d.in.serve(ctx, r, header, door)
 	})
 	if !started {
-		done()
 		newExchange(r.endpoint, header, door).refuse(wire.Problemf(wire.QueueFull,
 			"%d calls are waiting on this Sluice process. Try again shortly, or send Prefer: respond-async.", mostNATSCalls).After(5 * time.Second))
 	}
 }
 
-func (d *natsDoors) track(callID string) (ctx context.Context, done func()) {
-	if callID == "" {
-		return d.in.callers, func() {}
-	}
-	ctx, cancel := context.WithCancel(d.in.callers)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.hangUps[callID] = cancel
-	return ctx, func() {
-		cancel()
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		delete(d.hangUps, callID)
-	}
-}
-
-func (d *natsDoors) hangUp(msg *nats.Msg) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if cancel, ok := d.hangUps[string(msg.Data)]; ok {
-		cancel()
-	}
+// asksForStream looks at a body that is not checked yet, since a caller who is refused at the door waits for the end of a stream too.
+func asksForStream(endpoint wire.Endpoint, body []byte) bool {
+	streams := endpoint == wire.Chat || endpoint == wire.Responses || endpoint == wire.Messages
+	return streams && gjson.GetBytes(body, "stream").Type == gjson.True
 }
 
 func (d *natsDoors) close() {
@@ -131,6 +116,7 @@ func (d *natsDoors) close() {
 // natsDoor is one request over NATS.
 type natsDoor struct {
 	nc     *nats.Conn
+	memory *semaphore.Weighted
 	reply  string
 	body   []byte
 	answer http.Header
@@ -144,10 +130,16 @@ func (d *natsDoor) guard(*policy.Policy) *wire.Problem { return nil }
 func (d *natsDoor) readBody(_ context.Context, most int64) ([]byte, func(), *wire.Problem) {
 	body := d.body
 	d.body = nil
-	if int64(len(body)) > most {
+	size := int64(len(body))
+	switch {
+	case size > most:
 		return nil, nil, tooLarge(most)
+	case size <= smallBody:
+		return body, func() {}, nil
+	case !d.memory.TryAcquire(size): // it has arrived already, so waiting would save nothing
+		return nil, nil, tooManyLarge()
 	}
-	return body, func() {}, nil
+	return body, func() { d.memory.Release(size) }, nil
 }
 
 func (d *natsDoor) arguments() (args arguments, problem *wire.Problem) {
@@ -156,8 +148,6 @@ func (d *natsDoor) arguments() (args arguments, problem *wire.Problem) {
 	}
 	return args, problem
 }
-
-func (d *natsDoor) expectStream() { d.wantsStream = true }
 
 func (d *natsDoor) header() http.Header { return d.answer }
 

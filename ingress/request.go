@@ -33,9 +33,6 @@ func (x *exchange) newJob(raw []byte) (*store.Record, []byte, *wire.Problem) {
 	if problem != nil {
 		return nil, nil, problem
 	}
-	if request.Stream {
-		x.expectStream()
-	}
 	if x.tier.MaxTokens > 0 {
 		request = dialect.CapOutput(x.endpoint, request, x.tier.MaxTokens)
 	}

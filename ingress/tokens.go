@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"context"
+	"math"
 	"strconv"
 	"time"
 
@@ -22,48 +23,46 @@ func (c *caller) buckets() []bucket.ID {
 	return all
 }
 
-// peek lets a flood be refused from memory.
-func (in *Ingress) peek(id bucket.ID, patience time.Duration) (bucket.Verdict, *wire.Problem) {
-	return in.buckets.Peek(id, patience), nil
-}
-
-func (in *Ingress) takeTokens(ctx context.Context, x *exchange) *wire.Problem {
-	storeCtx, cancel := in.storeContext(in.callers, 0)
-	defer cancel()
-	var wait time.Duration
-	var tightest *bucket.Verdict
-	problem := x.checkBuckets(func(id bucket.ID, patience time.Duration) (bucket.Verdict, *wire.Problem) {
-		verdict, err := in.buckets.Take(storeCtx, id, patience)
-		if err != nil {
-			return verdict, in.storeDown(err)
-		}
-		if wait = max(wait, verdict.Wait); tightest == nil || verdict.Remaining < tightest.Remaining {
-			tightest = &verdict
-			x.setRateLimit(id, verdict.Level)
-		}
-		return verdict, nil
-	})
-	if problem == nil && (wait > 0 && !broker.Sleep(ctx, wait) || ctx.Err() != nil) {
-		return gone(ctx)
-	}
-	return problem
-}
-
-// checkBuckets asks each of the caller's buckets in turn, and stops at the first that refuses.
-func (x *exchange) checkBuckets(ask func(bucket.ID, time.Duration) (bucket.Verdict, *wire.Problem)) *wire.Problem {
-	for _, b := range x.buckets() {
-		verdict, problem := ask(b, x.tier.Wait)
-		if problem != nil {
-			return problem
-		}
-		if !verdict.Granted {
-			x.setRateLimit(b, verdict.Level)
-			wait := verdict.Wait - x.tier.Wait
-			return wire.Problemf(wire.RateLimitExceeded, "This %s may send %d requests at once and %g a second. Please try again in %ss.",
-				b.Scope(), b.Burst, b.Rate, seconds(wait)).After(wait)
+// peekTokens refuses a flood from memory.
+func (in *Ingress) peekTokens(x *exchange) *wire.Problem {
+	for _, id := range x.buckets() {
+		if verdict := in.buckets.Peek(id, x.tier.Wait); !verdict.Granted {
+			return x.rateLimited(id, verdict)
 		}
 	}
 	return nil
+}
+
+// takeTokens takes one from each bucket, and waits until they are good. The
+// user's is first, so that a user over their own limit costs the key nothing.
+func (in *Ingress) takeTokens(ctx context.Context, x *exchange) *wire.Problem {
+	storeCtx, cancel := in.storeContext(in.callers, 0)
+	defer cancel()
+	wait, fewest := time.Duration(0), math.MaxInt
+	for _, id := range x.buckets() {
+		verdict, err := in.buckets.Take(storeCtx, id, x.tier.Wait)
+		switch {
+		case err != nil:
+			return in.storeDown(err)
+		case !verdict.Granted:
+			return x.rateLimited(id, verdict)
+		case verdict.Remaining < fewest:
+			fewest = verdict.Remaining
+			x.setRateLimit(id, verdict.Level)
+		}
+		wait = max(wait, verdict.Wait)
+	}
+	if ctx.Err() != nil || wait > 0 && !broker.Sleep(ctx, wait) {
+		return gone(ctx)
+	}
+	return nil
+}
+
+func (x *exchange) rateLimited(id bucket.ID, verdict bucket.Verdict) *wire.Problem {
+	x.setRateLimit(id, verdict.Level)
+	wait := verdict.Wait - x.tier.Wait
+	return wire.Problemf(wire.RateLimitExceeded, "This %s may send %d requests at once and %g a second. Please try again in %ss.",
+		id.Scope(), id.Burst, id.Rate, seconds(wait)).After(wait)
 }
 
 func (x *exchange) setRateLimit(id bucket.ID, level bucket.Level) {

@@ -30,7 +30,10 @@ type Verdict struct {
 func (l Limit) interval() time.Duration { return max(1, time.Duration(float64(time.Second)/l.Rate)) }
 
 // Window returns the time that an empty bucket takes to fill.
-func (l Limit) Window() time.Duration { return time.Duration(l.Burst) * l.interval() }
+func (l Limit) Window() time.Duration {
+	const century = 100 * 365 * 24 * time.Hour // keeps a huge burst at a tiny rate within a Duration
+	return min(time.Duration(l.Burst), century/l.interval()) * l.interval()
+}
 
 // take asks for a token that is good within patience, and returns the bucket's new state.
 func (l Limit) take(now, full time.Time, patience time.Duration) (Verdict, time.Time) {

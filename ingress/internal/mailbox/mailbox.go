@@ -4,6 +4,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 	"time"
@@ -87,6 +88,7 @@ type Box struct {
 	from    wire.AttemptID
 	next    int
 	spoke   bool // some of the reply has been let through
+	stirred bool
 }
 
 // Arrived signals that Take has something.
@@ -101,11 +103,21 @@ func (b *Box) Take() Mail {
 	return mail
 }
 
+// Stirred reports whether a piece has come since it was last asked, even one that completes nothing.
+func (b *Box) Stirred() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	stirred := b.stirred
+	b.stirred = false
+	return stirred
+}
+
 func (b *Box) put(now time.Time, p wire.Piece) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.stirred = true
 	switch {
-	case b.mail.Last:
+	case b.mail.Last, replaced(p.From, b.from):
 		return
 	case p.Head != nil && p.Head.Problem != nil:
 		b.mail.Head, b.mail.Last = *p.Head, true
@@ -120,7 +132,7 @@ func (b *Box) put(now time.Time, p wire.Piece) {
 	case p.Head != nil && b.spoke: // another attempt continues the stream
 		b.from = p.From
 	case p.From != b.from && b.next > 0:
-		return // from an attempt that has been replaced
+		return // a later attempt whose first piece was lost: its record will tell
 	}
 	if p.Seq != b.next {
 		b.failLocked(wire.Problemf(wire.StoreUnavailable, "A part of the answer was lost between Sluice's processes. Send the request again."))
@@ -145,6 +157,11 @@ func (b *Box) put(now time.Time, p wire.Piece) {
 			"The stream was cut off because more than %d MB of it went unread. Read it as it arrives.", stalledBytes>>20))
 	}
 	b.signal()
+}
+
+// replaced reports whether an attempt is older than the one being heard, as that of a worker that froze and woke is.
+func replaced(attempt, current wire.AttemptID) bool {
+	return attempt != wire.AttemptID{} && cmp.Or(cmp.Compare(attempt.Epoch, current.Epoch), cmp.Compare(attempt.N, current.N)) < 0
 }
 
 // join appends, without a copy in the usual case that there is nothing to append to.
