@@ -91,6 +91,8 @@ type chatMessage struct {
 	Content    json.RawMessage `json:"content"`
 	ToolCalls  []chatToolCall  `json:"tool_calls,omitempty"`
 	ToolCallID string          `json:"tool_call_id,omitempty"`
+
+	afterCalls []string // text between the calls and their results, which must join Content
 }
 
 type chatToolCall struct {
@@ -141,6 +143,11 @@ func translateInput(instructions string, input gjson.Result) ([]chatMessage, *wi
 		}
 	}
 	h.flush()
+	for i, m := range h.messages {
+		if len(m.afterCalls) > 0 {
+			h.messages[i].Content = encode(gjson.ParseBytes(m.Content).Str + strings.Join(m.afterCalls, "\n"))
+		}
+	}
 	return h.messages, nil
 }
 
@@ -173,7 +180,7 @@ func (h *history) addMessage(item gjson.Result) {
 	}
 	c := translateContent(item.Get("content"))
 	if turn := h.assistantTurn(); role == "assistant" && turn != nil && len(turn.ToolCalls) > 0 {
-		turn.Content = encode(gjson.ParseBytes(turn.Content).Str + c.text())
+		turn.afterCalls = append(turn.afterCalls, c.texts...)
 		return
 	}
 	m := chatMessage{Role: role, Content: encode(c.text()), ToolCallID: item.Get("tool_call_id").Str}

@@ -26,6 +26,7 @@ const cursorBody = `{"model":"gpt-5","stream":true,"stream_options":{"include_us
  {"type":"message","role":"assistant","content":[{"type":"output_text","text":"On it."}]},
  {"type":"function_call","call_id":"c1","name":"read","arguments":"{}"},
  {"type":"custom_tool_call","call_id":"c2","name":"patch","input":"*** P"},
+ {"role":"assistant","content":" Wait."},
  {"type":"function_call_output","call_id":"c1","output":[{"type":"input_text","text":"shot"},{"type":"input_image","image_url":"data:,B"}]},
  {"type":"custom_tool_call_output","call_id":"c2","output":"ok"}]}`
 
@@ -50,7 +51,7 @@ func TestResponsesBodyBecomesChat(t *testing.T) {
 "tool_choice":{"type":"function","function":{"name":"patch"}},
 "messages":[{"role":"system","content":"Be brief."},{"role":"system","content":"Rules."},
  {"role":"user","content":[{"type":"text","text":"Look"},{"type":"image_url","image_url":{"url":"data:,A","detail":"low"}}]},
- {"role":"assistant","content":"On it.","tool_calls":[
+ {"role":"assistant","content":"On it. Wait.","tool_calls":[
   {"id":"c1","type":"function","function":{"name":"read","arguments":"{}"}},
   {"id":"c2","type":"function","function":{"name":"patch","arguments":"{\"input\":\"*** P\"}"}}]},
  {"role":"tool","tool_call_id":"c1","content":"shot"},{"role":"tool","tool_call_id":"c2","content":"ok"},
