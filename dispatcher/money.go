@@ -22,6 +22,14 @@ func (d *Dispatcher) raiseAlerts(now time.Time, step core.Step) {
 	for _, change := range step.Breakers {
 		d.alerts.Breaker(now, change.Model, change.State, change.Reason)
 	}
+	for _, short := range step.Shortfalls {
+		d.alerts.Exhausted(now, short.Owner, short.Tier, short.Scope, d.ledger.Accounts(now, short.Owner))
+	}
+	for _, grant := range step.Grants {
+		if grant.Hold > 0 {
+			d.tiers.note(grant.Owner, grant.Tier)
+		}
+	}
 }
 
 // recallBudgets raises the alerts that the last dispatcher may have died before raising.

@@ -94,6 +94,9 @@ func (c *Core) affordable(j *job, lanes []*lane) ([]*lane, *wire.Problem) {
 		degrade = degrade || at > 0 && float64(b.Spent) >= at*float64(b.limit)
 	}
 	cheapest, least := cheapest(size, lanes)
+	if least > left {
+		c.noteShortfalls(j, b, least)
+	}
 	switch {
 	case cheapest == nil:
 		return nil, wire.Problemf(wire.ModelNotAllowed,
@@ -109,6 +112,18 @@ func (c *Core) affordable(j *job, lanes []*lane) ([]*lane, *wire.Problem) {
 		lanes[0] = cheapest
 	}
 	return lanes, nil
+}
+
+// noteShortfalls records the budgets that a call would fit in, had they not been spent.
+func (c *Core) noteShortfalls(j *job, all budgets, cost policy.Money) {
+	for _, b := range all.all() {
+		if cost <= b.limit && b.Spent+cost > b.limit && len(c.shortfalls) < maxWork { // a standby never collects them
+			if c.shortfalls == nil {
+				c.shortfalls = map[account]Shortfall{}
+			}
+			c.shortfalls[b.account] = Shortfall{j.user.Owner, j.kind.Value().tier, b.scope}
+		}
+	}
 }
 
 // cheapest returns the lane that needs the smallest hold, or nil if none has a bound.

@@ -125,3 +125,17 @@ func TestABudgetRefusesAModelWithoutAPrice(t *testing.T) {
 	s.wantEnd(wire.ModelNotAllowed, "price")
 	want(t, "the call that is not billed", s.sent[0].Job, free)
 }
+
+func TestASpentBudgetIsReportedOnceForManyJobs(t *testing.T) {
+	s := newSim(t, mustPolicy(t, pricedModel+"budget: {daily: 0.03}"))
+	s.add(1, chat("", "u", "a"))
+	s.run(time.Second)
+	for i := range 3 {
+		job := async(chat("", "u", "a"))
+		job.ID = fmt.Sprint("late", i)
+		s.Add(s.time(), job, uint64(10+i), 0)
+	}
+	shortfalls := s.Dispatch(s.time()).Shortfalls
+	want(t, "shortfalls", len(shortfalls), 1)
+	want(t, "scope", shortfalls[0].Scope, wire.SystemScope)
+}

@@ -99,7 +99,7 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []wire.Mo
 		c.release(call, wire.Outcome{Verdict: wire.Interrupted})
 	}
 	c.endShortages()
-	c.changes, c.tripped = nil, nil
+	c.changes, c.tripped, c.shortfalls = nil, nil, nil
 
 	states := make(map[string]wire.ModelState, len(last))
 	for _, s := range last {

@@ -52,10 +52,11 @@ type Core struct {
 	pool       *gate
 	slots      int
 
-	routes   []*route
-	busy     []*route // every route with a job, and some that just lost their last
-	unfunded *route   // where async jobs wait for resetAt
-	resetAt  time.Time
+	routes     []*route
+	busy       []*route // every route with a job, and some that just lost their last
+	shortfalls map[account]Shortfall
+	unfunded   *route // where async jobs wait for resetAt
+	resetAt    time.Time
 
 	pauses      map[wire.Target]bool
 	afterPauses []func()

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/fair"
@@ -41,6 +43,8 @@ func (c *Core) Dispatch(now time.Time) Step {
 		c.step.Wake = now.Add(max(0, c.wake-c.now))
 	}
 	c.step.Breakers, c.changes = append(c.step.Breakers, c.changes...), c.changes[:0]
+	c.step.Shortfalls = slices.Collect(maps.Values(c.shortfalls))
+	c.shortfalls = nil
 	return c.step
 }
 
@@ -189,6 +193,7 @@ func (c *Core) grant(o *offer) {
 			Waited: c.now - j.since, Spent: j.past.spent, Hold: hold, Resume: j.past.resume,
 		},
 		Owner:    j.user.Owner,
+		Tier:     j.kind.Value().tier,
 		Fallback: call.model != j.model(),
 		Paced:    l.gates[modelGate].paced || l.gates[providerGate].paced || !l.throttle.Calm(c.now),
 		Returns:  j.past.returns,

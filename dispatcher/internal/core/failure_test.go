@@ -30,7 +30,7 @@ func TestBreakerSendsTrafficToTheFallbackAndBack(t *testing.T) {
 	s.run(3 * sec)
 	want(t, "calls after recovery", s.count(to("a")), 10)
 	want(t, "changes", fmt.Sprint(s.breakers),
-		"[{a open HTTP 503, overloaded} {a half_open the cooldown is over} {a closed its probes were answered}]")
+		"[{a open overloaded} {a half_open the cooldown is over} {a closed its probes were answered}]")
 }
 
 func TestQueuedJobsReturnToARecoveredModel(t *testing.T) {
@@ -69,7 +69,7 @@ func TestWhatFollowsAFailure(t *testing.T) {
 		"a long pause":       {outcomes: outcomes{longPause}, models: "a b"},
 		"interruptions":      {outcomes: outcomes{interrupted, interrupted, interrupted, interrupted}, models: "a a a a a"},
 		"continued":          {outcomes: outcomes{resumable, faulted}, models: "a b b"},
-		"all fail":           {outcomes{unusable, faulted, faulted, faulted}, "a b b b", wire.ProviderUnavailable, []string{"a: HTTP 401, bad key", "b: HTTP 500, oops"}},
+		"all fail":           {outcomes{unusable, faulted, faulted, faulted}, "a b b b", wire.ProviderUnavailable, []string{"a: bad key", "b: oops"}},
 		"unfit, then down":   {outcomes{unfit, unusable}, "a b", wire.ProviderUnavailable, []string{"no room", "bad key"}},
 		"cut":                {outcomes{cut}, "a", wire.ProviderUnavailable, []string{"a: reset"}},
 		"cut twice":          {outcomes{resumable, cut}, "a b", wire.ProviderUnavailable, []string{"a: stalled"}},
@@ -166,7 +166,7 @@ func TestWaitingEnds(t *testing.T) {
 		s.script(slow)
 		s.add(1, job)
 		s.run(time.Minute)
-		end := s.wantEnd(wire.QueueTimeout, "async", "HTTP 503, down")
+		end := s.wantEnd(wire.QueueTimeout, "async", "down")
 		want(t, "time", end.at, 30*sec)
 		want(t, "waited", end.Waited, 10*sec)
 		wantBetween(t, "retry after", end.Problem.RetryAfter, sec, time.Minute)

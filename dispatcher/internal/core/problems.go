@@ -111,10 +111,4 @@ func (j *job) refusal() *wire.Failure {
 	return &j.past.models[0].last
 }
 
-func describe(f wire.Failure) string {
-	message := strings.TrimSuffix(f.Message, ".")
-	if f.Status == 0 {
-		return message
-	}
-	return fmt.Sprintf("HTTP %d, %s", f.Status, message)
-}
+func describe(f wire.Failure) string { return strings.TrimSuffix(f.Message, ".") }

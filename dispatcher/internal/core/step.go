@@ -19,6 +19,8 @@ type Step struct {
 	Grants   []Grant
 	Ends     []End
 	Breakers []BreakerChange
+	// Shortfalls has each budget that has turned a job away since the last Dispatch, or keeps one waiting for the reset.
+	Shortfalls []Shortfall
 	// Wake is when to call Dispatch again if nothing happens before; zero for never.
 	Wake time.Time
 }
@@ -28,9 +30,10 @@ type Grant struct {
 	wire.Grant
 
 	Owner    wire.Owner
-	Fallback bool // the model is not the one that the job asked for
-	Paced    bool // a limit on requests or tokens applies
-	Returns  int  // how many times in a row the job's grant was given back
+	Tier     string // the user's
+	Fallback bool   // the model is not the one that the job asked for
+	Paced    bool   // a limit on requests or tokens applies
+	Returns  int    // how many times in a row the job's grant was given back
 }
 
 // End is a job that the core gave up on, and has forgotten.
@@ -49,4 +52,11 @@ type BreakerChange struct {
 	Model  string
 	State  wire.BreakerState
 	Reason string
+}
+
+// Shortfall is a budget with too little left for a job of an owner, which ends or waits for the reset.
+type Shortfall struct {
+	Owner wire.Owner
+	Tier  string
+	Scope wire.Scope
 }

@@ -31,6 +31,7 @@ type level[T any] struct {
 	weight    float64 // of the ready nodes
 	newcomers int     // ready nodes that have not been served yet
 	turns     int64
+	usualLead float64 // a running mean
 	nodes     compact.Map[string, *node[T]]
 	ready     compact.Heap[float64, *node[T]]
 	// indebted holds idle nodes until the clock has passed their tags,
@@ -50,7 +51,7 @@ func (l *level[T]) first() *node[T] {
 	return n
 }
 
-// offer makes n compete, at a rank that is lead beyond its tag.
+// offer makes n compete. A user ranks lead beyond its tag.
 func (l *level[T]) offer(n *node[T], lead float64) {
 	if !n.ready {
 		l.indebted.Remove(n)
@@ -62,7 +63,11 @@ func (l *level[T]) offer(n *node[T], lead float64) {
 		l.weight += n.weight
 		l.newcomers++
 	}
-	l.ready.Set(n, n.tag+lead)
+	rank := n.tag
+	if n.users == nil {
+		rank = l.joinSweep(l.seat(n, lead))
+	}
+	l.ready.Set(n, rank)
 	l.forget()
 }
 

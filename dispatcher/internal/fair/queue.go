@@ -129,7 +129,7 @@ func (q *Queue[T]) Reprice() {
 			users = append(users, user)
 		}
 		for _, user := range users {
-			key.users.ready.Set(user, user.tag+q.lead(user))
+			key.users.ready.Set(user, key.users.seat(user, q.lead(user)))
 		}
 	}
 }
