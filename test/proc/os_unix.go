@@ -1,0 +1,11 @@
+//go:build unix
+
+package proc
+
+import "syscall"
+
+const (
+	exeSuffix = ""
+	sigFreeze = syscall.SIGSTOP
+	sigThaw   = syscall.SIGCONT
+)
