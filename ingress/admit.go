@@ -94,7 +94,7 @@ func (in *Ingress) enqueue(a *admission, body []byte) *wire.Problem {
 	job := a.job
 	if !job.Async {
 		// The box is there before the job, whose answer can overtake the store's acknowledgement.
-		if a.box = in.office.Open(job.ID, func() { in.abandon(job) }); a.box != nil {
+		if a.box = in.office.Open(job.ID, func(head wire.Head) { in.abandon(job, head) }); a.box != nil {
 			job.ReplyTo = in.cfg.ID
 		}
 	}
@@ -110,7 +110,7 @@ func (in *Ingress) enqueue(a *admission, body []byte) *wire.Problem {
 	switch {
 	case err != nil:
 		if job.Digest == "" && !broker.IsFull(err) {
-			in.cancelLater(job.ID, notAccepted) // it may be stored after all, with nobody to want it
+			in.cancelLater(job.ID, store.Ending(notAccepted)) // it may be stored after all, with nobody to want it
 		}
 		return in.storeDown(err)
 	case earlier != nil:

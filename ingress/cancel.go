@@ -21,28 +21,32 @@ var (
 )
 
 // abandon cancels a job whose caller is out of reach, unless a repeat may still come for its result.
-func (in *Ingress) abandon(job *store.Record) {
+// The head is that of the reply so far.
+func (in *Ingress) abandon(job *store.Record, head wire.Head) {
 	if !job.Kept() {
-		in.cancelLater(job.ID, hungUp)
+		end := store.Ending(hungUp)
+		end.Model, end.Attempts, end.Waited = head.Model, head.Attempts, head.Waited
+		in.cancelLater(job.ID, end)
 	}
 }
 
-func (in *Ingress) cancelLater(id string, why *wire.Problem) {
+func (in *Ingress) cancelLater(id string, end store.End) {
 	in.cancellations.start(mostCancellations, func() {
 		ctx, cancel := context.WithTimeout(in.life, cancelPatience)
 		defer cancel()
 		if job, err := in.cfg.Jobs.Get(ctx, id); err == nil {
-			_ = in.cancel(ctx, job, why) // failing that, max_wait ends it
+			_ = in.cancel(ctx, job, end) // failing that, max_wait ends it
 		}
 	})
 }
 
-func (in *Ingress) cancel(ctx context.Context, job *store.Record, why *wire.Problem) error {
+func (in *Ingress) cancel(ctx context.Context, job *store.Record, end store.End) error {
 	if job.End != nil {
 		return nil
 	}
-	end := store.Ending(why)
-	end.Waited = in.cfg.Conn.Clock.Now().Sub(job.Created)
+	if end.Attempts == 0 {
+		end.Waited = in.cfg.Conn.Clock.Now().Sub(job.Created)
+	}
 	_, err := in.cfg.Jobs.Withdraw(ctx, job, end, nil, in.cfg.Control.State().Policy.Queue.KeepResults)
 	return err
 }

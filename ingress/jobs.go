@@ -87,7 +87,7 @@ func (in *Ingress) cancelJob(ctx context.Context, x *exchange) *wire.Problem {
 	}
 	storeCtx, cancel := in.storeContext(ctx, 0)
 	defer cancel()
-	if err := in.cancel(storeCtx, job, deleted); err != nil {
+	if err := in.cancel(storeCtx, job, store.Ending(deleted)); err != nil {
 		return in.storeDown(err)
 	}
 	if job, problem = in.fetch(ctx, job.ID); problem != nil { // it may have finished first

@@ -109,7 +109,7 @@ func (in *Ingress) replay(ctx context.Context, x *exchange, job *store.Record) *
 
 func (w *waiter) hangUp(ctx context.Context) *wire.Problem {
 	if !w.spoke || !endsSoon(w.box) {
-		w.in.abandon(w.job)
+		w.in.abandon(w.job, w.box.Take().Head)
 	}
 	return gone(ctx)
 }

@@ -46,7 +46,7 @@ func (w *waiter) look(ctx context.Context) (again time.Duration, problem *wire.P
 	case err != nil && time.Since(w.failingSince) < storePatience:
 		return time.Second, nil
 	case err != nil:
-		w.in.abandon(w.job)
+		w.in.abandon(w.job, wire.Head{})
 		return 0, w.in.storeDown(err)
 	case job.End != nil && (w.box.Stirred() || !w.finished):
 		w.finished = true

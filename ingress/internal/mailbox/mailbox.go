@@ -52,7 +52,7 @@ func (o *Office) Subscribe(nc *nats.Conn) (*nats.Subscription, error) {
 
 // Open makes a job's box, or returns nil if it has one already. Abandon is called, in a goroutine of its
 // own, if the reply cannot be completed although the job may still be running.
-func (o *Office) Open(job string, abandon func()) *Box {
+func (o *Office) Open(job string, abandon func(wire.Head)) *Box {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.boxes[job] != nil {
@@ -78,7 +78,7 @@ type Mail struct {
 
 // Box holds one job's reply.
 type Box struct {
-	abandon func()
+	abandon func(wire.Head)
 	arrived chan struct{}
 
 	mu      sync.Mutex
@@ -175,7 +175,7 @@ func join(held, data []byte) []byte {
 func (b *Box) failLocked(problem *wire.Problem) {
 	b.mail.Head.Problem, b.mail.Last, b.partial = problem, true, nil
 	b.signal()
-	go b.abandon()
+	go b.abandon(b.mail.Head)
 }
 
 func (b *Box) signal() {

@@ -1,0 +1,97 @@
+package bucket
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/broker/brokertest"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+// ann's bucket takes so long to refill that no test sees it.
+var ann = ID{wire.Owner{Key: "shop", User: "ann"}, Limit{Burst: 10, Rate: 0.001}}
+
+func open(t *testing.T, server *broker.Server) *Buckets {
+	t.Helper()
+	b, err := Open(t.Context(), brokertest.Connect(t, server))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+func granted(t *testing.T, b *Buckets, id ID) bool {
+	t.Helper()
+	verdict, err := b.Take(t.Context(), id, 0)
+	if err != nil {
+		t.Error(err)
+	}
+	return verdict.Granted
+}
+
+func TestProcessesShareOneBucket(t *testing.T) {
+	server := brokertest.Start(t)
+	processes := []*Buckets{open(t, server), open(t, server), open(t, server)}
+	var tokens atomic.Int64
+	var calls sync.WaitGroup
+	for i := range 300 {
+		calls.Go(func() {
+			if granted(t, processes[i%3], ann) {
+				tokens.Add(1)
+			}
+		})
+	}
+	if calls.Wait(); tokens.Load() != 10 {
+		t.Errorf("%d tokens from a bucket of 10", tokens.Load())
+	}
+	for _, b := range processes {
+		sent := b.conn.NATS.Stats().OutMsgs
+		if b.Peek(ann, 0).Granted || granted(t, b, ann) || b.conn.NATS.Stats().OutMsgs != sent {
+			t.Error("a bucket known to be empty was not refused from memory")
+		}
+	}
+}
+
+func TestSweepForgetsOnlyFullBuckets(t *testing.T) {
+	b := open(t, brokertest.Start(t))
+	quick := ID{wire.Owner{User: "bob"}, Limit{Burst: 10, Rate: 1}}
+	granted(t, b, ann)
+	granted(t, b, quick)
+	if b.sweep(time.Now().Add(5 * time.Second)); len(b.known) != 1 || b.known[ann] == nil {
+		t.Errorf("known after 5 s: %v", b.known)
+	}
+	if b.sweep(time.Now().Add(time.Hour)); len(b.known) != 0 {
+		t.Errorf("known after an hour: %v", b.known)
+	}
+	// What memory forgot, the store still has.
+	granted(t, b, ann)
+	if level, err := b.Level(t.Context(), ann); err != nil || level.Remaining != 8 {
+		t.Errorf("level %+v (%v), want 8 tokens", level, err)
+	}
+}
+
+func TestNoTokenWithoutTheStore(t *testing.T) {
+	server := brokertest.Start(t)
+	b := open(t, server)
+	server.Stop()
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := b.Take(ctx, ann, 0); err == nil {
+		t.Error("no error")
+	}
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	b := open(t, brokertest.Start(t))
+	if _, err := b.conn.JS.Publish(t.Context(), ann.subject(), []byte("2 anything")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := b.Take(t.Context(), ann, 0); err == nil || !strings.Contains(err.Error(), "format") {
+		t.Errorf("got %v", err)
+	}
+}

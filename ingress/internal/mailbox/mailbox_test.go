@@ -1,0 +1,94 @@
+package mailbox
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/wire"
+)
+
+var head = &wire.Head{Status: 200}
+
+// piece is one of attempt n's, with a head if it is numbered 0.
+func piece(n uint64, seq int, data string) wire.Piece {
+	p := wire.Piece{From: wire.AttemptID{Epoch: 1, N: n}, Seq: seq, Data: []byte(data)}
+	if seq == 0 {
+		p.Head = head
+	}
+	return p
+}
+
+func more(p wire.Piece) wire.Piece     { p.More = true; return p }
+func last(p wire.Piece) wire.Piece     { p.Last = true; return p }
+func resuming(p wire.Piece) wire.Piece { p.Head = head; return p }
+
+func newBox() (box *Box, abandoned <-chan wire.Head) {
+	heads := make(chan wire.Head, 1)
+	return NewOffice("in").Open("job", func(head wire.Head) { heads <- head }), heads
+}
+
+func code(mail Mail) wire.Code {
+	if mail.Head.Problem == nil {
+		return ""
+	}
+	return mail.Head.Problem.Code
+}
+
+func TestReplyIsPutTogether(t *testing.T) {
+	cancelled := wire.Piece{Head: &wire.Head{Problem: wire.Problemf(wire.JobCancelled, "")}, Last: true}
+	for name, c := range map[string]struct {
+		pieces  []wire.Piece
+		data    string
+		problem wire.Code
+	}{
+		"in order":                     {[]wire.Piece{piece(1, 0, "a"), more(piece(1, 1, "b")), last(piece(1, 2, "c"))}, "abc", ""},
+		"a new attempt starts over":    {[]wire.Piece{more(piece(1, 0, "x")), more(piece(2, 0, "a")), last(piece(2, 1, "b"))}, "ab", ""},
+		"a new attempt continues":      {[]wire.Piece{piece(1, 0, "a"), resuming(piece(2, 1, "b")), piece(1, 1, "x"), last(piece(2, 2, "c"))}, "abc", ""},
+		"a frozen worker wakes":        {[]wire.Piece{piece(2, 0, "a"), piece(1, 0, "x"), last(piece(1, 1, "y")), last(piece(2, 1, "b"))}, "ab", ""},
+		"nothing follows the end":      {[]wire.Piece{last(piece(1, 0, "a")), cancelled, piece(2, 0, "x")}, "a", ""},
+		"text is never repeated":       {[]wire.Piece{piece(1, 0, "a"), last(piece(2, 0, "a"))}, "a", wire.WorkerLost},
+		"a piece is lost":              {[]wire.Piece{piece(1, 0, "a"), last(piece(1, 2, "c"))}, "a", wire.StoreUnavailable},
+		"the first piece is lost":      {[]wire.Piece{last(piece(1, 1, "b"))}, "", wire.StoreUnavailable},
+		"half an event is not let out": {[]wire.Piece{piece(1, 0, "a"), more(piece(1, 1, "b")), cancelled}, "a", wire.JobCancelled},
+	} {
+		t.Run(name, func(t *testing.T) {
+			box, abandoned := newBox()
+			for _, p := range c.pieces {
+				box.put(time.Now(), p)
+			}
+			<-box.Arrived()
+			if mail := box.Take(); string(mail.Data) != c.data || code(mail) != c.problem || !mail.Last {
+				t.Fatalf("got %q, problem %q, last %t", mail.Data, code(mail), mail.Last)
+			}
+			if c.problem != "" && c.problem != wire.JobCancelled {
+				<-abandoned
+			}
+		})
+	}
+}
+
+func TestOnlyAStalledReaderIsCutOff(t *testing.T) {
+	box, abandoned := newBox()
+	now, large := time.Now(), string(make([]byte, stalledBytes+1))
+	box.put(now, piece(1, 0, large))
+	box.put(now.Add(stalledFor), piece(1, 1, "a"))
+	if mail := box.Take(); code(mail) != "" || len(mail.Data) != len(large)+1 {
+		t.Fatalf("a reader who came in time got %d bytes and %q", len(mail.Data), code(mail))
+	}
+	box.put(now.Add(time.Hour), piece(1, 2, large))
+	box.put(now.Add(time.Hour+2*stalledFor), piece(1, 3, "b"))
+	if mail := box.Take(); code(mail) != wire.RequestTimeout || len(mail.Data) != 0 {
+		t.Fatalf("a stalled reader got %d bytes and %q", len(mail.Data), code(mail))
+	}
+	<-abandoned
+}
+
+func TestJobHasOneBoxAtATime(t *testing.T) {
+	office := NewOffice("in")
+	if office.Open("job", nil) == nil || office.Open("job", nil) != nil {
+		t.Error("want one box, and no second")
+	}
+	if office.Close("job"); len(office.boxes) != 0 {
+		t.Error("the box is still there")
+	}
+}
