@@ -1,0 +1,95 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const cpuSeconds = "process_cpu_seconds_total"
+
+func (g *gateway) get(path string) ([]byte, error) {
+	response, err := http.Get(g.AdminURL + path)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("GET %s: %s", path, response.Status)
+	}
+	return io.ReadAll(response.Body)
+}
+
+// metric sums a metric's samples. The name may carry labels.
+func (g *gateway) metric(b *testing.B, name string) (sum float64) {
+	text, err := g.get("/metrics")
+	check(b, err)
+	for line := range strings.Lines(string(text)) {
+		if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
+			fields := strings.Fields(line)
+			value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
+			check(b, err)
+			sum += value
+		}
+	}
+	return sum
+}
+
+// liveHeap is the heap's bytes just after a collection.
+func (g *gateway) liveHeap(b *testing.B) float64 {
+	_, err := g.get("/debug/pprof/heap?gc=1")
+	check(b, err)
+	return g.metric(b, "go_memstats_heap_alloc_bytes")
+}
+
+// peakResident is the most bytes that the process has had in memory. Only Linux tells.
+func (g *gateway) peakResident() float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.PID()))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kilobytes float64
+	if _, err := fmt.Sscan(peak, &kilobytes); err != nil {
+		return math.NaN()
+	}
+	return kilobytes * 1024
+}
+
+func (g *gateway) diskBytes(b *testing.B) (bytes float64) {
+	check(b, filepath.WalkDir(g.Env["SLUICE_DATA_DIR"], func(path string, _ fs.DirEntry, _ error) error {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() { // files come and go meanwhile
+			bytes += float64(info.Size())
+		}
+		return nil
+	}))
+	return bytes
+}
+
+// streamCounts are what all streams hold, and have ever been sent.
+type streamCounts struct{ messages, writes uint64 }
+
+// streams leaves out the dispatcher's lease, which is renewed whatever callers do.
+func (g *gateway) streams(b *testing.B) (counts streamCounts) {
+	nc, err := nats.Connect(g.NATSURL)
+	check(b, err)
+	defer nc.Close()
+	js, err := jetstream.New(nc)
+	check(b, err)
+	list := js.ListStreams(b.Context())
+	for stream := range list.Info() {
+		if stream.Config.Name != "KV_SLUICE_LEASE" {
+			counts.messages += stream.State.Msgs
+			counts.writes += stream.State.LastSeq
+		}
+	}
+	check(b, list.Err())
+	return counts
+}

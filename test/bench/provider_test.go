@@ -1,0 +1,98 @@
+package bench
+
+import (
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/node/nodetest"
+	"github.com/sluice/sluice/pkg/simulator"
+)
+
+// witness is a simulated provider inside the benchmark, which notes when each call arrived.
+type witness struct {
+	*simulator.Simulator
+
+	url   string
+	mu    sync.Mutex
+	noted []arrival
+}
+
+type arrival struct {
+	time   time.Time
+	call   int // the number that the load generator gave it
+	tokens int
+}
+
+func startWitness(b *testing.B, config simulator.Config) *witness {
+	w := new(witness)
+	config.OnEnd = func(call simulator.Call, result simulator.Result) {
+		const digits = 10
+		number, _ := strconv.Atoi(call.LastMessage()[:digits])
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.noted = append(w.noted, arrival{call.Time, number, result.InputTokens + result.OutputTokens})
+	}
+	w.Simulator, w.url = nodetest.Provider(b, config)
+	return w
+}
+
+func (w *witness) received() int { return int(w.Stats().Received) }
+
+func (w *witness) answered() int { return int(w.Stats().Answered) }
+
+// take returns the calls that have ended since it was last called, refused ones too, in order of arrival.
+func (w *witness) take() []arrival {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	taken := w.noted
+	w.noted = nil
+	slices.SortFunc(taken, func(a, b arrival) int { return a.time.Compare(b.time) })
+	return taken
+}
+
+// A limit is so much a minute of whatever weigh counts.
+type limit struct {
+	perMinute int
+	weigh     func(arrival) int
+}
+
+func rpm(n int) limit { return limit{n, func(arrival) int { return 1 }} }
+
+func tpm(n int) limit { return limit{n, func(a arrival) int { return a.tokens }} }
+
+func (l limit) allows(d time.Duration) float64 { return float64(l.perMinute) * d.Minutes() }
+
+// percentUsed counts all but the last arrival, whose time is the end of the span.
+func (l limit) percentUsed(arrivals []arrival) float64 {
+	last, used := len(arrivals)-1, 0
+	for _, a := range arrivals[:last] {
+		used += l.weigh(a)
+	}
+	return 100 * float64(used) / l.allows(arrivals[last].time.Sub(arrivals[0].time))
+}
+
+// worstWindow is the most that arrived within any window of a length, as a percentage of the limit.
+func (l limit) worstWindow(arrivals []arrival, length time.Duration) float64 {
+	var first, inside, worst int
+	for _, a := range arrivals {
+		for inside += l.weigh(a); a.time.Sub(arrivals[first].time) >= length; first++ {
+			inside -= l.weigh(arrivals[first])
+		}
+		worst = max(worst, inside)
+	}
+	return 100 * float64(worst) / l.allows(length)
+}
+
+// bucketNeeded is the smallest bucket, refilled at the limit, that would have let every arrival in.
+// So no window of any length held more than the limit allows plus this.
+func (l limit) bucketNeeded(arrivals []arrival) (size float64) {
+	var owed float64
+	for i, a := range arrivals {
+		owed = max(0, owed-l.allows(a.time.Sub(arrivals[max(0, i-1)].time))) + float64(l.weigh(a))
+		size = max(size, owed)
+	}
+	return size
+}
