@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -36,7 +37,7 @@ func BenchmarkShop(b *testing.B) {
 	defer g.profile(b, "")()
 	succeeded := func() int { return int(g.metric(b, `sluice_jobs_total{status="succeeded"}`)) }
 	finished := reach(succeeded, report.Succeeded)
-	arrivals, reached := append(paced, provider.take()...), map[int]bool{}
+	arrivals, reached := slices.Concat(paced, provider.take()), map[int]bool{}
 	for _, a := range arrivals {
 		reached[a.call] = true
 	}
@@ -144,6 +145,7 @@ func BenchmarkRounds(b *testing.B) {
 			b.ReportMetric(g.liveHeap(b)/megabyte, "heap-MB")
 			b.ReportMetric(g.metric(b, "process_resident_memory_bytes")/megabyte, "resident-MB")
 			b.ReportMetric(g.metric(b, "go_goroutines"), "goroutines")
+			b.ReportMetric(g.metric(b, "process_open_fds"), "open-files") // an idle connection to the provider has two goroutines
 			b.ReportMetric(g.diskBytes(b)/megabyte, "store-MB")
 			b.ReportMetric(float64(g.streams(b).messages), "stored-messages")
 			g.saveHeap(b, "")
