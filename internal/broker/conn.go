@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,6 +21,8 @@ type Conn struct {
 	// Replicas is the number of copies that each stream and bucket is made with.
 	Replicas int
 	Clock    Clock
+
+	lowDiskHeard atomic.Pointer[time.Time]
 }
 
 // ConnConfig says how to reach NATS.
@@ -53,7 +56,7 @@ func Connect(cfg ConnConfig, log *slog.Logger) (*Conn, error) {
 	}
 	if s := cfg.Embedded; s != nil {
 		// The server shares this process's stalls, so missed pings would prove nothing.
-		opts = append(opts, nats.InProcessServer(s.nats), nats.PingInterval(time.Minute),
+		opts = append(opts, nats.InProcessServer(s), nats.PingInterval(time.Minute),
 			nats.Timeout(time.Minute), nats.FlusherTimeout(time.Minute))
 		if s.user != nil {
 			opts = append(opts, nats.UserInfo(s.user.Username, s.user.Password))
@@ -74,7 +77,12 @@ func Connect(cfg ConnConfig, log *slog.Logger) (*Conn, error) {
 		nc.Close()
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	return &Conn{NATS: nc, JS: js, Replicas: max(1, cfg.Replicas)}, nil
+	c := &Conn{NATS: nc, JS: js, Replicas: max(1, cfg.Replicas)}
+	if _, err := nc.Subscribe(lowDiskSubject, c.hearLowDisk); err != nil {
+		nc.Close()
+		return nil, fmt.Errorf("subscribe: %w", err)
+	}
+	return c, nil
 }
 
 // Close sends what is buffered, and hangs up.

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -26,10 +27,21 @@ type ServerConfig struct {
 
 // Server is a NATS server inside this process.
 type Server struct {
-	nats   *server.Server
-	user   *server.User // Sluice's own login, where the config file has users
-	unlock func()
-	stop   sync.Once
+	cfg     ServerConfig
+	log     *slog.Logger
+	dir     string
+	user    *server.User // Sluice's own login, where the config file has users
+	url     string
+	current atomic.Pointer[run]
+	unlock  func()
+	stop    sync.Once
+}
+
+// A run is the server from one start to its stop. Supervise may replace it.
+type run struct {
+	nats *server.Server
+	log  *serverLog
+	stop func()
 }
 
 // StartServer starts a server with JetStream, and waits until it takes connections.
@@ -38,24 +50,55 @@ func StartServer(cfg ServerConfig, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := lockDir(opts.StoreDir)
-	if err != nil {
+	s := &Server{cfg: cfg, log: log, dir: opts.StoreDir, user: ownUser(opts)}
+	if s.unlock, err = lockDir(s.dir); err != nil {
 		return nil, err
+	}
+	if err := s.start(); err != nil {
+		s.unlock()
+		return nil, err
+	}
+	if ns := s.current.Load().nats; ns.Addr() != nil {
+		s.url, s.cfg.Listen = ns.ClientURL(), ns.Addr().String() // a later run keeps the port
+	}
+	return s, nil
+}
+
+func (s *Server) start() error {
+	opts, err := s.cfg.options() // afresh, since a server changes those that it is given
+	if err != nil {
+		return err
+	}
+	opts.StoreDir = s.dir
+	if err := checkOpenable(s.dir); err != nil {
+		return err
 	}
 	ns, err := server.NewServer(opts)
 	if err != nil {
-		unlock()
-		return nil, fmt.Errorf("embedded NATS server: %w", err)
+		return fmt.Errorf("embedded NATS server: %w", err)
 	}
-	s := &Server{nats: ns, user: ownUser(opts), unlock: unlock}
-	logger := &serverLog{log: log.With("source", "nats"), fatal: make(chan error, 1)}
-	ns.SetLogger(logger, false, false)
+	r := &run{nats: ns, log: &serverLog{log: s.log.With("source", "nats"), fatal: make(chan error, 1)}}
+	r.stop = sync.OnceFunc(func() {
+		ns.Shutdown()
+		ns.WaitForShutdown()
+	})
+	ns.SetLogger(r.log, false, false)
 	ns.Start()
-	if err := s.awaitReady(logger.fatal); err != nil {
-		s.Stop()
-		return nil, err
+	if err := r.awaitReady(); err != nil {
+		r.stop()
+		return err
 	}
-	return s, nil
+	s.current.Store(r)
+	return nil
+}
+
+// InProcessConn connects to the current run without a socket.
+func (s *Server) InProcessConn() (net.Conn, error) {
+	ns := s.current.Load().nats
+	if !ns.Running() {
+		return nil, errors.New("the embedded NATS server is stopped")
+	}
+	return ns.InProcessConn()
 }
 
 func (cfg ServerConfig) options() (*server.Options, error) {
@@ -69,6 +112,10 @@ func (cfg ServerConfig) options() (*server.Options, error) {
 	opts.JetStream, opts.NoSigs = true, true
 	if opts.StoreDir == "" {
 		opts.StoreDir = cfg.DataDir
+	}
+	if opts.JetStreamMaxStore <= 0 {
+		// Its own limit, a share of what is free at the start, would refuse results along with jobs. Supervise takes its place.
+		opts.JetStreamMaxStore = 1 << 60
 	}
 	if opts.SyncInterval == 0 && !opts.SyncAlways {
 		opts.SyncInterval, opts.SyncAlways = cfg.SyncEvery, cfg.SyncEvery == 0
@@ -111,14 +158,14 @@ func ownUser(opts *server.Options) *server.User {
 	return nil
 }
 
-func (s *Server) awaitReady(fatal <-chan error) error {
+func (r *run) awaitReady() error {
 	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); {
 		select {
-		case err := <-fatal:
+		case err := <-r.log.fatal:
 			return fmt.Errorf("embedded NATS server (see SLUICE_NATS_LISTEN and SLUICE_DATA_DIR): %w", err)
 		default:
 		}
-		if s.nats.ReadyForConnections(50 * time.Millisecond) {
+		if r.nats.ReadyForConnections(50 * time.Millisecond) {
 			return nil
 		}
 	}
@@ -126,18 +173,12 @@ func (s *Server) awaitReady(fatal <-chan error) error {
 }
 
 // URL returns the address for other processes, or "" if the server does not listen.
-func (s *Server) URL() string {
-	if s.nats.Addr() == nil {
-		return ""
-	}
-	return s.nats.ClientURL()
-}
+func (s *Server) URL() string { return s.url }
 
-// Stop shuts the server down and waits for it. It is safe to call twice.
+// Stop shuts the server down and waits for it. Call it after Supervise has returned. It is safe to call twice.
 func (s *Server) Stop() {
 	s.stop.Do(func() {
-		s.nats.Shutdown()
-		s.nats.WaitForShutdown()
+		s.current.Load().stop()
 		s.unlock()
 	})
 }
@@ -156,13 +197,23 @@ func IsLoopback(address string) bool {
 type serverLog struct {
 	log   *slog.Logger
 	fatal chan error
+	// diskFull is set once a write has failed for want of room, which the server tells only its log.
+	diskFull atomic.Bool
 }
 
 func (l *serverLog) Noticef(format string, v ...any) { l.log.Debug(fmt.Sprintf(format, v...)) }
 func (l *serverLog) Warnf(format string, v ...any)   { l.log.Warn(fmt.Sprintf(format, v...)) }
-func (l *serverLog) Errorf(format string, v ...any)  { l.log.Error(fmt.Sprintf(format, v...)) }
 func (l *serverLog) Debugf(string, ...any)           {}
 func (l *serverLog) Tracef(string, ...any)           {}
+
+func (l *serverLog) Errorf(format string, v ...any) {
+	l.log.Error(fmt.Sprintf(format, v...))
+	for _, value := range v {
+		if err, ok := value.(error); ok && isDiskFull(err) {
+			l.diskFull.Store(true)
+		}
+	}
+}
 
 func (l *serverLog) Fatalf(format string, v ...any) {
 	l.Errorf(format, v...)

@@ -52,5 +52,5 @@ func WholeSeconds(d time.Duration) time.Duration { return d.Truncate(time.Second
 func IsFull(err error) bool {
 	const accountFull, serverFull, storeFailed = 10002, 10023, 10077
 	api, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (api.ErrorCode == accountFull || api.ErrorCode == serverFull || api.ErrorCode == storeFailed)
+	return errors.Is(err, errLowDisk) || ok && (api.ErrorCode == accountFull || api.ErrorCode == serverFull || api.ErrorCode == storeFailed)
 }

@@ -123,6 +123,12 @@ func (n *Node) connect(ctx context.Context) error {
 			"a SLUICE_NATS_CONFIG with accounts needs a user named sluice"))
 	}
 	n.closers = append(n.closers, n.conn.Close)
+	if target.Embedded != nil {
+		n.run(func(ctx context.Context) error {
+			target.Embedded.Supervise(ctx, n.conn)
+			return nil
+		})
+	}
 	return nil
 }
 

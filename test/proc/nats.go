@@ -1,9 +1,14 @@
 package proc
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // NATS is a stock NATS server in a process of its own.
@@ -84,4 +89,38 @@ func (c Cluster) Named(name string) *NATS {
 		}
 	}
 	return nil
+}
+
+// Leader waits until a stream has a leader and all its replicas are up to date, and returns the leader.
+func (c Cluster) Leader(t testing.TB, stream string) (leader *NATS) {
+	t.Helper()
+	js := JetStream(t, c.URL())
+	defer js.Conn().Close()
+	Await(t, stream+" to have three current replicas", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		s, err := js.Stream(ctx, stream)
+		if err != nil {
+			return false
+		}
+		group := s.CachedInfo().Cluster
+		leader = c.Named(group.Leader)
+		return leader != nil && len(group.Replicas) == 2 && group.Replicas[0].Current && group.Replicas[1].Current
+	})
+	return leader
+}
+
+// JetStream connects to servers, to look at what they store, until the test ends.
+func JetStream(t testing.TB, url string) jetstream.JetStream {
+	t.Helper()
+	nc, err := nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond), nats.Timeout(Patience))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(nc.Close)
+	js, err := jetstream.New(nc)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return js
 }

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Sluice is a `sluice serve` process.
@@ -116,3 +118,6 @@ func isFree(address string) bool {
 }
 
 var forking sync.Mutex
+
+// NoonZone names a time zone in which it is now about noon, so that no budget resets during a test.
+func NoonZone() string { return fmt.Sprintf("Etc/GMT%+d", time.Now().UTC().Hour()-12) }

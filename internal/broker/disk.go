@@ -1,0 +1,96 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const (
+	// mostReserve is the room that is kept for the results of jobs already accepted.
+	mostReserve = 256 << 20
+	checkEvery  = 250 * time.Millisecond
+	// lowDiskSubject carries a warning at each check, and each is believed for lowDiskFor.
+	lowDiskSubject = wire.Prefix + "lowdisk"
+	lowDiskFor     = time.Second
+)
+
+var errLowDisk = errors.New("the disk of SLUICE_DATA_DIR is nearly full")
+
+// disk is a file system's size in bytes. Some report none, and so never seem short of room.
+type disk struct{ size, free uint64 }
+
+func (d disk) reserve() uint64 { return min(mostReserve, d.size/4) }
+
+func (d disk) low() bool { return d.free < d.reserve() }
+
+// checkOpenable keeps the server from recovering its store without room, since it leaves out a stream that it cannot write.
+func checkOpenable(dir string) error {
+	d, err := measureDisk(dir)
+	if err != nil {
+		return fmt.Errorf("SLUICE_DATA_DIR: %w", err)
+	}
+	if needed := d.reserve() / 16; d.free < needed {
+		return fmt.Errorf("SLUICE_DATA_DIR: the disk is full: %s has %d KB free and needs %d KB to open", dir, d.free>>10, needed>>10)
+	}
+	return nil
+}
+
+func isDiskFull(err error) bool {
+	return slices.ContainsFunc(diskFullErrors, func(full error) bool { return errors.Is(err, full) })
+}
+
+// Supervise looks after the server's disk until ctx ends. When that is nearly full it warns every
+// process, through conn. When a write finds it full, it stops the server until there is room:
+// a stream whose write has failed takes no more, and answers nobody, until it is opened again.
+func (s *Server) Supervise(ctx context.Context, conn *Conn) {
+	for wasLow := false; Sleep(ctx, checkEvery); {
+		if run := s.current.Load(); run.log.diskFull.Load() || !run.nats.JetStreamEnabled() {
+			s.reopen(ctx)
+		}
+		d, err := measureDisk(s.dir)
+		low := err == nil && d.low()
+		switch {
+		case low && !wasLow:
+			s.log.Error("the disk is nearly full; new jobs get 503 until there is room", "dir", s.dir, "free_mb", d.free>>20, "needed_mb", d.reserve()>>20)
+		case wasLow && !low:
+			s.log.Info("the disk has room for new jobs again", "dir", s.dir)
+		}
+		if wasLow = low; low {
+			_ = conn.NATS.Publish(lowDiskSubject, nil) // there is another at the next check
+		}
+	}
+}
+
+func (s *Server) reopen(ctx context.Context) {
+	s.log.Error("the disk is full or cannot be written; the store is closed until it can", "dir", s.dir)
+	s.current.Load().stop()
+	var said string
+	for Sleep(ctx, time.Second) {
+		err := s.start()
+		if err == nil {
+			s.log.Info("the store is open again", "dir", s.dir)
+			return
+		}
+		if err.Error() != said {
+			said = err.Error()
+			s.log.Warn("cannot open the store yet", "error", err)
+		}
+	}
+}
+
+func (c *Conn) hearLowDisk(*nats.Msg) { c.lowDiskHeard.Store(new(time.Now())) }
+
+// CheckRoom returns an error that IsFull while what is left of an embedded server's disk is kept for results.
+func (c *Conn) CheckRoom() error {
+	if heard := c.lowDiskHeard.Load(); heard != nil && time.Since(*heard) < lowDiskFor {
+		return errLowDisk
+	}
+	return nil
+}
