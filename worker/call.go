@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -115,9 +116,10 @@ func (c *call) send(ctx context.Context, prepared *attempt.Call) wire.Outcome {
 	outcome := wire.Outcome{
 		Verdict: result.Verdict, Took: time.Since(sent), Usage: result.Usage, Spoke: result.Spoke,
 		Cost:    c.model.Price.Cost(result.Usage.Input, result.Usage.Cached, result.Usage.Output),
-		Failure: result.Failure, Limit: result.Limit, Resume: result.Resume,
+		Failure: result.Failure, Limit: result.Limit,
 	}
-	if outcome.Resume != nil {
+	if result.Resume != nil && c.canCarry(result.Resume) {
+		outcome.Resume = result.Resume
 		outcome.Resume.NextSeq = reply.next
 	}
 	if outcome.Verdict == wire.Stopped && !errors.Is(context.Cause(ctx), errUnwanted) {
@@ -132,6 +134,14 @@ func (c *call) send(ctx context.Context, prepared *attempt.Call) wire.Outcome {
 		}
 	}
 	return outcome
+}
+
+// canCarry reports whether a stream's text fits in an outcome and in the next grant.
+// JSON's escapes can make it six times as long, and an outcome that is too large is lost whole.
+func (c *call) canCarry(resume *wire.Resume) bool {
+	const otherFields = 16 << 10
+	text, err := json.Marshal(resume.Text)
+	return err == nil && int64(len(text)) <= c.cfg.Conn.NATS.MaxPayload()-otherFields
 }
 
 // settle records what the attempt cost. Money is stored before the caller has

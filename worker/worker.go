@@ -106,6 +106,7 @@ func (w *Worker) Drain(ctx context.Context) {
 	w.end(errShutdown)
 	w.beating.Wait()
 	w.subs.Close()
+	w.provider.Close()
 }
 
 func (w *Worker) clock() time.Duration { return time.Since(w.born) }
