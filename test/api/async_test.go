@@ -137,3 +137,18 @@ func TestIdempotentStreamOutlivesItsCaller(t *testing.T) {
 	}
 	g.wantPrompts(hold)
 }
+
+func TestIdempotentJobOutlivesItsIngress(t *testing.T) {
+	t.Parallel()
+	g := start(t, oneModel, simulator.Config{})
+	doomed := g.addNode("ingress")
+	first := later(func() answer {
+		return newCaller(t, doomed.APIURL).with("Idempotency-Key", "order-1").post(chat("m", hold))
+	})
+	g.awaitCalls(1)
+	doomed.Stop()
+	first().wantError(wire.StoreUnavailable)
+	g.release()
+	equal(t, "text", g.with("Idempotency-Key", "order-1").post(chat("m", hold)).want(http.StatusOK).text(), g.provider.Text())
+	g.wantPrompts(hold)
+}

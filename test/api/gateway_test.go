@@ -70,8 +70,10 @@ func (g *gateway) policy(yaml string) *policy.Policy {
 }
 
 // join adds a node, and returns a caller of it.
-func (g *gateway) join(roles ...string) caller {
-	return newCaller(g.t, nodetest.Start(g.t, g.policy(g.yaml), nodetest.On(g.first.NATSURL), nodetest.Roles(roles...)).APIURL)
+func (g *gateway) join(roles ...string) caller { return newCaller(g.t, g.addNode(roles...).APIURL) }
+
+func (g *gateway) addNode(roles ...string) *node.Node {
+	return nodetest.Start(g.t, g.policy(g.yaml), nodetest.On(g.first.NATSURL), nodetest.Roles(roles...))
 }
 
 // admin is a caller of the first node's admin port.

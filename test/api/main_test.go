@@ -17,7 +17,7 @@ const patience = time.Minute
 // TestMain also proves that every node which the tests stopped left no goroutine behind.
 func TestMain(m *testing.M) {
 	// The tests mostly wait, so more run at once than there are cores.
-	if err := flag.Set("test.parallel", "6"); err != nil {
+	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)

@@ -86,6 +86,18 @@ func TestCreatedKeyReachesEveryIngress(t *testing.T) {
 	elsewhere.key("app-secret").post(chat("m", "hi")).want(http.StatusOK)
 }
 
+func TestFirstKeyClosesTheAPIAndLosesNoJob(t *testing.T) {
+	t.Parallel()
+	g := start(t, oneAtATime, simulator.Config{})
+	g.block(g.caller)
+	queued := later(func() answer { return g.post(chat("m", "hi")) })
+	g.awaitJobs(2)
+	g.admin().do(http.MethodPost, "/admin/v1/keys", `{"name":"first"}`).want(http.StatusCreated)
+	eventually(t, "a key is needed", func() bool { return g.get("/v1/models").status == http.StatusUnauthorized })
+	g.release()
+	queued().want(http.StatusOK)
+}
+
 // logToFile keeps a node's whole log, and returns a function that reads it.
 func logToFile(t *testing.T) (option func(*node.Config), read func() string) {
 	file := must(os.Create(filepath.Join(t.TempDir(), "log")))

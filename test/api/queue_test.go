@@ -47,9 +47,21 @@ func TestMaxWait(t *testing.T) {
 
 func TestMaxWaitDoesNotEndARunningCall(t *testing.T) {
 	t.Parallel()
-	g := start(t, oneModel, simulator.Config{Faults: []simulator.Fault{{Kind: simulator.SlowFirstToken, Delay: 4 * time.Second}}})
-	g.awaitJobs(0)
-	g.with("Sluice-Max-Wait", "3s").post(chat("m", "hi")).want(http.StatusOK)
+	for name, dispatcherStays := range map[string]bool{"with a dispatcher": true, "once it has gone": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			slow := simulator.Fault{Kind: simulator.SlowFirstToken, Delay: 4 * time.Second}
+			g := start(t, oneModel, simulator.Config{}, nodetest.Roles("ingress", "worker"))
+			dispatcher := g.addNode("dispatcher")
+			g.post(chat("m", "all is up")).want(http.StatusOK)
+			g.provider.SetFaults(slow)
+			running := later(func() answer { return g.with("Sluice-Max-Wait", "3s").post(chat("m", "hi")) })
+			if g.awaitCalls(2); !dispatcherStays {
+				dispatcher.Stop()
+			}
+			running().want(http.StatusOK)
+		})
+	}
 }
 
 func TestHopelessJobIsRefusedAtOnce(t *testing.T) {

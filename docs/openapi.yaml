@@ -1,0 +1,317 @@
+openapi: 3.1.0
+info:
+  title: Sluice API
+  version: "1"
+  description: >
+    Served on SLUICE_LISTEN. The bodies of calls and answers are the provider's, so only the fields that
+    Sluice reads are described. Where the policy has no keys, none is needed. api.md is the manual.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+servers:
+  - url: http://127.0.0.1:8080
+security:
+  - bearer: []
+  - apiKey: []
+  - {}
+
+paths:
+  /v1/chat/completions:
+    post:
+      operationId: chat
+      summary: OpenAI's chat completions, plain or streamed
+      parameters: &callHeaders
+        - $ref: "#/components/parameters/UserId"
+        - $ref: "#/components/parameters/UserTier"
+        - $ref: "#/components/parameters/MaxWait"
+        - $ref: "#/components/parameters/Prefer"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Traceparent"
+      requestBody: {$ref: "#/components/requestBodies/Call"}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/chat:
+    post:
+      operationId: chatShort
+      summary: The same as /v1/chat/completions
+      parameters: *callHeaders
+      requestBody: {$ref: "#/components/requestBodies/Call"}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/responses:
+    post:
+      operationId: responses
+      summary: OpenAI's responses, plain or streamed
+      parameters: *callHeaders
+      requestBody: {$ref: "#/components/requestBodies/Call"}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/embeddings:
+    post:
+      operationId: embeddings
+      summary: OpenAI's embeddings
+      parameters: *callHeaders
+      requestBody: {$ref: "#/components/requestBodies/Call"}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/messages:
+    post:
+      operationId: messages
+      summary: Anthropic's messages, plain or streamed
+      parameters: *callHeaders
+      requestBody: {$ref: "#/components/requestBodies/Call"}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/AnthropicError"}
+  /v1/messages/count_tokens:
+    post:
+      operationId: countTokens
+      summary: Anthropic's count of tokens
+      parameters: *callHeaders
+      requestBody: {$ref: "#/components/requestBodies/Call"}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/AnthropicError"}
+
+  /v1/models:
+    get:
+      operationId: listModels
+      summary: The models that the key may use
+      responses:
+        "200":
+          description: The models, by name.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ModelList"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/models/{id}:
+    get:
+      operationId: getModel
+      summary: One model
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}, description: It may contain slashes.}
+      responses:
+        "200":
+          description: The model.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Model"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs:
+    parameters:
+      - $ref: "#/components/parameters/UserId"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: listJobs
+      summary: The caller's finished async jobs, in the order they finished
+      parameters:
+        - {name: after, in: query, schema: {type: string}, description: The next of an earlier page.}
+        - {name: limit, in: query, schema: {type: integer, default: 100, maximum: 1000}}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/jobs/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+      - $ref: "#/components/parameters/UserId"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: getJob
+      summary: One of the caller's jobs
+      parameters:
+        - {name: wait, in: query, schema: {type: string}, example: 30s, description: How long to wait for its end; at most 5m.}
+      responses:
+        "200":
+          description: The job as it stands.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: cancelJob
+      summary: Cancel a queued or running job
+      responses:
+        "200":
+          description: The job. One that had ended keeps its result.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/quota:
+    parameters:
+      - $ref: "#/components/parameters/UserId"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/UserTier"
+    get:
+      operationId: getQuota
+      summary: What is left of the caller's buckets and budgets
+      responses:
+        "200":
+          description: The quota. Asking takes no token.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Quota"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    apiKey: {type: apiKey, in: header, name: x-api-key}
+
+  parameters:
+    UserId: {name: X-User-Id, in: header, schema: {type: string}, description: "Believed from a names_users key, or where there are no keys."}
+    User: {name: user, in: query, schema: {type: string}, description: In place of X-User-Id.}
+    UserTier: {name: X-User-Tier, in: header, schema: {type: string}, description: Believed where X-User-Id is. An unknown tier is free.}
+    MaxWait: {name: Sluice-Max-Wait, in: header, schema: {type: string}, example: 30s, description: The longest that the job may queue.}
+    Prefer: {name: Prefer, in: header, schema: {type: string}, example: respond-async, description: Answer 202 once the job is stored.}
+    IdempotencyKey: {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 1024}, description: A repeat joins the first job.}
+    Traceparent: {name: traceparent, in: header, schema: {type: string}, description: Sent to the provider and logged with the job.}
+
+  requestBodies:
+    Call:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: true
+            properties:
+              model: {type: string, maxLength: 256, description: Required unless the policy has a default_model.}
+              stream: {type: boolean}
+              user: {type: string, description: In place of X-User-Id.}
+
+  responses:
+    Answer:
+      description: The provider's answer. A stream that fails after its 200 ends in an error event.
+      headers:
+        Sluice-Job-Id: {schema: {type: string}}
+        Sluice-Model: {schema: {type: string}, description: The model that answered.}
+        Sluice-Attempts: {schema: {type: integer}}
+        Sluice-Queue-Ms: {schema: {type: integer}}
+        RateLimit: {schema: {type: string}, example: '"user";r=9;t=1'}
+        RateLimit-Policy: {schema: {type: string}, example: '"user";q=10;w=10'}
+        Idempotent-Replayed: {schema: {type: boolean}}
+      content:
+        application/json: {schema: {type: object}}
+        text/event-stream: {schema: {type: string}}
+    Accepted:
+      description: The async job is stored.
+      headers:
+        Location: {schema: {type: string}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+    Error:
+      description: One of Sluice's errors, or a provider's refusal as it came.
+      headers: &errorHeaders
+        Retry-After: {schema: {type: integer}}
+        X-Should-Retry: {schema: {type: boolean}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    AnthropicError:
+      description: One of Sluice's errors in Anthropic's form, or a provider's refusal as it came.
+      headers: *errorHeaders
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              type: {const: error}
+              error: {type: object, properties: {type: {type: string}, message: {type: string}, code: {$ref: "#/components/schemas/Code"}}}
+
+  schemas:
+    Error:
+      type: object
+      properties:
+        error:
+          type: object
+          properties:
+            message: {type: string, description: The cause and the way out.}
+            type: {type: string}
+            code: {$ref: "#/components/schemas/Code"}
+    Code:
+      type: string
+      enum:
+        - invalid_request # 400
+        - invalid_api_key # 401
+        - budget_exceeded # 402
+        - model_not_allowed # 403
+        - cross_site_request # 403
+        - model_not_found # 404
+        - job_not_found # 404
+        - route_not_found # 404
+        - method_not_allowed # 405
+        - request_timeout # 408
+        - job_cancelled # 410
+        - request_too_large # 413
+        - idempotency_conflict # 422
+        - rate_limit_exceeded # 429
+        - provider_unavailable # 502
+        - worker_lost # 502
+        - queue_full # 503
+        - queue_timeout # 503
+        - store_unavailable # 503
+    Model:
+      type: object
+      properties:
+        id: {type: string}
+        object: {const: model}
+        created: {type: integer}
+        owned_by: {type: string, description: The provider's name in the policy.}
+        type: {const: model}
+        display_name: {type: string}
+    ModelList:
+      type: object
+      properties:
+        object: {const: list}
+        data: {type: array, items: {$ref: "#/components/schemas/Model"}}
+        has_more: {const: false}
+    Job:
+      type: object
+      required: [id, object, status, model, created_at]
+      properties:
+        id: {type: string}
+        object: {const: job}
+        status: {enum: [queued, running, succeeded, failed, cancelled, expired]}
+        model: {type: string}
+        created_at: {type: integer, description: Unix seconds.}
+        position: {type: integer, description: While queued; 1 is next.}
+        eta_seconds: {type: number, description: While queued.}
+        cost_usd: {type: number, description: Once it has ended.}
+        result: {$ref: "#/components/schemas/Result"}
+    Result:
+      type: object
+      properties:
+        status: {type: integer}
+        body: {description: "The answer: a string if it is not JSON, and null if it was not kept."}
+    JobPage:
+      type: object
+      properties:
+        object: {const: list}
+        data: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        next: {type: string}
+        has_more: {type: boolean}
+    Quota:
+      type: object
+      properties:
+        object: {const: quota}
+        key: {type: string}
+        user: {type: string}
+        tier: {type: string}
+        buckets: {type: array, items: {$ref: "#/components/schemas/Bucket"}}
+        budgets: {type: array, items: {$ref: "#/components/schemas/Budget"}}
+    Bucket:
+      type: object
+      properties:
+        scope: {enum: [user, key]}
+        burst: {type: integer}
+        rate: {type: number, description: Tokens a second.}
+        remaining: {type: integer}
+        next_token_seconds: {type: number}
+    Budget:
+      type: object
+      properties:
+        scope: {enum: [user, key, system]}
+        limit_usd: {type: number}
+        spent_usd: {type: number}
+        held_usd: {type: number}
+        remaining_usd: {type: number}
+        resets_at: {type: string, format: date-time}
