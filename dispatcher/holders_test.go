@@ -1,0 +1,70 @@
+package dispatcher
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+func second(n int64) time.Time { return time.Unix(1000+n, 0) }
+
+func heldBy(holder, job string) store.Change {
+	return store.Change{ID: job, Job: &wire.Job{ID: job, Holder: holder}}
+}
+
+func wantOrphans(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("the orphans are %v, want %v", got, want)
+	}
+}
+
+func TestOnlyASilentHoldersUnfinishedJobsAreOrphans(t *testing.T) {
+	h := newHolders()
+	for _, change := range []store.Change{
+		heldBy("silent", "a"), heldBy("silent", "a"), heldBy("silent", "b"), heldBy("silent", "finished"), heldBy("alive", "c"), heldBy("", "async"),
+	} {
+		h.add(second(0), change)
+	}
+	h.remove("finished")
+	h.hear(second(5), wire.Presence{ID: "alive"})
+
+	wantOrphans(t, h.bury(second(0)))
+	wantOrphans(t, h.bury(second(1)), "a", "b")
+	wantOrphans(t, h.bury(second(1)))
+	if len(h.byID) != 1 || len(h.byJob) != 1 {
+		t.Errorf("%d holders and %d jobs are remembered, want one of each", len(h.byID), len(h.byJob))
+	}
+}
+
+func TestAHolderThatSaysGoodbyeIsNotWaitedFor(t *testing.T) {
+	h := newHolders()
+	h.add(second(0), heldBy("leaving", "a"))
+	h.hear(second(1), wire.Presence{ID: "leaving", Gone: true})
+	wantOrphans(t, h.bury(time.Time{}), "a")
+}
+
+func TestAHolderKnownOnlyByItsJobsHasNotBeenHeard(t *testing.T) {
+	h := newHolders()
+	h.hear(second(0), wire.Presence{ID: "idle"})
+	h.add(second(2), heldBy("holder", "a"))
+	if h.allHeard(second(1)) {
+		t.Error("a stored job passed for a sign of life")
+	}
+	if h.hear(second(3), wire.Presence{ID: "holder"}); !h.allHeard(second(1)) {
+		t.Error("a process with no jobs is waited for")
+	}
+	if h.allHeard(second(4)) {
+		t.Error("an old presence passed for a new one")
+	}
+}
+
+func TestAStandbyKeepsTheOrphansForItsOwnTerm(t *testing.T) {
+	h := newHolders()
+	h.add(second(0), heldBy("dead", "a"))
+	h.forgetIdle(second(9))
+	wantOrphans(t, h.bury(second(9)), "a")
+}
