@@ -82,6 +82,11 @@ func (c Caller) Get(ctx context.Context, path string) Reply {
 	return c.do(ctx, http.MethodGet, path, "")
 }
 
+// Delete deletes a route.
+func (c Caller) Delete(ctx context.Context, path string) Reply {
+	return c.do(ctx, http.MethodDelete, path, "")
+}
+
 func (c Caller) do(ctx context.Context, method, path, body string) Reply {
 	response, err := c.Open(ctx, method, path, body)
 	if err != nil {

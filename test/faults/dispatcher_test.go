@@ -1,0 +1,109 @@
+package faults
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/test/proc"
+)
+
+const nowActive = "is now the active one"
+
+// A dispatcherFault strikes the active dispatcher, and returns what brings it back.
+type dispatcherFault func(*proc.Sluice, *proc.Link) (mend func())
+
+var dispatcherFaults = map[string]dispatcherFault{
+	"killed":  func(d *proc.Sluice, _ *proc.Link) func() { d.Kill(); return d.Restart },
+	"frozen":  func(d *proc.Sluice, _ *proc.Link) func() { d.Freeze(); return d.Thaw },
+	"cut off": func(_ *proc.Sluice, link *proc.Link) func() { link.Cut(); return link.Mend },
+}
+
+// startPair starts an active process, on a link that can be cut, and a standby.
+func (r *rig) startPair(roles string) (active, standby *proc.Sluice, link *proc.Link) {
+	link = proc.LinkTo(r.t, r.startNATS())
+	env := r.env(roles)
+	env["SLUICE_NATS_URL"] = link.URL
+	active = proc.Serve(r.t, env)
+	active.AwaitLog(nowActive)
+	return active, r.serve(roles), link
+}
+
+func TestStandbyTakesOver(t *testing.T) {
+	t.Parallel()
+	const held, queued, affordable, rpm = 3, 90, 70, 1200
+	for name, strike := range dispatcherFaults {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, "rpm: 1200", budget(affordable))
+			active, standby, link := r.startPair("dispatcher")
+			front, pace := r.serve("ingress,worker"), proc.WatchPace(t)
+			caller := front.Caller()
+			running := submit(t, caller, "held", held)
+			r.awaitCalls("held", held)
+			submit(t, caller, "early", 10)
+			r.awaitCalls("early", 3)
+
+			mend := strike(active, link)
+			submit(t, caller, "late", queued-10)
+			standby.AwaitLog(nowActive)
+			r.awaitCalls("late", 1)
+			mend() // the old one comes back to a long queue, and must leave it alone
+
+			// A hold that the old one stored and never granted counts in full, which leaves less for calls.
+			proc.Await(t, "the budget to run out", func() bool { return spent(t, front) >= affordable-held })
+			r.release()
+			wantSuccess(t, caller, running)
+			if active.Active(t.Context()) || !standby.Active(t.Context()) {
+				t.Error("the standby is not the one active dispatcher")
+			}
+			standby.Term() // and the old one, back in charge, finds no more money
+			proc.Await(t, "the old dispatcher to lead again", func() bool { return active.Active(t.Context()) })
+			if reply := caller.Post(t.Context(), proc.Chat("m", "over budget")); reply.Field("error.code") != "budget_exceeded" {
+				t.Errorf("got %v, want budget_exceeded", reply)
+			}
+
+			r.wantCalls("held", held)
+			r.wantNoRepeats()
+			if calls, dollars := len(r.arrivals("")), spent(t, front); calls > affordable || dollars != affordable {
+				t.Errorf("%d calls and $%v spent on a budget of $%d", calls, dollars, affordable)
+			}
+			pace.Check(r.arrivals(""), rpm)
+		})
+	}
+}
+
+func (r *rig) wantNoRepeats() {
+	r.t.Helper()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	seen := map[string]bool{}
+	for _, call := range r.calls {
+		if seen[call.LastMessage()] {
+			r.t.Errorf("the provider got %q again", call.LastMessage())
+		}
+		seen[call.LastMessage()] = true
+	}
+}
+
+// BenchmarkTakeover measures the time from a fault to the first call that the standby grants.
+func BenchmarkTakeover(b *testing.B) {
+	for _, roles := range []string{"dispatcher", everyRole} {
+		for name, strike := range dispatcherFaults {
+			b.Run(roles+"/"+name, func(b *testing.B) {
+				var worst time.Duration
+				for b.Loop() {
+					r := newRig(b, "", "")
+					active, _, link := r.startPair(roles)
+					caller := r.serve("ingress,worker").Caller()
+					wantSuccess(b, caller, submit(b, caller, "before", 1))
+					struck := time.Now()
+					strike(active, link)
+					wantSuccess(b, caller, submit(b, caller, "after", 1))
+					worst = max(worst, r.arrivals("after")[0].Sub(struck))
+				}
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(worst.Seconds(), "worst-s")
+			})
+		}
+	}
+}
