@@ -24,7 +24,7 @@ chaos:
 	go test -count=1 -v -timeout 20m ./test/chaos -long
 
 bench:
-	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m ./test/bench
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m ./test/bench $(BENCHFLAGS)
 
 test-clients:
 	go test -tags clients -count=1 -v -timeout 30m ./test/clients

@@ -2,11 +2,11 @@ package wire
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/segmentio/encoding/json"
 )
 
 // Replies starts the subject on which one ingress hears its jobs' answers. A job's id completes it.

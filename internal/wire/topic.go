@@ -2,11 +2,11 @@ package wire
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 
 	"github.com/nats-io/nats.go"
+	"github.com/segmentio/encoding/json"
 )
 
 // Prefix starts every subject that Sluice uses for itself. None of them is exported to callers.
