@@ -22,6 +22,7 @@ type Conn struct {
 	Replicas int
 	Clock    Clock
 
+	embedded     *Server // nil unless it is in this process
 	lowDiskHeard atomic.Pointer[time.Time]
 }
 
@@ -77,7 +78,7 @@ func Connect(cfg ConnConfig, log *slog.Logger) (*Conn, error) {
 		nc.Close()
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	c := &Conn{NATS: nc, JS: js, Replicas: max(1, cfg.Replicas)}
+	c := &Conn{NATS: nc, JS: js, Replicas: max(1, cfg.Replicas), embedded: cfg.Embedded}
 	if _, err := nc.Subscribe(lowDiskSubject, c.hearLowDisk); err != nil {
 		nc.Close()
 		return nil, fmt.Errorf("subscribe: %w", err)

@@ -21,7 +21,7 @@ const (
 	lowDiskFor     = time.Second
 )
 
-var errLowDisk = errors.New("the disk of SLUICE_DATA_DIR is nearly full")
+var errLowDisk = errors.New("the disk of SLUICE_DATA_DIR is full, or nearly")
 
 // disk is a file system's size in bytes. Some report none, and so never seem short of room.
 type disk struct{ size, free uint64 }
@@ -89,7 +89,8 @@ func (c *Conn) hearLowDisk(*nats.Msg) { c.lowDiskHeard.Store(new(time.Now())) }
 
 // CheckRoom returns an error that IsFull while what is left of an embedded server's disk is kept for results.
 func (c *Conn) CheckRoom() error {
-	if heard := c.lowDiskHeard.Load(); heard != nil && time.Since(*heard) < lowDiskFor {
+	heard := c.lowDiskHeard.Load()
+	if heard != nil && time.Since(*heard) < lowDiskFor || c.embedded != nil && c.embedded.current.Load().log.diskFull.Load() {
 		return errLowDisk
 	}
 	return nil

@@ -50,6 +50,9 @@ func StartServer(cfg ServerConfig, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !opts.SyncAlways && opts.SyncInterval > cfg.SyncEvery {
+		log.Warn("the sync_interval of SLUICE_NATS_CONFIG is in force, and is longer than SLUICE_SYNC", "sync_interval", opts.SyncInterval)
+	}
 	s := &Server{cfg: cfg, log: log, dir: opts.StoreDir, user: ownUser(opts)}
 	if s.unlock, err = lockDir(s.dir); err != nil {
 		return nil, err

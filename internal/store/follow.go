@@ -29,12 +29,16 @@ type Follower struct {
 	store  *Jobs
 	handle func(Change)
 	seen   atomic.Uint64
+
+	server   string    // the id of the one that the last consumer was made through
+	followed time.Time // when a consumer was last known to work
 }
 
 // Follow prepares a Follower that calls handle with one Change at a time.
 func (s *Jobs) Follow(handle func(Change)) *Follower { return &Follower{store: s, handle: handle} }
 
-// Run follows until ctx ends. Whatever goes wrong, it starts again from the last record that it handled.
+// Run follows until ctx ends. Whatever goes wrong, it starts again from the last record that it handled,
+// or from the first if the server may have lost some. So handle may see a record twice.
 func (f *Follower) Run(ctx context.Context) {
 	for {
 		err := f.consume(ctx)
@@ -88,6 +92,7 @@ func (f *Follower) consume(ctx context.Context) error {
 			if f.store.conn.NATS.Stats().Reconnects != reconnects {
 				return errors.New("reconnected")
 			}
+			f.followed = time.Now()
 		}
 	}
 }
@@ -99,14 +104,24 @@ func (f *Follower) newConsumer(ctx context.Context) (jetstream.Consumer, error) 
 	if err != nil {
 		return nil, err
 	}
-	if state.LastSeq < f.seen.Load() { // a power cut took the stream's tail
+	server := f.store.conn.NATS.ConnectedServerId()
+	if state.LastSeq < f.seen.Load() || server != f.server && f.mayHaveLostPower() {
 		f.seen.Store(0)
 	}
+	f.server, f.followed = server, time.Now()
 	return f.store.jobs.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.seen.Load() + 1,
 		AckPolicy: jetstream.AckNonePolicy, HeadersOnly: true,
 		Replicas: 1, MemoryStorage: true, InactiveThreshold: 10 * time.Second,
 	})
+}
+
+// mayHaveLostPower reports whether every copy of the stream may have restarted. A power cut takes the
+// stream's tail: finished jobs are queued again, and new ones get numbers that have been seen already.
+// Only reading from the start finds them, which is too slow to do each time that a cluster loses a node.
+func (f *Follower) mayHaveLostPower() bool {
+	const quickestReboot = 10 * time.Second
+	return f.store.conn.Replicas == 1 || time.Since(f.followed) > quickestReboot
 }
 
 func (f *Follower) deliver(msg jetstream.Msg, meta *jetstream.MsgMetadata) {

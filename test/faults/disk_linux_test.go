@@ -117,6 +117,26 @@ func TestNearlyFullDiskRefusesJobsAndStoresResults(t *testing.T) {
 	awaitAnswer(t, caller, "after")
 }
 
+func TestOutsideServerResumesWhenRestartedAfterAFullDisk(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t)
+	r, server := newRig(t, "concurrency: 2", ""), proc.StartNATSOn(t, disk)
+	r.nats = server.URL
+	caller := r.serve(everyRole).Caller()
+	accepted := submit(t, caller, "held", 5)
+	r.awaitCalls("held", 2)
+
+	free := fill(t, disk, 0)
+	wantUnavailable(t, <-callLater(t, caller, strings.Repeat("too long for a disk block that is begun ", 2000)))
+	r.release()
+	free()
+	server.Restart()
+
+	wantSuccess(t, caller, accepted)
+	awaitAnswer(t, caller, "after")
+	r.wantCalls("held", 5)
+}
+
 func TestServeRefusesToStartOnAFullDisk(t *testing.T) {
 	t.Parallel()
 	disk := smallDisk(t)

@@ -1,7 +1,9 @@
 package faults
 
 import (
+	"errors"
 	"net/http"
+	"os"
 	"testing"
 
 	"github.com/sluice/sluice/test/proc"
@@ -49,6 +51,34 @@ func TestNATSGoneGives503AndResumes(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A power cut is a crash that also takes the last writes. Here the store goes back to an earlier copy.
+func TestDispatcherOutlivesAPowerCutAtNATS(t *testing.T) {
+	t.Parallel()
+	r, disk, synced := newRig(t, "", budget(100)), t.TempDir(), t.TempDir()
+	server := proc.StartNATSOn(t, disk)
+	r.nats = server.URL
+	dispatcher, caller := r.serve("dispatcher"), r.serve("ingress,worker").Caller()
+	resultsLost := submit(t, caller, "held", 3)
+	r.awaitCalls("held", 3)
+	server.Freeze()
+	must(t, os.CopyFS(synced, os.DirFS(disk)))
+	server.Thaw()
+	r.release()
+	wantSuccess(t, caller, resultsLost)
+
+	dispatcher.Freeze() // so that the stream grows past its old end before the dispatcher looks
+	server.Kill()
+	must(t, errors.Join(os.RemoveAll(disk), os.CopyFS(disk, os.DirFS(synced))))
+	server.Restart()
+	proc.Await(t, "ingress to reconnect", func() bool { return caller.Get(t.Context(), "/v1/jobs").Status == http.StatusOK })
+	later := submit(t, caller, "later", 10)
+	dispatcher.Thaw()
+
+	wantSuccess(t, caller, resultsLost, later)
+	r.wantCalls("held", 6)
+	r.wantCalls("later", 10)
 }
 
 func TestClusterLosesTheJobStreamsLeader(t *testing.T) {
