@@ -9,8 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// api is how a caller speaks one of the APIs that write text. It is kept apart from
-// Sluice's own dialects, so that the two cannot agree on a mistake.
+// api is how a caller speaks one of the APIs. It is kept apart from Sluice's own
+// dialects, so that the two cannot agree on a mistake.
 type api struct {
 	name, path, subject string
 
@@ -39,6 +39,8 @@ var (
 		plainText: "output.0.content.0.text", lastEvent: "response.completed",
 		deltaText: func(event gjson.Result) string { return event.Get("delta").Str },
 	}
+	embeddings = api{name: "embeddings", path: "/v1/embeddings", subject: "sluice.v1.embeddings", prompt: `"input":["a","b"]`}
+
 	textAPIs = []api{chat, messages, responses}
 )
 

@@ -110,3 +110,24 @@ func TestStreamThatCannotBeContinuedNamesTheFirstFailure(t *testing.T) {
 	})
 	equal(t, "continuations tried", len(g.received("resumes")), continuations)
 }
+
+func TestLongStreamThatIsCut(t *testing.T) {
+	t.Parallel()
+	cutLate := func(t *testing.T, letter, prompt string) (*gateway, reply) {
+		g := start(t, prefillPolicy, simulator.Config{Text: strings.Repeat(strings.Repeat(letter, 999)+" ", 250)})
+		g.provider.SetFaults(breakAfter(simulator.Cut, "first", 240))
+		return g, g.post(t, chat.path, `{"model":"first","stream":true,"messages":[{"role":"user","content":"`+prompt+`"}]}`)
+	}
+	t.Run("is continued, though its request is larger than a NATS message", func(t *testing.T) {
+		g, r := cutLate(t, "a", strings.Repeat("b", 1100<<10))
+		equal(t, "error", r.problem(), "")
+		equal(t, "the text is whole", chat.text(r) == g.provider.Text() && chat.finished(r), true)
+	})
+	t.Run("names the cut if its text outgrows a message when escaped", func(t *testing.T) {
+		g, r := cutLate(t, "<", "hi")
+		if !strings.Contains(r.problem(), "connection closed") {
+			t.Errorf("want an error that names the cut, got %q", r.problem())
+		}
+		equal(t, "calls", g.provider.Stats().Received, 1)
+	})
+}

@@ -106,16 +106,19 @@ func (tr trial) spare() string { return tr.model + "-spare" }
 func TestProviderFaults(t *testing.T) {
 	t.Parallel()
 	var trials []trial
+	add := func(c faultCase, a api, m mode) {
+		if m == streamed && c.streamed != nil {
+			c.want = *c.streamed
+		}
+		trials = append(trials, trial{c, a, m, "m" + strconv.Itoa(len(trials))})
+	}
 	for _, c := range faultCases {
 		for _, a := range textAPIs {
 			for _, m := range modes {
-				tr := trial{c, a, m, "m" + strconv.Itoa(len(trials))}
-				if m == streamed && c.streamed != nil {
-					tr.want = *c.streamed
-				}
-				trials = append(trials, tr)
+				add(c, a, m)
 			}
 		}
+		add(c, embeddings, plain)
 	}
 	g := startFor(t, trials)
 	board := watchModels(t, g)

@@ -97,9 +97,13 @@ func (g *gateway) ask(t *testing.T, a api, model string, m mode, header ...strin
 	return g.post(t, a.path, a.body(model, m), header...)
 }
 
-// wantAnswer checks that a caller got the provider's whole text, and no sign of trouble.
+// wantAnswer checks that a caller got the provider's whole answer, and no sign of trouble.
 func (g *gateway) wantAnswer(t *testing.T, a api, m mode, r reply) {
 	t.Helper()
+	if a.name == embeddings.name {
+		equal(t, "dimensions of the vectors", r.get("data.#.embedding.#").Raw, "[8,8]")
+		return
+	}
 	if r.status != http.StatusOK || r.problem() != "" || a.text(r) != g.provider.Text() || (m == streamed && !a.finished(r)) {
 		t.Errorf("want the whole answer %q, got the text %q in %s", g.provider.Text(), a.text(r), r)
 	}

@@ -43,7 +43,7 @@ func TestEveryAPIOverNATS(t *testing.T) {
 		equal(t, "text and last event", []string{text, last.Header.Get("Sluice-Event")}, []string{g.provider.Text(), "message_stop"})
 	})
 	t.Run("embeddings", func(t *testing.T) {
-		status, answer := request(t, "sluice.v1.embeddings", `{"model":"unable","input":["a","b"]}`, nil)
+		status, answer := request(t, embeddings.subject, embeddings.body("unable", plain), nil)
 		equal(t, "status and dimensions", []string{status, answer.Get("data.#.embedding.#").Raw}, []string{"200", "[8,8]"})
 	})
 	t.Run("count_tokens", func(t *testing.T) {

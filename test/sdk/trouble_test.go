@@ -104,7 +104,7 @@ func TestCutStream(t *testing.T) {
 
 func TestErrorsParseAndAreNotRetried(t *testing.T) {
 	t.Parallel()
-	g := start(t, "queue: {max_wait: 1s}")
+	g := start(t, "")
 	for _, c := range []struct {
 		name, key, model    string
 		fault               simulator.Kind
@@ -121,11 +121,13 @@ func TestErrorsParseAndAreNotRetried(t *testing.T) {
 		{"queued too long", key, "m", "", true, http.StatusServiceUnavailable, "queue_timeout", "overloaded_error", 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			g.useKey(c.key)
-			g.provider.SetFaults(simulator.Fault{Kind: c.fault})
+			g := g
 			if c.paused {
+				g = start(t, "queue: {max_wait: 300ms}")
 				must(t, g.Control.Pause(t.Context(), wire.Target{Model: c.model}))
 			}
+			g.useKey(c.key)
+			g.provider.SetFaults(simulator.Fault{Kind: c.fault})
 			before := g.provider.Stats().Received
 			check := func(sdk string, status int, last *http.Request) {
 				equal(t, sdk+" status", status, c.status)
