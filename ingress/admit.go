@@ -69,6 +69,9 @@ func (in *Ingress) admit(ctx context.Context, x *exchange, job *store.Record, bo
 			return admission{}, problem
 		}
 	}
+	if err := in.cfg.Conn.CheckRoom(); err != nil {
+		return admission{}, in.storeDown(err)
+	}
 	if problem := in.peekTokens(x); problem != nil {
 		return admission{}, problem
 	}

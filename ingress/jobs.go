@@ -194,7 +194,7 @@ func (in *Ingress) view(ctx context.Context, job *store.Record) (jobView, *wire.
 	view.Status, view.Model, view.Cost = end.Result, end.ModelOr(job.Model), new(end.Cost.USD())
 	if end.Problem != nil {
 		view.Result = &resultView{end.Problem.HTTPStatus(), dialect.For(job.Endpoint).ErrorBody(end.Problem)}
-		return view, nil
+		return view, nil //nolint:nilerr // the job's failure is this answer's content
 	}
 	view.Result = &resultView{Status: end.Status}
 	if !end.HasAnswer {
