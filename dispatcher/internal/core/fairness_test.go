@@ -219,3 +219,30 @@ budget: {daily: 50}`), "customers", "pro", "guests", "free")
 	want(t, "the bot's bill", s.purse.Accounts(s.time(), wire.Owner{Key: "guests"}).Key.Spent, 15e9)
 	want(t, "jobs answered or ended", len(s.sent)+len(s.ended), len(s.specs))
 }
+
+func TestOneSlowCallDoesNotPutBystandersBehindAFlood(t *testing.T) {
+	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, concurrency: 1}}`))
+	s.provider = func(call sent) wire.Outcome {
+		if call.Attempt.N%50 == 1 {
+			return answerIn(sec)(call)
+		}
+		return answerIn(ms)(call)
+	}
+	s.add(1000, chat("shop", "bot", "a"))
+	before := map[string]int{}
+	s.every(97*ms, 100, func(i int) {
+		user := fmt.Sprint("customer", i)
+		before[user] = s.count(from("bot"))
+		s.add(1, chat("shop", user, "a"))
+	})
+	s.run(time.Minute)
+	want(t, "answered", s.count(answered), 1100)
+	flood := 0
+	for _, call := range s.sent {
+		if !isCustomer(call) {
+			flood++
+		} else if passed := flood - before[call.Owner.User]; passed > 2 {
+			t.Errorf("%d of the flood's calls passed %s", passed, call.Owner.User)
+		}
+	}
+}

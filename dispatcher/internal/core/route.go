@@ -18,9 +18,8 @@ type route struct {
 	// They keep their place in queue, and go from here if a later lane has room first.
 	overdue *fair.Queue[*job]
 
-	input, output, choices int64   // summed over queue
-	price                  float64 // of a typical call, when queue was last ranked
-	served                 uint64  // the last round that it won
+	input, output, choices int64  // summed over queue
+	served                 uint64 // the last round that it won
 	used                   moment
 	busy                   bool
 	short                  bool // the system's budget is all held
@@ -28,8 +27,6 @@ type route struct {
 
 // routeLife is how long an empty route is kept for its next job.
 const routeLife = 5 * time.Second
-
-var typicalCall = wire.Size{Input: 1000, Choices: 1}
 
 func (c *Core) newRoute(lanes []*lane, patience time.Duration) *route {
 	r := &route{lanes: slices.Clone(lanes), patience: patience}
@@ -48,7 +45,6 @@ func (c *Core) newRoute(lanes []*lane, patience time.Duration) *route {
 	}
 	if len(lanes) > 0 {
 		lanes[0].routes = append(lanes[0].routes, r)
-		r.price = lanes[0].cost(lanes[0].demand(typicalCall))
 	}
 	r.used = c.now
 	c.routes = append(c.routes, r)
@@ -136,7 +132,7 @@ func (r *route) meanSize() wire.Size {
 	return wire.Size{Input: r.input / n, Output: r.output / n, Choices: (r.choices + n/2) / n}
 }
 
-// sweepRoutes drops unused routes, and ranks a queue afresh if its costs have halved or doubled.
+// sweepRoutes drops unused routes.
 func (c *Core) sweepRoutes() {
 	c.dropEmptyFromBusy()
 	c.routes = slices.DeleteFunc(c.routes, func(r *route) bool {
@@ -150,9 +146,6 @@ func (c *Core) sweepRoutes() {
 			for _, l := range r.lanes {
 				l.holders--
 			}
-		} else if price := first.cost(first.demand(typicalCall)); price > 2*r.price || price < r.price/2 {
-			r.price = price
-			r.queue.Reprice()
 		}
 		return unused
 	})

@@ -1,6 +1,10 @@
 package fair
 
-import "github.com/sluice/sluice/dispatcher/internal/compact"
+import (
+	"math"
+
+	"github.com/sluice/sluice/dispatcher/internal/compact"
+)
 
 // A node is a key, or one user of a key.
 type node[T any] struct {
@@ -13,12 +17,13 @@ type node[T any] struct {
 	users *level[T]               // a key's
 	items compact.Heap[uint64, T] // a user's
 
-	slot      int32
-	queued    int32
-	running   int32
-	ready     bool
-	suspended bool
-	resumed   bool // it keeps its place for one more turn, but earns nothing for the time it sat out
+	slot        int32
+	veteranSlot int32
+	queued      int32
+	running     int32
+	ready       bool
+	suspended   bool
+	resumed     bool // it keeps its place for one more turn, but earns nothing for the time it sat out
 }
 
 func (n *node[T]) idle() bool {
@@ -31,9 +36,11 @@ type level[T any] struct {
 	weight    float64 // of the ready nodes
 	newcomers int     // ready nodes that have not been served yet
 	turns     int64
-	usualLead float64 // a running mean
+	usualCost float64 // a running mean of what a turn adds to a tag
 	nodes     compact.Map[string, *node[T]]
 	ready     compact.Heap[float64, *node[T]]
+	// veterans holds the ready nodes that are not newcomers.
+	veterans compact.Heap[float64, *node[T]]
 	// indebted holds idle nodes until the clock has passed their tags,
 	// so that leaving for an instant sheds no debt.
 	indebted compact.Heap[float64, *node[T]]
@@ -43,7 +50,10 @@ type level[T any] struct {
 const headStart = 1 << 62
 
 func newLevel[T any](order *compact.Order[*node[T]]) *level[T] {
-	return &level[T]{ready: compact.NewHeap[float64](order), indebted: compact.NewHeap[float64](order)}
+	veteranOrder := &compact.Order[*node[T]]{Slot: func(n *node[T]) *int32 { return &n.veteranSlot }}
+	return &level[T]{
+		ready: compact.NewHeap[float64](order), veterans: compact.NewHeap[float64](veteranOrder), indebted: compact.NewHeap[float64](order),
+	}
 }
 
 func (l *level[T]) first() *node[T] {
@@ -51,11 +61,12 @@ func (l *level[T]) first() *node[T] {
 	return n
 }
 
-// offer makes n compete. A user ranks lead beyond its tag.
-func (l *level[T]) offer(n *node[T], lead float64) {
+// offer makes n compete.
+func (l *level[T]) offer(n *node[T]) {
 	if !n.ready {
 		l.indebted.Remove(n)
 		if !n.resumed {
+			l.holdClockBack()
 			n.tag = max(n.tag, l.clock)
 		}
 		l.turns++
@@ -63,18 +74,31 @@ func (l *level[T]) offer(n *node[T], lead float64) {
 		l.weight += n.weight
 		l.newcomers++
 	}
+	if n.turn >= 0 {
+		l.veterans.Set(n, n.tag)
+	}
 	rank := n.tag
-	if n.users == nil {
-		rank = l.joinSweep(l.seat(n, lead))
+	if n.users == nil && l.ready.Len() >= crowd {
+		rank = l.sweepRank(n)
 	}
 	l.ready.Set(n, rank)
 	l.forget()
+}
+
+// holdClockBack keeps a newcomer within one turn of the front. The clock runs on
+// estimates, and one that was far too high would put it many real calls behind a flood.
+func (l *level[T]) holdClockBack() {
+	if l.veterans.Len() > 0 {
+		_, front := l.veterans.First()
+		l.clock = min(l.clock, math.Nextafter(front, math.Inf(1)))
+	}
 }
 
 // withdraw takes n out of the competition.
 func (l *level[T]) withdraw(n *node[T]) {
 	if n.ready {
 		l.ready.Remove(n)
+		l.veterans.Remove(n)
 		n.ready = false
 		l.weight -= n.weight
 		l.welcome(n)
@@ -107,18 +131,22 @@ func (l *level[T]) reweigh(n *node[T], weight float64) {
 	n.weight = weight
 }
 
-// serve charges n for a call that starts, and returns its tag from before.
-func (l *level[T]) serve(n *node[T], cost float64) (start float64) {
+// serve charges n for a call that starts.
+func (l *level[T]) serve(n *node[T], cost float64) {
+	const memory = 64
+	l.usualCost += (cost/n.weight - l.usualCost) / memory
 	if n.resumed {
 		n.tag, n.resumed = max(n.tag, l.clock), false
 	}
-	start = n.tag
+	l.clock = max(l.clock, n.tag)
+	if n.turn < 0 && n.users == nil && n.ready {
+		l.clock += cost / l.weight
+	}
 	n.tag += cost / n.weight
 	n.running++
 	l.welcome(n)
 	repaid := min(n.credit, cost/n.weight/2)
 	n.tag, n.credit = n.tag-repaid, n.credit-repaid
-	return start
 }
 
 // welcome puts n last among its equals, and no longer counts it as a newcomer.

@@ -2,10 +2,10 @@
 //
 // Each key and user has a tag: the cost of what it was served, over its weight.
 // A newcomer's tag starts at the clock, which follows the tags of those being
-// served, so idling earns nothing. Keys go in the order of their tags as they
-// stand, so a key that was quiet goes next. Users go in the order that their
-// tags will have after their next item: ids are free to make, and an endless
-// stream of new ones would otherwise stop the clock and starve everyone else.
+// served, so idling earns nothing. The lowest tag goes first, so whoever was
+// quiet goes next. Serving a new user also moves the clock on by its share: ids
+// are free to make, and an endless stream of new ones would otherwise stop the
+// clock and starve everyone else.
 package fair
 
 import (
@@ -82,9 +82,8 @@ func (q *Queue[T]) Serve(s Share, item T) (charged float64) {
 	key, user := q.find(s)
 	q.reweigh(key, user, s)
 	charged = q.cost(item)
-	q.keys.clock = max(q.keys.clock, q.keys.serve(key, charged))
+	q.keys.serve(key, charged)
 	key.users.serve(user, charged)
-	key.users.clock = max(key.users.clock, user.tag)
 	user.items.Remove(item)
 	q.count(key, user, -1)
 	return charged
@@ -119,19 +118,6 @@ func (q *Queue[T]) Bill(s Share, cost float64) {
 	q.rank(key, user)
 	q.keys.clock = max(q.keys.clock, q.keys.first().tag)
 	key.users.clock = max(key.users.clock, key.users.first().tag)
-}
-
-// Reprice ranks every waiting user afresh, for when costs have changed a lot. It costs O(n log n) in users.
-func (q *Queue[T]) Reprice() {
-	for _, key := range q.keys.nodes.All() {
-		users := make([]*node[T], 0, key.users.ready.Len())
-		for user := range key.users.ready.All() {
-			users = append(users, user)
-		}
-		for _, user := range users {
-			key.users.ready.Set(user, key.users.seat(user, q.lead(user)))
-		}
-	}
 }
 
 // SuspendUser passes over a user that has items queued, until resume is called.
@@ -212,18 +198,13 @@ func (q *Queue[T]) rank(key, user *node[T]) {
 	switch {
 	case user == nil:
 	case user.queued > 0 && !user.suspended:
-		key.users.offer(user, q.lead(user))
+		key.users.offer(user)
 	default:
 		key.users.withdraw(user)
 	}
 	if key.users.ready.Len() > 0 && !key.suspended {
-		q.keys.offer(key, 0)
+		q.keys.offer(key)
 	} else {
 		q.keys.withdraw(key)
 	}
-}
-
-func (q *Queue[T]) lead(user *node[T]) float64 {
-	next, _ := user.items.First()
-	return q.cost(next) / user.weight
 }
