@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,6 +108,9 @@ func (l *loader) settings() Settings {
 	s.NATSConfig, s.DataDir = string(env.NATSConfig), cmp.Or(string(env.DataDir), s.DataDir)
 	s.Policy, s.ProviderURL, s.ProviderKey = string(env.Policy), string(env.ProviderURL), string(env.ProviderKey)
 
+	if s.NATSURL != "" && !validNATSURLs(s.NATSURL) { // neither the value nor the parser's error is shown: they hold the password
+		l.fail("SLUICE_NATS_URL", "is not a list of URLs such as nats://user:password@host:4222; percent-encode / , %% # and ? in a password")
+	}
 	read(l, "SLUICE_ROLES", env.Roles, &s.Roles, parseRoles)
 	if !s.Has(Ingress) {
 		s.AdminListen = "127.0.0.1:0" // so that workers can share a host
@@ -125,6 +129,19 @@ func (l *loader) settings() Settings {
 	read(l, "SLUICE_CONCURRENCY", env.Concurrency, &s.Concurrency, between(0, 1_000_000_000))
 	read(l, "SLUICE_ALLOW_ANONYMOUS", env.AllowAnonymous, &s.AllowAnonymous, parseFlag)
 	return s
+}
+
+func validNATSURLs(list string) bool {
+	for text := range strings.SplitSeq(strings.Trim(list, ", "), ",") {
+		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+			text = "nats://" + text
+		}
+		parsed, err := url.Parse(text)
+		if err != nil || parsed.Hostname() == "" || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
+			return false
+		}
+	}
+	return true
 }
 
 func parseRoles(value string) ([]string, error) {
