@@ -79,13 +79,11 @@ func TestFullDiskGives503AndResumes(t *testing.T) {
 	awaitAnswer(t, other, "after")
 	r.wantNoRepeats()
 	r.wantCalls("refused", 0)
+	awaitSpent(t, sluice, 31)
 	sluice.Restart() // so that the disk is what remembers
 	wantSuccess(t, caller, finished, running, queued)
 	if reply := <-callLater(t, caller, "one too many"); reply.Status != http.StatusTooManyRequests {
 		t.Errorf("got %v, want 429: the outage must not refill a bucket", reply)
-	}
-	if got := spent(t, sluice); got != 31 {
-		t.Errorf("$%v spent, want $31", got)
 	}
 }
 

@@ -42,9 +42,7 @@ func TestRollingRestartFailsNoCall(t *testing.T) {
 			load.stop()
 
 			r.wantNoRepeats()
-			if got, want := spent(t, processes[0]), float64(load.answered.Load()); got != want {
-				t.Errorf("$%v spent on %v answers of a dollar each", got, want)
-			}
+			awaitSpent(t, processes[0], float64(load.answered.Load()))
 		})
 	}
 }

@@ -46,9 +46,7 @@ func TestNATSGoneGives503AndResumes(t *testing.T) {
 				t.Errorf("got %v, want 429: the outage must not refill a bucket", reply)
 			}
 			r.wantCalls("", 6)
-			if got := spent(t, sluice); got != 6 {
-				t.Errorf("$%v spent, want $6", got)
-			}
+			awaitSpent(t, sluice, 6)
 		})
 	}
 }

@@ -38,7 +38,7 @@ func TestSingleProcessKilledAndRestarted(t *testing.T) {
 			if more != "" {
 				want += 2 // the holds of the calls that the crash cut
 			}
-			proc.Await(t, fmt.Sprintf("$%v of spend", want), func() bool { return spent(t, sluice) >= want })
+			awaitSpent(t, sluice, want)
 			sluice.Restart()
 			if got := spent(t, sluice); got != want {
 				t.Errorf("$%v spent, want $%v", got, want)

@@ -171,6 +171,21 @@ func spent(t testing.TB, s *proc.Sluice) float64 {
 	return usage.Total.CostUSD
 }
 
+// awaitSpent waits for an exact sum, since a settlement can come after its answer and a forfeit some seconds later.
+func awaitSpent(t testing.TB, s *proc.Sluice, want float64) {
+	t.Helper()
+	var got float64
+	defer func() {
+		if got != want {
+			t.Logf("$%v is spent", got)
+		}
+	}()
+	proc.Await(t, fmt.Sprintf("spend to be $%v", want), func() bool {
+		got = spent(t, s)
+		return got == want
+	})
+}
+
 // budget is a policy's daily budget, in a zone where it is now about noon.
 func budget(dollars int) string {
 	return fmt.Sprintf("budget: {daily: %d, timezone: %s}", dollars, proc.NoonZone())

@@ -29,7 +29,7 @@ func TestKilledWorkersJobsGoToAnother(t *testing.T) {
 	wantSuccess(t, front.Caller(), jobs)
 	wantAnswer(t, <-waiting)
 	r.wantCalls("held", 8)
-	proc.Await(t, "the dead worker's holds to count in full", func() bool { return spent(t, front) == 8 })
+	awaitSpent(t, front, 8) // the dead worker's holds count in full
 }
 
 func TestFrozenWorkersLateResultOverwritesNothing(t *testing.T) {
