@@ -50,7 +50,7 @@ func TestFinishedJobsStayFinishedOnEveryReplica(t *testing.T) {
 		node.Kill()
 	}
 	for _, node := range cluster {
-		node.Launch()
+		node.Restart()
 	}
 	for _, node := range cluster {
 		proc.Await(t, node.Name+" to lead", func() bool {
