@@ -123,14 +123,23 @@ func TestProviderFaults(t *testing.T) {
 	g := startFor(t, trials)
 	board := watchModels(t, g)
 
-	// The trials mostly wait, so they run together, whatever -parallel says.
+	// The trials mostly wait, so they overlap, whatever -parallel says. Only a few are busy at once:
+	// a process that starves itself of CPU loses its lease, and then repeats calls as after a crash.
+	busy := make(chan struct{}, 4)
 	var running sync.WaitGroup
 	for _, tr := range trials {
+		busy <- struct{}{}
+		rest := sync.OnceFunc(func() { <-busy })
 		running.Go(func() {
+			defer rest()
 			t.Run(tr.name+"/"+tr.api.name+"/"+string(tr.mode), func(t *testing.T) {
+				if tr.timeouts != "" {
+					time.AfterFunc(50*time.Millisecond, rest) // by then it only waits
+				}
 				for range max(1, tr.jobs) {
 					tr.checkReply(t, g, g.ask(t, tr.api, tr.model, tr.mode))
 				}
+				rest()
 				tr.checkAftermath(t, g, board.settled(t, tr.model))
 			})
 		})
