@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 )
@@ -16,8 +15,7 @@ import (
 const (
 	subjectPrefix = "sluice.v1."
 	// maxAnswer bounds one reply or event, and also what may wait unread.
-	maxAnswer  = 256 << 20
-	hangUpEcho = 250 * time.Millisecond
+	maxAnswer = 256 << 20
 )
 
 // A call is one request and the inbox for the messages that answer it.
@@ -131,10 +129,6 @@ func (c *call) close() {
 	// This may be the second hang-up, but unlike the context's it is sure to precede the closing of the connection.
 	if !c.finished {
 		c.hangUp()
-		// A hang-up travels on another subject, so it can overtake a request that was only just sent.
-		if c.received == 0 {
-			time.AfterFunc(hangUpEcho, c.hangUp)
-		}
 	}
 }
 
