@@ -5,6 +5,7 @@ providers:
     key: ${OPENAI_API_KEY}
     api: [chat, embeddings, responses]
     counts_max_tokens: true   # max_tokens counts against the token limit, used or not
+    # drop: [max_tokens]      # for reasoning models, which refuse it; its value moves to max_completion_tokens
 
 # OpenAI limits each model apart, so the limits are on the models.
 models:
