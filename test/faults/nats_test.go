@@ -106,3 +106,24 @@ func TestClusterLosesTheJobStreamsLeader(t *testing.T) {
 	wantSuccess(t, caller, running, queued)
 	r.wantCalls("", 25)
 }
+
+func TestClusterWithoutAQuorumGives503AndResumes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "concurrency: 2", budget(100))
+	cluster := proc.StartCluster(t)
+	r.nats, r.copies = cluster.URL(), 3
+	caller := r.serve(everyRole).Caller()
+	running := submit(t, caller, "held", 2)
+	r.awaitCalls("held", 2)
+	queued := submit(t, caller, "queued", 3)
+
+	cluster[0].Kill()
+	cluster[1].Kill()
+	r.release()
+	wantUnavailable(t, <-callLater(t, caller.With("X-User-Id", "other"), "refused"))
+	r.wantCalls("queued", 0)
+	cluster[0].Restart()
+
+	wantSuccess(t, caller, running, queued)
+	r.wantCalls("", 5)
+}
