@@ -55,8 +55,10 @@ type Dispatcher struct {
 	tiers   tiers
 	term    *term // nil on a standby
 	seq     uint64
-	// models is the last that any active dispatcher said of them.
+	// models is the last that another active dispatcher said of them.
 	models []wire.ModelState
+	// ledLast says that no other dispatcher has been heard since this one was active.
+	ledLast bool
 	// listening is since when this process has heard the others without a break. Silence before it proves nothing.
 	listening time.Time
 }
@@ -174,5 +176,10 @@ func (d *Dispatcher) onPresence(p wire.Presence) {
 }
 
 func (d *Dispatcher) onPulse(p wire.Pulse) {
-	d.apply(func(time.Time) { d.models = p.Models })
+	d.apply(func(time.Time) {
+		if d.term == nil && p.Process != d.cfg.ID {
+			d.models, d.ledLast = p.Models, false
+			d.workers.Reset() // what our last term granted is now another's to account for
+		}
+	})
 }

@@ -85,17 +85,20 @@ func (d *Dispatcher) grantLocked(now, turn time.Time, grant core.Grant) bool {
 	stored := d.cfg.Book.Write(spend.Entry{
 		Kind: spend.Hold, Attempt: grant.Attempt, Owner: grant.Owner, Model: grant.Model, At: turn, Amount: grant.Hold,
 	})
-	go func() {
-		<-stored
+	t.holding.Go(func() {
+		select {
+		case <-stored:
+		case <-t.ended:
+		}
 		d.apply(func(now time.Time) {
-			if a != nil && d.workers.For(grant.Job) == a && t.lease.Valid() && now.Before(deadline) {
+			if a != nil && d.term == t && d.workers.For(grant.Job) == a && t.lease.Valid() && now.Before(deadline) {
 				d.sendLocked(a, grant, deadline)
 				return
 			}
 			d.cfg.Book.Write(spend.Entry{Kind: spend.Settle, Attempt: grant.Attempt, Held: true})
 			d.reportLocked(now, wire.Outcome{Attempt: grant.Attempt, Job: grant.Job, Verdict: wire.Returned})
 		})
-	}()
+	})
 	return a != nil
 }
 
@@ -122,19 +125,17 @@ func (d *Dispatcher) onOutcome(outcome wire.Outcome) {
 	d.apply(func(now time.Time) { d.reportLocked(now, outcome) })
 }
 
+// reportLocked also takes the outcomes of a term that has ended, since the next may be ours too.
 func (d *Dispatcher) reportLocked(now time.Time, outcome wire.Outcome) {
 	t := d.term
-	if t == nil {
-		return
-	}
-	if outcome.Attempt.Epoch != t.lease.Epoch {
+	if t != nil && outcome.Attempt.Epoch != t.lease.Epoch {
 		t.inherits[outcome.Attempt] = true
 	}
 	a := d.workers.End(outcome.Job, outcome.Attempt)
 	if a == nil {
 		return
 	}
-	if outcome.Verdict == wire.Returned {
+	if t != nil && outcome.Verdict == wire.Returned {
 		const mostRemembered = 10_000 // a job that is cancelled meanwhile never collects its entry
 		if len(t.returned) >= mostRemembered {
 			clear(t.returned)
@@ -152,7 +153,10 @@ func (d *Dispatcher) onBeat(beat wire.Beat) {
 		if t == nil {
 			return
 		}
-		d.concludeLocked(now, missing, wire.Interrupted)
+		for _, a := range missing {
+			// Its real outcome may be in our own backlog, so this one queues behind it. If it is lost, a later beat repeats it.
+			_ = wire.Outcomes.Publish(d.cfg.Conn.NATS, wire.Outcome{Attempt: a.ID, Job: a.Job, Verdict: wire.Interrupted, Spoke: a.Spoke})
+		}
 		for _, call := range unknown {
 			switch {
 			case call.Attempt.Epoch > t.lease.Epoch: // our successor's
@@ -164,11 +168,4 @@ func (d *Dispatcher) onBeat(beat wire.Beat) {
 		}
 		d.endRollCallLocked(now)
 	})
-}
-
-// concludeLocked tells the core of attempts that their workers will never report on.
-func (d *Dispatcher) concludeLocked(now time.Time, attempts []*roster.Attempt, verdict wire.Verdict) {
-	for _, a := range attempts {
-		d.core.Report(now, wire.Outcome{Attempt: a.ID, Job: a.Job, Verdict: verdict, Spoke: a.Spoke})
-	}
 }

@@ -23,6 +23,9 @@ type term struct {
 	// granting is false during the roll call: until every worker has said what
 	// it runs, and every ingress with waiting jobs has shown that it is alive.
 	granting bool
+	// holding counts the grants that wait for their holds to be stored. They free that money once ended is closed.
+	holding sync.WaitGroup
+	ended   chan struct{}
 
 	coreTime time.Time // the latest that the core has been told
 	wake     time.Time
@@ -66,21 +69,32 @@ func (d *Dispatcher) lead(ctx context.Context, held *lease.Lease) {
 	d.cfg.Log.Info("this dispatcher is now the active one", "epoch", held.Epoch)
 	d.apply(func(now time.Time) { d.beginTermLocked(now, held) })
 	<-ctx.Done()
+	d.endTerm().holding.Wait()
+}
+
+func (d *Dispatcher) endTerm() *term {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.term.timer.Stop()
+	t := d.term
 	d.term = nil
-	d.workers.Reset()
+	t.timer.Stop()
+	close(t.ended)
 	d.clearGauges()
 	d.cfg.Metrics.DispatcherActive.WithLabelValues().Set(0)
-	d.cfg.Log.Info("this dispatcher is no longer the active one", "epoch", held.Epoch)
+	d.cfg.Log.Info("this dispatcher is no longer the active one", "epoch", t.lease.Epoch)
+	return t
 }
 
 func (d *Dispatcher) beginTermLocked(now time.Time, held *lease.Lease) {
 	d.term = &term{
 		lease: held, coreTime: now, timer: time.AfterFunc(time.Hour, func() { d.apply(func(time.Time) {}) }),
-		returned: map[string]string{}, inherits: map[wire.AttemptID]bool{},
+		ended: make(chan struct{}), returned: map[string]string{}, inherits: map[wire.AttemptID]bool{},
 	}
+	if d.ledLast { // a stall cost us the lease, and we know more than our last pulse said
+		d.models = d.core.Pulse(now).Models
+	}
+	d.ledLast = true
+	d.workers.Reset()
 	d.core.BeginTerm(now, held.Epoch, held.Epoch == 1, d.models)
 	d.cfg.Metrics.DispatcherActive.WithLabelValues().Set(1)
 	d.recallBudgets(now)
@@ -143,7 +157,9 @@ func (d *Dispatcher) buryLocked(now time.Time) {
 	if len(lost) > 0 {
 		d.cfg.Log.Warn("a worker has gone silent; its jobs go to another", "worker", lost[0].Worker, "jobs", len(lost))
 	}
-	d.concludeLocked(now, lost, wire.Lost)
+	for _, a := range lost {
+		d.core.Report(now, wire.Outcome{Attempt: a.ID, Job: a.Job, Verdict: wire.Lost, Spoke: a.Spoke})
+	}
 
 	if d.term == nil {
 		d.holders.forgetIdle(silentSince)

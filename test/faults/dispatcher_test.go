@@ -1,9 +1,12 @@
 package faults
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/pkg/simulator"
 	"github.com/sluice/sluice/test/proc"
 )
 
@@ -68,6 +71,30 @@ func TestStandbyTakesOver(t *testing.T) {
 			pace.Check(r.arrivals(""), rpm)
 		})
 	}
+}
+
+// On an overloaded machine the only dispatcher can lose its lease and get it again.
+func TestDispatcherRemembersWhatHappensBetweenItsTerms(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "breaker: {failures: 1, cooldown: 1h}")
+	r.SetFaults(simulator.Fault{Kind: simulator.Unavailable, Times: 1})
+	sluice := r.serve(everyRole)
+	submit(t, sluice.Caller(), "held", 1)
+	r.awaitCalls("held", 1)
+
+	lease, err := proc.JetStream(t, sluice.NATSURL).KeyValue(t.Context(), "SLUICE_LEASE")
+	must(t, err)
+	proc.Await(t, "the lease to be lost", func() bool {
+		_, err := lease.PutString(t.Context(), "dispatcher", "nobody")
+		return err == nil && !sluice.Active(t.Context())
+	})
+	r.release()
+
+	operator := proc.Caller{URL: sluice.AdminURL, Header: http.Header{}}
+	proc.Await(t, "the next term to have the breaker open", func() bool {
+		return strings.Contains(string(operator.Get(t.Context(), "/metrics").Body), `sluice_breaker_state{model="m"} 2`)
+	})
+	r.wantCalls("held", 1)
 }
 
 func (r *rig) wantNoRepeats() {

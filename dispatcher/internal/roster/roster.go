@@ -50,7 +50,7 @@ type Roster struct {
 func New() *Roster { return &Roster{workers: map[string]*worker{}, byJob: map[string]*Attempt{}} }
 
 // Hear takes a worker's beat. It returns the attempts that the worker should be
-// making and is not, which it forgets, and the calls that it knows nothing of.
+// making and is not, which it keeps until End, and the calls that it knows nothing of.
 func (r *Roster) Hear(now time.Time, beat wire.Beat) (missing []*Attempt, unknown []wire.Call) {
 	zero := now.Add(-beat.Clock)
 	w, known := r.workers[beat.Worker]
@@ -77,8 +77,7 @@ func (r *Roster) Hear(now time.Time, beat wire.Beat) (missing []*Attempt, unknow
 		}
 		// One beat may overtake the outcome that explains it. A few do not.
 		if w.beats-a.listed >= 3 {
-			missing = append(missing, a)
-			r.remove(a)
+			missing, a.listed = append(missing, a), w.beats
 		}
 	}
 	return missing, unknown

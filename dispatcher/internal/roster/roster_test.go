@@ -64,12 +64,12 @@ func TestASilentWorkerGetsNoGrantsAndThenLosesItsOwn(t *testing.T) {
 	}
 }
 
-func TestAnAttemptIsMissingAfterThreeBeatsPastItsDeadline(t *testing.T) {
+func TestAnAttemptIsMissingEveryThreeBeatsPastItsDeadline(t *testing.T) {
 	r := pool(4)
 	r.Assign(start, id(1), "waiting for its hold", "")
 	sent := r.Assign(start, id(2), "sent", "")
 	r.Send(sent, start.Add(1500*time.Millisecond))
-	for n, want := range []int{0, 0, 0, 0, 1, 0} {
+	for n, want := range []int{0, 0, 0, 0, 1, 0, 0, 1} {
 		if missing, _ := beat(r, "a", time.Duration(n)*time.Second); len(missing) != want || want == 1 && missing[0] != sent {
 			t.Errorf("at second %d, %v are missing", n, missing)
 		}
