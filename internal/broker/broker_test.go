@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +43,14 @@ func TestAStoreHasOneServer(t *testing.T) {
 	start(t, dir)
 	_, err := StartServer(ServerConfig{Listen: "off", DataDir: dir}, quiet)
 	wantError(t, err, "another process is using")
+}
+
+func TestAUserWithAnEmptyPasswordIsRefused(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "nats.conf")
+	if err := os.WriteFile(file, []byte(`accounts {A {users: [{user: sluice, password: ""}]}}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	wantError(t, CheckConfig(file), `user "sluice" has no password`)
 }
 
 func TestOpenStreamRefusesWhatItCannotKeepItsPromisesOn(t *testing.T) {

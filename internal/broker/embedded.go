@@ -108,8 +108,8 @@ func (cfg ServerConfig) options() (*server.Options, error) {
 	opts := &server.Options{StoreDir: cfg.DataDir}
 	if cfg.ConfigFile != "" {
 		var err error
-		if opts, err = server.ProcessConfigFile(cfg.ConfigFile); err != nil {
-			return nil, fmt.Errorf("SLUICE_NATS_CONFIG: %w", err)
+		if opts, err = readConfig(cfg.ConfigFile); err != nil {
+			return nil, err
 		}
 	}
 	opts.JetStream, opts.NoSigs = true, true
@@ -144,6 +144,27 @@ func (cfg ServerConfig) options() (*server.Options, error) {
 	if cfg.ConfigFile == "" && !IsLoopback(cfg.Listen) {
 		return nil, errors.New("SLUICE_NATS_LISTEN: beyond loopback anyone could read and change jobs; " +
 			"set SLUICE_NATS_CONFIG to a file with accounts, or listen on 127.0.0.1")
+	}
+	return opts, nil
+}
+
+// CheckConfig reports what StartServer would find wrong with a config file.
+func CheckConfig(file string) error {
+	_, err := readConfig(file)
+	return err
+}
+
+func readConfig(file string) (*server.Options, error) {
+	opts, err := server.ProcessConfigFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("SLUICE_NATS_CONFIG: %w", err)
+	}
+	for _, user := range opts.Users {
+		// The user that no_auth_user names is meant to need none, and so is one that a certificate names.
+		if user.Password == "" && user.Username != opts.NoAuthUser && !opts.TLSMap {
+			return nil, fmt.Errorf("SLUICE_NATS_CONFIG: user %q has no password, so anyone could log in as it; "+
+				"give it one, or check that the variable it comes from is not empty", user.Username)
+		}
 	}
 	return opts, nil
 }
