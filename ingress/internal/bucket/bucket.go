@@ -61,6 +61,7 @@ type bucket struct {
 	full    time.Time
 	seq     uint64
 	expires time.Time
+	spares  spares
 
 	writing bool
 	waiting []*request // they share the next write
@@ -93,7 +94,7 @@ func (b *Buckets) sweep(now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for id, one := range b.known {
-		if !one.writing && now.After(one.expires) && now.After(one.full) {
+		if !one.writing && now.After(one.expires) && now.After(one.full) && one.spares.left(now) == 0 {
 			delete(b.known, id)
 		}
 	}
@@ -108,7 +109,7 @@ func (b *Buckets) Peek(id ID, patience time.Duration) Verdict {
 	full := now
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if one, ok := b.known[id]; ok {
+	if one, ok := b.known[id]; ok && one.spares.left(now) == 0 {
 		full = one.full
 	}
 	verdict, _ := id.take(now, full, patience)
@@ -125,6 +126,9 @@ func (b *Buckets) Level(ctx context.Context, id ID) (Level, error) {
 // Take asks for a token that is good now, or within patience. Others may come
 // to depend on its write, so ctx should end by a timeout and not by a hang-up.
 func (b *Buckets) Take(ctx context.Context, id ID, patience time.Duration) (Verdict, error) {
+	if verdict, ok := b.useSpare(id); ok {
+		return verdict, nil
+	}
 	mine := &request{patience: patience}
 	b.mu.Lock()
 	one := b.known[id]
@@ -149,11 +153,16 @@ func (b *Buckets) Take(ctx context.Context, id ID, patience time.Duration) (Verd
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	one.full, one.seq, one.expires = state.full, state.seq, state.expires
+	one.full, one.seq, one.expires, one.spares = state.full, state.seq, state.expires, state.spares
 	for _, r := range batch {
 		if r.err = err; r != mine {
 			r.turn <- false
 		}
+	}
+	for len(one.waiting) > 0 && one.spares.count > 0 {
+		next := one.waiting[0]
+		next.verdict, one.waiting = one.spend(id, b.conn.Clock.Now()), one.waiting[1:]
+		next.turn <- false
 	}
 	if one.writing = len(one.waiting) > 0; one.writing {
 		one.waiting[0].turn <- true
@@ -176,12 +185,13 @@ func (b *Buckets) write(ctx context.Context, id ID, state *bucket, batch []*requ
 		if full.Equal(state.full) {
 			return nil
 		}
+		ahead, full := id.takeSpares(now, full)
 		ttl := full.Sub(now)
 		ack, err := b.conn.JS.Publish(ctx, id.subject(), strconv.AppendInt([]byte(valuePrefix), full.UnixNano(), 10),
 			jetstream.WithExpectLastSequencePerSubject(state.seq), broker.TTL(ttl))
 		switch {
 		case err == nil:
-			*state = bucket{full: full, seq: ack.Sequence, expires: now.Add(broker.WholeSeconds(ttl))}
+			*state = bucket{full: full, seq: ack.Sequence, expires: now.Add(broker.WholeSeconds(ttl)), spares: ahead}
 			return nil
 		case broker.IsFull(err):
 			return broker.Final(err)

@@ -95,3 +95,35 @@ func TestNewerFormatIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestOnlyLargeFastBucketsGiveSpares(t *testing.T) {
+	now := time.Now()
+	for limit, want := range map[Limit]int{
+		{Burst: 10, Rate: 1}: 0, {Burst: 200, Rate: 19}: 0, {Burst: 10000, Rate: 1}: 0,
+		{Burst: 2000, Rate: 1000}: 10, {Burst: 10000, Rate: 1000}: 50,
+	} {
+		ahead, full := limit.takeSpares(now, now)
+		if paid := limit.Burst - limit.level(now, full).Remaining; ahead.count != want || paid != want {
+			t.Errorf("%+v: %d spares for %d tokens, want %d", limit, ahead.count, paid, want)
+		}
+		if ahead.left(now.Add(spareFor+time.Second)) != 0 {
+			t.Errorf("%+v: spares outlast their time", limit)
+		}
+		if ahead, _ = limit.takeSpares(now, now.Add(limit.Window()*2/3)); ahead.count != 0 {
+			t.Errorf("%+v: %d spares from a bucket that is running low", limit, ahead.count)
+		}
+	}
+}
+
+func TestSparesSaveWrites(t *testing.T) {
+	b, id := open(t, brokertest.Start(t)), ID{ann.Owner, Limit{Burst: 10000, Rate: 1000}}
+	sent := b.conn.NATS.Stats().OutMsgs
+	for range 52 {
+		if !granted(t, b, id) {
+			t.Fatal("refused")
+		}
+	}
+	if writes := b.conn.NATS.Stats().OutMsgs - sent; writes != 2 {
+		t.Errorf("%d writes for one token, its 50 spares and one more; want 2", writes)
+	}
+}
