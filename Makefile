@@ -14,7 +14,7 @@ demo: build
 	@bin/sluice demo
 
 test:
-	go test -race -vet=off ./...
+	go test -race -count=1 -vet=off ./...
 
 lint:
 	go vet -tags clients ./...
@@ -24,7 +24,7 @@ chaos:
 	go test -count=1 -v -timeout 20m ./test/chaos -long
 
 bench:
-	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m ./test/bench $(BENCHFLAGS)
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m -p 1 ./test/bench ./test/providers
 
 test-clients:
 	go test -tags clients -count=1 -v -timeout 30m ./test/clients

@@ -28,7 +28,7 @@ type admission struct {
 
 // submit admits a request, and answers with the job or its result.
 func (in *Ingress) submit(ctx context.Context, x *exchange) *wire.Problem {
-	raw, release, problem := x.readBody(ctx, x.policy.Queue.MaxBody)
+	raw, release, problem := x.readBody(ctx, x.policy.Queue.MaxBody, in.requestMemory.of(x.owner.Key))
 	if problem != nil {
 		return problem
 	}

@@ -13,10 +13,6 @@ import (
 )
 
 const (
-	// Bodies over smallBody take turns for largeBodyMemory, and wait at most memoryPatience for it.
-	smallBody       = 256 << 10
-	largeBodyMemory = 256 << 20
-	memoryPatience  = time.Minute
 	// A sender may pause for sendTimeout, and after that must average slowestSender bytes a second.
 	sendTimeout   = 10 * time.Second
 	slowestSender = 16 << 10
@@ -27,11 +23,7 @@ func tooLarge(most int64) *wire.Problem {
 	return wire.Problemf(wire.RequestTooLarge, "The request body is larger than %d bytes. Send less, or raise queue.max_body.", most)
 }
 
-func tooManyLarge() *wire.Problem {
-	return wire.Problemf(wire.QueueFull, "Too many large requests are arriving at once. Try again shortly.").After(5 * time.Second)
-}
-
-func (d *httpDoor) readBody(ctx context.Context, most int64) (body []byte, release func(), problem *wire.Problem) {
+func (d *httpDoor) readBody(ctx context.Context, most int64, room allowance) (body []byte, release func(), problem *wire.Problem) {
 	if encoding := d.r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return nil, nil, wire.Problemf(wire.InvalidRequest, "The body is compressed (Content-Encoding: %.20s). Send it as plain JSON.", encoding)
 	}
@@ -45,7 +37,8 @@ func (d *httpDoor) readBody(ctx context.Context, most int64) (body []byte, relea
 	release = func() {}
 	body, problem = d.readUpTo(nil, min(size, smallBody))
 	if problem == nil && len(body) == smallBody && size > smallBody {
-		if release, problem = d.reserve(ctx, min(size, largeBodyMemory)); problem != nil {
+		_ = d.control.SetReadDeadline(time.Time{}) // the wait is not the sender's fault
+		if release, problem = room.take(ctx, size, memoryPatience); problem != nil {
 			return nil, nil, problem
 		}
 		body, problem = d.readUpTo(body, size)
@@ -68,16 +61,6 @@ func (d *httpDoor) discardBody() {
 	_ = d.control.Flush() // the connection is about to close, whatever fails here
 	_ = d.control.SetReadDeadline(time.Now().Add(discardFor))
 	_, _ = io.Copy(io.Discard, d.r.Body)
-}
-
-func (d *httpDoor) reserve(ctx context.Context, size int64) (release func(), problem *wire.Problem) {
-	ctx, cancel := context.WithTimeout(ctx, memoryPatience)
-	defer cancel()
-	_ = d.control.SetReadDeadline(time.Time{}) // the wait is not the sender's fault
-	if d.memory.Acquire(ctx, size) != nil {
-		return nil, tooManyLarge()
-	}
-	return func() { d.memory.Release(size) }, nil
 }
 
 // readUpTo appends to body until it has size bytes or the request ends.

@@ -21,7 +21,7 @@ type door interface {
 	// guard refuses a request that a keyless API must not serve.
 	guard(p *policy.Policy) *wire.Problem
 	// readBody returns the request's body, and a function that gives its memory back.
-	readBody(ctx context.Context, most int64) (body []byte, release func(), problem *wire.Problem)
+	readBody(ctx context.Context, most int64, room allowance) (body []byte, release func(), problem *wire.Problem)
 	arguments() (arguments, *wire.Problem)
 
 	// header is the answer's, and counts until something has been sent.
@@ -82,7 +82,8 @@ type exchange struct {
 	dialect  dialect.Dialect
 	args     arguments
 	admitted bool
-	spoke    bool // events of the answer have been sent
+	releases []func() // of the memory that stored answers take until they are sent
+	spoke    bool     // events of the answer have been sent
 }
 
 func newExchange(endpoint wire.Endpoint, request http.Header, d door) *exchange {
@@ -97,6 +98,11 @@ func newExchange(endpoint wire.Endpoint, request http.Header, d door) *exchange 
 // serve is the one path that every request takes, whichever door it came by.
 func (in *Ingress) serve(ctx context.Context, r route, request http.Header, d door) {
 	x := newExchange(r.endpoint, request, d)
+	defer func() {
+		for _, release := range x.releases {
+			release()
+		}
+	}()
 	problem := x.authenticate(in.cfg.Control.State())
 	if problem == nil && r.endpoint == "" {
 		x.args, problem = d.arguments()

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/sse"
 	"github.com/sluice/sluice/internal/wire"
@@ -39,13 +37,12 @@ type httpDoors struct {
 }
 
 func (in *Ingress) openHTTP() *httpDoors {
-	memory := semaphore.NewWeighted(largeBodyMemory)
 	mux := http.NewServeMux()
 	newDoor := func(w http.ResponseWriter, r *http.Request) *httpDoor {
 		if in.draining.Load() {
 			w.Header().Set("Connection", "close")
 		}
-		return &httpDoor{w: w, r: r, control: http.NewResponseController(w), memory: memory, unread: r.ContentLength != 0}
+		return &httpDoor{w: w, r: r, control: http.NewResponseController(w), unread: r.ContentLength != 0}
 	}
 	for _, route := range routes() {
 		mux.HandleFunc(route.method+" "+route.path, func(w http.ResponseWriter, r *http.Request) {
@@ -101,7 +98,6 @@ type httpDoor struct {
 	w         http.ResponseWriter
 	r         *http.Request
 	control   *http.ResponseController
-	memory    *semaphore.Weighted
 	unread    bool // some of the request's body may be still to come
 	streaming bool
 }

@@ -45,10 +45,12 @@ type Ingress struct {
 	room    *room
 	office  *mailbox.Office
 	traffic traffic
-	listed  listedModels
-	subs    wire.Subscriptions
-	http    *httpDoors
-	nats    *natsDoors
+	// They are apart so that neither can wait on the other.
+	requestMemory, answerMemory memory
+	listed                      listedModels
+	subs                        wire.Subscriptions
+	http                        *httpDoors
+	nats                        *natsDoors
 	// storeErrors keeps an outage from logging once for each caller.
 	storeErrors rate.Sometimes
 

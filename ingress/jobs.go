@@ -120,7 +120,7 @@ func (in *Ingress) listJobs(ctx context.Context, x *exchange) *wire.Problem {
 			page.Next = strconv.FormatUint(cursor, 10)
 			return sendJSON(x, http.StatusOK, page)
 		}
-		view, problem := in.view(ctx, job)
+		view, problem := in.view(ctx, x, job)
 		if problem != nil {
 			return problem
 		}
@@ -152,7 +152,12 @@ func (in *Ingress) fetch(ctx context.Context, id string) (*store.Record, *wire.P
 	return job, in.readProblem(ctx, id, err)
 }
 
-func (in *Ingress) storedAnswer(ctx context.Context, job *store.Record) ([]byte, *wire.Problem) {
+func (in *Ingress) storedAnswer(ctx context.Context, x *exchange, job *store.Record) ([]byte, *wire.Problem) {
+	release, problem := in.answerMemory.of(x.owner.Key).take(ctx, job.BodySize(), memoryPatience)
+	if problem != nil {
+		return nil, problem
+	}
+	x.releases = append(x.releases, release)
 	storeCtx, cancel := in.storeContext(ctx, int(job.BodySize()))
 	defer cancel()
 	body, err := in.cfg.Jobs.Body(storeCtx, job)
@@ -173,7 +178,7 @@ func (in *Ingress) readProblem(ctx context.Context, id string, err error) *wire.
 }
 
 func (in *Ingress) sendJob(ctx context.Context, x *exchange, status int, job *store.Record) *wire.Problem {
-	view, problem := in.view(ctx, job)
+	view, problem := in.view(ctx, x, job)
 	if problem != nil {
 		return problem
 	}
@@ -181,7 +186,7 @@ func (in *Ingress) sendJob(ctx context.Context, x *exchange, status int, job *st
 	return sendJSON(x, status, view)
 }
 
-func (in *Ingress) view(ctx context.Context, job *store.Record) (jobView, *wire.Problem) {
+func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jobView, *wire.Problem) {
 	view := jobView{ID: job.ID, Object: "job", Model: job.Model, CreatedAt: job.Created.Unix()}
 	end := job.End
 	if end == nil {
@@ -200,7 +205,7 @@ func (in *Ingress) view(ctx context.Context, job *store.Record) (jobView, *wire.
 	if !end.HasAnswer {
 		return view, nil
 	}
-	body, problem := in.storedAnswer(ctx, job)
+	body, problem := in.storedAnswer(ctx, x, job)
 	if view.Result.Body = body; !json.Valid(body) { // a stream's events, or a proxy's page
 		view.Result.Body, _ = json.Marshal(string(body)) // a string always encodes
 	}

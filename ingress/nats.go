@@ -15,7 +15,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 	"github.com/tidwall/gjson"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/sse"
@@ -37,7 +36,6 @@ type natsDoors struct {
 	service micro.Service
 	open    background
 	hangUps hangUps
-	memory  *semaphore.Weighted
 }
 
 func (in *Ingress) openNATS() (*natsDoors, error) {
@@ -49,7 +47,7 @@ func (in *Ingress) openNATS() (*natsDoors, error) {
 	if err != nil {
 		return nil, fmt.Errorf("add the NATS service: %w", err)
 	}
-	d := &natsDoors{in: in, service: service, memory: semaphore.NewWeighted(largeBodyMemory)}
+	d := &natsDoors{in: in, service: service}
 	for _, route := range routes() {
 		if route.subject == "" {
 			continue
@@ -82,7 +80,7 @@ func (d *natsDoors) handle(r route, request micro.Request) {
 			header.Add(name, value)
 		}
 	}
-	door := &natsDoor{nc: d.in.cfg.Conn.NATS, memory: d.memory, reply: reply, body: request.Data(), answer: http.Header{}}
+	door := &natsDoor{nc: d.in.cfg.Conn.NATS, reply: reply, body: request.Data(), answer: http.Header{}}
 	door.wantsStream = asksForStream(r.endpoint, door.body)
 	started := d.open.start(mostNATSCalls, func() {
 		ctx, done := d.hangUps.watch(d.in.callers, time.Now(), header.Get("Sluice-Call-Id"))
@@ -116,7 +114,6 @@ func (d *natsDoors) close() {
 // natsDoor is one request over NATS.
 type natsDoor struct {
 	nc     *nats.Conn
-	memory *semaphore.Weighted
 	reply  string
 	body   []byte
 	answer http.Header
@@ -127,19 +124,15 @@ type natsDoor struct {
 
 func (d *natsDoor) guard(*policy.Policy) *wire.Problem { return nil }
 
-func (d *natsDoor) readBody(_ context.Context, most int64) ([]byte, func(), *wire.Problem) {
+func (d *natsDoor) readBody(ctx context.Context, most int64, room allowance) ([]byte, func(), *wire.Problem) {
+	const patience = 100 * time.Millisecond // it has arrived already, so a long wait would save no memory
 	body := d.body
 	d.body = nil
-	size := int64(len(body))
-	switch {
-	case size > most:
+	if int64(len(body)) > most {
 		return nil, nil, tooLarge(most)
-	case size <= smallBody:
-		return body, func() {}, nil
-	case !d.memory.TryAcquire(size): // it has arrived already, so waiting would save nothing
-		return nil, nil, tooManyLarge()
 	}
-	return body, func() { d.memory.Release(size) }, nil
+	release, problem := room.take(ctx, int64(len(body)), patience)
+	return body, release, problem
 }
 
 func (d *natsDoor) arguments() (args arguments, problem *wire.Problem) {

@@ -99,7 +99,7 @@ func (in *Ingress) replay(ctx context.Context, x *exchange, job *store.Record) *
 		if !job.End.HasAnswer {
 			return answerLost()
 		}
-		if mail.Data, problem = in.storedAnswer(ctx, job); problem != nil {
+		if mail.Data, problem = in.storedAnswer(ctx, x, job); problem != nil {
 			return problem
 		}
 	}

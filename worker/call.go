@@ -19,6 +19,8 @@ import (
 // loadTimeout bounds the reading of a job, after which its grant goes back.
 const loadTimeout = 30 * time.Second
 
+var errBodyLost = errors.New("the job is queued and its body is gone")
+
 // call is one grant, from its arrival to its outcome.
 type call struct {
 	*Worker
@@ -46,6 +48,8 @@ func (c *call) report(outcome wire.Outcome) {
 func (c *call) run(ctx context.Context) wire.Outcome {
 	body, err := c.load(ctx)
 	switch {
+	case errors.Is(err, errBodyLost):
+		return c.fail(wire.Problemf(wire.StoreUnavailable, "The store has lost this job's request, as a power cut can make it. Send it again."))
 	case errors.Is(err, store.ErrNotFound) || errors.Is(context.Cause(ctx), errUnwanted):
 		return c.unsent(wire.Outcome{Verdict: wire.Stopped})
 	case err != nil:
@@ -60,17 +64,21 @@ func (c *call) run(ctx context.Context) wire.Outcome {
 	}
 	prepared, err := c.provider.Prepare(c.request(current, body.data))
 	if err != nil {
-		problem := wire.Problemf(wire.InvalidRequest, "The request cannot be sent to %s: %v.", c.grant.Model, err)
-		if _, err := c.cfg.Jobs.Withdraw(c.life, c.job, store.Ending(problem), nil, current.Queue.KeepResults); err != nil {
-			return c.giveBack()
-		}
-		return c.unsent(wire.Outcome{Verdict: wire.Refused})
+		return c.fail(wire.Problemf(wire.InvalidRequest, "The request cannot be sent to %s: %v.", c.grant.Model, err))
 	}
 	if !c.mayStillSend(c.grant) {
 		body = c.bodies.park(body)
 		return c.giveBack()
 	}
 	return c.send(ctx, prepared)
+}
+
+// fail ends a job that can never be sent, unless it has finished meanwhile.
+func (c *call) fail(problem *wire.Problem) wire.Outcome {
+	if _, err := c.cfg.Jobs.Withdraw(c.life, c.job, store.Ending(problem), nil, c.policy().Queue.KeepResults); err != nil {
+		return c.giveBack()
+	}
+	return c.unsent(wire.Outcome{Verdict: wire.Stopped})
 }
 
 // load reads the job and its request. It is store.ErrNotFound if the job has finished meanwhile.
@@ -87,7 +95,10 @@ func (c *call) load(ctx context.Context) (request body, err error) {
 	if c.job.End != nil {
 		return body{}, store.ErrNotFound
 	}
-	return c.bodies.load(ctx, c.job)
+	if request, err = c.bodies.load(ctx, c.job); errors.Is(err, store.ErrNotFound) {
+		return body{}, errBodyLost
+	}
+	return request, err
 }
 
 func (c *call) request(current *policy.Policy, body []byte) attempt.Request {
@@ -116,7 +127,7 @@ func (c *call) send(ctx context.Context, prepared *attempt.Call) wire.Outcome {
 	outcome := wire.Outcome{
 		Verdict: result.Verdict, Took: time.Since(sent), Usage: result.Usage, Spoke: result.Spoke,
 		Cost:    c.model.Price.Cost(result.Usage.Input, result.Usage.Cached, result.Usage.Output),
-		Failure: result.Failure, Limit: result.Limit,
+		Failure: result.Failure, Limit: result.Limit, Blameless: result.Blameless,
 	}
 	if result.Resume != nil && c.canCarry(result.Resume) {
 		outcome.Resume = result.Resume
@@ -144,15 +155,15 @@ func (c *call) canCarry(resume *wire.Resume) bool {
 	return err == nil && int64(len(text)) <= c.cfg.Conn.NATS.MaxPayload()-otherFields
 }
 
-// settle records what the attempt cost. Money is stored before the caller has
-// its answer, so that no crash leaves an answer unpaid; but a store that is
+// settle records what the attempt cost. Where a budget or a stored result
+// depends on it, the answer waits until it is stored; but a store that is
 // choosing a leader does not hold the answer up.
 func (c *call) settle(outcome wire.Outcome) {
 	if outcome.Usage == (wire.Usage{}) && c.grant.Hold == 0 {
 		return
 	}
 	stored := c.cfg.Book.Write(c.settlement(outcome))
-	if outcome.Cost > 0 || c.grant.Hold > 0 {
+	if c.grant.Hold > 0 || outcome.Cost > 0 && c.job.Kept() {
 		select {
 		case <-stored:
 		case <-time.After(time.Second):

@@ -23,6 +23,9 @@ func Run(w io.Writer, file string) error {
 	if err == nil {
 		err = s.CheckExposure(p, len(p.Keys) == 0)
 	}
+	if s.NATSConfig != "" {
+		err = errors.Join(err, broker.CheckConfig(s.NATSConfig))
+	}
 	if err := errors.Join(settingsErr, err); err != nil {
 		return err
 	}

@@ -239,16 +239,24 @@ func (n *Node) Stop() {
 		n.draining.Store(true)
 		ctx, cancel := context.WithTimeout(context.Background(), n.cfg.Settings.Drain)
 		defer cancel()
-		// Ingress first: its waiting callers may need this process's other roles.
+		// Ingress goes first, as its waiting callers may need this process's other roles.
+		// But the worker takes its last grant by half time, to leave its calls the rest.
+		lastGrants, stopTaking := context.WithTimeout(ctx, n.cfg.Settings.Drain/2)
+		var working sync.WaitGroup
+		if n.worker != nil {
+			working.Go(func() {
+				<-lastGrants.Done()
+				n.worker.Drain(ctx)
+			})
+		}
 		if in := n.ingress.Load(); in != nil {
 			in.Drain(ctx)
 		}
+		stopTaking()
 		if n.stopDispatcher != nil {
 			n.stopDispatcher()
 		}
-		if n.worker != nil {
-			n.worker.Drain(ctx)
-		}
+		working.Wait()
 		for _, closer := range slices.Backward(n.closers) {
 			closer()
 		}

@@ -80,17 +80,21 @@ type Outcome struct {
 	Usage   Usage         `json:"usage,omitzero"` // zero when the provider refused the call
 	Cost    policy.Money  `json:"cost,omitempty"`
 	// Spoke says that the caller was sent content, so that the job cannot start over.
-	Spoke   bool     `json:"spoke,omitempty"`
-	Failure *Failure `json:"failure,omitempty"`
-	Limit   *Limit   `json:"limit,omitempty"`
-	Resume  *Resume  `json:"resume,omitempty"`
+	Spoke bool `json:"spoke,omitempty"`
+	// Blameless says that a stream Broke on a 429 or on the request's own fault, which no breaker counts.
+	Blameless bool     `json:"blameless,omitempty"`
+	Failure   *Failure `json:"failure,omitempty"`
+	Limit     *Limit   `json:"limit,omitempty"`
+	Resume    *Resume  `json:"resume,omitempty"`
 }
 
 // Failure is what a provider said or did wrong.
 type Failure struct {
 	Status  int    `json:"status,omitempty"` // 0 when there was no HTTP answer
-	Message string `json:"message"`          // short, with no secret in it
-	Body    []byte `json:"body,omitempty"`   // Unfit only: handed to the caller if no model can do better
+	Message string `json:"message"`          // short, with no secret in it; for the job's own caller
+	// Summary is Message without the provider's own words, which may quote the prompt; empty if it has none.
+	Summary string `json:"summary,omitempty"`
+	Body    []byte `json:"body,omitempty"` // Unfit only: handed to the caller if no model can do better
 }
 
 // Limit is what a provider's failure said of its limits. Zero is unknown.

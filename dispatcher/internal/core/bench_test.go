@@ -12,7 +12,7 @@ import (
 const benchUsers = 100_000
 
 func benchJob(i int) wire.Job {
-	job := async(chat("shop", fmt.Sprint("user", i%benchUsers), "a"))
+	job := async(chat("", fmt.Sprint("user", i%benchUsers), "a"))
 	job.ID = fmt.Sprintf("job_%026d", i)
 	return job
 }

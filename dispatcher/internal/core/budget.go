@@ -174,14 +174,14 @@ func (c *Core) fund(j *job, l *lane, q *fair.Queue[*job]) (hold policy.Money, ok
 	for _, b := range b.all() {
 		s := c.shortages[b.account]
 		if hold > 0 && (b.Spent+b.Held+hold > b.limit || s != nil && s.barred) {
-			c.waitForMoney(j, q, b.account)
+			c.waitForMoney(j, l, q, b.account)
 			return 0, false
 		}
 	}
 	return hold, true
 }
 
-func (c *Core) waitForMoney(j *job, q *fair.Queue[*job], a account) {
+func (c *Core) waitForMoney(j *job, l *lane, q *fair.Queue[*job], a account) {
 	if len(c.shortages) == 0 {
 		c.recountAt = c.now + recountEvery
 	}
@@ -196,7 +196,9 @@ func (c *Core) waitForMoney(j *job, q *fair.Queue[*job], a account) {
 	if !past.short {
 		past.short, past.shortSince = true, c.now
 	}
-	s.barred = s.barred || len(s.resume) >= maxPassed || c.now-past.shortSince >= passingTime
+	// Nobody is held up for a call that asks more than one whole answer: asking is free, and the provider may refuse it.
+	modest := l.model.MaxOutput == 0 || j.size().MostOutput(l.model) <= l.model.MaxOutput
+	s.barred = s.barred || modest && (len(s.resume) >= maxPassed || c.now-past.shortSince >= passingTime)
 	switch {
 	case !s.barred || a.scope == wire.UserScope:
 		s.resume = append(s.resume, q.SuspendUser(share))

@@ -103,7 +103,7 @@ func TestSmallHoldsPassALargeOneButDoNotStarveIt(t *testing.T) {
 	s.every(100*ms, 300, func(i int) { s.add(1, chat("", fmt.Sprint("customer", i), "a")) })
 	s.run(2 * sec)
 	large := chat("", "large", "a")
-	large.Size.Output = 9000
+	large.Size.InputMax = 9000
 	s.add(1, large)
 	s.run(9 * sec)
 	want(t, "others' longest wait at first", waitPercentile(s.sent, 100), 0)

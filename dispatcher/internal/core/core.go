@@ -96,6 +96,7 @@ func (c *Core) SetPolicy(now time.Time, p *policy.Policy) {
 	c.configure(p)
 	c.unfunded = nil
 	c.endShortages()
+	c.reviewPaused()
 }
 
 // SetPauses replaces the operator's pauses. A paused model is like one whose
@@ -106,6 +107,11 @@ func (c *Core) SetPauses(now time.Time, targets []wire.Target) {
 	for _, t := range targets {
 		c.pauses[t] = true
 	}
+	c.reviewPaused()
+}
+
+// reviewPaused lets paused keys and users compete again. Those still paused are found out at their turn.
+func (c *Core) reviewPaused() {
 	for _, resume := range c.afterPauses {
 		resume()
 	}

@@ -103,7 +103,7 @@ func (c *Core) vetHead(q *fair.Queue[*job]) (j *job, ok bool) {
 	case c.now >= j.deadline():
 		c.end(j, c.expired(j))
 	case c.reroute(j):
-	case c.pauses[wire.Target{Key: j.user.Key}]:
+	case c.keyPaused(j):
 		c.afterPauses = append(c.afterPauses, q.SuspendKey(c.share(j)))
 	case c.ownerPaused(j):
 		c.afterPauses = append(c.afterPauses, q.SuspendUser(c.share(j)))
@@ -114,8 +114,14 @@ func (c *Core) vetHead(q *fair.Queue[*job]) (j *job, ok bool) {
 	return nil, false
 }
 
+// keyGone reports whether a job's key has left the policy, and its budget with
+// it. The job waits as if paused, since the key may be missing only by mistake.
+func (c *Core) keyGone(j *job) bool { return j.user.Key != "" && c.policy.Keys[j.user.Key] == nil }
+
+func (c *Core) keyPaused(j *job) bool { return c.keyGone(j) || c.pauses[wire.Target{Key: j.user.Key}] }
+
 func (c *Core) ownerPaused(j *job) bool {
-	return c.pauses[wire.Target{Key: j.user.Key}] || c.pauses[wire.Target{Key: j.user.Key, User: j.user.User}]
+	return c.keyPaused(j) || c.pauses[wire.Target{Key: j.user.Key, User: j.user.User}]
 }
 
 // hasRoom reports whether a lane can take a call now, tokens aside.

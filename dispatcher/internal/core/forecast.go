@@ -64,6 +64,9 @@ func (l *lane) need(s wire.Size) pace.Need {
 	input, choices := float64(s.Input), float64(s.Choices)
 
 	reserved := float64(s.Output)
+	if l.model.MaxOutput > 0 && !l.model.Provider.CountsMaxTokens {
+		reserved = min(reserved, float64(l.model.MaxOutput))
+	}
 	likely := min(f.output.or(reserved), reserved)
 	if s.Output == 0 {
 		reserved = f.output.or(assumedOutput)
@@ -74,7 +77,14 @@ func (l *lane) need(s wire.Size) pace.Need {
 	if s.Output == 0 || l.model.Provider.CountsMaxTokens {
 		likely = reserved
 	}
-	return pace.Need{Reserved: input*max(1, ratio) + reserved*choices, Likely: input*ratio + likely*choices}
+	need := pace.Need{Reserved: input*max(1, ratio) + reserved*choices, Likely: input*ratio + likely*choices}
+	// Asking for a billion tokens must not close the model for days.
+	for _, minute := range [...]int64{l.model.TPM, l.model.Provider.TPM} {
+		if minute > 0 {
+			need.Reserved, need.Likely = min(need.Reserved, float64(minute)), min(need.Likely, float64(minute))
+		}
+	}
+	return need
 }
 
 // demand returns what a call is likely to take.
@@ -87,7 +97,7 @@ func (l *lane) counted(s wire.Size, reserved float64, o wire.Outcome) float64 {
 	used := o.Usage
 	if used == (wire.Usage{}) {
 		switch o.Verdict {
-		case wire.Returned, wire.Throttled:
+		case wire.Returned, wire.Throttled, wire.Stopped: // a call that was stopped after it left has an estimate
 			return 0
 		case wire.Faulted, wire.Unusable, wire.Unfit, wire.Refused:
 			used.Input = s.Input // a failed call uses quota too

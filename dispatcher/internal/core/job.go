@@ -61,8 +61,12 @@ type record struct {
 	model  string
 	tries  int // failed ones, since the job last started its chain over
 	billed int
-	unfit  bool
-	last   wire.Failure
+	faults int // all its failed ones
+	// throttles counts its 429s in a row, and answers is the lane's count when the job first failed there.
+	throttles int
+	answers   uint64
+	unfit     bool
+	last      wire.Failure
 }
 
 var timerOrder = &compact.Order[*job]{

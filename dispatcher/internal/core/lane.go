@@ -21,6 +21,7 @@ const (
 
 // A lane is one model name.
 type lane struct {
+	answers  uint64 // ever; a job that fails while this grows is itself the trouble
 	name     string
 	model    *policy.Model
 	gates    [gateCount]*gate

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -51,7 +52,9 @@ func (c *Core) expired(j *job) *wire.Problem {
 		}
 	}
 	sentences := []string{fmt.Sprintf("The job waited %s for %q, which is as long as it may.", j.kind.Value().maxWait, j.model())}
-	if c.ownerPaused(j) {
+	if c.keyGone(j) {
+		sentences = append(sentences, "Its key has been revoked, or is not in the dispatcher's policy.")
+	} else if c.ownerPaused(j) {
 		sentences = append(sentences, "An operator has paused this key or user.")
 	}
 	if c.slots == 0 {
@@ -110,5 +113,8 @@ func (j *job) refusal() *wire.Failure {
 	}
 	return &j.past.models[0].last
 }
+
+// summarize is describe for operators and other callers, who must not see a prompt.
+func summarize(f wire.Failure) string { return cmp.Or(f.Summary, describe(f)) }
 
 func describe(f wire.Failure) string { return strings.TrimSuffix(f.Message, ".") }

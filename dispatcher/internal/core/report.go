@@ -12,6 +12,9 @@ import (
 // maxLosses is how many workers may die under a job.
 const maxLosses = 3
 
+// patientThrottles is how many 429s in a row a job keeps its place through. More suggest that it is the cause.
+const patientThrottles = 2
+
 // Report takes the outcome of an attempt. It ignores any but a job's current one.
 func (c *Core) Report(now time.Time, o wire.Outcome) {
 	c.advance(now)
@@ -37,18 +40,25 @@ func (c *Core) Report(now time.Time, o wire.Outcome) {
 // judgeModel learns what an outcome says of its model.
 func (c *Core) judgeModel(call *call, o wire.Outcome) {
 	l, result := call.lane, breaker.Neutral
+	r := call.job.record(call.model)
+	othersAnswered := r != nil && l.answers > r.answers
 	switch o.Verdict {
 	case wire.Answered:
 		result = breaker.Success
+		l.answers++
 		l.forecast.learn(call.size, o.Usage, o.Took)
 		l.health.add(c.now, o.Took, true)
 	case wire.Faulted, wire.Unusable, wire.Broke:
-		result = breaker.Failure
+		if jobsOwn := othersAnswered && r.faults >= c.attempts(); !jobsOwn && !o.Blameless {
+			result = breaker.Failure
+		}
 		l.health.add(c.now, o.Took, false)
-		l.health.lastError = describe(failureOf(o))
+		l.health.lastError = summarize(failureOf(o))
 	case wire.Throttled:
-		l.health.lastError = describe(failureOf(o))
-		c.throttle(call, o.Limit)
+		l.health.lastError = summarize(failureOf(o))
+		if !othersAnswered || r.throttles < patientThrottles {
+			c.throttle(call, o.Limit)
+		}
 	}
 	if !l.breaker.Record(c.now, c.policy.Breaker, call.pass, result) {
 		return
@@ -65,6 +75,9 @@ func (c *Core) throttle(call *call, limit *wire.Limit) {
 	t, refusal := &call.lane.throttle, pace.Refusal{Call: call.mark}
 	if limit != nil {
 		refusal.Pause, refusal.RPM = limit.RetryAfter, limit.RPM
+		if f := &call.lane.forecast; limit.Tokens && limit.TPM > 0 && f.counted.value > 0 {
+			refusal.RPM = float64(limit.TPM) / (f.counted.value + f.output.value)
+		}
 	}
 	if refusal.Pause <= 0 && t.Current(call.mark) {
 		refusal.Pause = c.backoff(t.Streak(call.mark) + 1)
@@ -87,10 +100,14 @@ func (c *Core) judgeJob(call *call, o wire.Outcome) (backoff time.Duration) {
 	failure, code := failureOf(o), wire.ProviderUnavailable
 	switch o.Verdict {
 	case wire.Throttled:
-		j.note(call.model, failure)
-		return 0
+		r := j.note(call, failure)
+		if r.throttles++; r.throttles <= patientThrottles {
+			return 0
+		}
+		_, pause := call.lane.throttle.Pause(c.now)
+		return max(pause, askedWait(o)) + c.backoff(r.throttles-patientThrottles) // so that others go first
 	case wire.Faulted, wire.Broke, wire.Unusable, wire.Unfit:
-		c.blame(j.note(call.model, failure), o)
+		c.blame(j.note(call, failure), o)
 	case wire.Lost:
 		past.losses++
 		code = wire.WorkerLost
@@ -113,24 +130,36 @@ func (c *Core) judgeJob(call *call, o wire.Outcome) (backoff time.Duration) {
 	if code == wire.WorkerLost {
 		return 0
 	}
-	return c.backoffAfter(j, call.model)
+	if backoff = c.backoffAfter(j, call.model); backoff > 0 {
+		backoff = max(backoff, askedWait(o))
+	}
+	return backoff
+}
+
+func askedWait(o wire.Outcome) time.Duration {
+	if o.Limit == nil {
+		return 0
+	}
+	return o.Limit.RetryAfter
 }
 
 // note keeps a model's last error.
-func (j *job) note(model string, failure wire.Failure) *record {
-	if j.record(model) == nil {
-		j.past.models = append(j.past.models, record{model: model})
+func (j *job) note(call *call, failure wire.Failure) *record {
+	if j.record(call.model) == nil {
+		j.past.models = append(j.past.models, record{model: call.model, answers: call.lane.answers})
 	}
-	r := j.record(model)
+	r := j.record(call.model)
 	r.last = failure
 	return r
 }
 
 func (c *Core) blame(r *record, o wire.Outcome) {
 	r.tries++
+	r.faults++
+	r.throttles = 0
 	r.unfit = o.Verdict == wire.Unfit
 	if o.Verdict == wire.Unusable {
-		r.tries = max(r.tries, c.attempts())
+		r.tries, r.faults = max(r.tries, c.attempts()), max(r.faults, c.attempts())
 	}
 	if o.Cost > 0 {
 		r.billed++

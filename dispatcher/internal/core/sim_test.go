@@ -184,6 +184,9 @@ func (s *sim) every(gap time.Duration, n int, do func(i int)) {
 
 // add queues n copies of a job, and returns the id of the last.
 func (s *sim) add(n int, job wire.Job) string {
+	if job.Key != "" && s.policy.Keys[job.Key] == nil { // as ingress admits no job without its key
+		withKeys(s.policy, job.Key, "standard")
+	}
 	for range n {
 		job.ID = fmt.Sprint("job", len(s.specs))
 		s.specs[job.ID] = job

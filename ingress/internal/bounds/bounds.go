@@ -121,6 +121,12 @@ func (b *Bounds) checkLocked(p *policy.Policy, key *policy.Key, owner wire.Owner
 	keyJobs, userJobs := int64(counted.Jobs+added.Jobs), int64(b.heaviest[owner]+b.byUser[owner])
 	heavyUser := userJobs > 1 && userJobs*int64(counted.Users+added.Users) >= keyJobs
 	heavyKey := keyJobs > 1 && keyJobs*int64(max(1, len(b.load.Keys), len(b.byKey))) >= jobs-int64(b.unheard)
+	if within(stored, maxBytes, 10) && !within(jobs, maxJobs, 10) {
+		// It is bytes that are short, and this request stands for the size of its sender's others.
+		keyShare := stored / int64(max(1, len(b.load.Keys), len(b.byKey)))
+		heavyKey = keyJobs > 0 && 2*(keyJobs+1)*bytes >= keyShare
+		heavyUser = userJobs > 0 && 2*(userJobs+1)*bytes*int64(counted.Users+added.Users) >= keyShare
+	}
 	nearly := func(part int64) bool { return within(jobs, maxJobs, part) || within(stored, maxBytes, part) }
 
 	switch {

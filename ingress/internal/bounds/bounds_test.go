@@ -101,3 +101,19 @@ func TestBytesAreCountedOnce(t *testing.T) {
 	wantCount(t, "what is remembered of owners", len(b.byUser)+len(b.byKey), 0)
 	wantCount(t, "room beside the four stored", len(fill(&b, p, guests, "")), 6)
 }
+
+func TestShortBytesAreKeptFromTheLargeNotTheMany(t *testing.T) {
+	p := twoKeys(policy.Queue{MaxBytes: 1_000_000})
+	var b Bounds
+	admit := func(key *policy.Key, bytes int64, most int) (admitted int) {
+		for ; admitted < most; admitted++ {
+			if _, problem := b.Reserve(p, key, wire.Owner{Key: key.Name, User: "u"}, bytes); problem != nil {
+				break
+			}
+		}
+		return admitted
+	}
+	wantCount(t, "small jobs", admit(customers, 10, 1000), 1000)
+	wantCount(t, "large jobs", admit(guests, 10_000, 1000), 88)
+	wantCount(t, "small jobs after them", admit(customers, 10, 2000), 2000)
+}

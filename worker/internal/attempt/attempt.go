@@ -54,8 +54,10 @@ type Result struct {
 	ContentType string
 	Body        []byte
 
-	Usage      wire.Usage
-	Spoke      bool          // the caller has been sent content, by this attempt or the one it continues
+	Usage wire.Usage
+	Spoke bool // the caller has been sent content, by this attempt or the one it continues
+	// Blameless says that a stream Broke through no fault of the provider.
+	Blameless  bool
 	FirstToken time.Duration // streams only
 	Failure    *wire.Failure // unless Answered or Stopped
 	Limit      *wire.Limit

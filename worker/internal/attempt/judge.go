@@ -51,7 +51,9 @@ func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Resu
 		optional:     c.req.Endpoint == wire.CountTokens,
 	}
 	verdict, cause := f.verdict()
-	r := Result{Verdict: verdict, Failure: &wire.Failure{Status: status, Message: f.describe(provider, verdict, cause)}}
+	r := Result{Verdict: verdict, Failure: &wire.Failure{
+		Status: status, Message: f.describe(provider, cause, verdict != wire.Refused), Summary: f.describe(provider, cause, false),
+	}}
 	switch verdict {
 	case wire.Refused:
 		r.Status, r.ContentType, r.Body = status, contentType(resp, fault.Detail.Exists()), withoutKey(provider, fault.Body)
@@ -104,6 +106,8 @@ func (f *failure) verdict() (wire.Verdict, string) {
 	switch {
 	case f.status == http.StatusPaymentRequired && f.Detail.Get("metadata.limit_source").Str == "openrouter_in_flight_budget":
 		return wire.Throttled, ""
+	case f.status == http.StatusPaymentRequired && f.begins("this request requires more credits"): // smaller ones still go
+		return wire.Unfit, ""
 	case f.outOfCredit():
 		return wire.Unusable, causeCredit
 	case f.badKey():
@@ -201,7 +205,8 @@ func (f *failure) unsupported() bool {
 	case http.StatusNotImplemented:
 		return !f.optional
 	case http.StatusNotFound, http.StatusForbidden:
-		return f.says("no endpoints found that", "not a chat model", "only supported in", "not allowed to generate embeddings")
+		return f.says("no endpoints found that", "no endpoints found matching", "no allowed providers",
+			"not a chat model", "only supported in", "not allowed to generate embeddings")
 	case http.StatusTooManyRequests:
 		return f.quota("PerDay", "Daily") || noAllowance.MatchString(f.text)
 	default:
@@ -217,7 +222,8 @@ func (f *failure) missing() bool {
 // namesInput reports whether what is missing is something that the request refers to, such as a stored response.
 func (f *failure) namesInput() bool {
 	param := f.Detail.Get("param").Str
-	return (param != "" && param != "model") || f.begins("file ", "no such file", "container ", "previous response", "item with id")
+	return (param != "" && param != "model") || f.begins("file ", "no such file", "container ", "previous response", "item with id",
+		"vector store", "conversation ", "prompt with id")
 }
 
 func (f *failure) moderated() bool {
@@ -225,13 +231,13 @@ func (f *failure) moderated() bool {
 		f.says("moderation", "guardrail", "flagged")
 }
 
-// describe says what happened, for logs, alerts and the caller's error.
-func (f *failure) describe(p *policy.Provider, verdict wire.Verdict, cause string) string {
+// describe says what happened, in the provider's own words only if it may quote.
+func (f *failure) describe(p *policy.Provider, cause string, quote bool) string {
 	said := cmp.Or(f.Message, f.Code, f.Type)
 	switch {
 	case cause == causeKey || cause == causeRedirect:
 		said = "" // it may quote the key, whole or in part
-	case verdict == wire.Refused:
+	case !quote:
 		said = cmp.Or(f.Code, f.Type) // it may quote the prompt
 	}
 	status := strings.TrimSpace(fmt.Sprintf("%d %s", f.status, http.StatusText(f.status)))

@@ -78,6 +78,7 @@ func (r *relay) run(ctx context.Context) Result {
 	case result.Verdict == wire.Answered:
 	case r.released:
 		if result.Verdict != wire.Stopped {
+			result.Blameless = result.Verdict != wire.Faulted && result.Verdict != wire.Unusable
 			result.Verdict, result.Failure.Body = wire.Broke, nil
 		}
 		result.Status, result.ContentType, result.Body = 0, "", nil
