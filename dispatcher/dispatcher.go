@@ -29,13 +29,14 @@ import (
 
 // Config is what a Dispatcher works with.
 type Config struct {
-	ID      string
-	Conn    *broker.Conn
-	Jobs    *store.Jobs
-	Book    *spend.Book
-	Control *control.Control
-	Metrics *metrics.Metrics
-	Log     *slog.Logger
+	ID        string
+	Conn      *broker.Conn
+	Shortcuts *wire.Shortcuts
+	Jobs      *store.Jobs
+	Book      *spend.Book
+	Control   *control.Control
+	Metrics   *metrics.Metrics
+	Log       *slog.Logger
 }
 
 // Dispatcher is the dispatcher role of one process.

@@ -114,7 +114,9 @@ func goodFor(grant core.Grant) time.Duration {
 func (d *Dispatcher) sendLocked(a *roster.Attempt, grant core.Grant, deadline time.Time) {
 	grant.SendBy, grant.OtherModel = d.workers.Send(a, deadline), grant.Fallback
 	d.term.sent++
-	_ = wire.Grants(a.Worker).Publish(d.cfg.Conn.NATS, grant.Grant) // the beats show if it is lost
+	if !d.cfg.Shortcuts.Grants.Send(a.Worker, grant.Grant) {
+		_ = wire.Grants(a.Worker).Publish(d.cfg.Conn.NATS, grant.Grant) // the beats show if it is lost
+	}
 }
 
 func (d *Dispatcher) stop(worker string, id wire.AttemptID) {

@@ -29,13 +29,14 @@ var errShutdown = errors.New("ingress is shutting down")
 
 // Config is what an Ingress works with.
 type Config struct {
-	ID       string
-	Listener net.Listener // for the HTTP door, with TLS already on it
-	Conn     *broker.Conn
-	Jobs     *store.Jobs
-	Control  *control.Control
-	Metrics  *metrics.Metrics
-	Log      *slog.Logger
+	ID        string
+	Listener  net.Listener // for the HTTP door, with TLS already on it
+	Conn      *broker.Conn
+	Shortcuts *wire.Shortcuts
+	Jobs      *store.Jobs
+	Control   *control.Control
+	Metrics   *metrics.Metrics
+	Log       *slog.Logger
 }
 
 // Ingress is the ingress role of one process.
@@ -72,6 +73,7 @@ func Start(ctx context.Context, cfg Config) (_ *Ingress, err error) {
 	in.life, in.endLife = context.WithCancelCause(context.Background())
 	in.callers, in.endCallers = context.WithCancelCause(in.life)
 	in.subs.Add(in.office.Subscribe(cfg.Conn.NATS))
+	cfg.Shortcuts.Replies.Open(cfg.ID, in.office.Deliver)
 	in.subs.Add(wire.Loads.Subscribe(cfg.Conn.NATS, in.room.hear))
 	in.room.refresh(ctx)
 	if in.nats, err = in.openNATS(); err != nil {

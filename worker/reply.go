@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bytes"
 	"net/http"
 
 	"github.com/sluice/sluice/internal/store"
@@ -16,9 +17,8 @@ const mostKeptStream = 64 << 20
 type reply struct {
 	*call
 
-	subject string // empty if nobody waits
-	head    wire.Head
-	next    int
+	head wire.Head
+	next int
 
 	kept     []byte
 	overflow bool
@@ -26,9 +26,6 @@ type reply struct {
 
 func (c *call) newReply() *reply {
 	r := &reply{call: c, head: wire.Head{Model: c.grant.Model, Attempts: c.grant.Number, Waited: c.grant.Waited}}
-	if c.job.ReplyTo != "" {
-		r.subject = c.job.ReplySubject()
-	}
 	if c.grant.Resume != nil {
 		r.next = c.grant.Resume.NextSeq
 		c.spoke.Store(true)
@@ -38,7 +35,7 @@ func (c *call) newReply() *reply {
 
 // stream passes events on as the provider sends them.
 func (r *reply) stream(events []byte) error {
-	piece := wire.Piece{Data: events}
+	piece := wire.Piece{Data: bytes.Clone(events)} // the shortcut keeps it
 	if !r.head.Streamed {
 		r.head.Status, r.head.Streamed = http.StatusOK, true
 		r.spoke.Store(true)
@@ -54,10 +51,16 @@ func (r *reply) stream(events []byte) error {
 }
 
 func (r *reply) publish(piece wire.Piece) {
-	if r.subject != "" {
-		piece.From, piece.Seq = r.grant.Attempt, r.next
-		r.next, _ = piece.Send(r.cfg.Conn.NATS, r.subject) // ingress finds the gap
+	if r.job.ReplyTo == "" {
+		return
 	}
+	piece.From, piece.Seq = r.grant.Attempt, r.next
+	// A continuation must not overtake the pieces before it, which may still be in NATS.
+	if r.grant.Resume == nil && r.cfg.Shortcuts.Replies.Send(r.job.ReplyTo, wire.Reply{Job: r.job.ID, Piece: piece}) {
+		r.next++
+		return
+	}
+	r.next, _ = piece.Send(r.cfg.Conn.NATS, r.job.ReplySubject()) // ingress finds the gap
 }
 
 // finish records the result and ends the reply.

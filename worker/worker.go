@@ -35,14 +35,15 @@ var (
 
 // Config is what a Worker works with.
 type Config struct {
-	ID      string
-	Slots   int
-	Conn    *broker.Conn
-	Jobs    *store.Jobs
-	Book    *spend.Book
-	Control *control.Control
-	Metrics *metrics.Metrics
-	Log     *slog.Logger
+	ID        string
+	Slots     int
+	Conn      *broker.Conn
+	Shortcuts *wire.Shortcuts
+	Jobs      *store.Jobs
+	Book      *spend.Book
+	Control   *control.Control
+	Metrics   *metrics.Metrics
+	Log       *slog.Logger
 }
 
 // Worker is the worker role of one process.
@@ -84,6 +85,7 @@ func Start(cfg Config) (*Worker, error) {
 		w.subs.Close()
 		return nil, w.subs.Err
 	}
+	cfg.Shortcuts.Grants.Open(cfg.ID, w.take)
 	w.beating.Go(func() {
 		for w.beat(); broker.Sleep(w.life, beatEvery); {
 			w.beat()

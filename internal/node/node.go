@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/version"
+	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/policy"
 	"github.com/sluice/sluice/worker"
 )
@@ -170,10 +171,11 @@ func (n *Node) reloadPolicy() (*policy.Policy, error) {
 }
 
 func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
-	s, log := n.cfg.Settings, n.cfg.Log
+	s, log, shortcuts := n.cfg.Settings, n.cfg.Log, new(wire.Shortcuts)
 	if s.Has(settings.Dispatcher) { // first, so that it hears the other roles' first words
 		d, err := dispatcher.New(ctx, dispatcher.Config{
-			ID: n.id, Conn: n.conn, Jobs: n.jobs, Book: n.book, Control: n.Control, Metrics: n.metrics, Log: log,
+			ID: n.id, Conn: n.conn, Shortcuts: shortcuts,
+			Jobs: n.jobs, Book: n.book, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err
@@ -183,7 +185,8 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	n.run(n.announce)
 	if s.Has(settings.Worker) {
 		n.worker, err = worker.Start(worker.Config{
-			ID: n.id, Slots: s.WorkerSlots, Conn: n.conn, Jobs: n.jobs, Book: n.book, Control: n.Control, Metrics: n.metrics, Log: log,
+			ID: n.id, Slots: s.WorkerSlots, Conn: n.conn, Shortcuts: shortcuts,
+			Jobs: n.jobs, Book: n.book, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err
@@ -191,7 +194,8 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	}
 	if s.Has(settings.Ingress) {
 		in, err := ingress.Start(ctx, ingress.Config{
-			ID: n.id, Listener: ports.api, Conn: n.conn, Jobs: n.jobs, Control: n.Control, Metrics: n.metrics, Log: log,
+			ID: n.id, Listener: ports.api, Conn: n.conn, Shortcuts: shortcuts,
+			Jobs: n.jobs, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err

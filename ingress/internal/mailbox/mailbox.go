@@ -37,17 +37,24 @@ func NewOffice(ingress string) *Office {
 // Subscribe starts to receive.
 func (o *Office) Subscribe(nc *nats.Conn) (*nats.Subscription, error) {
 	sub, err := nc.Subscribe(o.prefix+"*", func(msg *nats.Msg) {
-		o.mu.Lock()
-		box := o.boxes[strings.TrimPrefix(msg.Subject, o.prefix)]
-		o.mu.Unlock()
-		if piece, err := wire.ReadPiece(msg.Data); err == nil && box != nil {
-			box.put(time.Now(), piece)
+		if piece, err := wire.ReadPiece(msg.Data); err == nil {
+			o.Deliver(wire.Reply{Job: strings.TrimPrefix(msg.Subject, o.prefix), Piece: piece})
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
 	return sub, sub.SetPendingLimits(-1, 256<<20)
+}
+
+// Deliver puts a piece in its job's box, if anyone waits for it.
+func (o *Office) Deliver(reply wire.Reply) {
+	o.mu.Lock()
+	box := o.boxes[reply.Job]
+	o.mu.Unlock()
+	if box != nil {
+		box.put(time.Now(), reply.Piece)
+	}
 }
 
 // Open makes a job's box, or returns nil if it has one already. Abandon is called, in a goroutine of its
