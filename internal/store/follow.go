@@ -81,7 +81,7 @@ func (f *Follower) consume(ctx context.Context) error {
 		consuming.Stop()
 		<-closed
 	}()
-	for tick := time.Tick(time.Second); ; {
+	for tick, before := time.Tick(250*time.Millisecond), f.seen.Load(); ; {
 		select {
 		case err := <-failed:
 			return err
@@ -93,7 +93,24 @@ func (f *Follower) consume(ctx context.Context) error {
 				return errors.New("reconnected")
 			}
 			f.followed = time.Now()
+			if seen := f.seen.Load(); seen > before {
+				f.keepBlockCached(ctx, seen)
+				before = seen
+			}
 		}
+	}
+}
+
+// keepBlockCached reads one record out of order. After it has deleted a job
+// that waited over ten seconds, nats-server 2.15 takes its newest block for an
+// idle one, drops it from memory when a reader in order reaches the end, and
+// loads all 8 MB again for the next write. Out of order, it sees no such reader.
+func (f *Follower) keepBlockCached(ctx context.Context, seen uint64) {
+	const back = 3
+	if seen > back {
+		ctx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+		defer cancel()
+		_, _ = f.store.jobs.GetMsg(ctx, seen-back) // a deleted one serves as well
 	}
 }
 
