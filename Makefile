@@ -13,6 +13,9 @@ build:
 demo: build
 	@bin/sluice demo
 
+# Profile-guided builds recompile every dependency, which checks have no need of.
+test lint chaos test-clients: export GOFLAGS += -pgo=off
+
 test:
 	go test -race -count=1 -vet=off ./...
 

@@ -11,14 +11,14 @@ import (
 
 // BenchmarkThroughput sends the usual load to an instant provider, with all roles in one process.
 func BenchmarkThroughput(b *testing.B) {
-	throughput(b, busy(scaled(1400*time.Millisecond)), 5)
+	throughput(b, busy(scaled(1400*time.Millisecond)), 9)
 }
 
 // BenchmarkLargePrompts is BenchmarkThroughput with an agent's 100 KB prompts.
 func BenchmarkLargePrompts(b *testing.B) {
 	plan := busy(scaled(2 * time.Second))
 	plan.PromptBytes = 100 << 10
-	throughput(b, plan, 3)
+	throughput(b, plan, 5)
 }
 
 func throughput(b *testing.B, plan load.Plan, rounds int) {
@@ -51,7 +51,7 @@ func BenchmarkAddedTime(b *testing.B) {
 	plan := oneByOne()
 	warm(b, contenders, plan)
 
-	added := interleave(contenders, 5, func(c contender) float64 { return send(b, to(c.url, plan)).Latency.P50 }).above(direct)
+	added := interleave(contenders, 11, func(c contender) float64 { return send(b, to(c.url, plan)).Latency.P50 }).above(direct)
 	added.report(b, "added-ms")
 	b.ReportMetric(added.ratio(sluice, baseline), "sluice/proxy")
 	g.profileUnder(b, plan)
@@ -101,6 +101,11 @@ func BenchmarkCostOf(b *testing.B) {
 	b.Run("ThreeReplicas", func(b *testing.B) {
 		costOf(b, func(provider string) *gateway {
 			return startWith(b, policyFor(provider, "", ""), proc.Env{"SLUICE_NATS_URL": proc.StartCluster(b).URL(), "SLUICE_REPLICAS": "3"})
+		})
+	})
+	b.Run("ExactBuckets", func(b *testing.B) { // too small for ingress to take tokens ahead, as ordinary tiers are
+		costOf(b, func(provider string) *gateway {
+			return startGateway(b, policyFor(provider, "", "tiers: {open: {burst: 199, rate: 1000}}"))
 		})
 	})
 	b.Run("Budget", func(b *testing.B) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -33,7 +32,7 @@ type Client struct {
 func NewClient(slots int) *Client {
 	return &Client{transport: &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
-		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DialContext:            dial,
 		TLSHandshakeTimeout:    connectTimeout,
 		MaxIdleConns:           slots,
 		MaxIdleConnsPerHost:    slots,
