@@ -13,10 +13,14 @@ build:
 demo: build
 	@bin/sluice demo
 
-# Profile-guided builds recompile every dependency, which checks have no need of.
-test lint chaos test-clients: export GOFLAGS += -pgo=off
+# Checks need neither the profile-guided build nor optimised SDKs, which take minutes to compile.
+test lint chaos test-clients: export GOFLAGS += -pgo=off '-gcflags=github.com/openai/...=-N -l' '-gcflags=github.com/anthropics/...=-N -l'
+# With the tests' flags, the linters reuse what those compiled.
+lint: export GOFLAGS += -race
 
+# The tests that run real processes each build the binary, so it is compiled once beforehand.
 test:
+	go build ./cmd/sluice ./test/proc/...
 	go test -race -count=1 -vet=off ./...
 
 lint:

@@ -18,7 +18,8 @@ func submitCommand() *cobra.Command {
 		Short: "Run a file of requests as async jobs, and write their results",
 		Long: "Run a file of requests through the API at SLUICE_URL, with SLUICE_KEY.\n\n" +
 			"Each line is a request's body, or a line of an OpenAI batch file. The whole file is checked first.\n" +
-			"After an interruption, run the same command again: nothing is paid for twice.",
+			"After an interruption, run the same command again: nothing is paid for twice, as long as\n" +
+			"the gateway still keeps the results (keep_results).",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			gateway, err := caller.gateway()

@@ -50,6 +50,10 @@ func TestPauseCancelsOnlyWhenAsked(t *testing.T) {
 	if paused := must(f.client.Pause(t.Context(), admin.Pause{Target: bot, Cancel: true})); paused.Cancelled != 42 || <-asked != bot {
 		t.Errorf("got %+v, want the user's 42 jobs cancelled and no others", paused)
 	}
+	revoked := wire.Target{Key: "revoked"}
+	if paused := must(f.client.Pause(t.Context(), admin.Pause{Target: revoked, Cancel: true})); paused.Cancelled != 42 || <-asked != revoked {
+		t.Errorf("got %+v, want the jobs of a key that is gone cancelled", paused)
+	}
 	must(f.client.Resume(t.Context(), bot))
 	if pauses := must(f.client.Status(t.Context())).Pauses; !slices.Equal(pauses, []wire.Target{{Model: "big"}}) {
 		t.Errorf("paused: %v", pauses)

@@ -26,6 +26,12 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 	if err != nil {
 		return Paused{}, err
 	}
+	if ask.Cancel && ask.Key != "" && s.cfg.Control.State().Policy.Keys[ask.Key] == nil {
+		// A revoked key needs no pause, but may have left jobs behind.
+		if cancelled, err := wire.AskCancel.Ask(r.Context(), s.cfg.Conn.NATS, ask.Target); err == nil && cancelled > 0 {
+			return Paused{ask.Target, cancelled}, nil
+		}
+	}
 	if err := s.cfg.Control.Pause(r.Context(), ask.Target); err != nil {
 		return Paused{}, err
 	}

@@ -225,3 +225,11 @@ func TestJobsAreShownAsText(t *testing.T) {
 	equal(t, "status shown", strings.Contains(shown.String(), "cancelled"), true)
 	equal(t, "escape shown", strings.Contains(shown.String(), "\x1b"), false)
 }
+
+func TestJobsAreFoundHoweverTheirUserIsNamed(t *testing.T) {
+	gateway, _ := start(t, nodetest.OpenPolicy, simulator.Config{Latency: 100 * time.Millisecond})
+	const ask = `"model":"m","max_tokens":9,"messages":[{"role":"user","content":"hi"}]`
+	summary, _ := mustRun(t, gateway, Options{Input: fileWith(t, `{"user":7,`+ask+"}\n"+
+		`{"custom_id":"b","url":"/v1/messages","body":{"metadata":{"user_id":"ann"},`+ask+"}}\n")})
+	equal(t, "succeeded", summary.Succeeded, 2)
+}

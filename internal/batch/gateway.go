@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/client"
 )
@@ -108,7 +109,12 @@ func (g *Gateway) submit(ctx context.Context, req request, idempotencyKey string
 // asOwnerOf returns the gateway as the user that a request's job will belong to, since only that user can see it.
 func (g *Gateway) asOwnerOf(req request) *Gateway {
 	owner := *g
-	owner.user = cmp.Or(g.user, gjson.GetBytes(req.body, "user").Str)
+	for _, endpoint := range []wire.Endpoint{wire.Chat, wire.Embeddings, wire.Responses, wire.Messages} {
+		if req.path == "/v1"+dialect.For(endpoint).Path() {
+			read, _ := dialect.Read(endpoint, req.body) // one that cannot be read makes no job
+			owner.user = cmp.Or(g.user, read.User)
+		}
+	}
 	return &owner
 }
 
