@@ -51,6 +51,7 @@ type Dispatcher struct {
 
 	mu      sync.Mutex
 	core    *core.Core
+	state   *control.State // the last that the core was given
 	workers *roster.Roster
 	holders holders
 	tiers   tiers
@@ -118,6 +119,12 @@ func (d *Dispatcher) apply(event func(now time.Time)) {
 	defer d.mu.Unlock()
 	now := time.Now()
 	d.catchUpLocked(now)
+	// Looked at here, so that no job can overtake a pause or a key that this process has confirmed.
+	if state := d.cfg.Control.State(); state != d.state {
+		d.state = state
+		d.core.SetPolicy(now, state.Policy)
+		d.core.SetPauses(now, state.Pauses)
+	}
 	event(now)
 	d.stepLocked(now)
 }
@@ -137,12 +144,8 @@ func whileActive[Q, A any](d *Dispatcher, answer func(time.Time, Q) A) func(Q) (
 func (d *Dispatcher) followControl(ctx context.Context) {
 	for {
 		changed := d.cfg.Control.Changed()
-		state := d.cfg.Control.State()
-		d.ledger.SetBudget(state.Policy.Budget)
-		d.apply(func(now time.Time) {
-			d.core.SetPolicy(now, state.Policy)
-			d.core.SetPauses(now, state.Pauses)
-		})
+		d.ledger.SetBudget(d.policy().Budget)
+		d.apply(func(time.Time) {})
 		select {
 		case <-changed:
 		case <-ctx.Done():
