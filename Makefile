@@ -5,7 +5,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
 BENCH ?= .
 
-.PHONY: build demo test lint chaos bench test-clients dist clean
+.PHONY: build demo precompile test lint chaos bench test-clients dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/sluice ./cmd/sluice
@@ -13,18 +13,23 @@ build:
 demo: build
 	@bin/sluice demo
 
-# Checks need neither the profile-guided build nor optimised SDKs, which take minutes to compile.
-test lint chaos test-clients: export GOFLAGS += -pgo=off '-gcflags=github.com/openai/...=-N -l' '-gcflags=github.com/anthropics/...=-N -l'
+# Checks need no profile-guided build, debug data or optimised SDKs, which take minutes to compile.
+SDK_FLAGS := -dwarf=false -N -l
+CHECK_FLAGS := -pgo=off -gcflags=all=-dwarf=false '-gcflags=github.com/openai/...=$(SDK_FLAGS)' '-gcflags=github.com/anthropics/...=$(SDK_FLAGS)'
+precompile test lint chaos test-clients: export GOFLAGS := $(GOFLAGS) $(CHECK_FLAGS)
 # With the tests' flags, the linters reuse what those compiled.
 lint: export GOFLAGS += -race
 
 # The tests that run real processes each build the binary, so it is compiled once beforehand.
-test:
-	go build ./cmd/sluice ./test/proc/...
+precompile:
+	GOGC=400 go build ./cmd/sluice ./test/proc/...
+	GOGC=400 go build -race ./...
+
+test: precompile
 	go test -race -count=1 -vet=off ./...
 
 lint:
-	go vet -tags clients ./...
+	GOGC=400 go vet -tags clients ./...
 	$(GOLANGCI_LINT) run --build-tags clients ./...
 
 chaos:
