@@ -19,11 +19,12 @@ import (
 	"github.com/sluice/sluice/dispatcher/internal/lease"
 	"github.com/sluice/sluice/dispatcher/internal/roster"
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/spend"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -31,7 +32,7 @@ import (
 type Config struct {
 	ID        string
 	Conn      *broker.Conn
-	Shortcuts *wire.Shortcuts
+	Shortcuts *bus.Shortcuts
 	Jobs      *store.Jobs
 	Book      *spend.Book
 	Control   *control.Control
@@ -47,7 +48,7 @@ type Dispatcher struct {
 	ledger   *spend.Ledger
 	alerts   *alert.Alerter
 	endings  *endings
-	subs     wire.Subscriptions
+	subs     bus.Subscriptions
 
 	mu      sync.Mutex
 	core    *core.Core
@@ -58,7 +59,7 @@ type Dispatcher struct {
 	term    *term // nil on a standby
 	seq     uint64
 	// models is the last that another active dispatcher said of them.
-	models []wire.ModelState
+	models []status.ModelState
 	// ledLast says that no other dispatcher has been heard since this one was active.
 	ledLast bool
 	// listening is since when this process has heard the others without a break. Silence before it proves nothing.
@@ -82,14 +83,14 @@ func New(ctx context.Context, cfg Config) (*Dispatcher, error) {
 	cfg.Metrics.DispatcherActive.WithLabelValues().Set(0)
 
 	nc := cfg.Conn.NATS
-	d.subs.Add(wire.Beats.Subscribe(nc, d.onBeat))
-	d.subs.Add(wire.Outcomes.Subscribe(nc, d.onOutcome))
-	d.subs.Add(wire.Presences.Subscribe(nc, d.onPresence))
-	d.subs.Add(wire.Pulses.Subscribe(nc, d.onPulse))
-	d.subs.Add(wire.AskLoad.Serve(nc, whileActive(d, d.loadLocked)))
-	d.subs.Add(wire.AskPlace.Serve(nc, whileActive(d, d.core.Place)))
-	d.subs.Add(wire.AskAccounts.Serve(nc, whileActive(d, d.ledger.Accounts)))
-	d.subs.Add(wire.AskCancel.Serve(nc, whileActive(d, d.core.CancelQueued)))
+	d.subs.Add(bus.Beats.Subscribe(nc, d.onBeat))
+	d.subs.Add(bus.Outcomes.Subscribe(nc, d.onOutcome))
+	d.subs.Add(bus.Presences.Subscribe(nc, d.onPresence))
+	d.subs.Add(bus.Pulses.Subscribe(nc, d.onPulse))
+	d.subs.Add(bus.AskLoad.Serve(nc, whileActive(d, d.loadLocked)))
+	d.subs.Add(bus.AskPlace.Serve(nc, whileActive(d, d.core.Place)))
+	d.subs.Add(bus.AskAccounts.Serve(nc, whileActive(d, d.ledger.Accounts)))
+	d.subs.Add(bus.AskCancel.Serve(nc, whileActive(d, d.core.CancelQueued)))
 	if d.subs.Err != nil {
 		d.subs.Close()
 		return nil, d.subs.Err
@@ -170,7 +171,7 @@ func (d *Dispatcher) onRecord(change store.Change) {
 	})
 }
 
-func (d *Dispatcher) onPresence(p wire.Presence) {
+func (d *Dispatcher) onPresence(p status.Presence) {
 	d.apply(func(now time.Time) {
 		d.holders.hear(now, p)
 		if p.Gone {
@@ -179,7 +180,7 @@ func (d *Dispatcher) onPresence(p wire.Presence) {
 	})
 }
 
-func (d *Dispatcher) onPulse(p wire.Pulse) {
+func (d *Dispatcher) onPulse(p status.Pulse) {
 	d.apply(func(time.Time) {
 		if d.term == nil && p.Process != d.cfg.ID {
 			d.models, d.ledLast = p.Models, false

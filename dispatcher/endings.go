@@ -9,14 +9,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/dispatcher/internal/core"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
 const endingsAtOnce = 32
 
-var callerGone = store.Ending(wire.Problemf(wire.JobCancelled,
+var callerGone = store.Ending(apierror.Problemf(apierror.JobCancelled,
 	"The job was dropped because the Sluice process that its caller waited on stopped answering. Send it again."))
 
 // ending is a result that the dispatcher decided on: an expiry, a refusal, a chain that failed.
@@ -29,7 +30,7 @@ type ending struct {
 func endingOf(e core.End) ending {
 	result := ending{job: e.Job}
 	if e.Refusal != nil {
-		result.end = store.End{Head: wire.Head{Status: e.Refusal.Status, ContentType: "application/json"}, Result: wire.Failed}
+		result.end = store.End{Head: work.Head{Status: e.Refusal.Status, ContentType: "application/json"}, Result: work.Failed}
 		result.answer = e.Refusal.Body
 	} else {
 		result.end = store.Ending(e.Problem)

@@ -5,8 +5,9 @@ import (
 
 	"github.com/sluice/sluice/dispatcher/internal/core"
 	"github.com/sluice/sluice/dispatcher/internal/roster"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/spend"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 const (
@@ -64,7 +65,7 @@ func (d *Dispatcher) dispatchLocked(now, at time.Time) {
 		}
 	}
 	for _, grant := range unplaced {
-		d.core.Report(at, wire.Outcome{Attempt: grant.Attempt, Job: grant.Job, Verdict: wire.Returned})
+		d.core.Report(at, attempt.Outcome{Attempt: grant.Attempt, Job: grant.Job, Verdict: attempt.Returned})
 	}
 }
 
@@ -96,7 +97,7 @@ func (d *Dispatcher) grantLocked(now, turn time.Time, grant core.Grant) bool {
 				return
 			}
 			d.cfg.Book.Write(spend.Entry{Kind: spend.Settle, Attempt: grant.Attempt, Held: true})
-			d.reportLocked(now, wire.Outcome{Attempt: grant.Attempt, Job: grant.Job, Verdict: wire.Returned})
+			d.reportLocked(now, attempt.Outcome{Attempt: grant.Attempt, Job: grant.Job, Verdict: attempt.Returned})
 		})
 	})
 	return a != nil
@@ -115,20 +116,20 @@ func (d *Dispatcher) sendLocked(a *roster.Attempt, grant core.Grant, deadline ti
 	grant.SendBy, grant.OtherModel = d.workers.Send(a, deadline), grant.Fallback
 	d.term.sent++
 	if !d.cfg.Shortcuts.Grants.Send(a.Worker, grant.Grant) {
-		_ = wire.Grants(a.Worker).Publish(d.cfg.Conn.NATS, grant.Grant) // the beats show if it is lost
+		_ = bus.Grants(a.Worker).Publish(d.cfg.Conn.NATS, grant.Grant) // the beats show if it is lost
 	}
 }
 
-func (d *Dispatcher) stop(worker string, id wire.AttemptID) {
-	_ = wire.Stops(worker).Publish(d.cfg.Conn.NATS, id) // at worst the call runs to its end
+func (d *Dispatcher) stop(worker string, id attempt.AttemptID) {
+	_ = bus.Stops(worker).Publish(d.cfg.Conn.NATS, id) // at worst the call runs to its end
 }
 
-func (d *Dispatcher) onOutcome(outcome wire.Outcome) {
+func (d *Dispatcher) onOutcome(outcome attempt.Outcome) {
 	d.apply(func(now time.Time) { d.reportLocked(now, outcome) })
 }
 
 // reportLocked also takes the outcomes of a term that has ended, since the next may be ours too.
-func (d *Dispatcher) reportLocked(now time.Time, outcome wire.Outcome) {
+func (d *Dispatcher) reportLocked(now time.Time, outcome attempt.Outcome) {
 	t := d.term
 	if t != nil && outcome.Attempt.Epoch != t.lease.Epoch {
 		t.inherits[outcome.Attempt] = true
@@ -137,7 +138,7 @@ func (d *Dispatcher) reportLocked(now time.Time, outcome wire.Outcome) {
 	if a == nil {
 		return
 	}
-	if t != nil && outcome.Verdict == wire.Returned {
+	if t != nil && outcome.Verdict == attempt.Returned {
 		const mostRemembered = 10_000 // a job that is cancelled meanwhile never collects its entry
 		if len(t.returned) >= mostRemembered {
 			clear(t.returned)
@@ -148,7 +149,7 @@ func (d *Dispatcher) reportLocked(now time.Time, outcome wire.Outcome) {
 	d.core.Report(now, outcome)
 }
 
-func (d *Dispatcher) onBeat(beat wire.Beat) {
+func (d *Dispatcher) onBeat(beat attempt.Beat) {
 	d.apply(func(now time.Time) {
 		missing, unknown := d.workers.Hear(now, beat)
 		t := d.term
@@ -157,7 +158,7 @@ func (d *Dispatcher) onBeat(beat wire.Beat) {
 		}
 		for _, a := range missing {
 			// Its real outcome may be in our own backlog, so this one queues behind it. If it is lost, a later beat repeats it.
-			_ = wire.Outcomes.Publish(d.cfg.Conn.NATS, wire.Outcome{Attempt: a.ID, Job: a.Job, Verdict: wire.Interrupted, Spoke: a.Spoke})
+			_ = bus.Outcomes.Publish(d.cfg.Conn.NATS, attempt.Outcome{Attempt: a.ID, Job: a.Job, Verdict: attempt.Interrupted, Spoke: a.Spoke})
 		}
 		for _, call := range unknown {
 			switch {

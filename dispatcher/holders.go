@@ -3,8 +3,8 @@ package dispatcher
 import (
 	"time"
 
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 // holders knows which ingress process each waiting caller is connected to, so
@@ -30,7 +30,7 @@ func (h holders) get(now time.Time, id string) *holder {
 	return h.byID[id]
 }
 
-func (h holders) hear(now time.Time, p wire.Presence) {
+func (h holders) hear(now time.Time, p status.Presence) {
 	process := h.get(now, p.ID)
 	process.heard, process.alive, process.gone = true, now, p.Gone
 }

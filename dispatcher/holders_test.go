@@ -5,14 +5,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 func second(n int64) time.Time { return time.Unix(1000+n, 0) }
 
 func heldBy(holder, job string) store.Change {
-	return store.Change{ID: job, Job: &wire.Job{ID: job, Holder: holder}}
+	return store.Change{ID: job, Job: &work.Job{ID: job, Holder: holder}}
 }
 
 func wantOrphans(t *testing.T, got []string, want ...string) {
@@ -30,7 +31,7 @@ func TestOnlyASilentHoldersUnfinishedJobsAreOrphans(t *testing.T) {
 		h.add(second(0), change)
 	}
 	h.remove("finished")
-	h.hear(second(5), wire.Presence{ID: "alive"})
+	h.hear(second(5), status.Presence{ID: "alive"})
 
 	wantOrphans(t, h.bury(second(0)))
 	wantOrphans(t, h.bury(second(1)), "a", "b")
@@ -43,18 +44,18 @@ func TestOnlyASilentHoldersUnfinishedJobsAreOrphans(t *testing.T) {
 func TestAHolderThatSaysGoodbyeIsNotWaitedFor(t *testing.T) {
 	h := newHolders()
 	h.add(second(0), heldBy("leaving", "a"))
-	h.hear(second(1), wire.Presence{ID: "leaving", Gone: true})
+	h.hear(second(1), status.Presence{ID: "leaving", Gone: true})
 	wantOrphans(t, h.bury(time.Time{}), "a")
 }
 
 func TestAHolderKnownOnlyByItsJobsHasNotBeenHeard(t *testing.T) {
 	h := newHolders()
-	h.hear(second(0), wire.Presence{ID: "idle"})
+	h.hear(second(0), status.Presence{ID: "idle"})
 	h.add(second(2), heldBy("holder", "a"))
 	if h.allHeard(second(1)) {
 		t.Error("a stored job passed for a sign of life")
 	}
-	if h.hear(second(3), wire.Presence{ID: "holder"}); !h.allHeard(second(1)) {
+	if h.hear(second(3), status.Presence{ID: "holder"}); !h.allHeard(second(1)) {
 		t.Error("a process with no jobs is waited for")
 	}
 	if h.allHeard(second(4)) {

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/core"
+	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/spend"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
-func (d *Dispatcher) onMoney(owner wire.Owner) {
+func (d *Dispatcher) onMoney(owner work.Owner) {
 	d.apply(func(now time.Time) {
 		if d.term != nil {
 			d.core.MoneyChanged(now, owner)
@@ -34,9 +35,9 @@ func (d *Dispatcher) raiseAlerts(now time.Time, step core.Step) {
 
 // recallBudgets raises the alerts that the last dispatcher may have died before raising.
 func (d *Dispatcher) recallBudgets(now time.Time) {
-	d.alerts.Spent(now, wire.Owner{}, "", d.ledger.Accounts(now, wire.Owner{}))
+	d.alerts.Spent(now, work.Owner{}, "", d.ledger.Accounts(now, work.Owner{}))
 	for name := range d.policy().Keys {
-		owner := wire.Owner{Key: name}
+		owner := work.Owner{Key: name}
 		d.alerts.Spent(now, owner, "", d.ledger.Accounts(now, owner))
 	}
 }
@@ -44,7 +45,7 @@ func (d *Dispatcher) recallBudgets(now time.Time) {
 // forfeitLocked charges in full the holds that no worker has owned for two
 // looks in a row. Their calls may have been billed, and nobody will say for how much.
 func (d *Dispatcher) forfeitLocked() {
-	running, unowned := d.workers.Attempts(), map[wire.AttemptID]bool{}
+	running, unowned := d.workers.Attempts(), map[attempt.AttemptID]bool{}
 	for _, hold := range d.ledger.OpenHolds() {
 		switch {
 		case running[hold.Attempt]:
@@ -58,14 +59,14 @@ func (d *Dispatcher) forfeitLocked() {
 }
 
 // tiers remembers the tier of users who were lately granted money, which a settlement does not name.
-type tiers struct{ recent, earlier map[wire.Owner]string }
+type tiers struct{ recent, earlier map[work.Owner]string }
 
-func (t *tiers) note(owner wire.Owner, tier string) {
+func (t *tiers) note(owner work.Owner, tier string) {
 	const generation = 50_000 // more than can be running
 	if t.recent == nil || len(t.recent) >= generation {
-		t.recent, t.earlier = map[wire.Owner]string{}, t.recent
+		t.recent, t.earlier = map[work.Owner]string{}, t.recent
 	}
 	t.recent[owner] = tier
 }
 
-func (t *tiers) of(owner wire.Owner) string { return cmp.Or(t.recent[owner], t.earlier[owner]) }
+func (t *tiers) of(owner work.Owner) string { return cmp.Or(t.recent[owner], t.earlier[owner]) }

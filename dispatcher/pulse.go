@@ -5,13 +5,15 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-var breakerLevels = map[wire.BreakerState]float64{wire.Closed: 0, wire.HalfOpen: 1, wire.Open: 2}
+var breakerLevels = map[status.BreakerState]float64{status.Closed: 0, status.HalfOpen: 1, status.Open: 2}
 
-func (d *Dispatcher) loadLocked(time.Time, struct{}) wire.Load {
+func (d *Dispatcher) loadLocked(time.Time, struct{}) status.Load {
 	load := d.core.Load()
 	load.Seq = d.seq
 	return load
@@ -21,11 +23,11 @@ func (d *Dispatcher) pulseLocked(now time.Time) {
 	pulse := d.core.Pulse(now)
 	pulse.Process, pulse.Load.Seq, pulse.Spend = d.cfg.ID, d.seq, d.ledger.Spend(now)
 	pulse.Sent, d.term.sent = max(0, d.term.sent), min(0, d.term.sent)
-	_ = wire.Pulses.Publish(d.cfg.Conn.NATS, pulse) // there is another in a second
+	_ = bus.Pulses.Publish(d.cfg.Conn.NATS, pulse) // there is another in a second
 	d.setGauges(pulse)
 }
 
-func (d *Dispatcher) setGauges(pulse wire.Pulse) {
+func (d *Dispatcher) setGauges(pulse status.Pulse) {
 	m, current := d.cfg.Metrics, d.policy()
 	if d.term.gauged != current { // a model or a key may have gone
 		d.clearGauges()
@@ -51,18 +53,18 @@ func (d *Dispatcher) setGauges(pulse wire.Pulse) {
 		m.BreakerState.WithLabelValues(label).Set(g.breaker)
 	}
 
-	used := func(scope wire.Scope, key string, spent, budget policy.Money) {
+	used := func(scope budget.Scope, key string, spent, budget policy.Money) {
 		if budget > 0 {
 			m.BudgetUsed.WithLabelValues(string(scope), key).Set(float64(spent) / float64(budget))
 		}
 	}
-	used(wire.SystemScope, "", pulse.Spend.System.Spent, current.Budget.Daily)
+	used(budget.SystemScope, "", pulse.Spend.System.Spent, current.Budget.Daily)
 	spent := map[string]policy.Money{}
 	for _, key := range pulse.Spend.Keys {
 		spent[key.Key] = key.Spent
 	}
 	for name, key := range current.Keys {
-		used(wire.KeyScope, name, spent[name], key.DailyBudget)
+		used(budget.KeyScope, name, spent[name], key.DailyBudget)
 	}
 }
 

@@ -7,7 +7,8 @@ import (
 
 	"github.com/sluice/sluice/dispatcher/internal/lease"
 	"github.com/sluice/sluice/dispatcher/internal/roster"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -32,11 +33,11 @@ type term struct {
 	timer    *time.Timer
 	timerAt  time.Time
 
-	gauged   *policy.Policy          // the one that the gauges' labels come from
-	sent     int                     // grants since the last pulse
-	returned map[string]string       // the worker that gave a job's grant back, and may have its body ready
-	inherits map[wire.AttemptID]bool // earlier terms' attempts that have been reported on
-	unowned  map[wire.AttemptID]bool // holds that no worker owned at the last look
+	gauged   *policy.Policy             // the one that the gauges' labels come from
+	sent     int                        // grants since the last pulse
+	returned map[string]string          // the worker that gave a job's grant back, and may have its body ready
+	inherits map[attempt.AttemptID]bool // earlier terms' attempts that have been reported on
+	unowned  map[attempt.AttemptID]bool // holds that no worker owned at the last look
 }
 
 func (d *Dispatcher) campaign(ctx context.Context) {
@@ -88,7 +89,7 @@ func (d *Dispatcher) endTerm() *term {
 func (d *Dispatcher) beginTermLocked(now time.Time, held *lease.Lease) {
 	d.term = &term{
 		lease: held, coreTime: now, timer: time.AfterFunc(time.Hour, func() { d.apply(func(time.Time) {}) }),
-		ended: make(chan struct{}), returned: map[string]string{}, inherits: map[wire.AttemptID]bool{},
+		ended: make(chan struct{}), returned: map[string]string{}, inherits: map[attempt.AttemptID]bool{},
 	}
 	if d.ledLast { // a stall cost us the lease, and we know more than our last pulse said
 		d.models = d.core.Pulse(now).Models
@@ -102,7 +103,7 @@ func (d *Dispatcher) beginTermLocked(now time.Time, held *lease.Lease) {
 }
 
 func (d *Dispatcher) callRollLocked(now time.Time) {
-	_ = wire.RollCalls.Publish(d.cfg.Conn.NATS, d.term.lease.Epoch) // sent again at each tick
+	_ = bus.RollCalls.Publish(d.cfg.Conn.NATS, d.term.lease.Epoch) // sent again at each tick
 	d.endRollCallLocked(now)
 }
 
@@ -137,7 +138,7 @@ func (d *Dispatcher) keepTime(ctx context.Context) {
 				return
 			}
 			d.callRollLocked(now)
-			_ = wire.Loads.Publish(nc, d.loadLocked(now, struct{}{}))
+			_ = bus.Loads.Publish(nc, d.loadLocked(now, struct{}{}))
 			if ticks%4 == 0 {
 				d.pulseLocked(now)
 			}
@@ -158,7 +159,7 @@ func (d *Dispatcher) buryLocked(now time.Time) {
 		d.cfg.Log.Warn("a worker has gone silent; its jobs go to another", "worker", lost[0].Worker, "jobs", len(lost))
 	}
 	for _, a := range lost {
-		d.core.Report(now, wire.Outcome{Attempt: a.ID, Job: a.Job, Verdict: wire.Lost, Spoke: a.Spoke})
+		d.core.Report(now, attempt.Outcome{Attempt: a.ID, Job: a.Job, Verdict: attempt.Lost, Spoke: a.Spoke})
 	}
 
 	if d.term == nil {

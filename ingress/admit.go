@@ -6,9 +6,10 @@ import (
 
 	"github.com/sluice/sluice/ingress/internal/bounds"
 	"github.com/sluice/sluice/ingress/internal/mailbox"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -27,7 +28,7 @@ type admission struct {
 }
 
 // submit admits a request, and answers with the job or its result.
-func (in *Ingress) submit(ctx context.Context, x *exchange) *wire.Problem {
+func (in *Ingress) submit(ctx context.Context, x *exchange) *apierror.Problem {
 	raw, release, problem := x.readBody(ctx, x.policy.Queue.MaxBody, in.requestMemory.of(x.owner.Key))
 	if problem != nil {
 		return problem
@@ -59,13 +60,13 @@ func (in *Ingress) submit(ctx context.Context, x *exchange) *wire.Problem {
 	}
 }
 
-func (in *Ingress) admit(ctx context.Context, x *exchange, job *store.Record, body []byte) (admission, *wire.Problem) {
+func (in *Ingress) admit(ctx context.Context, x *exchange, job *store.Record, body []byte) (admission, *apierror.Problem) {
 	if job.Digest != "" { // a repeat needs neither room nor a token
 		earlier, problem := in.fetch(ctx, job.ID)
 		if problem == nil {
 			return admission{job: earlier}, checkRepeat(job, earlier)
 		}
-		if problem.Code != wire.JobNotFound {
+		if problem.Code != apierror.JobNotFound {
 			return admission{}, problem
 		}
 	}
@@ -93,11 +94,11 @@ func (in *Ingress) admit(ctx context.Context, x *exchange, job *store.Record, bo
 }
 
 // enqueue stores the job. If a repeat got there first, the admission is left with that one's record.
-func (in *Ingress) enqueue(a *admission, body []byte) *wire.Problem {
+func (in *Ingress) enqueue(a *admission, body []byte) *apierror.Problem {
 	job := a.job
 	if !job.Async {
 		// The box is there before the job, whose answer can overtake the store's acknowledgement.
-		if a.box = in.office.Open(job.ID, func(head wire.Head) { in.abandon(job, head) }); a.box != nil {
+		if a.box = in.office.Open(job.ID, func(head work.Head) { in.abandon(job, head) }); a.box != nil {
 			job.ReplyTo = in.cfg.ID
 		}
 	}
@@ -123,11 +124,11 @@ func (in *Ingress) enqueue(a *admission, body []byte) *wire.Problem {
 	return nil
 }
 
-func checkRepeat(job, earlier *store.Record) *wire.Problem {
+func checkRepeat(job, earlier *store.Record) *apierror.Problem {
 	if earlier.Digest == job.Digest && earlier.Endpoint == job.Endpoint {
 		return nil
 	}
-	return wire.Problemf(wire.IdempotencyConflict, "This Idempotency-Key was used for another request. Send the same body, or use a new key.")
+	return apierror.Problemf(apierror.IdempotencyConflict, "This Idempotency-Key was used for another request. Send the same body, or use a new key.")
 }
 
 // storeContext bounds a wait for the store: briefly if NATS is out of reach, and with more time for a large body.
@@ -138,11 +139,11 @@ func (in *Ingress) storeContext(ctx context.Context, bytes int) (context.Context
 	return context.WithTimeout(ctx, storePatience+time.Duration(bytes>>20)*time.Second)
 }
 
-func (in *Ingress) storeDown(err error) *wire.Problem {
+func (in *Ingress) storeDown(err error) *apierror.Problem {
 	in.storeErrors.Do(func() { in.cfg.Log.Error("the store is unavailable", "error", err) })
 	cause := "cannot be reached"
 	if broker.IsFull(err) {
 		cause = "has no room left on its disk"
 	}
-	return wire.Problemf(wire.StoreUnavailable, "Sluice's store (NATS JetStream) %s. Try again shortly.", cause).After(2 * time.Second)
+	return apierror.Problemf(apierror.StoreUnavailable, "Sluice's store (NATS JetStream) %s. Try again shortly.", cause).After(2 * time.Second)
 }

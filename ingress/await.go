@@ -4,8 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // pollEvery is how often a wait for a stored result looks for itself, in case the notice was lost.
@@ -13,12 +15,12 @@ const pollEvery = 2 * time.Second
 
 // await waits for a job's finished record, for as long as patience allows each
 // time it is asked. When that is no time at all, it returns the job as it stands.
-func (in *Ingress) await(ctx context.Context, job *store.Record, patience func() time.Duration) (*store.Record, *wire.Problem) {
+func (in *Ingress) await(ctx context.Context, job *store.Record, patience func() time.Duration) (*store.Record, *apierror.Problem) {
 	if job.End != nil {
 		return job, nil
 	}
 	notice := make(chan struct{}, 1)
-	sub, err := wire.Finishes(job.ID).Subscribe(in.cfg.Conn.NATS, func(struct{}) {
+	sub, err := bus.Finishes(job.ID).Subscribe(in.cfg.Conn.NATS, func(struct{}) {
 		select {
 		case notice <- struct{}{}:
 		default:
@@ -47,7 +49,7 @@ func (in *Ingress) await(ctx context.Context, job *store.Record, patience func()
 }
 
 // join answers the repeat of an idempotent request with the first one's result.
-func (in *Ingress) join(ctx context.Context, x *exchange, job *store.Record, maxWait time.Duration) *wire.Problem {
+func (in *Ingress) join(ctx context.Context, x *exchange, job *store.Record, maxWait time.Duration) *apierror.Problem {
 	began, written := time.Now(), time.Now()
 	job, problem := in.await(ctx, job, func() time.Duration {
 		keepalive := x.policy.Queue.Keepalive
@@ -55,7 +57,7 @@ func (in *Ingress) join(ctx context.Context, x *exchange, job *store.Record, max
 			written = time.Now()
 			_ = x.fill() // a caller who has gone ends ctx
 		}
-		if time.Since(began) >= maxWait && in.place(ctx, job.ID).Status == wire.Queued {
+		if time.Since(began) >= maxWait && in.place(ctx, job.ID).Status == work.Queued {
 			return 0
 		}
 		return keepalive
@@ -64,7 +66,7 @@ func (in *Ingress) join(ctx context.Context, x *exchange, job *store.Record, max
 	case problem != nil:
 		return problem
 	case job.End == nil:
-		return wire.Problemf(wire.QueueTimeout,
+		return apierror.Problemf(apierror.QueueTimeout,
 			"The job of this Idempotency-Key is still queued after %s (max_wait). Repeat the request later, or GET /v1/jobs/%s.",
 			maxWait, job.ID).After(5 * time.Second)
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
 )
 
 const (
@@ -19,13 +19,13 @@ const (
 	discardFor    = 5 * time.Second
 )
 
-func tooLarge(most int64) *wire.Problem {
-	return wire.Problemf(wire.RequestTooLarge, "The request body is larger than %d bytes. Send less, or raise queue.max_body.", most)
+func tooLarge(most int64) *apierror.Problem {
+	return apierror.Problemf(apierror.RequestTooLarge, "The request body is larger than %d bytes. Send less, or raise queue.max_body.", most)
 }
 
-func (d *httpDoor) readBody(ctx context.Context, most int64, room allowance) (body []byte, release func(), problem *wire.Problem) {
+func (d *httpDoor) readBody(ctx context.Context, most int64, room allowance) (body []byte, release func(), problem *apierror.Problem) {
 	if encoding := d.r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
-		return nil, nil, wire.Problemf(wire.InvalidRequest, "The body is compressed (Content-Encoding: %.20s). Send it as plain JSON.", encoding)
+		return nil, nil, apierror.Problemf(apierror.InvalidRequest, "The body is compressed (Content-Encoding: %.20s). Send it as plain JSON.", encoding)
 	}
 	size := d.r.ContentLength
 	if size > most {
@@ -64,7 +64,7 @@ func (d *httpDoor) discardBody() {
 }
 
 // readUpTo appends to body until it has size bytes or the request ends.
-func (d *httpDoor) readUpTo(body []byte, size int64) ([]byte, *wire.Problem) {
+func (d *httpDoor) readUpTo(body []byte, size int64) ([]byte, *apierror.Problem) {
 	if d.r.ContentLength >= 0 {
 		body = slices.Grow(body, int(size)-len(body))
 	}
@@ -81,10 +81,10 @@ func (d *httpDoor) readUpTo(body []byte, size int64) ([]byte, *wire.Problem) {
 		case errors.Is(err, io.EOF):
 			return body, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, wire.Problemf(wire.RequestTimeout,
+			return nil, apierror.Problemf(apierror.RequestTimeout,
 				"The request body arrived too slowly. Send it with no pause of %s, at %d KB a second or more.", sendTimeout, slowestSender>>10)
 		case err != nil:
-			return nil, wire.Problemf(wire.InvalidRequest, "The request body broke off: %v.", err)
+			return nil, apierror.Problemf(apierror.InvalidRequest, "The request body broke off: %v.", err)
 		}
 	}
 	return body, nil

@@ -5,9 +5,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -18,13 +19,13 @@ const longestUser = 200
 type caller struct {
 	policy *policy.Policy
 	key    *policy.Key // nil on a keyless API
-	owner  wire.Owner
+	owner  work.Owner
 	tier   *policy.Tier
 	// namedInBody says that the user's id did not come in a header.
 	namedInBody bool
 }
 
-func (x *exchange) authenticate(state *control.State) *wire.Problem {
+func (x *exchange) authenticate(state *control.State) *apierror.Problem {
 	x.policy = state.Policy
 	if state.Keyless {
 		return x.guard(x.policy)
@@ -43,9 +44,9 @@ func (x *exchange) authenticate(state *control.State) *wire.Problem {
 		x.owner.Key = x.key.Name
 		return nil
 	case bearer == "" && apiKey == "":
-		return wire.Problemf(wire.InvalidAPIKey, "No API key was given. Send your Sluice key as `Authorization: Bearer KEY` or `x-api-key: KEY`.")
+		return apierror.Problemf(apierror.InvalidAPIKey, "No API key was given. Send your Sluice key as `Authorization: Bearer KEY` or `x-api-key: KEY`.")
 	default:
-		return wire.Problemf(wire.InvalidAPIKey, "This API key is unknown or has been revoked. Use a Sluice key, not the provider's.")
+		return apierror.Problemf(apierror.InvalidAPIKey, "This API key is unknown or has been revoked. Use a Sluice key, not the provider's.")
 	}
 }
 

@@ -4,8 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -15,14 +16,14 @@ const (
 )
 
 var (
-	hungUp      = wire.Problemf(wire.JobCancelled, "The job was cancelled because its caller hung up.")
-	notAccepted = wire.Problemf(wire.JobCancelled, "The job was cancelled because its caller was told that it could not be stored.")
-	deleted     = wire.Problemf(wire.JobCancelled, "The job was cancelled by its owner.")
+	hungUp      = apierror.Problemf(apierror.JobCancelled, "The job was cancelled because its caller hung up.")
+	notAccepted = apierror.Problemf(apierror.JobCancelled, "The job was cancelled because its caller was told that it could not be stored.")
+	deleted     = apierror.Problemf(apierror.JobCancelled, "The job was cancelled by its owner.")
 )
 
 // abandon cancels a job whose caller is out of reach, unless a repeat may still come for its result.
 // The head is that of the reply so far.
-func (in *Ingress) abandon(job *store.Record, head wire.Head) {
+func (in *Ingress) abandon(job *store.Record, head work.Head) {
 	if !job.Kept() {
 		end := store.Ending(hungUp)
 		end.Model, end.Attempts, end.Waited = head.Model, head.Attempts, head.Waited

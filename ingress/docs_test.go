@@ -12,7 +12,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
 )
 
 func readFile(t *testing.T, path string) string {
@@ -78,12 +78,12 @@ func TestDocsHaveExactlyTheRoutes(t *testing.T) {
 }
 
 func TestDocsHaveExactlyTheErrorCodes(t *testing.T) {
-	codes := captures(`Code = "(\w+)"`, readFile(t, "../internal/wire/problem.go"))
+	codes := captures(`Code = "(\w+)"`, readFile(t, "../internal/apierror/problem.go"))
 	sameSet(t, "codes", texts(openAPI(t).Get("components.schemas.Code.enum")), codes)
 
 	var rows []string
 	for _, code := range codes {
-		rows = append(rows, fmt.Sprintf("%d | `%s`", (&wire.Problem{Code: wire.Code(code)}).HTTPStatus(), code))
+		rows = append(rows, fmt.Sprintf("%d | `%s`", (&apierror.Problem{Code: apierror.Code(code)}).HTTPStatus(), code))
 	}
 	sameSet(t, "rows of api.md", captures("(?m)^\\| (\\d{3} \\| `\\w+`)", readFile(t, "../docs/api.md")), rows)
 }

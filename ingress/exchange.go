@@ -8,9 +8,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -19,10 +20,10 @@ const jsonType = "application/json"
 // A door is the way that one request came in, and its answer goes out.
 type door interface {
 	// guard refuses a request that a keyless API must not serve.
-	guard(p *policy.Policy) *wire.Problem
+	guard(p *policy.Policy) *apierror.Problem
 	// readBody returns the request's body, and a function that gives its memory back.
-	readBody(ctx context.Context, most int64, room allowance) (body []byte, release func(), problem *wire.Problem)
-	arguments() (arguments, *wire.Problem)
+	readBody(ctx context.Context, most int64, room allowance) (body []byte, release func(), problem *apierror.Problem)
+	arguments() (arguments, *apierror.Problem)
 
 	// header is the answer's, and counts until something has been sent.
 	header() http.Header
@@ -45,24 +46,24 @@ type arguments struct {
 }
 
 // An operation serves a caller whose key has been checked. It has answered unless it returns a problem.
-type operation func(*Ingress, context.Context, *exchange) *wire.Problem
+type operation func(*Ingress, context.Context, *exchange) *apierror.Problem
 
 // route is an operation, and its names at the two doors.
 type route struct {
 	method, path string
-	subject      string        // after sluice.v1.; empty for none
-	endpoint     wire.Endpoint // empty unless it makes a job
+	subject      string       // after sluice.v1.; empty for none
+	endpoint     api.Endpoint // empty unless it makes a job
 	serve        operation
 }
 
 func routes() []route {
 	return []route{
-		{http.MethodPost, "/v1/chat/completions", "chat.completions", wire.Chat, (*Ingress).submit},
-		{http.MethodPost, "/v1/chat", "", wire.Chat, (*Ingress).submit},
-		{http.MethodPost, "/v1/embeddings", "embeddings", wire.Embeddings, (*Ingress).submit},
-		{http.MethodPost, "/v1/responses", "responses", wire.Responses, (*Ingress).submit},
-		{http.MethodPost, "/v1/messages", "messages", wire.Messages, (*Ingress).submit},
-		{http.MethodPost, "/v1/messages/count_tokens", "messages.count_tokens", wire.CountTokens, (*Ingress).submit},
+		{http.MethodPost, "/v1/chat/completions", "chat.completions", api.Chat, (*Ingress).submit},
+		{http.MethodPost, "/v1/chat", "", api.Chat, (*Ingress).submit},
+		{http.MethodPost, "/v1/embeddings", "embeddings", api.Embeddings, (*Ingress).submit},
+		{http.MethodPost, "/v1/responses", "responses", api.Responses, (*Ingress).submit},
+		{http.MethodPost, "/v1/messages", "messages", api.Messages, (*Ingress).submit},
+		{http.MethodPost, "/v1/messages/count_tokens", "messages.count_tokens", api.CountTokens, (*Ingress).submit},
 		{http.MethodGet, "/v1/models", "models", "", (*Ingress).listModels},
 		{http.MethodGet, "/v1/models/{id...}", "", "", (*Ingress).getModel},
 		{http.MethodGet, "/v1/jobs", "jobs.list", "", (*Ingress).listJobs},
@@ -78,7 +79,7 @@ type exchange struct {
 	caller
 
 	request  http.Header
-	endpoint wire.Endpoint
+	endpoint api.Endpoint
 	dialect  dialect.Dialect
 	args     arguments
 	admitted bool
@@ -86,10 +87,10 @@ type exchange struct {
 	spoke    bool     // events of the answer have been sent
 }
 
-func newExchange(endpoint wire.Endpoint, request http.Header, d door) *exchange {
+func newExchange(endpoint api.Endpoint, request http.Header, d door) *exchange {
 	x := &exchange{door: d, request: request, endpoint: endpoint}
 	if endpoint == "" {
-		endpoint = wire.Chat // whose errors are the plain form
+		endpoint = api.Chat // whose errors are the plain form
 	}
 	x.dialect = dialect.For(endpoint)
 	return x
@@ -121,7 +122,7 @@ func (in *Ingress) serve(ctx context.Context, r route, request http.Header, d do
 	x.refuse(problem)
 }
 
-func (x *exchange) refuse(problem *wire.Problem) {
+func (x *exchange) refuse(problem *apierror.Problem) {
 	if problem.RetryAfter > 0 {
 		x.header().Set("Retry-After", seconds(problem.RetryAfter))
 	}
@@ -129,7 +130,7 @@ func (x *exchange) refuse(problem *wire.Problem) {
 		x.forbidRetry()
 	}
 	switch problem.Code {
-	case wire.ProviderUnavailable, wire.WorkerLost, wire.QueueTimeout, wire.BudgetExceeded, wire.RequestTimeout:
+	case apierror.ProviderUnavailable, apierror.WorkerLost, apierror.QueueTimeout, apierror.BudgetExceeded, apierror.RequestTimeout:
 		x.forbidRetry()
 	default:
 	}
@@ -140,10 +141,10 @@ func (x *exchange) refuse(problem *wire.Problem) {
 // forbidRetry keeps an SDK from multiplying the retries and the waiting that Sluice has done already.
 func (x *exchange) forbidRetry() { x.header().Set("X-Should-Retry", "false") }
 
-func sendJSON[T any](x *exchange, status int, value T) *wire.Problem {
+func sendJSON[T any](x *exchange, status int, value T) *apierror.Problem {
 	body, err := json.Marshal(value)
 	if err != nil {
-		return wire.Problemf(wire.StoreUnavailable, "The answer could not be written: %v.", err)
+		return apierror.Problemf(apierror.StoreUnavailable, "The answer could not be written: %v.", err)
 	}
 	x.header().Set("Content-Type", jsonType)
 	x.send(status, body)
@@ -153,13 +154,13 @@ func sendJSON[T any](x *exchange, status int, value T) *wire.Problem {
 func seconds(d time.Duration) string { return strconv.Itoa(int(math.Ceil(d.Seconds()))) }
 
 // parseWait reads a duration such as 30s, or a number of seconds.
-func parseWait(name, text string) (time.Duration, *wire.Problem) {
+func parseWait(name, text string) (time.Duration, *apierror.Problem) {
 	wait, err := time.ParseDuration(text)
 	if _, numberErr := strconv.ParseFloat(text, 64); numberErr == nil {
 		wait, err = time.ParseDuration(text + "s")
 	}
 	if err != nil || wait < 0 {
-		return 0, wire.Problemf(wire.InvalidRequest, "%s must be a duration such as 30s or 5m, not %.40q.", name, text)
+		return 0, apierror.Problemf(apierror.InvalidRequest, "%s must be a duration such as 30s or 5m, not %.40q.", name, text)
 	}
 	return wait, nil
 }

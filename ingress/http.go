@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -77,7 +77,7 @@ func (d *httpDoors) close(ctx context.Context) {
 	<-d.served
 }
 
-func noRoute(answer http.Header, r *http.Request) *wire.Problem {
+func noRoute(answer http.Header, r *http.Request) *apierror.Problem {
 	var methods []string
 	for _, route := range routes() {
 		if prefix, _, hasID := strings.Cut(route.path, "{"); r.URL.Path == route.path || hasID && strings.HasPrefix(r.URL.Path, prefix) {
@@ -86,9 +86,9 @@ func noRoute(answer http.Header, r *http.Request) *wire.Problem {
 	}
 	if len(methods) > 0 && !slices.Contains(methods, r.Method) {
 		answer.Set("Allow", strings.Join(methods, ", "))
-		return wire.Problemf(wire.MethodNotAllowed, "%.100q takes %s, not %.20s.", r.URL.Path, strings.Join(methods, " or "), r.Method)
+		return apierror.Problemf(apierror.MethodNotAllowed, "%.100q takes %s, not %.20s.", r.URL.Path, strings.Join(methods, " or "), r.Method)
 	}
-	return wire.Problemf(wire.RouteNotFound,
+	return apierror.Problemf(apierror.RouteNotFound,
 		"There is no route %.100q. Chat is at /v1/chat/completions: OpenAI clients need a base URL that ends in /v1, Anthropic clients one that does not.",
 		r.URL.Path)
 }
@@ -104,7 +104,7 @@ type httpDoor struct {
 
 // guard keeps web pages from spending through a keyless API on their visitor's
 // machine, directly or by pointing a name of their own at it.
-func (d *httpDoor) guard(p *policy.Policy) *wire.Problem {
+func (d *httpDoor) guard(p *policy.Policy) *apierror.Problem {
 	origin, site := d.r.Header.Get("Origin"), d.r.Header.Get("Sec-Fetch-Site")
 	foreign := site == "cross-site" || site == "same-site"
 	if origin != "" {
@@ -113,17 +113,17 @@ func (d *httpDoor) guard(p *policy.Policy) *wire.Problem {
 	}
 	browser := origin != "" || site != "" || strings.HasPrefix(d.r.UserAgent(), "Mozilla/")
 	if foreign || browser && !p.AllowAnonymous && !broker.IsLoopback(d.r.Host) {
-		return wire.Problemf(wire.CrossSite, "This API has no keys, so it refuses requests from other sites' pages. Call it from a backend, or add keys to the policy.")
+		return apierror.Problemf(apierror.CrossSite, "This API has no keys, so it refuses requests from other sites' pages. Call it from a backend, or add keys to the policy.")
 	}
 	return nil
 }
 
-func (d *httpDoor) arguments() (arguments, *wire.Problem) {
+func (d *httpDoor) arguments() (arguments, *apierror.Problem) {
 	query := d.r.URL.Query()
 	args := arguments{ID: d.r.PathValue("id"), Wait: query.Get("wait"), After: query.Get("after"), User: query.Get("user")}
 	var err error
 	if args.Limit, err = strconv.Atoi("0" + query.Get("limit")); err != nil {
-		return args, wire.Problemf(wire.InvalidRequest, "limit must be a whole number, not %.40q.", query.Get("limit"))
+		return args, apierror.Problemf(apierror.InvalidRequest, "limit must be a whole number, not %.40q.", query.Get("limit"))
 	}
 	return args, nil
 }

@@ -19,10 +19,11 @@ import (
 	"github.com/sluice/sluice/ingress/internal/bucket"
 	"github.com/sluice/sluice/ingress/internal/mailbox"
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 var errShutdown = errors.New("ingress is shutting down")
@@ -32,7 +33,7 @@ type Config struct {
 	ID        string
 	Listener  net.Listener // for the HTTP door, with TLS already on it
 	Conn      *broker.Conn
-	Shortcuts *wire.Shortcuts
+	Shortcuts *bus.Shortcuts
 	Jobs      *store.Jobs
 	Control   *control.Control
 	Metrics   *metrics.Metrics
@@ -49,7 +50,7 @@ type Ingress struct {
 	// They are apart so that neither can wait on the other.
 	requestMemory, answerMemory memory
 	listed                      listedModels
-	subs                        wire.Subscriptions
+	subs                        bus.Subscriptions
 	http                        *httpDoors
 	nats                        *natsDoors
 	// storeErrors keeps an outage from logging once for each caller.
@@ -74,7 +75,7 @@ func Start(ctx context.Context, cfg Config) (_ *Ingress, err error) {
 	in.callers, in.endCallers = context.WithCancelCause(in.life)
 	in.subs.Add(in.office.Subscribe(cfg.Conn.NATS))
 	cfg.Shortcuts.Replies.Open(cfg.ID, in.office.Deliver)
-	in.subs.Add(wire.Loads.Subscribe(cfg.Conn.NATS, in.room.hear))
+	in.subs.Add(bus.Loads.Subscribe(cfg.Conn.NATS, in.room.hear))
 	in.room.refresh(ctx)
 	if in.nats, err = in.openNATS(); err != nil {
 		in.subs.Close()
@@ -101,4 +102,4 @@ func (in *Ingress) Drain(ctx context.Context) {
 }
 
 // Traffic returns what has been offered since the last call.
-func (in *Ingress) Traffic() wire.Traffic { return in.traffic.take() }
+func (in *Ingress) Traffic() status.Traffic { return in.traffic.take() }

@@ -10,9 +10,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/dialect"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -27,7 +30,7 @@ const (
 type jobView struct {
 	ID        string      `json:"id"`
 	Object    string      `json:"object"`
-	Status    wire.Status `json:"status"`
+	Status    work.Status `json:"status"`
 	Model     string      `json:"model"`
 	CreatedAt int64       `json:"created_at"`
 	Position  int         `json:"position,omitempty"`
@@ -49,7 +52,7 @@ type jobPage struct {
 }
 
 // accept answers an async request.
-func (in *Ingress) accept(ctx context.Context, x *exchange, job *store.Record) *wire.Problem {
+func (in *Ingress) accept(ctx context.Context, x *exchange, job *store.Record) *apierror.Problem {
 	location := "/v1/jobs/" + job.ID
 	if x.namedInBody { // a GET has no body to name the user in
 		location += "?user=" + url.QueryEscape(job.User)
@@ -59,7 +62,7 @@ func (in *Ingress) accept(ctx context.Context, x *exchange, job *store.Record) *
 	return in.sendJob(ctx, x, http.StatusAccepted, job)
 }
 
-func (in *Ingress) getJob(ctx context.Context, x *exchange) *wire.Problem {
+func (in *Ingress) getJob(ctx context.Context, x *exchange) *apierror.Problem {
 	var wait time.Duration
 	job, problem := in.ownJob(ctx, x)
 	if problem == nil && x.args.Wait != "" {
@@ -80,7 +83,7 @@ func (in *Ingress) getJob(ctx context.Context, x *exchange) *wire.Problem {
 	return in.sendJob(ctx, x, http.StatusOK, job)
 }
 
-func (in *Ingress) cancelJob(ctx context.Context, x *exchange) *wire.Problem {
+func (in *Ingress) cancelJob(ctx context.Context, x *exchange) *apierror.Problem {
 	job, problem := in.ownJob(ctx, x)
 	if problem != nil {
 		return problem
@@ -96,10 +99,10 @@ func (in *Ingress) cancelJob(ctx context.Context, x *exchange) *wire.Problem {
 	return in.sendJob(ctx, x, http.StatusOK, job)
 }
 
-func (in *Ingress) listJobs(ctx context.Context, x *exchange) *wire.Problem {
+func (in *Ingress) listJobs(ctx context.Context, x *exchange) *apierror.Problem {
 	cursor, err := strconv.ParseUint("0"+x.args.After, 10, 63)
 	if err != nil {
-		return wire.Problemf(wire.InvalidRequest, `after must be the "next" of an earlier page, not %.40q.`, x.args.After)
+		return apierror.Problemf(apierror.InvalidRequest, `after must be the "next" of an earlier page, not %.40q.`, x.args.After)
 	}
 	limit := min(x.args.Limit, largestPage)
 	if limit <= 0 {
@@ -129,7 +132,7 @@ func (in *Ingress) listJobs(ctx context.Context, x *exchange) *wire.Problem {
 }
 
 // ownJob finds the job that the caller names. Another's is as good as not there.
-func (in *Ingress) ownJob(ctx context.Context, x *exchange) (*store.Record, *wire.Problem) {
+func (in *Ingress) ownJob(ctx context.Context, x *exchange) (*store.Record, *apierror.Problem) {
 	if !store.ValidID(x.args.ID) {
 		return nil, jobNotFound(x.args.ID)
 	}
@@ -140,19 +143,19 @@ func (in *Ingress) ownJob(ctx context.Context, x *exchange) (*store.Record, *wir
 	return job, problem
 }
 
-func jobNotFound(id string) *wire.Problem {
-	return wire.Problemf(wire.JobNotFound,
+func jobNotFound(id string) *apierror.Problem {
+	return apierror.Problemf(apierror.JobNotFound,
 		"You have no job %.60q. Ask with the key and X-User-Id that made it; a result is kept only for keep_results.", id)
 }
 
-func (in *Ingress) fetch(ctx context.Context, id string) (*store.Record, *wire.Problem) {
+func (in *Ingress) fetch(ctx context.Context, id string) (*store.Record, *apierror.Problem) {
 	storeCtx, cancel := in.storeContext(ctx, 0)
 	defer cancel()
 	job, err := in.cfg.Jobs.Get(storeCtx, id)
 	return job, in.readProblem(ctx, id, err)
 }
 
-func (in *Ingress) storedAnswer(ctx context.Context, x *exchange, job *store.Record) ([]byte, *wire.Problem) {
+func (in *Ingress) storedAnswer(ctx context.Context, x *exchange, job *store.Record) ([]byte, *apierror.Problem) {
 	release, problem := in.answerMemory.of(x.owner.Key).take(ctx, job.BodySize(), memoryPatience)
 	if problem != nil {
 		return nil, problem
@@ -164,7 +167,7 @@ func (in *Ingress) storedAnswer(ctx context.Context, x *exchange, job *store.Rec
 	return body, in.readProblem(ctx, job.ID, err)
 }
 
-func (in *Ingress) readProblem(ctx context.Context, id string, err error) *wire.Problem {
+func (in *Ingress) readProblem(ctx context.Context, id string, err error) *apierror.Problem {
 	switch {
 	case err == nil:
 		return nil
@@ -177,7 +180,7 @@ func (in *Ingress) readProblem(ctx context.Context, id string, err error) *wire.
 	}
 }
 
-func (in *Ingress) sendJob(ctx context.Context, x *exchange, status int, job *store.Record) *wire.Problem {
+func (in *Ingress) sendJob(ctx context.Context, x *exchange, status int, job *store.Record) *apierror.Problem {
 	view, problem := in.view(ctx, x, job)
 	if problem != nil {
 		return problem
@@ -186,12 +189,12 @@ func (in *Ingress) sendJob(ctx context.Context, x *exchange, status int, job *st
 	return sendJSON(x, status, view)
 }
 
-func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jobView, *wire.Problem) {
+func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jobView, *apierror.Problem) {
 	view := jobView{ID: job.ID, Object: "job", Model: job.Model, CreatedAt: job.Created.Unix()}
 	end := job.End
 	if end == nil {
 		place := in.place(ctx, job.ID)
-		if view.Status, view.Position = place.Status, place.Position; place.Status == wire.Queued && place.ETA >= 0 {
+		if view.Status, view.Position = place.Status, place.Position; place.Status == work.Queued && place.ETA >= 0 {
 			view.ETA = new(math.Ceil(place.ETA.Seconds()))
 		}
 		return view, nil
@@ -213,13 +216,13 @@ func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jo
 }
 
 // place asks where a job stands. One that no dispatcher has seen yet is at the back.
-func (in *Ingress) place(ctx context.Context, id string) wire.Place {
+func (in *Ingress) place(ctx context.Context, id string) status.Place {
 	if in.room.hasDispatcher() {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
-		if place, err := wire.AskPlace.Ask(ctx, in.cfg.Conn.NATS, id); err == nil && place.Status != "" {
+		if place, err := bus.AskPlace.Ask(ctx, in.cfg.Conn.NATS, id); err == nil && place.Status != "" {
 			return place
 		}
 	}
-	return wire.Place{Status: wire.Queued, Position: max(1, in.room.Jobs()), ETA: -1}
+	return status.Place{Status: work.Queued, Position: max(1, in.room.Jobs()), ETA: -1}
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
 )
 
 const (
@@ -48,7 +48,7 @@ func (a allowance) limits() (own, whole *semaphore.Weighted) {
 }
 
 // take waits at most patience for room for a body, and returns a function that gives it back.
-func (a allowance) take(ctx context.Context, size int64, patience time.Duration) (release func(), problem *wire.Problem) {
+func (a allowance) take(ctx context.Context, size int64, patience time.Duration) (release func(), problem *apierror.Problem) {
 	if size <= smallBody {
 		return func() {}, nil
 	}
@@ -62,5 +62,5 @@ func (a allowance) take(ctx context.Context, size int64, patience time.Duration)
 		}
 		own.Release(size)
 	}
-	return nil, wire.Problemf(wire.QueueFull, "Too many large requests or answers are passing at once. Try again shortly.").After(5 * time.Second)
+	return nil, apierror.Problemf(apierror.QueueFull, "Too many large requests or answers are passing at once. Try again shortly.").After(5 * time.Second)
 }

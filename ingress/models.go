@@ -8,7 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -36,7 +37,7 @@ func (x *exchange) viewModel(name string) (view modelView, usable bool) {
 	return modelView{ID: name, Object: "model", OwnedBy: model.Provider.Name, Type: "model", DisplayName: name}, true
 }
 
-func (in *Ingress) listModels(_ context.Context, x *exchange) *wire.Problem {
+func (in *Ingress) listModels(_ context.Context, x *exchange) *apierror.Problem {
 	names := slices.Collect(maps.Keys(x.policy.Models))
 	if x.policy.Models[policy.Wildcard] != nil {
 		names = append(names, in.providerModels(x.policy)...)
@@ -51,7 +52,7 @@ func (in *Ingress) listModels(_ context.Context, x *exchange) *wire.Problem {
 	return sendJSON(x, http.StatusOK, list)
 }
 
-func (in *Ingress) getModel(_ context.Context, x *exchange) *wire.Problem {
+func (in *Ingress) getModel(_ context.Context, x *exchange) *apierror.Problem {
 	view, usable := x.viewModel(x.args.ID)
 	if !usable {
 		return modelNotFound(x.args.ID)
@@ -81,7 +82,7 @@ func (in *Ingress) providerModels(p *policy.Policy) []string {
 	}
 	ctx, cancel := context.WithTimeout(in.callers, timeout)
 	defer cancel()
-	names, err := wire.AskModels.Ask(ctx, in.cfg.Conn.NATS, struct{}{})
+	names, err := bus.AskModels.Ask(ctx, in.cfg.Conn.NATS, struct{}{})
 	if l.digest, l.until = p.Digest, time.Now().Add(keepFailure); err == nil && len(names) > 0 {
 		l.names, l.until = names, time.Now().Add(keepList)
 	}

@@ -16,9 +16,11 @@ import (
 	"github.com/nats-io/nats.go/micro"
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -71,7 +73,7 @@ func (in *Ingress) openNATS() (*natsDoors, error) {
 func (d *natsDoors) handle(r route, request micro.Request) {
 	reply := request.Reply()
 	// Where callers share Sluice's account, an answer sent to such a subject would land in the store.
-	if reply == "" || strings.HasPrefix(reply, wire.Prefix) || strings.HasPrefix(reply, "$") || strings.HasPrefix(reply, natsPrefix) {
+	if reply == "" || strings.HasPrefix(reply, bus.Prefix) || strings.HasPrefix(reply, "$") || strings.HasPrefix(reply, natsPrefix) {
 		return
 	}
 	header := http.Header{}
@@ -88,14 +90,14 @@ func (d *natsDoors) handle(r route, request micro.Request) {
 		d.in.serve(ctx, r, header, door)
 	})
 	if !started {
-		newExchange(r.endpoint, header, door).refuse(wire.Problemf(wire.QueueFull,
+		newExchange(r.endpoint, header, door).refuse(apierror.Problemf(apierror.QueueFull,
 			"%d calls are waiting on this Sluice process. Try again shortly, or send Prefer: respond-async.", mostNATSCalls).After(5 * time.Second))
 	}
 }
 
 // asksForStream looks at a body that is not checked yet, since a caller who is refused at the door waits for the end of a stream too.
-func asksForStream(endpoint wire.Endpoint, body []byte) bool {
-	streams := endpoint == wire.Chat || endpoint == wire.Responses || endpoint == wire.Messages
+func asksForStream(endpoint api.Endpoint, body []byte) bool {
+	streams := endpoint == api.Chat || endpoint == api.Responses || endpoint == api.Messages
 	return streams && gjson.GetBytes(body, "stream").Type == gjson.True
 }
 
@@ -122,9 +124,9 @@ type natsDoor struct {
 	sent        int
 }
 
-func (d *natsDoor) guard(*policy.Policy) *wire.Problem { return nil }
+func (d *natsDoor) guard(*policy.Policy) *apierror.Problem { return nil }
 
-func (d *natsDoor) readBody(ctx context.Context, most int64, room allowance) ([]byte, func(), *wire.Problem) {
+func (d *natsDoor) readBody(ctx context.Context, most int64, room allowance) ([]byte, func(), *apierror.Problem) {
 	const patience = 100 * time.Millisecond // it has arrived already, so a long wait would save no memory
 	body := d.body
 	d.body = nil
@@ -135,9 +137,9 @@ func (d *natsDoor) readBody(ctx context.Context, most int64, room allowance) ([]
 	return body, release, problem
 }
 
-func (d *natsDoor) arguments() (args arguments, problem *wire.Problem) {
+func (d *natsDoor) arguments() (args arguments, problem *apierror.Problem) {
 	if len(bytes.TrimSpace(d.body)) > 0 && json.Unmarshal(d.body, &args) != nil {
-		problem = wire.Problemf(wire.InvalidRequest, `The body must be a JSON object such as {"id": "job_…", "wait": "30s"} or {"after": "…", "limit": 100}.`)
+		problem = apierror.Problemf(apierror.InvalidRequest, `The body must be a JSON object such as {"id": "job_…", "wait": "30s"} or {"after": "…", "limit": 100}.`)
 	}
 	return args, problem
 }

@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -20,23 +22,23 @@ type quotaView struct {
 }
 
 type bucketView struct {
-	Scope     wire.Scope `json:"scope"`
-	Burst     int        `json:"burst"`
-	Rate      float64    `json:"rate"`
-	Remaining int        `json:"remaining"`
-	Next      float64    `json:"next_token_seconds"`
+	Scope     budget.Scope `json:"scope"`
+	Burst     int          `json:"burst"`
+	Rate      float64      `json:"rate"`
+	Remaining int          `json:"remaining"`
+	Next      float64      `json:"next_token_seconds"`
 }
 
 type budgetView struct {
-	Scope     wire.Scope `json:"scope"`
-	Limit     float64    `json:"limit_usd"`
-	Spent     float64    `json:"spent_usd"`
-	Held      float64    `json:"held_usd"`
-	Remaining float64    `json:"remaining_usd"`
-	ResetsAt  time.Time  `json:"resets_at"`
+	Scope     budget.Scope `json:"scope"`
+	Limit     float64      `json:"limit_usd"`
+	Spent     float64      `json:"spent_usd"`
+	Held      float64      `json:"held_usd"`
+	Remaining float64      `json:"remaining_usd"`
+	ResetsAt  time.Time    `json:"resets_at"`
 }
 
-func (in *Ingress) getQuota(ctx context.Context, x *exchange) *wire.Problem {
+func (in *Ingress) getQuota(ctx context.Context, x *exchange) *apierror.Problem {
 	ctx, cancel := in.storeContext(ctx, 0)
 	defer cancel()
 	quota := quotaView{Object: "quota", Key: x.owner.Key, User: x.owner.User, Tier: x.tier.Name, Buckets: []bucketView{}}
@@ -48,14 +50,14 @@ func (in *Ingress) getQuota(ctx context.Context, x *exchange) *wire.Problem {
 		next := math.Ceil(level.Next.Seconds()*1000) / 1000
 		quota.Buckets = append(quota.Buckets, bucketView{id.Scope(), id.Burst, id.Rate, level.Remaining, next})
 	}
-	var problem *wire.Problem
+	var problem *apierror.Problem
 	if quota.Budgets, problem = in.budgets(ctx, x); problem != nil {
 		return problem
 	}
 	return sendJSON(x, http.StatusOK, quota)
 }
 
-func (in *Ingress) budgets(ctx context.Context, x *exchange) ([]budgetView, *wire.Problem) {
+func (in *Ingress) budgets(ctx context.Context, x *exchange) ([]budgetView, *apierror.Problem) {
 	views := []budgetView{}
 	var keyBudget policy.Money
 	if x.key != nil {
@@ -66,18 +68,18 @@ func (in *Ingress) budgets(ctx context.Context, x *exchange) ([]budgetView, *wir
 	}
 	ctx, cancel := context.WithTimeout(ctx, 4*askTimeout)
 	defer cancel()
-	accounts, err := wire.AskAccounts.Ask(ctx, in.cfg.Conn.NATS, x.owner)
+	accounts, err := bus.AskAccounts.Ask(ctx, in.cfg.Conn.NATS, x.owner)
 	if err != nil {
-		return nil, wire.Problemf(wire.StoreUnavailable, "No dispatcher is active to tell what has been spent. Try again shortly.").After(2 * time.Second)
+		return nil, apierror.Problemf(apierror.StoreUnavailable, "No dispatcher is active to tell what has been spent. Try again shortly.").After(2 * time.Second)
 	}
 	reset := x.policy.Budget.Reset(time.Now())
-	add := func(scope wire.Scope, limit policy.Money, a wire.Account) {
+	add := func(scope budget.Scope, limit policy.Money, a budget.Account) {
 		if limit > 0 {
 			views = append(views, budgetView{scope, limit.USD(), a.Spent.USD(), a.Held.USD(), max(0, limit-a.Spent-a.Held).USD(), reset})
 		}
 	}
-	add(wire.UserScope, x.tier.DailyBudget, accounts.User)
-	add(wire.KeyScope, keyBudget, accounts.Key)
-	add(wire.SystemScope, x.policy.Budget.Daily, accounts.System)
+	add(budget.UserScope, x.tier.DailyBudget, accounts.User)
+	add(budget.KeyScope, keyBudget, accounts.Key)
+	add(budget.SystemScope, x.policy.Budget.Daily, accounts.System)
 	return views, nil
 }

@@ -8,16 +8,16 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/ingress/internal/mailbox"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/sse"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 // endGrace covers an SDK that hangs up at the final event, just before the piece that ends the reply.
 const endGrace = 100 * time.Millisecond
 
 // relay passes a job's reply to its caller, and cancels the job if the caller goes.
-func (in *Ingress) relay(ctx context.Context, x *exchange, job *store.Record, box *mailbox.Box) *wire.Problem {
+func (in *Ingress) relay(ctx context.Context, x *exchange, job *store.Record, box *mailbox.Box) *apierror.Problem {
 	w := &waiter{exchange: x, in: in, job: job, box: box, deadline: time.Now().Add(job.MaxWait), lookEvery: firstLook}
 	silence := time.NewTimer(min(firstLook, job.MaxWait))
 	defer silence.Stop()
@@ -58,7 +58,7 @@ func (x *exchange) fill() error {
 }
 
 // deliver sends what has arrived. It returns a problem that the caller has yet to be told of.
-func (x *exchange) deliver(mail mailbox.Mail) (*wire.Problem, error) {
+func (x *exchange) deliver(mail mailbox.Mail) (*apierror.Problem, error) {
 	head := mail.Head
 	if !x.spoke {
 		if head.Model != "" {
@@ -92,10 +92,10 @@ func (x *exchange) deliver(mail mailbox.Mail) (*wire.Problem, error) {
 }
 
 // replay answers from a finished record.
-func (in *Ingress) replay(ctx context.Context, x *exchange, job *store.Record) *wire.Problem {
+func (in *Ingress) replay(ctx context.Context, x *exchange, job *store.Record) *apierror.Problem {
 	mail := mailbox.Mail{Head: job.End.Head, Last: true}
 	if job.End.Problem == nil {
-		var problem *wire.Problem
+		var problem *apierror.Problem
 		if !job.End.HasAnswer {
 			return answerLost()
 		}
@@ -107,7 +107,7 @@ func (in *Ingress) replay(ctx context.Context, x *exchange, job *store.Record) *
 	return problem
 }
 
-func (w *waiter) hangUp(ctx context.Context) *wire.Problem {
+func (w *waiter) hangUp(ctx context.Context) *apierror.Problem {
 	if !w.spoke || !endsSoon(w.box) {
 		w.in.abandon(w.job, w.box.Take().Head)
 	}
@@ -128,9 +128,9 @@ func endsSoon(box *mailbox.Box) bool {
 }
 
 // gone is what to say to a caller whose context has ended, in case they still listen.
-func gone(ctx context.Context) *wire.Problem {
+func gone(ctx context.Context) *apierror.Problem {
 	if errors.Is(context.Cause(ctx), errShutdown) {
-		return wire.Problemf(wire.StoreUnavailable, "This Sluice process is shutting down. Send the request again.").After(time.Second)
+		return apierror.Problemf(apierror.StoreUnavailable, "This Sluice process is shutting down. Send the request again.").After(time.Second)
 	}
 	return hungUp
 }

@@ -12,9 +12,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -27,7 +28,7 @@ const (
 )
 
 // newJob checks a request, and returns its record and the body to store.
-func (x *exchange) newJob(raw []byte) (*store.Record, []byte, *wire.Problem) {
+func (x *exchange) newJob(raw []byte) (*store.Record, []byte, *apierror.Problem) {
 	request, problem := dialect.Read(x.endpoint, raw)
 	x.identify(request.User)
 	if problem != nil {
@@ -36,12 +37,12 @@ func (x *exchange) newJob(raw []byte) (*store.Record, []byte, *wire.Problem) {
 	if x.tier.MaxTokens > 0 {
 		request = dialect.CapOutput(x.endpoint, request, x.tier.MaxTokens)
 	}
-	job := &store.Record{Stream: request.Stream, Job: wire.Job{
+	job := &store.Record{Stream: request.Stream, Job: work.Job{
 		Owner: x.owner, Tier: x.tier.Name, Endpoint: x.endpoint, Size: request.Size,
 		Model: strings.Clone(cmp.Or(request.Model, x.policy.DefaultModel)), Async: prefersAsync(x.request),
 	}}
 	if job.Async && job.Stream {
-		return nil, nil, wire.Problemf(wire.InvalidRequest, `An async job is not streamed. Leave out "stream": true, or Prefer: respond-async.`)
+		return nil, nil, apierror.Problemf(apierror.InvalidRequest, `An async job is not streamed. Leave out "stream": true, or Prefer: respond-async.`)
 	}
 	problem = cmp.Or(x.checkModel(job), x.setMaxWait(job), x.setID(job, raw), x.setForward(job))
 	return job, request.Body, problem
@@ -63,33 +64,33 @@ func validModelName(name string) bool {
 		utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
-func (x *exchange) checkModel(job *store.Record) *wire.Problem {
+func (x *exchange) checkModel(job *store.Record) *apierror.Problem {
 	switch {
 	case job.Model == "":
-		return wire.Problemf(wire.InvalidRequest, `The request names no "model", and there is no default_model. GET /v1/models lists them.`)
+		return apierror.Problemf(apierror.InvalidRequest, `The request names no "model", and there is no default_model. GET /v1/models lists them.`)
 	case !validModelName(job.Model) || x.policy.Model(job.Model) == nil:
 		return modelNotFound(job.Model)
 	case !x.mayUse(job.Model):
-		return wire.Problemf(wire.ModelNotAllowed, "This key may not use the model %q. It may use: %s.", job.Model, strings.Join(x.key.Models, ", "))
+		return apierror.Problemf(apierror.ModelNotAllowed, "This key may not use the model %q. It may use: %s.", job.Model, strings.Join(x.key.Models, ", "))
 	}
 	chain := x.policy.Chain(job.Model, job.Endpoint.API())
 	if len(chain) == 0 {
-		return wire.Problemf(wire.ModelNotFound,
+		return apierror.Problemf(apierror.ModelNotFound,
 			"The model %q is not served on the %s API. Use another API, or add %[2]s to its provider's api list.", job.Model, job.Endpoint.API())
 	}
 	if !slices.ContainsFunc(chain, func(name string) bool { return job.Size.Fits(x.policy.Model(name)) }) {
-		return wire.Problemf(wire.RequestTooLarge,
+		return apierror.Problemf(apierror.RequestTooLarge,
 			"The request comes to about %d tokens, which is more than a minute's allowance (tpm) of %s. Send less at a time, or raise tpm.",
 			job.Size.Input+job.Size.Output*job.Size.Choices, strings.Join(chain, ", "))
 	}
 	return nil
 }
 
-func modelNotFound(name string) *wire.Problem {
-	return wire.Problemf(wire.ModelNotFound, "There is no model %.100q. GET /v1/models lists those that you can use.", name)
+func modelNotFound(name string) *apierror.Problem {
+	return apierror.Problemf(apierror.ModelNotFound, "There is no model %.100q. GET /v1/models lists those that you can use.", name)
 }
 
-func (x *exchange) setMaxWait(job *store.Record) *wire.Problem {
+func (x *exchange) setMaxWait(job *store.Record) *apierror.Problem {
 	if job.MaxWait = x.policy.Queue.MaxWait; job.Async {
 		job.MaxWait = x.policy.Queue.MaxWaitAsync
 	}
@@ -102,14 +103,14 @@ func (x *exchange) setMaxWait(job *store.Record) *wire.Problem {
 	return problem
 }
 
-func (x *exchange) setID(job *store.Record, raw []byte) *wire.Problem {
+func (x *exchange) setID(job *store.Record, raw []byte) *apierror.Problem {
 	key := strings.Trim(x.request.Get("Idempotency-Key"), `"`)
 	if key == "" {
 		job.ID = store.NewID()
 		return nil
 	}
 	if len(key) > longestIdempotencyKey {
-		return wire.Problemf(wire.InvalidRequest, "Idempotency-Key is longer than %d bytes. A UUID will do.", longestIdempotencyKey)
+		return apierror.Problemf(apierror.InvalidRequest, "Idempotency-Key is longer than %d bytes. A UUID will do.", longestIdempotencyKey)
 	}
 	sum := sha256.Sum256(raw)
 	job.ID, job.Digest = store.IdempotentID(x.owner, key), hex.EncodeToString(sum[:16])
@@ -122,7 +123,7 @@ var (
 )
 
 // setForward picks the headers that the provider gets too. Keys are never among them.
-func (x *exchange) setForward(job *store.Record) *wire.Problem {
+func (x *exchange) setForward(job *store.Record) *apierror.Problem {
 	var names []string
 	for name := range x.request {
 		if strings.HasPrefix(name, "Anthropic-") || name == "Openai-Beta" {
@@ -136,11 +137,11 @@ func (x *exchange) setForward(job *store.Record) *wire.Problem {
 	for _, name := range names {
 		for _, value := range x.request[name] {
 			if size += len(name) + len(value); size > mostForwarded {
-				return wire.Problemf(wire.InvalidRequest, "The anthropic-* and trace headers come to more than %d bytes. Send fewer.", mostForwarded)
+				return apierror.Problemf(apierror.InvalidRequest, "The anthropic-* and trace headers come to more than %d bytes. Send fewer.", mostForwarded)
 			}
 			// The provider's client would refuse it, and that would count against the provider.
 			if !headerLine.MatchString(name + ":" + value) {
-				return wire.Problemf(wire.InvalidRequest, "The header %.60q must be printable ASCII.", name)
+				return apierror.Problemf(apierror.InvalidRequest, "The header %.60q must be printable ASCII.", name)
 			}
 			job.Forward = append(job.Forward, store.Header{Name: name, Value: value})
 		}

@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/ingress/internal/bounds"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 const (
@@ -35,7 +37,7 @@ type room struct {
 
 func newRoom(conn *broker.Conn, jobs *store.Jobs) *room { return &room{conn: conn, jobs: jobs} }
 
-func (r *room) hear(load wire.Load) {
+func (r *room) hear(load status.Load) {
 	r.SetLoad(load)
 	r.heard.Store(new(time.Now()))
 }
@@ -66,13 +68,13 @@ func (r *room) refresh(ctx context.Context) {
 		r.SetSize(size, included, r.hasDispatcher())
 	}
 	if r.hasDispatcher() {
-		if load, err := wire.AskLoad.Ask(ctx, r.conn.NATS, struct{}{}); err == nil {
+		if load, err := bus.AskLoad.Ask(ctx, r.conn.NATS, struct{}{}); err == nil {
 			r.hear(load)
 		}
 	}
 }
 
-func (r *room) reserve(ctx context.Context, x *exchange, bytes int) (*bounds.Seat, *wire.Problem) {
+func (r *room) reserve(ctx context.Context, x *exchange, bytes int) (*bounds.Seat, *apierror.Problem) {
 	seat, problem := r.Reserve(x.policy, x.key, x.owner, int64(bytes))
 	if problem != nil {
 		r.refresh(ctx)

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/ingress/internal/bucket"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // buckets returns the user's, and the key's if it has one.
@@ -18,13 +19,13 @@ func (c *caller) buckets() []bucket.ID {
 		all = append(all, bucket.ID{Owner: c.owner, Limit: bucket.Limit{Burst: c.tier.Burst, Rate: c.tier.Rate}})
 	}
 	if c.key != nil && c.key.Rate > 0 {
-		all = append(all, bucket.ID{Owner: wire.Owner{Key: c.key.Name}, Limit: bucket.Limit{Burst: c.key.Burst, Rate: c.key.Rate}})
+		all = append(all, bucket.ID{Owner: work.Owner{Key: c.key.Name}, Limit: bucket.Limit{Burst: c.key.Burst, Rate: c.key.Rate}})
 	}
 	return all
 }
 
 // peekTokens refuses a flood from memory.
-func (in *Ingress) peekTokens(x *exchange) *wire.Problem {
+func (in *Ingress) peekTokens(x *exchange) *apierror.Problem {
 	for _, id := range x.buckets() {
 		if verdict := in.buckets.Peek(id, x.tier.Wait); !verdict.Granted {
 			return x.rateLimited(id, verdict)
@@ -35,7 +36,7 @@ func (in *Ingress) peekTokens(x *exchange) *wire.Problem {
 
 // takeTokens takes one from each bucket, and waits until they are good. The
 // user's is first, so that a user over their own limit costs the key nothing.
-func (in *Ingress) takeTokens(ctx context.Context, x *exchange) *wire.Problem {
+func (in *Ingress) takeTokens(ctx context.Context, x *exchange) *apierror.Problem {
 	storeCtx, cancel := in.storeContext(in.callers, 0)
 	defer cancel()
 	wait, fewest := time.Duration(0), math.MaxInt
@@ -58,10 +59,10 @@ func (in *Ingress) takeTokens(ctx context.Context, x *exchange) *wire.Problem {
 	return nil
 }
 
-func (x *exchange) rateLimited(id bucket.ID, verdict bucket.Verdict) *wire.Problem {
+func (x *exchange) rateLimited(id bucket.ID, verdict bucket.Verdict) *apierror.Problem {
 	x.setRateLimit(id, verdict.Level)
 	wait := verdict.Wait - x.tier.Wait
-	return wire.Problemf(wire.RateLimitExceeded, "This %s may send %d requests at once and %g a second. Please try again in %ss.",
+	return apierror.Problemf(apierror.RateLimitExceeded, "This %s may send %d requests at once and %g a second. Please try again in %ss.",
 		id.Scope(), id.Burst, id.Rate, seconds(wait)).After(wait)
 }
 

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -18,10 +19,10 @@ const (
 type traffic struct {
 	mu               sync.Mutex
 	offered, refused int
-	users, keys      map[wire.Owner]int
+	users, keys      map[work.Owner]int
 }
 
-func (t *traffic) count(owner wire.Owner, refused bool) {
+func (t *traffic) count(owner work.Owner, refused bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.offered++; refused {
@@ -31,17 +32,17 @@ func (t *traffic) count(owner wire.Owner, refused bool) {
 		return
 	}
 	if t.users == nil {
-		t.users, t.keys = map[wire.Owner]int{}, map[wire.Owner]int{}
+		t.users, t.keys = map[work.Owner]int{}, map[work.Owner]int{}
 	}
-	t.keys[wire.Owner{Key: owner.Key}]++
+	t.keys[work.Owner{Key: owner.Key}]++
 	if len(t.users) < mostWatched || t.users[owner] > 0 {
 		t.users[owner]++
 	}
 }
 
-func (t *traffic) take() wire.Traffic {
+func (t *traffic) take() status.Traffic {
 	t.mu.Lock()
-	report, users, keys := wire.Traffic{Offered: t.offered, Refused: t.refused}, t.users, t.keys
+	report, users, keys := status.Traffic{Offered: t.offered, Refused: t.refused}, t.users, t.keys
 	t.offered, t.refused, t.users, t.keys = 0, 0, nil, nil
 	t.mu.Unlock()
 	report.Busiest, report.Keys = ranked(users), ranked(keys)
@@ -49,11 +50,11 @@ func (t *traffic) take() wire.Traffic {
 	return report
 }
 
-func ranked(counts map[wire.Owner]int) []wire.UserLoad {
-	loads := make([]wire.UserLoad, 0, len(counts))
+func ranked(counts map[work.Owner]int) []status.UserLoad {
+	loads := make([]status.UserLoad, 0, len(counts))
 	for owner, n := range counts {
-		loads = append(loads, wire.UserLoad{Owner: owner, Jobs: n})
+		loads = append(loads, status.UserLoad{Owner: owner, Jobs: n})
 	}
-	slices.SortFunc(loads, func(a, b wire.UserLoad) int { return cmp.Compare(b.Jobs, a.Jobs) })
+	slices.SortFunc(loads, func(a, b status.UserLoad) int { return cmp.Compare(b.Jobs, a.Jobs) })
 	return loads
 }

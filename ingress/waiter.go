@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/ingress/internal/mailbox"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -33,7 +35,7 @@ type waiter struct {
 }
 
 // look checks on a silent job. It returns when to look again, or 0 if the wait is over.
-func (w *waiter) look(ctx context.Context) (again time.Duration, problem *wire.Problem) {
+func (w *waiter) look(ctx context.Context) (again time.Duration, problem *apierror.Problem) {
 	lookCtx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	job, err := w.in.cfg.Jobs.Get(lookCtx, w.job.ID)
@@ -46,7 +48,7 @@ func (w *waiter) look(ctx context.Context) (again time.Duration, problem *wire.P
 	case err != nil && time.Since(w.failingSince) < storePatience:
 		return time.Second, nil
 	case err != nil:
-		w.in.abandon(w.job, wire.Head{})
+		w.in.abandon(w.job, work.Head{})
 		return 0, w.in.storeDown(err)
 	case job.End != nil && (w.box.Stirred() || !w.finished):
 		w.finished = true
@@ -72,10 +74,10 @@ func (w *waiter) look(ctx context.Context) (again time.Duration, problem *wire.P
 func (w *waiter) expire(ctx context.Context, job *store.Record) {
 	askCtx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	if running, _ := wire.AskRunning.Ask(askCtx, w.in.cfg.Conn.NATS, job.ID); running || w.spoke {
+	if running, _ := bus.AskRunning.Ask(askCtx, w.in.cfg.Conn.NATS, job.ID); running || w.spoke {
 		return
 	}
-	end := store.Ending(wire.Problemf(wire.QueueTimeout,
+	end := store.Ending(apierror.Problemf(apierror.QueueTimeout,
 		"The job waited %s (max_wait) and no dispatcher is active. Try again, or send Prefer: respond-async to let it wait longer.",
 		job.MaxWait).After(5 * time.Second))
 	end.Waited = job.MaxWait
@@ -85,7 +87,7 @@ func (w *waiter) expire(ctx context.Context, job *store.Record) {
 	_, _ = w.in.cfg.Jobs.Withdraw(storeCtx, job, end, nil, w.policy.Queue.KeepResults)
 }
 
-func answerLost() *wire.Problem {
-	return wire.Problemf(wire.StoreUnavailable,
+func answerLost() *apierror.Problem {
+	return apierror.Problemf(apierror.StoreUnavailable,
 		"The job finished, but its answer was lost on the way here. Send it again; with an Idempotency-Key, answers are stored.").After(time.Second)
 }

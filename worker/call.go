@@ -9,11 +9,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
-	"github.com/sluice/sluice/worker/internal/attempt"
+	"github.com/sluice/sluice/worker/internal/provider"
 )
 
 // loadTimeout bounds the reading of a job, after which its grant goes back.
@@ -25,33 +28,33 @@ var errBodyLost = errors.New("the job is queued and its body is gone")
 type call struct {
 	*Worker
 
-	grant  wire.Grant
+	grant  attempt.Grant
 	cancel context.CancelCauseFunc
 	spoke  atomic.Bool
 	job    *store.Record
 	model  *policy.Model
 }
 
-func (c *call) describe() wire.Call {
-	described := wire.Call{Attempt: c.grant.Attempt, Job: c.grant.Job, Spoke: c.spoke.Load()}
+func (c *call) describe() attempt.Call {
+	described := attempt.Call{Attempt: c.grant.Attempt, Job: c.grant.Job, Spoke: c.spoke.Load()}
 	if c.grant.OtherModel {
 		described.Fallback = c.grant.Model
 	}
 	return described
 }
 
-func (c *call) report(outcome wire.Outcome) {
+func (c *call) report(outcome attempt.Outcome) {
 	outcome.Attempt, outcome.Job = c.grant.Attempt, c.grant.Job
-	_ = wire.Outcomes.Publish(c.cfg.Conn.NATS, outcome) // the beats show if it is lost
+	_ = bus.Outcomes.Publish(c.cfg.Conn.NATS, outcome) // the beats show if it is lost
 }
 
-func (c *call) run(ctx context.Context) wire.Outcome {
+func (c *call) run(ctx context.Context) attempt.Outcome {
 	body, err := c.load(ctx)
 	switch {
 	case errors.Is(err, errBodyLost):
-		return c.fail(wire.Problemf(wire.StoreUnavailable, "The store has lost this job's request, as a power cut can make it. Send it again."))
+		return c.fail(apierror.Problemf(apierror.StoreUnavailable, "The store has lost this job's request, as a power cut can make it. Send it again."))
 	case errors.Is(err, store.ErrNotFound) || errors.Is(context.Cause(ctx), errUnwanted):
-		return c.unsent(wire.Outcome{Verdict: wire.Stopped})
+		return c.unsent(attempt.Outcome{Verdict: attempt.Stopped})
 	case err != nil:
 		return c.giveBack()
 	}
@@ -59,12 +62,12 @@ func (c *call) run(ctx context.Context) wire.Outcome {
 
 	current := c.policy()
 	if c.model = current.Model(c.grant.Model); c.model == nil {
-		failure := &wire.Failure{Message: "a worker's policy has no such model; give every process the same policy"}
-		return c.unsent(wire.Outcome{Verdict: wire.Faulted, Failure: failure})
+		failure := &attempt.Failure{Message: "a worker's policy has no such model; give every process the same policy"}
+		return c.unsent(attempt.Outcome{Verdict: attempt.Faulted, Failure: failure})
 	}
 	prepared, err := c.provider.Prepare(c.request(current, body.data))
 	if err != nil {
-		return c.fail(wire.Problemf(wire.InvalidRequest, "The request cannot be sent to %s: %v.", c.grant.Model, err))
+		return c.fail(apierror.Problemf(apierror.InvalidRequest, "The request cannot be sent to %s: %v.", c.grant.Model, err))
 	}
 	if !c.mayStillSend(c.grant) {
 		body = c.bodies.park(body)
@@ -74,11 +77,11 @@ func (c *call) run(ctx context.Context) wire.Outcome {
 }
 
 // fail ends a job that can never be sent, unless it has finished meanwhile.
-func (c *call) fail(problem *wire.Problem) wire.Outcome {
+func (c *call) fail(problem *apierror.Problem) attempt.Outcome {
 	if _, err := c.cfg.Jobs.Withdraw(c.life, c.job, store.Ending(problem), nil, c.policy().Queue.KeepResults); err != nil {
 		return c.giveBack()
 	}
-	return c.unsent(wire.Outcome{Verdict: wire.Stopped})
+	return c.unsent(attempt.Outcome{Verdict: attempt.Stopped})
 }
 
 // load reads the job and its request. It is store.ErrNotFound if the job has finished meanwhile.
@@ -101,8 +104,8 @@ func (c *call) load(ctx context.Context) (request body, err error) {
 	return request, err
 }
 
-func (c *call) request(current *policy.Policy, body []byte) attempt.Request {
-	request := attempt.Request{
+func (c *call) request(current *policy.Policy, body []byte) provider.Request {
+	request := provider.Request{
 		Endpoint: c.job.Endpoint, Body: body, Stream: c.job.Stream, Size: c.job.Size,
 		Name: c.grant.Model, Model: c.model, Resume: c.grant.Resume,
 	}
@@ -120,11 +123,11 @@ func (c *call) request(current *policy.Policy, body []byte) attempt.Request {
 	return request
 }
 
-func (c *call) send(ctx context.Context, prepared *attempt.Call) wire.Outcome {
+func (c *call) send(ctx context.Context, prepared *provider.Call) attempt.Outcome {
 	reply := c.newReply()
 	sent := time.Now()
 	result := prepared.Do(ctx, reply.stream)
-	outcome := wire.Outcome{
+	outcome := attempt.Outcome{
 		Verdict: result.Verdict, Took: time.Since(sent), Usage: result.Usage, Spoke: result.Spoke,
 		Cost:    c.model.Price.Cost(result.Usage.Input, result.Usage.Cached, result.Usage.Output),
 		Failure: result.Failure, Limit: result.Limit, Blameless: result.Blameless,
@@ -133,15 +136,15 @@ func (c *call) send(ctx context.Context, prepared *attempt.Call) wire.Outcome {
 		outcome.Resume = result.Resume
 		outcome.Resume.NextSeq = reply.next
 	}
-	if outcome.Verdict == wire.Stopped && !errors.Is(context.Cause(ctx), errUnwanted) {
-		outcome.Verdict = wire.Interrupted
+	if outcome.Verdict == attempt.Stopped && !errors.Is(context.Cause(ctx), errUnwanted) {
+		outcome.Verdict = attempt.Interrupted
 	}
 	c.observe(outcome, result.FirstToken)
 	c.settle(outcome)
-	if outcome.Verdict == wire.Answered || outcome.Verdict == wire.Refused {
+	if outcome.Verdict == attempt.Answered || outcome.Verdict == attempt.Refused {
 		if err := reply.finish(result, outcome.Cost); err != nil {
 			c.cfg.Log.Error("could not record a result; the job will run again", "job", c.grant.Job, "error", err)
-			outcome.Verdict = wire.Interrupted
+			outcome.Verdict = attempt.Interrupted
 		}
 	}
 	return outcome
@@ -149,7 +152,7 @@ func (c *call) send(ctx context.Context, prepared *attempt.Call) wire.Outcome {
 
 // canCarry reports whether a stream's text fits in an outcome and in the next grant.
 // JSON's escapes can make it six times as long, and an outcome that is too large is lost whole.
-func (c *call) canCarry(resume *wire.Resume) bool {
+func (c *call) canCarry(resume *attempt.Resume) bool {
 	const otherFields = 16 << 10
 	text, err := json.Marshal(resume.Text)
 	return err == nil && int64(len(text)) <= c.cfg.Conn.NATS.MaxPayload()-otherFields
@@ -158,8 +161,8 @@ func (c *call) canCarry(resume *wire.Resume) bool {
 // settle records what the attempt cost. Where a budget or a stored result
 // depends on it, the answer waits until it is stored; but a store that is
 // choosing a leader does not hold the answer up.
-func (c *call) settle(outcome wire.Outcome) {
-	if outcome.Usage == (wire.Usage{}) && c.grant.Hold == 0 {
+func (c *call) settle(outcome attempt.Outcome) {
+	if outcome.Usage == (work.Usage{}) && c.grant.Hold == 0 {
 		return
 	}
 	stored := c.cfg.Book.Write(c.settlement(outcome))
@@ -171,7 +174,7 @@ func (c *call) settle(outcome wire.Outcome) {
 	}
 }
 
-func (c *call) settlement(outcome wire.Outcome) spend.Entry {
+func (c *call) settlement(outcome attempt.Outcome) spend.Entry {
 	entry := spend.Entry{
 		Kind: spend.Settle, Attempt: c.grant.Attempt, Model: c.grant.Model, At: c.cfg.Conn.Clock.Now(),
 		Amount: outcome.Cost, Usage: outcome.Usage, Held: c.grant.Hold > 0,
@@ -182,17 +185,19 @@ func (c *call) settlement(outcome wire.Outcome) spend.Entry {
 	return entry
 }
 
-func (c *call) giveBack() wire.Outcome { return c.unsent(wire.Outcome{Verdict: wire.Returned}) }
+func (c *call) giveBack() attempt.Outcome {
+	return c.unsent(attempt.Outcome{Verdict: attempt.Returned})
+}
 
 // unsent frees the money that was held for a call that never left.
-func (c *call) unsent(outcome wire.Outcome) wire.Outcome {
+func (c *call) unsent(outcome attempt.Outcome) attempt.Outcome {
 	if c.grant.Hold > 0 {
 		c.cfg.Book.Write(c.settlement(outcome))
 	}
 	return outcome
 }
 
-func (c *call) observe(outcome wire.Outcome, firstToken time.Duration) {
+func (c *call) observe(outcome attempt.Outcome, firstToken time.Duration) {
 	m, model := c.cfg.Metrics, c.model.Name
 	m.Attempts.WithLabelValues(model, string(outcome.Verdict)).Inc()
 	m.ProviderDuration.WithLabelValues(model).Observe(outcome.Took.Seconds())

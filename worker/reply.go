@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"net/http"
 
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
-	"github.com/sluice/sluice/worker/internal/attempt"
+	"github.com/sluice/sluice/worker/internal/provider"
 )
 
 // mostKeptStream bounds the copy of an idempotent stream that is stored for repeats.
@@ -17,7 +19,7 @@ const mostKeptStream = 64 << 20
 type reply struct {
 	*call
 
-	head wire.Head
+	head work.Head
 	next int
 
 	kept     []byte
@@ -25,7 +27,7 @@ type reply struct {
 }
 
 func (c *call) newReply() *reply {
-	r := &reply{call: c, head: wire.Head{Model: c.grant.Model, Attempts: c.grant.Number, Waited: c.grant.Waited}}
+	r := &reply{call: c, head: work.Head{Model: c.grant.Model, Attempts: c.grant.Number, Waited: c.grant.Waited}}
 	if c.grant.Resume != nil {
 		r.next = c.grant.Resume.NextSeq
 		c.spoke.Store(true)
@@ -35,7 +37,7 @@ func (c *call) newReply() *reply {
 
 // stream passes events on as the provider sends them.
 func (r *reply) stream(events []byte) error {
-	piece := wire.Piece{Data: bytes.Clone(events)} // the shortcut keeps it
+	piece := bus.Piece{Data: bytes.Clone(events)} // the shortcut keeps it
 	if !r.head.Streamed {
 		r.head.Status, r.head.Streamed = http.StatusOK, true
 		r.spoke.Store(true)
@@ -50,13 +52,13 @@ func (r *reply) stream(events []byte) error {
 	return nil
 }
 
-func (r *reply) publish(piece wire.Piece) {
+func (r *reply) publish(piece bus.Piece) {
 	if r.job.ReplyTo == "" {
 		return
 	}
 	piece.From, piece.Seq = r.grant.Attempt, r.next
 	// A continuation must not overtake the pieces before it, which may still be in NATS.
-	if r.grant.Resume == nil && r.cfg.Shortcuts.Replies.Send(r.job.ReplyTo, wire.Reply{Job: r.job.ID, Piece: piece}) {
+	if r.grant.Resume == nil && r.cfg.Shortcuts.Replies.Send(r.job.ReplyTo, bus.Reply{Job: r.job.ID, Piece: piece}) {
 		r.next++
 		return
 	}
@@ -64,15 +66,15 @@ func (r *reply) publish(piece wire.Piece) {
 }
 
 // finish records the result and ends the reply.
-func (r *reply) finish(result attempt.Result, cost policy.Money) error {
-	last, answer := wire.Piece{Last: true}, r.kept
+func (r *reply) finish(result provider.Result, cost policy.Money) error {
+	last, answer := bus.Piece{Last: true}, r.kept
 	if !r.head.Streamed {
 		r.head.Status, r.head.ContentType = result.Status, result.ContentType
 		last.Head, last.Data, answer = &r.head, result.Body, result.Body
 	}
-	end := store.End{Head: r.head, Result: wire.Succeeded, Cost: r.grant.Spent + cost, By: r.grant.Attempt.String()}
-	if result.Verdict == wire.Refused {
-		end.Result = wire.Failed
+	end := store.End{Head: r.head, Result: work.Succeeded, Cost: r.grant.Spent + cost, By: r.grant.Attempt.String()}
+	if result.Verdict == attempt.Refused {
+		end.Result = work.Failed
 	}
 	// On a cluster a plain answer is stored too, for a caller whose node dies with the reply on it.
 	end.HasAnswer = r.job.Kept() && !r.overflow || r.cfg.Conn.Replicas > 1 && !r.head.Streamed

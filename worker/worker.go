@@ -12,14 +12,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/policy"
-	"github.com/sluice/sluice/worker/internal/attempt"
+	"github.com/sluice/sluice/worker/internal/provider"
 )
 
 const (
@@ -38,7 +39,7 @@ type Config struct {
 	ID        string
 	Slots     int
 	Conn      *broker.Conn
-	Shortcuts *wire.Shortcuts
+	Shortcuts *bus.Shortcuts
 	Jobs      *store.Jobs
 	Book      *spend.Book
 	Control   *control.Control
@@ -49,10 +50,10 @@ type Config struct {
 // Worker is the worker role of one process.
 type Worker struct {
 	cfg      Config
-	provider *attempt.Client
+	provider *provider.Client
 	bodies   *bodies
 	born     time.Time // zero on the clock that grants are timed by
-	subs     wire.Subscriptions
+	subs     bus.Subscriptions
 
 	// life ends when the drain runs out of time.
 	life    context.Context
@@ -61,7 +62,7 @@ type Worker struct {
 	beating sync.WaitGroup
 
 	mu         sync.Mutex
-	running    map[wire.AttemptID]*call
+	running    map[attempt.AttemptID]*call
 	epoch      uint64
 	epochHeard time.Time
 	draining   bool
@@ -70,17 +71,17 @@ type Worker struct {
 // Start offers the worker's slots to the dispatcher.
 func Start(cfg Config) (*Worker, error) {
 	w := &Worker{
-		cfg: cfg, provider: attempt.NewClient(cfg.Slots), bodies: newBodies(cfg.Jobs),
-		born: time.Now(), running: map[wire.AttemptID]*call{},
+		cfg: cfg, provider: provider.NewClient(cfg.Slots), bodies: newBodies(cfg.Jobs),
+		born: time.Now(), running: map[attempt.AttemptID]*call{},
 	}
 	w.life, w.end = context.WithCancelCause(context.Background())
 	nc := cfg.Conn.NATS
-	w.subs.Add(wire.Grants(cfg.ID).Subscribe(nc, w.take))
-	w.subs.Add(wire.Stops(cfg.ID).Subscribe(nc, w.stop))
-	w.subs.Add(wire.Withdrawals.Subscribe(nc, w.withdraw))
-	w.subs.Add(wire.RollCalls.Subscribe(nc, w.answerRollCall))
-	w.subs.Add(wire.AskRunning.Serve(nc, w.isRunning))
-	w.subs.Add(wire.AskModels.Serve(nc, w.listModels))
+	w.subs.Add(bus.Grants(cfg.ID).Subscribe(nc, w.take))
+	w.subs.Add(bus.Stops(cfg.ID).Subscribe(nc, w.stop))
+	w.subs.Add(bus.Withdrawals.Subscribe(nc, w.withdraw))
+	w.subs.Add(bus.RollCalls.Subscribe(nc, w.answerRollCall))
+	w.subs.Add(bus.AskRunning.Serve(nc, w.isRunning))
+	w.subs.Add(bus.AskModels.Serve(nc, w.listModels))
 	if w.subs.Err != nil {
 		w.subs.Close()
 		return nil, w.subs.Err
@@ -115,7 +116,7 @@ func (w *Worker) clock() time.Duration { return time.Since(w.born) }
 
 func (w *Worker) policy() *policy.Policy { return w.cfg.Control.State().Policy }
 
-func (w *Worker) take(grant wire.Grant) {
+func (w *Worker) take(grant attempt.Grant) {
 	c := &call{Worker: w, grant: grant}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -138,13 +139,13 @@ func (w *Worker) take(grant wire.Grant) {
 
 // mayStillSend is the last check before a call leaves. Grants that piled up
 // during a stall would otherwise reach the provider together.
-func (w *Worker) mayStillSend(grant wire.Grant) bool {
+func (w *Worker) mayStillSend(grant attempt.Grant) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return grant.Attempt.Epoch >= w.epoch && w.clock() <= grant.SendBy
 }
 
-func (w *Worker) stop(id wire.AttemptID) {
+func (w *Worker) stop(id attempt.AttemptID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if c, ok := w.running[id]; ok {
@@ -188,7 +189,7 @@ func (w *Worker) answerRollCall(epoch uint64) {
 
 func (w *Worker) beat() {
 	w.mu.Lock()
-	beat := wire.Beat{Worker: w.cfg.ID, Clock: w.clock(), Epoch: w.epoch, Slots: w.cfg.Slots}
+	beat := attempt.Beat{Worker: w.cfg.ID, Clock: w.clock(), Epoch: w.epoch, Slots: w.cfg.Slots}
 	if w.draining {
 		beat.Slots = 0
 	}
@@ -196,7 +197,7 @@ func (w *Worker) beat() {
 		beat.Running = append(beat.Running, c.describe())
 	}
 	w.mu.Unlock()
-	_ = wire.Beats.Publish(w.cfg.Conn.NATS, beat) // the next one says it all again
+	_ = bus.Beats.Publish(w.cfg.Conn.NATS, beat) // the next one says it all again
 }
 
 func (w *Worker) listModels(struct{}) ([]string, bool) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/admin"
-	"github.com/sluice/sluice/internal/admin/terminal"
+	"github.com/sluice/sluice/admin"
+	"github.com/sluice/sluice/cmd/sluice/internal/terminal"
 )
 
 // usesAdminAPI completes a command that makes one call to the admin API, and prints the answer for people or as JSON.

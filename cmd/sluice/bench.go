@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/sluice/sluice/internal/load"
+	"github.com/sluice/sluice/cmd/sluice/internal/bench"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 func benchCommand() *cobra.Command {
 	var (
-		plan   load.Plan
+		plan   bench.Plan
 		asJSON bool
 	)
 	cmd := &cobra.Command{
@@ -55,21 +55,21 @@ func benchCommand() *cobra.Command {
 	flags.DurationVar(&plan.Duration, "duration", benchDuration, "how long to send")
 	flags.IntVar(&plan.Calls, "calls", 0, "how many calls to send; with --duration, whichever ends first")
 	flags.StringVar(&plan.Key, "key", "", "API key, sent as a bearer token")
-	flags.StringVar(&plan.Model, "model", load.DefaultModel, "the model to ask for")
+	flags.StringVar(&plan.Model, "model", bench.DefaultModel, "the model to ask for")
 	flags.IntVar(&plan.Users, "users", 0, "ids that take turns in X-User-Id")
 	flags.StringVar(&plan.UserPrefix, "user-prefix", "user", "the start of those ids")
 	flags.IntVar(&plan.PromptBytes, "prompt-bytes", 1024, "size of each prompt")
 	flags.IntVar(&plan.MaxTokens, "max-tokens", 0, "cap on each answer's length")
 	flags.BoolVar(&plan.Stream, "stream", false, "stream the answers, and time the first token")
 	flags.BoolVar(&plan.Async, "async", false, "submit async jobs, and time the 202")
-	flags.DurationVar(&plan.Timeout, "timeout", load.DefaultTimeout, "hang up on a call this long after it was due")
-	flags.IntVar(&plan.MaxOpen, "max-open", load.DefaultMaxOpen, "unanswered calls beyond which more are counted as not_sent")
+	flags.DurationVar(&plan.Timeout, "timeout", bench.DefaultTimeout, "hang up on a call this long after it was due")
+	flags.IntVar(&plan.MaxOpen, "max-open", bench.DefaultMaxOpen, "unanswered calls beyond which more are counted as not_sent")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-func runBench(cmd *cobra.Command, plan load.Plan, asJSON bool) error {
-	run, err := load.Start(cmd.Context(), plan)
+func runBench(cmd *cobra.Command, plan bench.Plan, asJSON bool) error {
+	run, err := bench.Start(cmd.Context(), plan)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/cmd/sluice/internal/check"
 )
 
 func checkCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/demo"
+	"github.com/sluice/sluice/cmd/sluice/internal/demo"
 )
 
 func demoCommand() *cobra.Command {

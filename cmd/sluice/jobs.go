@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/cmd/sluice/internal/submit"
 )
 
 func jobsCommand() *cobra.Command {
 	var (
 		caller  apiCaller
-		gateway *batch.Gateway
+		gateway *submit.Gateway
 		wait    time.Duration
 		after   string
 		limit   int
@@ -31,7 +31,7 @@ func jobsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return showAs(&caller, cmd, job, batch.ShowJob)
+			return showAs(&caller, cmd, job, submit.ShowJob)
 		},
 	}
 	get.Flags().DurationVar(&wait, "wait", 0, "wait this long for the job to end")
@@ -43,7 +43,7 @@ func jobsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return showAs(&caller, cmd, job, batch.ShowJob)
+			return showAs(&caller, cmd, job, submit.ShowJob)
 		},
 	}
 
@@ -54,7 +54,7 @@ func jobsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return showAs(&caller, cmd, page, batch.ShowPage)
+			return showAs(&caller, cmd, page, submit.ShowPage)
 		},
 	}
 	list.Flags().StringVar(&after, "after", "", "start after this `cursor`, which the page before gave")
@@ -80,8 +80,8 @@ func (c *apiCaller) addFlags(cmd *cobra.Command) {
 	cmd.PersistentFlags().BoolVar(&c.asJSON, "json", false, "print JSON")
 }
 
-func (c *apiCaller) gateway() (*batch.Gateway, error) {
-	return batch.NewGateway(cmp.Or(os.Getenv("SLUICE_URL"), "http://127.0.0.1:8080"), os.Getenv("SLUICE_KEY"), c.user)
+func (c *apiCaller) gateway() (*submit.Gateway, error) {
+	return submit.NewGateway(cmp.Or(os.Getenv("SLUICE_URL"), "http://127.0.0.1:8080"), os.Getenv("SLUICE_KEY"), c.user)
 }
 
 func showAs[T any](c *apiCaller, cmd *cobra.Command, value T, forPeople func(io.Writer, T) error) error {

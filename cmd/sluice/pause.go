@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/admin"
-	"github.com/sluice/sluice/internal/admin/terminal"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/admin"
+	"github.com/sluice/sluice/cmd/sluice/internal/terminal"
+	"github.com/sluice/sluice/internal/work"
 )
 
 func pauseCommand() *cobra.Command {
@@ -30,14 +30,14 @@ func resumeCommand() *cobra.Command {
 		Example: "  sluice resume user spam-bot --key shop",
 	}
 	target := takesTarget(cmd)
-	return usesAdminAPI(cmd, func(client *admin.Client, _ []string) (wire.Target, error) {
+	return usesAdminAPI(cmd, func(client *admin.Client, _ []string) (work.Target, error) {
 		return client.Resume(cmd.Context(), *target)
 	}, terminal.Resumed)
 }
 
 // takesTarget returns the target that the command's arguments will name.
-func takesTarget(cmd *cobra.Command) *wire.Target {
-	var target wire.Target
+func takesTarget(cmd *cobra.Command) *work.Target {
+	var target work.Target
 	cmd.Flags().StringVar(&target.Key, "key", "", "`name` of the key that the user calls with")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		fields := map[string]*string{"model": &target.Model, "key": &target.Key, "user": &target.User}

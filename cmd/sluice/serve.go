@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/node"
-	"github.com/sluice/sluice/internal/settings"
+	"github.com/sluice/sluice/node"
+	"github.com/sluice/sluice/node/settings"
 )
 
 func serveCommand() *cobra.Command {

@@ -5,13 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/cmd/sluice/internal/submit"
 )
 
 func submitCommand() *cobra.Command {
 	var (
 		caller  apiCaller
-		options batch.Options
+		options submit.Options
 	)
 	cmd := &cobra.Command{
 		Use:   "submit FILE.jsonl",
@@ -27,11 +27,11 @@ func submitCommand() *cobra.Command {
 				return err
 			}
 			options.Input, options.Progress = args[0], cmd.ErrOrStderr()
-			summary, err := batch.Run(cmd.Context(), gateway, options)
+			summary, err := submit.Run(cmd.Context(), gateway, options)
 			if err != nil {
 				return err
 			}
-			if err := showAs(&caller, cmd, summary, batch.ShowSummary); err != nil {
+			if err := showAs(&caller, cmd, summary, submit.ShowSummary); err != nil {
 				return err
 			}
 			if summary.Failed > 0 {
@@ -44,7 +44,7 @@ func submitCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Output, "out", "o", "", "`file` for the results (default FILE.results.jsonl)")
 	flags.StringVar(&options.Endpoint, "endpoint", "chat", "`API` for lines that name none: chat, responses, embeddings or messages")
-	flags.IntVar(&options.Parallel, "parallel", batch.DefaultParallel, "jobs to keep in the gateway at once")
+	flags.IntVar(&options.Parallel, "parallel", submit.DefaultParallel, "jobs to keep in the gateway at once")
 	flags.BoolVar(&options.RetryFailed, "retry-failed", false, "send again the requests that failed in earlier runs")
 	flags.StringVar(&options.Run, "run", "", "a `name` for this run; a new name gets, and pays for, new answers to every line")
 	return cmd

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/admin"
-	"github.com/sluice/sluice/internal/admin/terminal"
+	"github.com/sluice/sluice/admin"
+	"github.com/sluice/sluice/cmd/sluice/internal/terminal"
 )
 
 func usageCommand() *cobra.Command {

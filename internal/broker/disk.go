@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/bus"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 	mostReserve = 256 << 20
 	checkEvery  = 250 * time.Millisecond
 	// lowDiskSubject carries a warning at each check, and each is believed for lowDiskFor.
-	lowDiskSubject = wire.Prefix + "lowdisk"
+	lowDiskSubject = bus.Prefix + "lowdisk"
 	lowDiskFor     = time.Second
 )
 

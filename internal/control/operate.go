@@ -9,8 +9,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -23,7 +24,7 @@ const (
 )
 
 func mistake(format string, args ...any) error {
-	return wire.Problemf(wire.InvalidRequest, format, args...)
+	return apierror.Problemf(apierror.InvalidRequest, format, args...)
 }
 
 // CreateKey stores a key, and returns its secret, which cannot be had again. The key's Hash is ignored.
@@ -71,7 +72,7 @@ func (c *Control) RevokeKey(ctx context.Context, name string) error {
 }
 
 // Pause holds back the jobs of a model, a key or a user. Pausing twice is no mistake.
-func (c *Control) Pause(ctx context.Context, target wire.Target) error {
+func (c *Control) Pause(ctx context.Context, target work.Target) error {
 	if err := checkShape(target); err != nil {
 		return err
 	}
@@ -88,7 +89,7 @@ func (c *Control) Pause(ctx context.Context, target wire.Target) error {
 }
 
 // Resume ends a pause.
-func (c *Control) Resume(ctx context.Context, target wire.Target) error {
+func (c *Control) Resume(ctx context.Context, target work.Target) error {
 	if err := checkShape(target); err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (c *Control) Resume(ctx context.Context, target wire.Target) error {
 	})
 }
 
-func checkShape(t wire.Target) error {
+func checkShape(t work.Target) error {
 	switch {
 	case (t.Model == "") == (t.Key == "" && t.User == ""):
 		return mistake("name either a model, or a key, or a user with its key")
@@ -115,7 +116,7 @@ func checkShape(t wire.Target) error {
 }
 
 // checkExists keeps a mistyped name from passing for a pause that works.
-func (s *State) checkExists(t wire.Target) error {
+func (s *State) checkExists(t work.Target) error {
 	switch {
 	case t.Model != "" && s.Policy.Model(t.Model) == nil:
 		return mistake("there is no model named %q: `sluice status` shows them", t.Model)
@@ -149,10 +150,10 @@ func (c *Control) change(ctx context.Context, edit func(r *record, retried bool)
 		_, _, err = c.sync(ctx)
 		return err
 	})
-	if _, isProblem := errors.AsType[*wire.Problem](err); err == nil || isProblem {
+	if _, isProblem := errors.AsType[*apierror.Problem](err); err == nil || isProblem {
 		return err
 	}
-	return wire.Problemf(wire.StoreUnavailable, "the change is not confirmed, and may or may not be stored: %v", err)
+	return apierror.Problemf(apierror.StoreUnavailable, "the change is not confirmed, and may or may not be stored: %v", err)
 }
 
 func (c *Control) store(ctx context.Context, r record, expected uint64) error {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -18,7 +18,7 @@ type record struct {
 	Version int           `json:"v"`
 	Keyed   bool          `json:"keyed,omitempty"` // a key was created at some time
 	Keys    []storedKey   `json:"keys,omitempty"`
-	Pauses  []wire.Target `json:"pauses,omitempty"`
+	Pauses  []work.Target `json:"pauses,omitempty"`
 }
 
 type storedKey struct {

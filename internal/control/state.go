@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -14,7 +14,7 @@ import (
 type State struct {
 	// Policy is the file's, with the created keys added.
 	Policy *policy.Policy
-	Pauses []wire.Target
+	Pauses []work.Target
 	// Keyless is true only if the file has no keys and none was ever created:
 	// revoking the last key does not open the API.
 	Keyless bool

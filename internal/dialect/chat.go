@@ -6,8 +6,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 // chat is OpenAI's Chat Completions.
@@ -263,7 +263,7 @@ func (s *chatStream) Complete() bool {
 
 func (s *chatStream) Close(out []byte) []byte { return sse.Event{Data: []byte(done)}.Append(out) }
 
-func (s *chatStream) Resume() *wire.Resume {
+func (s *chatStream) Resume() *attempt.Resume {
 	if s.finished > 0 {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
 )
 
 // responsesOnly is the fields that chat refuses, or that are translated to others.
@@ -22,7 +22,7 @@ var responsesOnly = []string{
 }
 
 // translateToChat rewrites a Responses body, as Cursor's agent mode posts to the chat route, as a chat body.
-func translateToChat(o *outline, body []byte) ([]byte, *wire.Problem) {
+func translateToChat(o *outline, body []byte) ([]byte, *apierror.Problem) {
 	for _, f := range responsesShape.recalls {
 		if o.has(f) {
 			return nil, invalid("%q cannot be used on the chat route; send the whole conversation, or post to /v1/responses.", f)
@@ -112,7 +112,7 @@ type history struct {
 	attachments []json.RawMessage
 }
 
-func translateInput(instructions string, input gjson.Result) ([]chatMessage, *wire.Problem) {
+func translateInput(instructions string, input gjson.Result) ([]chatMessage, *apierror.Problem) {
 	h := history{messages: []chatMessage{}}
 	if instructions != "" {
 		h.add(chatMessage{Role: "system", Content: encode(instructions)})

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 const cursorBody = `{"model":"gpt-5","stream":true,"stream_options":{"include_usage":true,"include_obfuscation":false},
@@ -42,7 +42,7 @@ func assertSameJSON(t *testing.T, got []byte, want string) {
 }
 
 func TestResponsesBodyBecomesChat(t *testing.T) {
-	r := mustRead(t, wire.Chat, cursorBody)
+	r := mustRead(t, api.Chat, cursorBody)
 	assertSameJSON(t, r.Body, `{"model":"gpt-5","stream":true,"stream_options":{"include_usage":true},"temperature":1,
 "reasoning_effort":"low","max_completion_tokens":50,
 "response_format":{"type":"json_schema","json_schema":{"name":"r","schema":{"type":"object"},"strict":true}},
@@ -62,14 +62,14 @@ func TestResponsesBodyBecomesChat(t *testing.T) {
 }
 
 func TestFlatToolAmongChatMessages(t *testing.T) {
-	assertSameJSON(t, mustRead(t, wire.Chat, mixedBody).Body, `{
+	assertSameJSON(t, mustRead(t, api.Chat, mixedBody).Body, `{
 "messages":[{"role":"assistant","content":null,"tool_calls":[{"id":"c","function":{"name":"patch","arguments":"{\"input\":\"*** P\"}"}}]}],
 "tools":[{"type":"function","function":{"name":"read"}},
  {"type":"function","function":{"name":"patch","parameters":`+customParameters+`}},{"type":"search","name":"s"}]}`)
 }
 
 func TestCustomToolCallComesBackAsText(t *testing.T) {
-	_, stream, _ := chat{}.Open(mustRead(t, wire.Chat, cursorBody).Body, StreamOptions{Choices: 1})
+	_, stream, _ := chat{}.Open(mustRead(t, api.Chat, cursorBody).Body, StreamOptions{Choices: 1})
 	var got [2]string
 	for _, call := range []string{
 		`{"index":0,"function":{"name":"patch","arguments":""}}`,
@@ -98,11 +98,11 @@ func FuzzCursorTranslation(f *testing.F) {
 				t.Fatalf("translated to broken JSON: %s", translated)
 			}
 		}
-		r, problem := Read(wire.Chat, body)
+		r, problem := Read(api.Chat, body)
 		if problem != nil {
 			return
 		}
-		if again := mustRead(t, wire.Chat, string(r.Body)); !bytes.Equal(again.Body, r.Body) || !gjson.GetBytes(r.Body, "messages").IsArray() {
+		if again := mustRead(t, api.Chat, string(r.Body)); !bytes.Equal(again.Body, r.Body) || !gjson.GetBytes(r.Body, "messages").IsArray() {
 			t.Fatalf("not yet a chat body: %s", r.Body)
 		}
 	})

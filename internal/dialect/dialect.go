@@ -9,8 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 // Dialect is one API, as callers and providers speak it.
@@ -23,9 +24,9 @@ type Dialect interface {
 	Inspect(body []byte) (Tally, *Fault)
 
 	// ErrorBody is one of Sluice's own errors as a whole answer.
-	ErrorBody(*wire.Problem) []byte
+	ErrorBody(*apierror.Problem) []byte
 	// ErrorEvent is one of Sluice's own errors in the form that makes a stream's reader raise it.
-	ErrorEvent(*wire.Problem) sse.Event
+	ErrorEvent(*apierror.Problem) sse.Event
 	// RefusalEvent is a provider's refusal, for a caller that was already sent its 200.
 	RefusalEvent(status int, body []byte) sse.Event
 	// KeepAlive is what to write between two events of a quiet stream.
@@ -45,15 +46,15 @@ type Streamer interface {
 }
 
 // For returns an endpoint's dialect. An unknown endpoint gets chat's, whose errors most clients can read.
-func For(e wire.Endpoint) Dialect {
+func For(e api.Endpoint) Dialect {
 	switch e {
-	case wire.Embeddings:
+	case api.Embeddings:
 		return embeddings{}
-	case wire.Responses:
+	case api.Responses:
 		return responses{}
-	case wire.Messages:
+	case api.Messages:
 		return messages{}
-	case wire.CountTokens:
+	case api.CountTokens:
 		return countTokens{}
 	default:
 		return chat{}

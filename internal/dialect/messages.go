@@ -7,8 +7,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 // anthropic is what messages and count_tokens share.
@@ -42,11 +43,11 @@ func (anthropic) Authorize(h http.Header, key string) {
 	}
 }
 
-func (anthropic) ErrorBody(p *wire.Problem) []byte {
+func (anthropic) ErrorBody(p *apierror.Problem) []byte {
 	return encode(anthropicError{"error", errorObject{Message: p.Message, Type: anthropicType(p.HTTPStatus()), Code: string(p.Code)}})
 }
 
-func (d anthropic) ErrorEvent(p *wire.Problem) sse.Event {
+func (d anthropic) ErrorEvent(p *apierror.Problem) sse.Event {
 	return sse.Event{Name: "error", Data: d.ErrorBody(p)}
 }
 
@@ -305,7 +306,7 @@ func (s *messagesStream) Close(out []byte) []byte {
 	return sse.Event{Name: "message_stop", Data: []byte(`{"type":"message_stop"}`)}.Append(out)
 }
 
-func (s *messagesStream) Resume() *wire.Resume {
+func (s *messagesStream) Resume() *attempt.Resume {
 	if !s.inText || s.complete {
 		return nil
 	}

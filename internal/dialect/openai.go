@@ -6,8 +6,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // comment has no blank line after it, since openai-go before 3.43 reads one as an empty event.
@@ -29,9 +30,9 @@ func (openAI) Authorize(h http.Header, key string) {
 	}
 }
 
-func (openAI) ErrorBody(p *wire.Problem) []byte { return encode(openAIError{openAIProblem(p)}) }
+func (openAI) ErrorBody(p *apierror.Problem) []byte { return encode(openAIError{openAIProblem(p)}) }
 
-func (d openAI) ErrorEvent(p *wire.Problem) sse.Event { return sse.Event{Data: d.ErrorBody(p)} }
+func (d openAI) ErrorEvent(p *apierror.Problem) sse.Event { return sse.Event{Data: d.ErrorBody(p)} }
 
 func (openAI) RefusalEvent(status int, body []byte) sse.Event {
 	return sse.Event{Data: encode(openAIError{refusal(status, body, openAIType(status))})}
@@ -39,7 +40,7 @@ func (openAI) RefusalEvent(status int, body []byte) sse.Event {
 
 func (openAI) KeepAlive(string, bool) []byte { return []byte(comment) }
 
-func openAIProblem(p *wire.Problem) errorObject {
+func openAIProblem(p *apierror.Problem) errorObject {
 	return errorObject{Message: p.Message, Type: openAIType(p.HTTPStatus()), Code: string(p.Code)}
 }
 
@@ -66,7 +67,7 @@ func (m *meter) reportOpenAI(usage gjson.Result) {
 	if !usage.IsObject() {
 		return
 	}
-	var u wire.Usage
+	var u work.Usage
 	var total int64
 	for key, value := range usage.ForEach {
 		switch key.Str {

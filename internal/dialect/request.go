@@ -9,7 +9,9 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -24,15 +26,15 @@ type Request struct {
 	Body        []byte // shares the caller's bytes, unless they were translated
 	Model, User string // empty if the body names none
 	Stream      bool
-	Size        wire.Size
+	Size        work.Size
 }
 
-func invalid(format string, args ...any) *wire.Problem {
-	return wire.Problemf(wire.InvalidRequest, format, args...)
+func invalid(format string, args ...any) *apierror.Problem {
+	return apierror.Problemf(apierror.InvalidRequest, format, args...)
 }
 
 // Read checks and measures a body. One in the shape of Responses that was posted to chat is translated.
-func Read(e wire.Endpoint, body []byte) (Request, *wire.Problem) {
+func Read(e api.Endpoint, body []byte) (Request, *apierror.Problem) {
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	s := &scanner{src: body, maxDepth: MaxDepth}
 	first := s.peek()
@@ -48,14 +50,14 @@ func Read(e wire.Endpoint, body []byte) (Request, *wire.Problem) {
 		return Request{}, invalid("The request body has a duplicate or oddly spelled %q; give it once, in lower case and without escapes.", s.ambiguous)
 	}
 	o := &s.outline
-	if e == wire.Chat && !o.has(fieldMessages) && o.has(fieldInput) {
+	if e == api.Chat && !o.has(fieldMessages) && o.has(fieldInput) {
 		translated, problem := translateToChat(o, body)
 		if problem != nil {
 			return Request{}, problem
 		}
 		return Read(e, translated)
 	}
-	if e == wire.Chat && o.flatTool {
+	if e == api.Chat && o.flatTool {
 		if mended, changed := nestFlatTools(o, body); changed {
 			return Read(e, mended)
 		}
@@ -79,7 +81,7 @@ func Read(e wire.Endpoint, body []byte) (Request, *wire.Problem) {
 	return r, nil
 }
 
-func (sh *shape) check(o *outline) *wire.Problem {
+func (sh *shape) check(o *outline) *apierror.Problem {
 	switch {
 	case o.has(fieldModel) && !o.is(fieldModel, `"`):
 		return invalid(`"model" must be a string.`)
@@ -160,7 +162,7 @@ func userID(v gjson.Result) string {
 
 // CapOutput holds a request to so many tokens for each choice: it lowers a larger
 // ask, and sets one where there is none. Zero is no cap. r.Body is not written to.
-func CapOutput(e wire.Endpoint, r Request, most int64) Request {
+func CapOutput(e api.Endpoint, r Request, most int64) Request {
 	caps := For(e).shape().caps
 	if most <= 0 || len(caps) == 0 || (r.Size.Output > 0 && r.Size.Output <= most) {
 		return r
@@ -174,7 +176,7 @@ func CapOutput(e wire.Endpoint, r Request, most int64) Request {
 	if !found {
 		body = set(body, caps[0].String(), most)
 	}
-	if e == wire.Messages {
+	if e == api.Messages {
 		body = fitThinking(body, most)
 	}
 	r.Body, r.Size.Output = body, most
@@ -193,7 +195,7 @@ func changeCaps(body []byte, caps []field, change func(int64) int64) (changed []
 
 // Address names the model in a body that passed Read, and drops the top-level fields that
 // its provider refuses. All other bytes stay as they are, and body is not written to.
-func Address(e wire.Endpoint, body []byte, model string, drop []string) []byte {
+func Address(e api.Endpoint, body []byte, model string, drop []string) []byte {
 	if gjson.GetBytes(body, "model").Str != model {
 		body = set(body, "model", model)
 	}

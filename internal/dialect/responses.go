@@ -9,8 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 // responses is OpenAI's Responses.
@@ -29,13 +30,13 @@ func (responses) shape() *shape { return &responsesShape }
 
 func (responses) Path() string { return "/responses" }
 
-func (responses) ErrorEvent(p *wire.Problem) sse.Event {
+func (responses) ErrorEvent(p *apierror.Problem) sse.Event {
 	forSDKs := openAIProblem(p)
 	forCodex := forSDKs
 	switch {
-	case p.Code == wire.BudgetExceeded:
+	case p.Code == apierror.BudgetExceeded:
 		forCodex.Code = "insufficient_quota" // it retries a code that it does not know
-	case p.Code == wire.RateLimitExceeded && p.RetryAfter > 0:
+	case p.Code == apierror.RateLimitExceeded && p.RetryAfter > 0:
 		forCodex.Message += fmt.Sprintf(" Please try again in %.0fs.", math.Ceil(p.RetryAfter.Seconds()))
 	}
 	return failedEvent(forSDKs, forCodex)
@@ -206,4 +207,4 @@ func (s *responsesStream) Complete() bool { return s.complete }
 // Close adds nothing: the event that completes the answer is also its last.
 func (s *responsesStream) Close(out []byte) []byte { return out }
 
-func (s *responsesStream) Resume() *wire.Resume { return nil }
+func (s *responsesStream) Resume() *attempt.Resume { return nil }

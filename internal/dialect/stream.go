@@ -10,8 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // MaxResumeText is the most text that a broken stream can be continued from.
@@ -24,8 +25,8 @@ var ErrNoResume = errors.New("a stream of this API cannot be continued")
 type StreamOptions struct {
 	AskUsage bool // the provider accepts being asked for usage
 	Choices  int64
-	KeepText bool         // so that the stream can be continued if it breaks
-	Resume   *wire.Resume // of the stream that this one continues
+	KeepText bool            // so that the stream can be continued if it breaks
+	Resume   *attempt.Resume // of the stream that this one continues
 }
 
 // Kind is what an event means for the answer.
@@ -55,18 +56,18 @@ type Stream interface {
 	// Tally returns what has been used so far.
 	Tally() Tally
 	// Resume returns what is needed to continue from here, or nil if that cannot be done.
-	Resume() *wire.Resume
+	Resume() *attempt.Resume
 }
 
 // Tally is what an answer shows of its size.
 type Tally struct {
-	Reported wire.Usage // zero where the provider said nothing
+	Reported work.Usage // zero where the provider said nothing
 	Seen     int64      // an estimate of the output, from the answer itself
 }
 
 // meter builds a Tally.
 type meter struct {
-	reported wire.Usage
+	reported work.Usage
 	output   text
 	pieces   int64 // each is at least a token
 }
@@ -141,18 +142,18 @@ func (t *transcript) add(s string) string {
 // abandon is for when the caller has been sent something that a prefill cannot stand for.
 func (t *transcript) abandon() { t.keep, t.text = false, nil }
 
-func (t *transcript) resume(produced int64, block int) *wire.Resume {
+func (t *transcript) resume(produced int64, block int) *attempt.Resume {
 	if !t.keep || len(t.text) == 0 {
 		return nil
 	}
-	return &wire.Resume{Text: string(t.text), Tokens: t.tokens + produced, ID: t.id, Block: block}
+	return &attempt.Resume{Text: string(t.text), Tokens: t.tokens + produced, ID: t.id, Block: block}
 }
 
 // prefillText leaves out trailing white space, which Anthropic refuses and other models stumble on.
-func prefillText(r *wire.Resume) string { return strings.TrimRightFunc(r.Text, unicode.IsSpace) }
+func prefillText(r *attempt.Resume) string { return strings.TrimRightFunc(r.Text, unicode.IsSpace) }
 
 // prefill makes a request ask for the rest of an answer.
-func prefill(body []byte, caps []field, r *wire.Resume) []byte {
+func prefill(body []byte, caps []field, r *attempt.Resume) []byte {
 	body, _ = changeCaps(body, caps, func(asked int64) int64 { return min(asked, max(1, asked-r.Tokens)) })
 	written := prefillText(r)
 	if written == "" {

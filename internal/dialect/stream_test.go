@@ -8,29 +8,32 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 func TestReportedUsage(t *testing.T) {
 	for name, c := range map[string]struct {
-		endpoint wire.Endpoint
+		endpoint api.Endpoint
 		events   []string
-		want     wire.Usage
+		want     work.Usage
 	}{
-		"OpenAI": {wire.Chat, []string{`{"choices":[],"usage":{"prompt_tokens":9,"completion_tokens":4,"prompt_tokens_details":{"cached_tokens":3}}}`}, wire.Usage{Input: 9, Cached: 3, Output: 4}},
-		"Gemini's running totals without thinking": {wire.Chat, []string{
+		"OpenAI": {api.Chat, []string{`{"choices":[],"usage":{"prompt_tokens":9,"completion_tokens":4,"prompt_tokens_details":{"cached_tokens":3}}}`}, work.Usage{Input: 9, Cached: 3, Output: 4}},
+		"Gemini's running totals without thinking": {api.Chat, []string{
 			`{"usage":{"prompt_tokens":9,"completion_tokens":1,"total_tokens":10}}`,
 			`{"usage":{"prompt_tokens":9,"completion_tokens":2,"total_tokens":30}}`, `{"usage":null}`,
-		}, wire.Usage{Input: 9, Output: 21}},
-		"Groq":      {wire.Chat, []string{`{"x_groq":{"usage":{"prompt_tokens":9,"completion_tokens":4}}}`}, wire.Usage{Input: 9, Output: 4}},
-		"DeepSeek":  {wire.Chat, []string{`{"usage":{"prompt_tokens":9,"completion_tokens":4,"prompt_cache_hit_tokens":8}}`}, wire.Usage{Input: 9, Cached: 8, Output: 4}},
-		"negative":  {wire.Chat, []string{`{"usage":{"prompt_tokens":-9,"completion_tokens":-4}}`}, wire.Usage{}},
-		"Responses": {wire.Responses, []string{`{"type":"response.incomplete","response":{"usage":{"input_tokens":9,"output_tokens":4,"input_tokens_details":{"cached_tokens":3}}}}`}, wire.Usage{Input: 9, Cached: 3, Output: 4}},
-		"Anthropic's revised counts": {wire.Messages, []string{
+		}, work.Usage{Input: 9, Output: 21}},
+		"Groq":      {api.Chat, []string{`{"x_groq":{"usage":{"prompt_tokens":9,"completion_tokens":4}}}`}, work.Usage{Input: 9, Output: 4}},
+		"DeepSeek":  {api.Chat, []string{`{"usage":{"prompt_tokens":9,"completion_tokens":4,"prompt_cache_hit_tokens":8}}`}, work.Usage{Input: 9, Cached: 8, Output: 4}},
+		"negative":  {api.Chat, []string{`{"usage":{"prompt_tokens":-9,"completion_tokens":-4}}`}, work.Usage{}},
+		"Responses": {api.Responses, []string{`{"type":"response.incomplete","response":{"usage":{"input_tokens":9,"output_tokens":4,"input_tokens_details":{"cached_tokens":3}}}}`}, work.Usage{Input: 9, Cached: 3, Output: 4}},
+		"Anthropic's revised counts": {api.Messages, []string{
 			`{"type":"message_start","message":{"usage":{"input_tokens":1,"cache_creation_input_tokens":20,"cache_read_input_tokens":300,"output_tokens":1}}}`,
 			`{"type":"message_delta","usage":{"input_tokens":2,"cache_read_input_tokens":null,"output_tokens":4}}`,
-		}, wire.Usage{Input: 322, Cached: 300, Output: 4}},
+		}, work.Usage{Input: 322, Cached: 300, Output: 4}},
 	} {
 		_, stream, _ := For(c.endpoint).(Streamer).Open([]byte("{}"), StreamOptions{})
 		for _, data := range c.events {
@@ -43,19 +46,19 @@ func TestReportedUsage(t *testing.T) {
 }
 
 func TestErrorsTakeEachAPIsForm(t *testing.T) {
-	problem := wire.Problemf(wire.BudgetExceeded, "spent")
+	problem := apierror.Problemf(apierror.BudgetExceeded, "spent")
 	gemini := []byte("[{\n\"error\":{\"code\":400,\"message\":\"no\",\"status\":\"INVALID_ARGUMENT\"}}]")
 	for _, c := range []struct {
 		event       sse.Event
 		paths, want string
 	}{
-		{For(wire.Chat).ErrorEvent(problem), "error.code,error.message", `["budget_exceeded","spent"]`},
-		{For(wire.Messages).ErrorEvent(problem), "type,error.type", `error["error","billing_error"]`},
-		{For(wire.Responses).ErrorEvent(problem), "error.code,response.error.code", `response.failed["budget_exceeded","insufficient_quota"]`},
-		{For(wire.Chat).RefusalEvent(400, gemini), "error.code,error.message", `["400","no"]`},
-		{For(wire.Chat).RefusalEvent(413, []byte("<html>")), "error.message", `["The provider refused the request with status 413: an HTML page"]`},
-		{For(wire.Messages).RefusalEvent(400, []byte("{\"type\":\"error\",\n\"request_id\":\"r\"}")), "request_id", `error["r"]`},
-		{For(wire.Responses).RefusalEvent(400, []byte(`{"error":{"message":"no","code":"c"}}`)), "response.error.code,error.message", `response.failed["c","no"]`},
+		{For(api.Chat).ErrorEvent(problem), "error.code,error.message", `["budget_exceeded","spent"]`},
+		{For(api.Messages).ErrorEvent(problem), "type,error.type", `error["error","billing_error"]`},
+		{For(api.Responses).ErrorEvent(problem), "error.code,response.error.code", `response.failed["budget_exceeded","insufficient_quota"]`},
+		{For(api.Chat).RefusalEvent(400, gemini), "error.code,error.message", `["400","no"]`},
+		{For(api.Chat).RefusalEvent(413, []byte("<html>")), "error.message", `["The provider refused the request with status 413: an HTML page"]`},
+		{For(api.Messages).RefusalEvent(400, []byte("{\"type\":\"error\",\n\"request_id\":\"r\"}")), "request_id", `error["r"]`},
+		{For(api.Responses).RefusalEvent(400, []byte(`{"error":{"message":"no","code":"c"}}`)), "response.error.code,error.message", `response.failed["c","no"]`},
 	} {
 		if got := c.event.Name + gjson.GetBytes(c.event.Data, "["+c.paths+"]").Raw; got != c.want || bytes.ContainsRune(c.event.Data, '\n') {
 			t.Errorf("got %s from %s, want %s", got, c.event.Data, c.want)
@@ -64,12 +67,12 @@ func TestErrorsTakeEachAPIsForm(t *testing.T) {
 }
 
 func TestOnlyCodexGetsEventsBeforeTheStreamStarts(t *testing.T) {
-	for _, e := range []wire.Endpoint{wire.Chat, wire.Messages, wire.Responses} {
+	for _, e := range []api.Endpoint{api.Chat, api.Messages, api.Responses} {
 		if got := string(For(e).KeepAlive("OpenAI/Go", false)); got[0] != ':' || strings.Contains(got, "\n\n") {
 			t.Errorf("%s: got %q, want a comment with no blank line", e, got)
 		}
 	}
-	if got := For(wire.Responses).KeepAlive("codex_exec/0.177.3", false); !bytes.Contains(got, []byte("data: {")) {
+	if got := For(api.Responses).KeepAlive("codex_exec/0.177.3", false); !bytes.Contains(got, []byte("data: {")) {
 		t.Errorf("Codex got %q", got)
 	}
 }
@@ -83,7 +86,7 @@ func FuzzStream(f *testing.F) {
 		for _, d := range []Streamer{chat{}, messages{}, responses{}} {
 			options := StreamOptions{KeepText: true}
 			if resumed {
-				options.Resume = &wire.Resume{Text: "so far ", ID: "first", Block: 1}
+				options.Resume = &attempt.Resume{Text: "so far ", ID: "first", Block: 1}
 			}
 			_, stream, err := d.Open([]byte(`{"messages":[]}`), options)
 			if err != nil {

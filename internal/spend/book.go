@@ -9,8 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -49,7 +50,7 @@ type draft struct {
 
 // sumKey is what unheld settles must share to become one line. No minute spans two days.
 type sumKey struct {
-	owner     wire.Owner
+	owner     work.Owner
 	model     string
 	minute    int64
 	estimated bool
@@ -132,7 +133,7 @@ func (d *draft) add(e Entry) {
 		if e.empty() {
 			return
 		}
-		e.Attempt = wire.AttemptID{} // nothing will look it up
+		e.Attempt = attempt.AttemptID{} // nothing will look it up
 		key := sumKey{e.Owner, e.Model, e.At.Unix() / 60, e.Usage.Estimated}
 		if i, ok := d.sums[key]; ok {
 			sum := &d.lines[i]

@@ -16,7 +16,9 @@ import (
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/broker/brokertest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -59,7 +61,7 @@ func run(t testing.TB, l *Ledger) (stop func()) {
 }
 
 func follow(t testing.TB, b *Book) *Ledger {
-	l := b.Follow(utc, func(wire.Owner) {})
+	l := b.Follow(utc, func(work.Owner) {})
 	run(t, l)
 	must(t, l.CatchUp(t.Context()))
 	return l
@@ -73,13 +75,13 @@ func write(b *Book, entries ...Entry) {
 	<-stored
 }
 
-func systemAccount(t *testing.T, l *Ledger, now time.Time) wire.Account {
+func systemAccount(t *testing.T, l *Ledger, now time.Time) budget.Account {
 	t.Helper()
 	must(t, l.CatchUp(t.Context()))
 	return l.Accounts(now, alice).System
 }
 
-func usage(t *testing.T, b *Book) []wire.UsageRow {
+func usage(t *testing.T, b *Book) []UsageRow {
 	t.Helper()
 	rows, err := b.Usage(t.Context(), utc, "2000-01-01", "2999-01-01")
 	must(t, err)
@@ -88,15 +90,15 @@ func usage(t *testing.T, b *Book) []wire.UsageRow {
 
 func TestAHoldCountsOnceFromPendingToSettled(t *testing.T) {
 	b, now := newBook(t), time.Now()
-	changed := make(chan wire.Owner, 1)
-	l := b.Follow(utc, func(o wire.Owner) { changed <- o })
+	changed := make(chan work.Owner, 1)
+	l := b.Follow(utc, func(o work.Owner) { changed <- o })
 	run(t, l)
 	write(b, holdOf(1, now, 1))
 	must(t, l.CatchUp(t.Context()))
 
-	l.Hold(now, attempt(2), alice, "m", 10)
-	held := wire.Account{Held: 11}
-	expect(t, "pending", l.Accounts(now, alice), wire.Accounts{System: held, Key: held, User: held})
+	l.Hold(now, attemptID(2), alice, "m", 10)
+	held := budget.Account{Held: 11}
+	expect(t, "pending", l.Accounts(now, alice), budget.Accounts{System: held, Key: held, User: held})
 	expect(t, "open holds", len(l.OpenHolds()), 2)
 	write(b, holdOf(2, now, 10))
 	expect(t, "stored", systemAccount(t, l, now), held)
@@ -104,9 +106,9 @@ func TestAHoldCountsOnceFromPendingToSettled(t *testing.T) {
 
 	b.Write(settleOf(2, 4))
 	expect(t, "changed", <-changed, alice)
-	b.Write(Entry{Kind: Forfeit, Attempt: attempt(1)})
+	b.Write(Entry{Kind: Forfeit, Attempt: attemptID(1)})
 	expect(t, "changed", <-changed, alice)
-	expect(t, "spend", l.Spend(now).Users, []wire.Spender{{Owner: alice, Account: wire.Account{Spent: 5}}})
+	expect(t, "spend", l.Spend(now).Users, []status.Spender{{Owner: alice, Account: budget.Account{Spent: 5}}})
 	expect(t, "open holds", len(l.OpenHolds()), 0)
 }
 
@@ -130,7 +132,7 @@ func TestManyProcessesOpenAndWriteAtOnce(t *testing.T) {
 	}
 	wg.Wait()
 	expect(t, "usage", usage(t, open(t, brokertest.Connect(t, server))),
-		[]wire.UsageRow{{Day: utc.Day(now), Owner: alice, Model: "m", Calls: 4000, Usage: wire.Usage{Input: 8000, Output: 12000}}})
+		[]UsageRow{{Day: utc.Day(now), Owner: alice, Model: "m", Calls: 4000, Usage: work.Usage{Input: 8000, Output: 12000}}})
 }
 
 // unsure stores each of the first few messages, and says that it timed out.
@@ -158,7 +160,7 @@ func TestARetriedBatchCountsOnce(t *testing.T) {
 	if last.Sequence < 4 {
 		t.Fatalf("the batch was stored %d times, want 4", last.Sequence)
 	}
-	expect(t, "account", systemAccount(t, follow(t, b), now), wire.Account{Spent: 5})
+	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Account{Spent: 5})
 }
 
 // restartable is a server that comes back on the same port.
@@ -193,7 +195,7 @@ func TestWritingAndFollowingOutlastARestart(t *testing.T) {
 	stored := b.Write(settleOf(1, 4))
 	const calls = 400 // with names that JSON makes six times as long, several times max_payload
 	for n := range calls {
-		stored = b.Write(unheldOf(wire.Owner{User: fmt.Sprint(n, strings.Repeat("<", 1000))}, now, 1))
+		stored = b.Write(unheldOf(work.Owner{User: fmt.Sprint(n, strings.Repeat("<", 1000))}, now, 1))
 	}
 	select {
 	case <-stored:
@@ -202,7 +204,7 @@ func TestWritingAndFollowingOutlastARestart(t *testing.T) {
 	}
 	server.start(t)
 	<-stored
-	expect(t, "account", systemAccount(t, l, now), wire.Account{Spent: 4 + calls})
+	expect(t, "account", systemAccount(t, l, now), budget.Account{Spent: 4 + calls})
 }
 
 func TestCloseSaysWhatWasLost(t *testing.T) {
@@ -249,7 +251,7 @@ func BenchmarkCall(b *testing.B) {
 			l := follow(b, book)
 			b.ResetTimer()
 			for n := range b.N {
-				e := unheldOf(wire.Owner{User: fmt.Sprint(n % 10_000)}, now, 0)
+				e := unheldOf(work.Owner{User: fmt.Sprint(n % 10_000)}, now, 0)
 				if held {
 					book.Write(holdOf(n, now, 10))
 					e = settleOf(n, 4)
@@ -267,7 +269,7 @@ func BenchmarkCall(b *testing.B) {
 func BenchmarkLedgerWithAMillionUsers(b *testing.B) {
 	l := new(Book).Follow(utc, nil)
 	for n := range 1_000_000 {
-		l.totals.openDay(noon).add(wire.Owner{User: fmt.Sprint(n)}, noon, wire.Account{Spent: policy.Money(1 + n)})
+		l.totals.openDay(noon).add(work.Owner{User: fmt.Sprint(n)}, noon, budget.Account{Spent: policy.Money(1 + n)})
 	}
 	l.Spend(noon)
 	b.Run("Accounts", func(b *testing.B) {

@@ -9,7 +9,8 @@ import (
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/broker/brokertest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // spendAndCompact spends 1 and checkpoints, so many times.
@@ -30,7 +31,7 @@ func messagesIn(t *testing.T, b *Book, name string) uint64 {
 
 func TestTheStoreLevelsOffAndKeepsOpenHolds(t *testing.T) {
 	b, now := newBook(t), time.Now()
-	write(b, holdOf(1, now, 100), holdOf(2, now, 1000), Entry{Kind: Forfeit, Attempt: attempt(2)})
+	write(b, holdOf(1, now, 100), holdOf(2, now, 1000), Entry{Kind: Forfeit, Attempt: attemptID(2)})
 	// What a crash in the middle of a checkpoint leaves behind.
 	_, err := b.store.conn.JS.Publish(t.Context(), "$O."+checkpointBucket+".C.orphan", []byte("half"))
 	must(t, err)
@@ -40,27 +41,27 @@ func TestTheStoreLevelsOffAndKeepsOpenHolds(t *testing.T) {
 	expect(t, "messages of two objects", messagesIn(t, b, "OBJ_"+checkpointBucket), 4)
 
 	l := follow(t, b)
-	expect(t, "reloaded", systemAccount(t, l, now), wire.Account{Spent: 1010, Held: 100})
+	expect(t, "reloaded", systemAccount(t, l, now), budget.Account{Spent: 1010, Held: 100})
 	expect(t, "open holds", len(l.OpenHolds()), 1)
 	write(b, settleOf(1, 20), settleOf(2, 30))
-	expect(t, "settled", systemAccount(t, l, now), wire.Account{Spent: 60})
-	expect(t, "usage", total(usage(t, b)), wire.UsageRow{Calls: 12, Cost: 60})
+	expect(t, "settled", systemAccount(t, l, now), budget.Account{Spent: 60})
+	expect(t, "usage", total(usage(t, b)), UsageRow{Calls: 12, Cost: 60})
 }
 
 func TestALedgerLeftBehindByAPurgeReloads(t *testing.T) {
 	b, now := newBook(t), time.Now()
-	l := b.Follow(utc, func(wire.Owner) {})
+	l := b.Follow(utc, func(work.Owner) {})
 	stop := run(t, l)
 	write(b, unheldOf(alice, now, 100))
 	must(t, l.CatchUp(t.Context()))
 	stop()
 
-	l.Hold(now, attempt(1), alice, "m", 50)
+	l.Hold(now, attemptID(1), alice, "m", 50)
 	write(b, holdOf(1, now, 50), settleOf(1, 20))
 	spendAndCompact(t, b, now, 3)
-	l.Hold(now, attempt(2), alice, "m", 7)
+	l.Hold(now, attemptID(2), alice, "m", 7)
 	run(t, l)
-	expect(t, "account", systemAccount(t, l, now), wire.Account{Spent: 123, Held: 7})
+	expect(t, "account", systemAccount(t, l, now), budget.Account{Spent: 123, Held: 7})
 }
 
 func TestADeposedKeeperChangesNothing(t *testing.T) {
@@ -72,7 +73,7 @@ func TestADeposedKeeperChangesNothing(t *testing.T) {
 	if err := b.store.save(t.Context(), stale, from); !broker.IsConflict(err) {
 		t.Fatalf("a late checkpoint: got %v, want a conflict", err)
 	}
-	expect(t, "account", systemAccount(t, follow(t, b), now), wire.Account{Spent: 5})
+	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Account{Spent: 5})
 }
 
 func TestALostCheckpointIsMadeUpForByTheOneBefore(t *testing.T) {
@@ -95,14 +96,14 @@ func TestMissingAndUnreadableMessagesStopNoReader(t *testing.T) {
 	must(t, err)
 	write(b, unheldOf(alice, now, 4))
 	must(t, b.store.stream.DeleteMsg(t.Context(), 2))
-	expect(t, "account", systemAccount(t, follow(t, b), now), wire.Account{Spent: 5})
+	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Account{Spent: 5})
 }
 
 func TestALedgerFollowsAStreamThatLostItsEnd(t *testing.T) {
 	server, now := brokertest.Start(t), time.Now()
 	b := open(t, brokertest.Connect(t, server))
-	changed := make(chan wire.Owner, 10)
-	l := b.Follow(utc, func(o wire.Owner) { changed <- o })
+	changed := make(chan work.Owner, 10)
+	l := b.Follow(utc, func(o work.Owner) { changed <- o })
 	stop := run(t, l)
 	write(b, holdOf(1, now, 100))
 	must(t, l.CatchUp(t.Context()))
@@ -112,7 +113,7 @@ func TestALedgerFollowsAStreamThatLostItsEnd(t *testing.T) {
 	write(open(t, brokertest.Connect(t, server)), unheldOf(alice, now, 3)) // takes the hold's sequence
 	run(t, l)
 	<-changed
-	expect(t, "account", systemAccount(t, l, now), wire.Account{Spent: 3})
+	expect(t, "account", systemAccount(t, l, now), budget.Account{Spent: 3})
 }
 
 func TestPastDaysMoveToTheArchive(t *testing.T) {
@@ -127,7 +128,7 @@ func TestPastDaysMoveToTheArchive(t *testing.T) {
 	expect(t, "sheets in the checkpoint", len(sum.Sheets), 2)
 
 	day := func(ago int) string { return utc.Day(now.AddDate(0, 0, -ago)) }
-	days := func(rows []wire.UsageRow) (days []string) {
+	days := func(rows []UsageRow) (days []string) {
 		for _, row := range rows {
 			days = append(days, row.Day)
 		}

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -19,39 +21,39 @@ const (
 
 // accounts is the money of the system, and of each key and user that has any.
 type accounts struct {
-	System wire.Account
-	Keys   map[string]wire.Account
-	Users  map[wire.Owner]wire.Account
+	System budget.Account
+	Keys   map[string]budget.Account
+	Users  map[work.Owner]budget.Account
 }
 
 func newAccounts() accounts {
-	return accounts{Keys: map[string]wire.Account{}, Users: map[wire.Owner]wire.Account{}}
+	return accounts{Keys: map[string]budget.Account{}, Users: map[work.Owner]budget.Account{}}
 }
 
-func (a *accounts) of(o wire.Owner) wire.Accounts {
-	return wire.Accounts{System: a.System, Key: a.Keys[o.Key], User: a.Users[o]}
+func (a *accounts) of(o work.Owner) budget.Accounts {
+	return budget.Accounts{System: a.System, Key: a.Keys[o.Key], User: a.Users[o]}
 }
 
-func (a *accounts) add(o wire.Owner, change wire.Account) {
+func (a *accounts) add(o work.Owner, change budget.Account) {
 	a.addAboveUser(o.Key, change)
 	addTo(a.Users, o, change)
 }
 
-func (a *accounts) addAboveUser(key string, change wire.Account) {
+func (a *accounts) addAboveUser(key string, change budget.Account) {
 	a.System = plusAccount(a.System, change)
 	addTo(a.Keys, key, change)
 }
 
-func addTo[K comparable](accounts map[K]wire.Account, name K, change wire.Account) {
-	if sum := plusAccount(accounts[name], change); sum != (wire.Account{}) {
+func addTo[K comparable](accounts map[K]budget.Account, name K, change budget.Account) {
+	if sum := plusAccount(accounts[name], change); sum != (budget.Account{}) {
 		accounts[name] = sum
 	} else {
 		delete(accounts, name)
 	}
 }
 
-func plusAccount(a, b wire.Account) wire.Account {
-	return wire.Account{Spent: plus(a.Spent, b.Spent), Held: a.Held + b.Held}
+func plusAccount(a, b budget.Account) budget.Account {
+	return budget.Account{Spent: plus(a.Spent, b.Spent), Held: a.Held + b.Held}
 }
 
 // A day is the money of one budget day.
@@ -61,14 +63,14 @@ type day struct {
 	Accounts accounts
 	Quarters map[int64]policy.Money // by the Unix time of their start
 
-	top []wire.Spender // who spent most, in order; nil when it must be worked out again
+	top []status.Spender // who spent most, in order; nil when it must be worked out again
 }
 
 func newDay(id uint64) *day {
 	return &day{ID: id, Accounts: newAccounts(), Quarters: map[int64]policy.Money{}}
 }
 
-func (d *day) add(o wire.Owner, at time.Time, change wire.Account) {
+func (d *day) add(o work.Owner, at time.Time, change budget.Account) {
 	d.Accounts.add(o, change)
 	if change.Spent != 0 {
 		d.chart(at, change.Spent)
@@ -76,8 +78,8 @@ func (d *day) add(o wire.Owner, at time.Time, change wire.Account) {
 	}
 }
 
-func (d *day) addUnheld(o wire.Owner, at time.Time, amount policy.Money) {
-	change := wire.Account{Spent: amount}
+func (d *day) addUnheld(o work.Owner, at time.Time, amount policy.Money) {
+	change := budget.Account{Spent: amount}
 	if _, known := d.Accounts.Users[o]; known || len(d.Accounts.Users) < maxUnheldUsers {
 		d.add(o, at, change)
 		return
@@ -91,11 +93,11 @@ func (d *day) chart(at time.Time, spent policy.Money) {
 	d.Quarters[start] = plus(d.Quarters[start], spent)
 }
 
-func (d *day) rerank(o wire.Owner, change policy.Money) {
+func (d *day) rerank(o work.Owner, change policy.Money) {
 	if d.top == nil {
 		return
 	}
-	if i := slices.IndexFunc(d.top, func(s wire.Spender) bool { return s.Owner == o }); i >= 0 {
+	if i := slices.IndexFunc(d.top, func(s status.Spender) bool { return s.Owner == o }); i >= 0 {
 		if change < 0 { // a corrected forfeit: anyone may now be ahead
 			d.top = nil
 			return
@@ -106,8 +108,8 @@ func (d *day) rerank(o wire.Owner, change policy.Money) {
 }
 
 // rank puts a user who is not in the top there, if that is deserved.
-func (d *day) rank(o wire.Owner, spent policy.Money) {
-	s := wire.Spender{Owner: o, Account: wire.Account{Spent: spent}}
+func (d *day) rank(o work.Owner, spent policy.Money) {
+	s := status.Spender{Owner: o, Account: budget.Account{Spent: spent}}
 	if spent <= 0 || len(d.top) == topUsers && mostSpentFirst(s, d.top[topUsers-1]) > 0 {
 		return
 	}
@@ -116,7 +118,7 @@ func (d *day) rank(o wire.Owner, spent policy.Money) {
 	d.top = d.top[:min(len(d.top), topUsers)]
 }
 
-func mostSpentFirst(a, b wire.Spender) int {
+func mostSpentFirst(a, b status.Spender) int {
 	if a.Spent != b.Spent {
 		return cmp.Compare(b.Spent, a.Spent)
 	}
@@ -124,24 +126,24 @@ func mostSpentFirst(a, b wire.Spender) int {
 }
 
 // summary reads every user only the first time, and after a forfeit of one of the top was corrected.
-func (d *day) summary(zone *time.Location) wire.Spend {
+func (d *day) summary(zone *time.Location) status.Spend {
 	if d.top == nil {
-		d.top = make([]wire.Spender, 0, topUsers+1)
+		d.top = make([]status.Spender, 0, topUsers+1)
 		for o, account := range d.Accounts.Users {
 			d.rank(o, account.Spent)
 		}
 	}
-	s := wire.Spend{System: d.Accounts.System}
+	s := status.Spend{System: d.Accounts.System}
 	for start, spent := range d.Quarters {
 		hour := time.Unix(start, 0).In(zone).Hour()
 		s.Hours[hour] = plus(s.Hours[hour], spent)
 	}
 	for key, account := range d.Accounts.Keys {
-		s.Keys = append(s.Keys, wire.Spender{Owner: wire.Owner{Key: key}, Account: account})
+		s.Keys = append(s.Keys, status.Spender{Owner: work.Owner{Key: key}, Account: account})
 	}
 	slices.SortFunc(s.Keys, mostSpentFirst)
 	for _, user := range d.top {
-		s.Users = append(s.Users, wire.Spender{Owner: user.Owner, Account: d.Accounts.Users[user.Owner]})
+		s.Users = append(s.Users, status.Spender{Owner: user.Owner, Account: d.Accounts.Users[user.Owner]})
 	}
 	return s
 }

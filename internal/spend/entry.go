@@ -8,7 +8,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -27,13 +28,13 @@ const (
 
 // Entry is one line of the book. It is stored, so its fields may be added to but never renamed.
 type Entry struct {
-	Kind    Kind           `json:"kind"`
-	Attempt wire.AttemptID `json:"attempt,omitzero"`
-	Owner   wire.Owner     `json:"owner,omitzero"`
-	Model   string         `json:"model,omitempty"`
-	At      time.Time      `json:"at,omitzero"`
-	Amount  policy.Money   `json:"amount,omitempty"`
-	Usage   wire.Usage     `json:"usage,omitzero"`
+	Kind    Kind              `json:"kind"`
+	Attempt attempt.AttemptID `json:"attempt,omitzero"`
+	Owner   work.Owner        `json:"owner,omitzero"`
+	Model   string            `json:"model,omitempty"`
+	At      time.Time         `json:"at,omitzero"`
+	Amount  policy.Money      `json:"amount,omitempty"`
+	Usage   work.Usage        `json:"usage,omitzero"`
 	// Held says of a Settle that there was a hold, whose owner, model and day then count.
 	Held bool `json:"held,omitempty"`
 }
@@ -64,7 +65,7 @@ type line struct {
 func (e Entry) unheld() bool { return e.Kind == Settle && !e.Held }
 
 // empty reports whether the provider did nothing for the attempt.
-func (e Entry) empty() bool { return e.Amount == 0 && e.Usage == wire.Usage{} }
+func (e Entry) empty() bool { return e.Amount == 0 && e.Usage == work.Usage{} }
 
 // plus adds without overflow, since a provider may report any usage at all.
 func plus[N ~int64](a, b N) N {
@@ -72,8 +73,8 @@ func plus[N ~int64](a, b N) N {
 	return min(a+min(b, most), most)
 }
 
-func plusUsage(a, b wire.Usage) wire.Usage {
-	return wire.Usage{
+func plusUsage(a, b work.Usage) work.Usage {
+	return work.Usage{
 		Input:     plus(a.Input, b.Input),
 		Cached:    plus(a.Cached, b.Cached),
 		Output:    plus(a.Output, b.Output),

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // checkpointEvery is the least time between checkpoints.
@@ -66,7 +66,7 @@ func (l *Ledger) findPlace(ctx context.Context) (uint64, error) {
 }
 
 // replace puts newly read totals in force, and returns the owners whose holds they may have closed.
-func (l *Ledger) replace(t *totals) (changed []wire.Owner) {
+func (l *Ledger) replace(t *totals) (changed []work.Owner) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, e := range l.openHoldsLocked() {
@@ -81,7 +81,7 @@ func (l *Ledger) replace(t *totals) (changed []wire.Owner) {
 	return changed
 }
 
-func (l *Ledger) fold(m message) []wire.Owner {
+func (l *Ledger) fold(m message) []work.Owner {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, line := range m.Lines {
@@ -93,7 +93,7 @@ func (l *Ledger) fold(m message) []wire.Owner {
 	return l.totals.fold(m)
 }
 
-func (l *Ledger) tell(changed []wire.Owner) {
+func (l *Ledger) tell(changed []work.Owner) {
 	for _, o := range changed {
 		l.changed(o)
 	}

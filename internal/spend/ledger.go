@@ -5,20 +5,23 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
 // Ledger is a live view of the accounts. It is safe for concurrent use, and no read waits for NATS.
 type Ledger struct {
 	store   *store
-	changed func(wire.Owner)
+	changed func(work.Owner)
 
 	mu     sync.Mutex
 	totals *totals
 	loaded bool
 	// pending has the holds of this process that are not yet seen in the stream, and pendingSums their money.
-	pending     map[wire.AttemptID]Entry
+	pending     map[attempt.AttemptID]Entry
 	pendingSums accounts
 	moved       chan struct{} // closed when the totals or failure change; nil while nobody waits
 	failure     error         // why Run gave up
@@ -26,12 +29,12 @@ type Ledger struct {
 
 // Follow returns a Ledger, which is empty until it is Run. Run calls changed, with no lock held,
 // after money of an owner was settled or forfeited.
-func (b *Book) Follow(budget policy.Budget, changed func(wire.Owner)) *Ledger {
+func (b *Book) Follow(budget policy.Budget, changed func(work.Owner)) *Ledger {
 	return &Ledger{
 		store:       b.store,
 		changed:     changed,
 		totals:      newTotals(budget),
-		pending:     map[wire.AttemptID]Entry{},
+		pending:     map[attempt.AttemptID]Entry{},
 		pendingSums: newAccounts(),
 	}
 }
@@ -50,10 +53,10 @@ func (l *Ledger) budget() policy.Budget {
 }
 
 // Accounts returns today's money of an owner, of its key and of the system.
-func (l *Ledger) Accounts(now time.Time, o wire.Owner) wire.Accounts {
+func (l *Ledger) Accounts(now time.Time, o work.Owner) budget.Accounts {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var a wire.Accounts
+	var a budget.Accounts
 	if d := l.totals.dayOf(now); d != nil {
 		a = d.Accounts.of(o)
 	}
@@ -66,7 +69,7 @@ func (l *Ledger) Accounts(now time.Time, o wire.Owner) wire.Accounts {
 
 // Hold counts a hold in this process at once, until the same hold is seen in the stream.
 // The caller then writes it to the Book. Holds are made in the order of their ids.
-func (l *Ledger) Hold(now time.Time, id wire.AttemptID, o wire.Owner, model string, amount policy.Money) {
+func (l *Ledger) Hold(now time.Time, id attempt.AttemptID, o work.Owner, model string, amount policy.Money) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if _, stored := l.totals.Holds[id]; stored {
@@ -74,12 +77,12 @@ func (l *Ledger) Hold(now time.Time, id wire.AttemptID, o wire.Owner, model stri
 	}
 	l.dropPendingLocked(id)
 	l.pending[id] = Entry{Kind: Hold, Attempt: id, Owner: o, Model: model, At: now, Amount: amount}
-	l.pendingSums.add(o, wire.Account{Held: amount})
+	l.pendingSums.add(o, budget.Account{Held: amount})
 }
 
-func (l *Ledger) dropPendingLocked(id wire.AttemptID) {
+func (l *Ledger) dropPendingLocked(id attempt.AttemptID) {
 	if e, ok := l.pending[id]; ok {
-		l.pendingSums.add(e.Owner, wire.Account{Held: -e.Amount})
+		l.pendingSums.add(e.Owner, budget.Account{Held: -e.Amount})
 		delete(l.pending, id)
 	}
 }
@@ -106,7 +109,7 @@ func (l *Ledger) openHoldsLocked() (open []Entry) {
 }
 
 // Spend returns today's money, as far as it is stored.
-func (l *Ledger) Spend(now time.Time) (s wire.Spend) {
+func (l *Ledger) Spend(now time.Time) (s status.Spend) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if d := l.totals.dayOf(now); d != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/bus"
 )
 
 const (
@@ -20,9 +20,9 @@ const (
 	checkpointBucket = "SLUICE_SPEND_CHECKPOINTS"
 	archiveBucket    = "SLUICE_USAGE"
 
-	allSubjects  = wire.Prefix + "spend.*"
-	entrySubject = wire.Prefix + "spend.entries"
-	headSubject  = wire.Prefix + "spend.head"
+	allSubjects  = bus.Prefix + "spend.*"
+	entrySubject = bus.Prefix + "spend.entries"
+	headSubject  = bus.Prefix + "spend.head"
 
 	// keepUsage is how long a day's usage stays in the archive.
 	keepUsage = 400 * 24 * time.Hour

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -27,8 +29,8 @@ type totals struct {
 	Swept  time.Time
 
 	Writers  map[string]writerMark
-	Holds    map[wire.AttemptID]hold
-	LastHold wire.AttemptID // the highest seen
+	Holds    map[attempt.AttemptID]hold
+	LastHold attempt.AttemptID // the highest seen
 
 	Days     []*day
 	DaysMade uint64
@@ -58,18 +60,18 @@ type hold struct {
 func newTotals(budget policy.Budget) *totals {
 	return &totals{
 		Writers: map[string]writerMark{},
-		Holds:   map[wire.AttemptID]hold{},
+		Holds:   map[attempt.AttemptID]hold{},
 		Sheets:  map[string]*sheet{},
 		budget:  budget,
 	}
 }
 
-func compareAttempts(a, b wire.AttemptID) int {
+func compareAttempts(a, b attempt.AttemptID) int {
 	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.N, b.N))
 }
 
 // fold counts one message, and returns the owners whose money was settled or forfeited.
-func (t *totals) fold(m message) (changed []wire.Owner) {
+func (t *totals) fold(m message) (changed []work.Owner) {
 	t.Seq, t.Stored = m.seq, m.stored
 	if m.stored.Sub(t.Swept).Abs() >= time.Hour {
 		t.sweep()
@@ -89,7 +91,7 @@ func (t *totals) fold(m message) (changed []wire.Owner) {
 	return changed
 }
 
-func (t *totals) apply(l line) (_ wire.Owner, changed bool) {
+func (t *totals) apply(l line) (_ work.Owner, changed bool) {
 	if l.unheld() {
 		t.spend(l)
 		return l.Owner, l.Amount > 0
@@ -105,7 +107,7 @@ func (t *totals) apply(l line) (_ wire.Owner, changed bool) {
 		t.settle(h, l.Entry)
 		return h.Owner, true
 	}
-	return wire.Owner{}, false
+	return work.Owner{}, false
 }
 
 func (t *totals) spend(l line) {
@@ -119,7 +121,7 @@ func (t *totals) spend(l line) {
 
 func (t *totals) hold(e Entry) {
 	d := t.openDay(e.At)
-	d.add(e.Owner, e.At, wire.Account{Held: e.Amount})
+	d.add(e.Owner, e.At, budget.Account{Held: e.Amount})
 	t.Holds[e.Attempt] = hold{Entry: e, Day: d.ID, Date: t.budget.Day(e.At)}
 	if compareAttempts(e.Attempt, t.LastHold) > 0 {
 		t.LastHold = e.Attempt
@@ -127,7 +129,7 @@ func (t *totals) hold(e Entry) {
 }
 
 func (t *totals) forfeit(h hold) {
-	t.move(h, wire.Account{Spent: h.Amount, Held: -h.Amount})
+	t.move(h, budget.Account{Spent: h.Amount, Held: -h.Amount})
 	t.use(h.Date, h.Entry, tally{Calls: 1, Guesses: 1, Cost: h.Amount})
 	h.Forfeited = true
 	t.Holds[h.Attempt] = h
@@ -135,10 +137,10 @@ func (t *totals) forfeit(h hold) {
 
 func (t *totals) settle(h hold, e Entry) {
 	if h.Forfeited {
-		t.move(h, wire.Account{Spent: e.Amount - h.Amount})
+		t.move(h, budget.Account{Spent: e.Amount - h.Amount})
 		t.use(h.Date, h.Entry, tally{Calls: -1, Guesses: -1, Cost: -h.Amount})
 	} else {
-		t.move(h, wire.Account{Spent: e.Amount, Held: -h.Amount})
+		t.move(h, budget.Account{Spent: e.Amount, Held: -h.Amount})
 	}
 	if !e.empty() {
 		t.use(h.Date, h.Entry, tallyOf(line{Entry: e}))
@@ -147,7 +149,7 @@ func (t *totals) settle(h hold, e Entry) {
 }
 
 // move changes the accounts of a hold's day, unless that is long past.
-func (t *totals) move(h hold, change wire.Account) {
+func (t *totals) move(h hold, change budget.Account) {
 	for _, d := range t.Days {
 		if d.ID == h.Day {
 			d.add(h.Owner, h.At, change)

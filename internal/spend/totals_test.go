@@ -13,28 +13,31 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
 var (
 	utc   = policy.Budget{Timezone: time.UTC}
 	noon  = time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
-	alice = wire.Owner{Key: "shop", User: "alice"}
+	alice = work.Owner{Key: "shop", User: "alice"}
 )
 
-func attempt(n int) wire.AttemptID { return wire.AttemptID{Epoch: 1, N: uint64(n)} }
+func attemptID(n int) attempt.AttemptID { return attempt.AttemptID{Epoch: 1, N: uint64(n)} }
 
 func holdOf(n int, at time.Time, amount policy.Money) Entry {
-	return Entry{Kind: Hold, Attempt: attempt(n), Owner: alice, Model: "m", At: at, Amount: amount}
+	return Entry{Kind: Hold, Attempt: attemptID(n), Owner: alice, Model: "m", At: at, Amount: amount}
 }
 
 func settleOf(n int, amount policy.Money) Entry {
-	return Entry{Kind: Settle, Attempt: attempt(n), Amount: amount, Usage: wire.Usage{Input: 2, Output: 3}, Held: true}
+	return Entry{Kind: Settle, Attempt: attemptID(n), Amount: amount, Usage: work.Usage{Input: 2, Output: 3}, Held: true}
 }
 
-func unheldOf(o wire.Owner, at time.Time, amount policy.Money) Entry {
-	return Entry{Kind: Settle, Owner: o, Model: "m", At: at, Amount: amount, Usage: wire.Usage{Input: 2, Output: 3}}
+func unheldOf(o work.Owner, at time.Time, amount policy.Money) Entry {
+	return Entry{Kind: Settle, Owner: o, Model: "m", At: at, Amount: amount, Usage: work.Usage{Input: 2, Output: 3}}
 }
 
 // put folds entries as the next message.
@@ -47,11 +50,11 @@ func put(t *totals, stored time.Time, entries ...Entry) message {
 	return m
 }
 
-func accountsAt(t *totals, at time.Time, o wire.Owner) wire.Accounts {
+func accountsAt(t *totals, at time.Time, o work.Owner) budget.Accounts {
 	if d := t.dayOf(at); d != nil {
 		return d.Accounts.of(o)
 	}
-	return wire.Accounts{}
+	return budget.Accounts{}
 }
 
 func expect[T any](t interface {
@@ -66,9 +69,9 @@ func expect[T any](t interface {
 
 // A fate is what became of one attempt, kept apart from the fold as an independent answer.
 type fate struct {
-	owner     wire.Owner
+	owner     work.Owner
 	at        time.Time
-	account   wire.Account
+	account   budget.Account
 	settled   bool
 	forfeited bool
 }
@@ -83,7 +86,7 @@ func TestFoldAgreesWithTheFateOfEachAttempt(t *testing.T) {
 		money := rapid.Custom(func(t *rapid.T) policy.Money { return policy.Money(rapid.IntRange(0, 50).Draw(t, "amount")) })
 		begin := func(t *rapid.T) *fate {
 			user := rapid.IntRange(0, 2*topUsers).Draw(t, "user")
-			fates = append(fates, &fate{owner: wire.Owner{Key: fmt.Sprint(user % 3), User: fmt.Sprint(user)}, at: now})
+			fates = append(fates, &fate{owner: work.Owner{Key: fmt.Sprint(user % 3), User: fmt.Sprint(user)}, at: now})
 			return fates[len(fates)-1]
 		}
 		pick := func(t *rapid.T) int {
@@ -113,16 +116,16 @@ func TestFoldAgreesWithTheFateOfEachAttempt(t *testing.T) {
 			"settle": func(t *rapid.T) {
 				n, cost := pick(t), money.Draw(t, "cost")
 				if f := fates[n]; !f.settled {
-					f.account, f.settled = wire.Account{Spent: cost}, true
+					f.account, f.settled = budget.Account{Spent: cost}, true
 				}
 				sent = append(sent, put(sum, now, settleOf(n, cost)))
 			},
 			"forfeit": func(t *rapid.T) {
 				n := pick(t)
 				if f := fates[n]; !f.settled && !f.forfeited {
-					f.account, f.forfeited = wire.Account{Spent: f.account.Held}, true
+					f.account, f.forfeited = budget.Account{Spent: f.account.Held}, true
 				}
-				sent = append(sent, put(sum, now, Entry{Kind: Forfeit, Attempt: attempt(n)}))
+				sent = append(sent, put(sum, now, Entry{Kind: Forfeit, Attempt: attemptID(n)}))
 			},
 			"repeat": func(t *rapid.T) {
 				m := sent[pick(t)]
@@ -144,16 +147,16 @@ func TestFoldAgreesWithTheFateOfEachAttempt(t *testing.T) {
 }
 
 func checkDay(t *rapid.T, sum *totals, fates []*fate, at time.Time) {
-	var system wire.Account
+	var system budget.Account
 	var hours [24]policy.Money
 	var calls int64
-	keys, users := map[string]wire.Account{}, map[wire.Owner]wire.Account{}
+	keys, users := map[string]budget.Account{}, map[work.Owner]budget.Account{}
 	for _, f := range fates {
 		if f.at.Day() != at.Day() {
 			continue
 		}
-		add := func(a wire.Account) wire.Account {
-			return wire.Account{Spent: a.Spent + f.account.Spent, Held: a.Held + f.account.Held}
+		add := func(a budget.Account) budget.Account {
+			return budget.Account{Spent: a.Spent + f.account.Spent, Held: a.Held + f.account.Held}
 		}
 		system, keys[f.owner.Key], users[f.owner] = add(system), add(keys[f.owner.Key]), add(users[f.owner])
 		hours[f.at.Hour()] += f.account.Spent
@@ -161,11 +164,11 @@ func checkDay(t *rapid.T, sum *totals, fates []*fate, at time.Time) {
 			calls++
 		}
 	}
-	var top []wire.Spender
+	var top []status.Spender
 	for o, account := range users {
-		expect(t, "accounts", accountsAt(sum, at, o), wire.Accounts{System: system, Key: keys[o.Key], User: account})
+		expect(t, "accounts", accountsAt(sum, at, o), budget.Accounts{System: system, Key: keys[o.Key], User: account})
 		if account.Spent > 0 {
-			top = append(top, wire.Spender{Owner: o, Account: account})
+			top = append(top, status.Spender{Owner: o, Account: account})
 		}
 	}
 	slices.SortFunc(top, mostSpentFirst)
@@ -174,14 +177,14 @@ func checkDay(t *rapid.T, sum *totals, fates []*fate, at time.Time) {
 		expect(t, "top users", summary.Users, top[:min(len(top), topUsers)])
 		expect(t, "hours", summary.Hours, hours)
 	}
-	var used wire.UsageRow
+	var used UsageRow
 	if s := sum.Sheets[utc.Day(at)]; s != nil {
 		used = total(s.rows(""))
 	}
-	expect(t, "usage", used, wire.UsageRow{Calls: calls, Cost: system.Spent})
+	expect(t, "usage", used, UsageRow{Calls: calls, Cost: system.Spent})
 }
 
-func total(rows []wire.UsageRow) (sum wire.UsageRow) {
+func total(rows []UsageRow) (sum UsageRow) {
 	for _, row := range rows {
 		sum.Calls, sum.Cost = sum.Calls+row.Calls, sum.Cost+row.Cost
 	}
@@ -200,10 +203,10 @@ func TestSpendSurvivesAChangeOfTimeZone(t *testing.T) {
 		if sum.budget.Day(now) == utc.Day(now) {
 			t.Fatalf("%s has the same date as UTC", name)
 		}
-		expect(t, name, accountsAt(sum, now, alice).User, wire.Account{Spent: 7, Held: 10})
+		expect(t, name, accountsAt(sum, now, alice).User, budget.Account{Spent: 7, Held: 10})
 		put(sum, now, settleOf(1, 4))
-		expect(t, name+", settled", accountsAt(sum, now, alice).User, wire.Account{Spent: 11})
-		expect(t, name+", after its midnight", accountsAt(sum, sum.budget.Reset(now), alice), wire.Accounts{})
+		expect(t, name+", settled", accountsAt(sum, now, alice).User, budget.Account{Spent: 11})
+		expect(t, name+", after its midnight", accountsAt(sum, sum.budget.Reset(now), alice), budget.Accounts{})
 	}
 }
 
@@ -226,7 +229,7 @@ func TestAbsurdAmountsDoNotWrapAround(t *testing.T) {
 
 func TestAGrantGivenBackIsNoCall(t *testing.T) {
 	sum := newTotals(utc)
-	put(sum, noon, holdOf(1, noon, 10), Entry{Kind: Settle, Attempt: attempt(1), Held: true})
+	put(sum, noon, holdOf(1, noon, 10), Entry{Kind: Settle, Attempt: attemptID(1), Held: true})
 	expect(t, "sheets", len(sum.Sheets), 0)
 	expect(t, "users", len(sum.dayOf(noon).Accounts.Users), 0)
 }
@@ -240,7 +243,7 @@ func TestOldDaysAreForgottenAndTheirHoldsCountInFull(t *testing.T) {
 	expect(t, "days", len(sum.Days), 2)
 	expect(t, "holds", len(sum.Holds), 4)
 	expect(t, "first day", sum.Sheets[utc.Day(noon)].rows("d"),
-		[]wire.UsageRow{{Day: "d", Owner: alice, Model: "m", Calls: 1, Cost: 10, Usage: wire.Usage{Estimated: true}}})
+		[]UsageRow{{Day: "d", Owner: alice, Model: "m", Calls: 1, Cost: 10, Usage: work.Usage{Estimated: true}}})
 }
 
 func TestAFloodOfNamesIsBoundedAndTotalsStayExact(t *testing.T) {
@@ -249,16 +252,16 @@ func TestAFloodOfNamesIsBoundedAndTotalsStayExact(t *testing.T) {
 	sum := newTotals(utc)
 	var flood []Entry
 	for n := range users {
-		flood = append(flood, unheldOf(wire.Owner{Key: "shop", User: fmt.Sprint(n)}, noon, 1))
+		flood = append(flood, unheldOf(work.Owner{Key: "shop", User: fmt.Sprint(n)}, noon, 1))
 	}
 	put(sum, noon, flood...)
-	put(sum, noon, holdOf(1, noon, 10), Entry{Kind: Forfeit, Attempt: attempt(1)}, settleOf(1, 4))
+	put(sum, noon, holdOf(1, noon, 10), Entry{Kind: Forfeit, Attempt: attemptID(1)}, settleOf(1, 4))
 
 	expect(t, "accounts", len(sum.dayOf(noon).Accounts.Users), maxUnheldUsers+1)
-	all := wire.Account{Spent: users + 4}
-	expect(t, "a latecomer with a hold", accountsAt(sum, noon, alice), wire.Accounts{System: all, Key: all, User: wire.Account{Spent: 4}})
+	all := budget.Account{Spent: users + 4}
+	expect(t, "a latecomer with a hold", accountsAt(sum, noon, alice), budget.Accounts{System: all, Key: all, User: budget.Account{Spent: 4}})
 	s := sum.Sheets[utc.Day(noon)]
-	others := s.Rows[rowKey{Owner: wire.Owner{Key: "shop"}, Model: "m", Others: true}]
+	others := s.Rows[rowKey{Owner: work.Owner{Key: "shop"}, Model: "m", Others: true}]
 	expect(t, "rows", len(s.Rows), maxNamedRows+1)
 	expect(t, "others' cost", others.Cost, users-maxNamedRows+4)
 	expect(t, "others' calls", others.Calls, users-maxNamedRows+1)
@@ -267,5 +270,5 @@ func TestAFloodOfNamesIsBoundedAndTotalsStayExact(t *testing.T) {
 		s.add(alice, fmt.Sprint(n), tally{Calls: 1})
 	}
 	expect(t, "rows", len(s.Rows), maxRows+1)
-	expect(t, "calls of other models", s.Rows[rowKey{Owner: wire.Owner{Key: "shop"}, Model: "*", Others: true}].Calls, 11)
+	expect(t, "calls of other models", s.Rows[rowKey{Owner: work.Owner{Key: "shop"}, Model: "*", Others: true}].Calls, 11)
 }

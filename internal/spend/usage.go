@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -29,7 +29,7 @@ var ErrBadRange = errors.New("bad range of days")
 type sheet struct{ Rows map[rowKey]tally }
 
 type rowKey struct {
-	Owner  wire.Owner
+	Owner  work.Owner
 	Model  string
 	Others bool
 }
@@ -49,7 +49,7 @@ func tallyOf(l line) tally {
 }
 
 // add never removes a row, so a correction finds the row of the entry that it corrects.
-func (s *sheet) add(o wire.Owner, model string, change tally) {
+func (s *sheet) add(o work.Owner, model string, change tally) {
 	key := rowKey{Owner: o, Model: model}
 	t, known := s.Rows[key]
 	if !known && len(s.Rows) >= maxNamedRows {
@@ -70,17 +70,17 @@ func (s *sheet) add(o wire.Owner, model string, change tally) {
 	}
 }
 
-func (s *sheet) rows(date string) []wire.UsageRow {
-	rows := make([]wire.UsageRow, 0, len(s.Rows))
+func (s *sheet) rows(date string) []UsageRow {
+	rows := make([]UsageRow, 0, len(s.Rows))
 	for key, t := range s.Rows {
 		if t.Calls > 0 {
-			rows = append(rows, wire.UsageRow{
+			rows = append(rows, UsageRow{
 				Day: date, Owner: key.Owner, Model: key.Model, Others: key.Others, Calls: t.Calls, Cost: t.Cost,
-				Usage: wire.Usage{Input: t.Input, Cached: t.Cached, Output: t.Output, Estimated: t.Guesses > 0},
+				Usage: work.Usage{Input: t.Input, Cached: t.Cached, Output: t.Output, Estimated: t.Guesses > 0},
 			})
 		}
 	}
-	slices.SortFunc(rows, func(a, b wire.UsageRow) int {
+	slices.SortFunc(rows, func(a, b UsageRow) int {
 		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.User, b.User), cmp.Compare(a.Model, b.Model))
 	})
 	return rows
@@ -89,7 +89,7 @@ func (s *sheet) rows(date string) []wire.UsageRow {
 // Usage returns the rows of the days from and to (as 2006-01-02) and of those between, sorted by day, key,
 // user and model. It counts all that was stored before the call, and needs no dispatcher.
 // While NATS is away it tries until ctx ends.
-func (b *Book) Usage(ctx context.Context, budget policy.Budget, from, to string) ([]wire.UsageRow, error) {
+func (b *Book) Usage(ctx context.Context, budget policy.Budget, from, to string) ([]UsageRow, error) {
 	if err := checkRange(from, to); err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (b *Book) Usage(ctx context.Context, budget policy.Budget, from, to string)
 	}
 	dates := slices.AppendSeq(t.unexpired(time.Now()), maps.Keys(t.Sheets))
 	slices.Sort(dates)
-	var rows []wire.UsageRow
+	var rows []UsageRow
 	for _, date := range slices.Compact(dates) {
 		if date < from || date > to {
 			continue

@@ -12,12 +12,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/bus"
 )
 
 const (
 	blobStream  = "SLUICE_BLOBS"
-	blobSubject = wire.Prefix + "blob."
+	blobSubject = bus.Prefix + "blob."
 	// blobGrace is how long a request's blob outlasts the job's wait, should a crash leave it behind.
 	blobGrace = 24 * time.Hour
 	// mostInline keeps a record, with its headers, within a stock server's max_payload.

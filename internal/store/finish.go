@@ -11,7 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // leastKept outlasts every retry of Put: once the finished record is gone, a retry would queue the job again.
@@ -33,7 +34,7 @@ func (s *Jobs) Finish(ctx context.Context, job *Record, end End, answer []byte, 
 		answer = nil
 	}
 	done := &Record{
-		Job:    wire.Job{Owner: job.Owner, ID: job.ID, Endpoint: job.Endpoint, Model: job.Model, Async: job.Async},
+		Job:    work.Job{Owner: job.Owner, ID: job.ID, Endpoint: job.Endpoint, Model: job.Model, Async: job.Async},
 		Format: format, Created: job.Created, Stream: job.Stream, Digest: job.Digest, End: &end,
 	}
 	// Its blob is written first and must expire last.
@@ -93,7 +94,7 @@ func (s *Jobs) replace(ctx context.Context, job, done *Record, keep time.Duratio
 
 func (s *Jobs) announce(ctx context.Context, job *Record, end *End) {
 	if job.Kept() {
-		_ = wire.Finishes(job.ID).Publish(s.conn.NATS, struct{}{}) // those who wait also poll
+		_ = bus.Finishes(job.ID).Publish(s.conn.NATS, struct{}{}) // those who wait also poll
 	}
 	s.metrics.Jobs.WithLabelValues(string(end.Result)).Inc()
 	attrs := append(make([]slog.Attr, 0, 10),
@@ -124,12 +125,12 @@ func (s *Jobs) Withdraw(ctx context.Context, job *Record, end End, answer []byte
 		return false, err
 	}
 	// Both messages only save time: the dispatcher follows the stream, and a waiting ingress polls.
-	_ = wire.Withdrawals.Publish(s.conn.NATS, job.ID)
+	_ = bus.Withdrawals.Publish(s.conn.NATS, job.ID)
 	if job.ReplyTo != "" {
-		_, _ = wire.Piece{Head: &end.Head, Data: answer, Last: true}.Send(s.conn.NATS, job.ReplySubject())
+		_, _ = bus.Piece{Head: &end.Head, Data: answer, Last: true}.Send(s.conn.NATS, job.ReplySubject())
 	}
 	return true, nil
 }
 
 // ReplySubject returns where the job's answer is sent, if ReplyTo is set.
-func (r *Record) ReplySubject() string { return wire.Replies(r.ReplyTo) + r.ID }
+func (r *Record) ReplySubject() string { return bus.Replies(r.ReplyTo) + r.ID }

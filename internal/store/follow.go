@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // Change is one record of the job stream, without its body.
@@ -19,7 +19,7 @@ type Change struct {
 	Seq uint64
 	ID  string
 	// Job is nil for a finished record, and FinishedBy is then its End.By.
-	Job        *wire.Job
+	Job        *work.Job
 	Age        time.Duration
 	FinishedBy string
 }

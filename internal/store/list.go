@@ -9,7 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // Each owner has a subject that lists its finished async jobs. An entry is
@@ -18,12 +19,12 @@ import (
 // that no list shows.
 const (
 	finishedStream  = "SLUICE_FINISHED"
-	finishedSubject = wire.Prefix + "finished."
+	finishedSubject = bus.Prefix + "finished."
 	// entrySettles is how long after its entry a finished record may still land.
 	entrySettles = 5 * time.Second
 )
 
-func listSubject(owner wire.Owner) string { return finishedSubject + Token(owner.Key, owner.User) }
+func listSubject(owner work.Owner) string { return finishedSubject + Token(owner.Key, owner.User) }
 
 func (s *Jobs) list(ctx context.Context, job *Record, keep time.Duration) (entry uint64, err error) {
 	ack, err := s.conn.JS.Publish(ctx, listSubject(job.Owner), []byte(job.ID), broker.TTL(keep))
@@ -35,7 +36,7 @@ func (s *Jobs) list(ctx context.Context, job *Record, keep time.Duration) (entry
 
 // NextFinished returns the owner's first async job to finish after a cursor,
 // and the cursor that follows it. The job is nil when there is none yet.
-func (s *Jobs) NextFinished(ctx context.Context, owner wire.Owner, after uint64) (*Record, uint64, error) {
+func (s *Jobs) NextFinished(ctx context.Context, owner work.Owner, after uint64) (*Record, uint64, error) {
 	for {
 		var entry *jetstream.RawStreamMsg
 		err := broker.Retry(ctx, func(ctx context.Context) (err error) {

@@ -11,7 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/segmentio/encoding/json"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -28,7 +29,7 @@ const (
 // Record is the one stored message of a job: queued, with the request as its
 // body, until the finished record replaces it.
 type Record struct {
-	wire.Job
+	work.Job
 
 	Format  int       `json:"format"`
 	Created time.Time `json:"created"`
@@ -52,11 +53,11 @@ type Header struct {
 	Value string `json:"value"`
 }
 
-// End is how a job finished.
+// Result is how a job finished.
 type End struct {
-	wire.Head
+	work.Head
 
-	Result wire.Status  `json:"result"`
+	Result work.Status  `json:"result"`
 	Cost   policy.Money `json:"cost,omitempty"`
 	// By tells the finisher's own write from another's, after a timeout.
 	By string `json:"by"`
@@ -66,9 +67,9 @@ type End struct {
 	Listed uint64 `json:"listed,omitempty"`
 }
 
-// Ending returns the End of a job that a problem ended.
-func Ending(problem *wire.Problem) End {
-	return End{Head: wire.Head{Problem: problem}, Result: problem.JobStatus()}
+// ResultOf returns the End of a job that a problem ended.
+func Ending(problem *apierror.Problem) End {
+	return End{Head: work.Head{Problem: problem}, Result: work.StatusAfter(problem)}
 }
 
 // Kept reports whether the job's answer is stored for callers to fetch.
@@ -129,7 +130,7 @@ var idEncoding = base32.NewEncoding(idAlphabet).WithPadding(base32.NoPadding)
 func NewID() string { return idPrefix + strings.ToLower(rand.Text()[:idLength]) }
 
 // IdempotentID returns the id that every repeat of a caller's idempotency key leads to.
-func IdempotentID(owner wire.Owner, key string) string {
+func IdempotentID(owner work.Owner, key string) string {
 	return idPrefix + Token(owner.Key, owner.User, key)
 }
 

@@ -16,13 +16,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/metrics"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 const (
 	jobStream  = "SLUICE_JOBS"
-	jobSubject = wire.Prefix + "job."
+	jobSubject = bus.Prefix + "job."
 )
 
 // ErrNotFound says that no job has the id, or has it no longer.

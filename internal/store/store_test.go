@@ -16,12 +16,14 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker/brokertest"
 	"github.com/sluice/sluice/internal/metrics"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
-var ann = wire.Owner{Key: "shop", User: "ann.*> \r\n"}
+var ann = work.Owner{Key: "shop", User: "ann.*> \r\n"}
 
 func open(t *testing.T) *Jobs {
 	t.Helper()
@@ -40,9 +42,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func put(t *testing.T, jobs *Jobs, owner wire.Owner, body string) *Record {
+func put(t *testing.T, jobs *Jobs, owner work.Owner, body string) *Record {
 	t.Helper()
-	job := &Record{Job: wire.Job{ID: NewID(), Owner: owner, Endpoint: wire.Chat, Model: "m", Async: true, MaxWait: time.Hour}}
+	job := &Record{Job: work.Job{ID: NewID(), Owner: owner, Endpoint: api.Chat, Model: "m", Async: true, MaxWait: time.Hour}}
 	if earlier := must(jobs.Put(t.Context(), job, []byte(body))); earlier != nil {
 		t.Fatalf("a new id was taken by %+v", earlier)
 	}
@@ -50,7 +52,7 @@ func put(t *testing.T, jobs *Jobs, owner wire.Owner, body string) *Record {
 }
 
 func answer(ctx context.Context, jobs *Jobs, job *Record, text string) bool {
-	return must(jobs.Finish(ctx, job, End{Result: wire.Succeeded, HasAnswer: true}, []byte(text), time.Hour))
+	return must(jobs.Finish(ctx, job, End{Result: work.Succeeded, HasAnswer: true}, []byte(text), time.Hour))
 }
 
 func bodyOf(t *testing.T, jobs *Jobs, id string) string {
@@ -87,7 +89,7 @@ func TestRepeatedFinishKnowsItsOwnWrite(t *testing.T) {
 	jobs := open(t)
 	job := put(t, jobs, ann, "request")
 	for try := range 2 {
-		if !must(jobs.Finish(t.Context(), job, End{Result: wire.Succeeded, By: "1.1"}, nil, time.Hour)) {
+		if !must(jobs.Finish(t.Context(), job, End{Result: work.Succeeded, By: "1.1"}, nil, time.Hour)) {
 			t.Errorf("try %d lost to itself", try)
 		}
 	}
@@ -130,13 +132,13 @@ func TestFreshRecordServesOneAttemptAndNeverAFinishedJob(t *testing.T) {
 		t.Errorf("got %+v, want sequence %d and the body", got, job.Seq)
 	}
 	cancelled := put(t, jobs, ann, "request")
-	must(jobs.Withdraw(t.Context(), cancelled, Ending(wire.Problemf(wire.JobCancelled, "no")), nil, time.Hour))
-	if got := must(jobs.GetNew(t.Context(), cancelled.ID)); got.End == nil || got.End.Result != wire.Cancelled {
+	must(jobs.Withdraw(t.Context(), cancelled, Ending(apierror.Problemf(apierror.JobCancelled, "no")), nil, time.Hour))
+	if got := must(jobs.GetNew(t.Context(), cancelled.ID)); got.End == nil || got.End.Result != work.Cancelled {
 		t.Errorf("a cancelled job came back as %+v", got)
 	}
 }
 
-func listAll(t *testing.T, jobs *Jobs, owner wire.Owner) (ids []string) {
+func listAll(t *testing.T, jobs *Jobs, owner work.Owner) (ids []string) {
 	t.Helper()
 	for cursor := uint64(0); ; {
 		job, next, err := jobs.NextFinished(t.Context(), owner, cursor)
@@ -154,7 +156,7 @@ func TestListFollowsTheOrderOfFinishing(t *testing.T) {
 	jobs := open(t)
 	a, b, slow := put(t, jobs, ann, "a"), put(t, jobs, ann, "b"), put(t, jobs, ann, "slow")
 	put(t, jobs, ann, "still queued")
-	answer(t.Context(), jobs, put(t, jobs, wire.Owner{Key: "shop", User: "bob"}, "another's"), "")
+	answer(t.Context(), jobs, put(t, jobs, work.Owner{Key: "shop", User: "bob"}, "another's"), "")
 	answer(t.Context(), jobs, b, "")
 	must(jobs.list(t.Context(), slow, time.Hour)) // as a finisher does just before its record
 	answer(t.Context(), jobs, a, "")
@@ -198,7 +200,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 }
 
 func TestIDs(t *testing.T) {
-	ab, aB := IdempotentID(wire.Owner{Key: "a", User: "b"}, "c"), IdempotentID(wire.Owner{Key: "ab"}, "c")
+	ab, aB := IdempotentID(work.Owner{Key: "a", User: "b"}, "c"), IdempotentID(work.Owner{Key: "ab"}, "c")
 	if ab == aB || !ValidID(ab) || !ValidID(NewID()) {
 		t.Errorf("ids %s and %s must be valid and differ", ab, aB)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/broker/brokertest"
-	"github.com/sluice/sluice/internal/node/nodetest"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/client"
 	"github.com/sluice/sluice/pkg/simulator"
 )

@@ -8,8 +8,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/sluice/sluice/internal/node"
-	"github.com/sluice/sluice/internal/settings"
+	"github.com/sluice/sluice/node"
+	"github.com/sluice/sluice/node/settings"
 	"github.com/sluice/sluice/pkg/policy"
 	"github.com/sluice/sluice/pkg/simulator"
 )

@@ -119,7 +119,7 @@ func (p *Policy) NewKey(k Key) (*Key, error) {
 	}
 	switch {
 	case p.Tiers[k.Tier] == nil:
-		return nil, fmt.Errorf("%s is not a tier: %s", quote(k.Tier), suggest(k.Tier, slices.Sorted(maps.Keys(p.Tiers))))
+		return nil, fmt.Errorf("%s is not a tier: %s", quote(k.Tier), didYouMean(k.Tier, slices.Sorted(maps.Keys(p.Tiers))))
 	case !validRate(k.Rate):
 		return nil, fmt.Errorf("rate is out of range: give %s to %s, or 0 for no limit", decimal(minRate), decimal(maxRate))
 	case k.Burst < 0 || k.Burst > maxCount || k.MaxQueued < 0 || k.MaxQueued > maxCount:
@@ -133,7 +133,7 @@ func (p *Policy) NewKey(k Key) (*Key, error) {
 	}
 	for _, name := range k.Models {
 		if name != Wildcard && (checkName(name) != nil || p.Model(name) == nil) {
-			return nil, fmt.Errorf("%s is not a model: %s", quote(name), suggest(name, slices.Sorted(maps.Keys(p.Models))))
+			return nil, fmt.Errorf("%s is not a model: %s", quote(name), didYouMean(name, slices.Sorted(maps.Keys(p.Models))))
 		}
 	}
 	k.Burst = burstFor(k.Burst, k.Rate)

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice/sluice/internal/spell"
+	"github.com/sluice/sluice/internal/suggest"
 )
 
 // maxMistakes bounds one report.
@@ -52,10 +52,10 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-// suggest names the way out of a mistyped name.
-func suggest(typed string, known []string) string {
+// didYouMean names the way out of a mistyped name.
+func didYouMean(typed string, known []string) string {
 	const mostListed = 16
-	if nearest := spell.Nearest(typed, known); nearest != "" {
+	if nearest := suggest.Nearest(typed, known); nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	if len(known) == 0 || len(known) > mostListed {

@@ -76,7 +76,7 @@ func (v value) apis() []API {
 	for _, item := range items {
 		var name string
 		if item.name(&name) && !slices.Contains(known, strings.ToLower(name)) {
-			item.reject("is not an API: %s", suggest(name, known))
+			item.reject("is not an API: %s", didYouMean(name, known))
 		}
 		named[API(strings.ToLower(name))] = true
 	}
@@ -153,7 +153,7 @@ func (r *reader) modelName(v value) string {
 	case name == Wildcard:
 		v.fail(`"*" is not a name that a provider knows: name a real model`)
 	case r.policy.Model(name) == nil:
-		v.reject("is not a model: %s", suggest(name, slices.Sorted(maps.Keys(r.policy.Models))))
+		v.reject("is not a model: %s", didYouMean(name, slices.Sorted(maps.Keys(r.policy.Models))))
 	default:
 		return name
 	}

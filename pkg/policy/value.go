@@ -99,7 +99,7 @@ func (v value) fields(known ...string) fields {
 		case decimalForm.MatchString(e.name):
 			at.fail("a comma splits a number in two: write 1500 or 1.5")
 		default:
-			at.fail("%s is not a field here: %s", quote(e.name), suggest(e.name, known))
+			at.fail("%s is not a field here: %s", quote(e.name), didYouMean(e.name, known))
 		}
 	}
 	return found
@@ -225,7 +225,7 @@ func (v value) name(into *string) bool {
 func oneOf[T any](v value, what string, known map[string]*T) *T {
 	var name string
 	if v.name(&name) && known[name] == nil {
-		v.reject("is not a %s: %s", what, suggest(name, slices.Sorted(maps.Keys(known))))
+		v.reject("is not a %s: %s", what, didYouMean(name, slices.Sorted(maps.Keys(known))))
 	}
 	return known[name]
 }

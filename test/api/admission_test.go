@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/node/nodetest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -24,8 +25,8 @@ keys:
   - {name: shop, key: shop-secret, tier: vip, names_users: true}`, simulator.Config{})
 	app, shop := g.with("X-Api-Key", "app-secret"), g.key("shop-secret")
 
-	g.post(chat("m", "hi")).wantError(wire.InvalidAPIKey, "No API key")
-	g.key("wrong").get("/v1/models").wantError(wire.InvalidAPIKey, "unknown")
+	g.post(chat("m", "hi")).wantError(apierror.InvalidAPIKey, "No API key")
+	g.key("wrong").get("/v1/models").wantError(apierror.InvalidAPIKey, "unknown")
 	app.key("someone-elses").post(chat("m", "hi")).want(http.StatusOK)
 	sent := g.received()[0].Header
 	equal(t, "keys at the provider", sent.Get("Authorization")+sent.Get("X-Api-Key"), "Bearer provider-secret")
@@ -48,7 +49,7 @@ func TestAnyTextIsAUserID(t *testing.T) {
 		body := chat("m", "hi", `"user":`+string(must(json.Marshal(id))))
 		location := g.async().post(body).want(http.StatusAccepted).header.Get("Location")
 		equal(t, "status", g.get(location+"&wait=1m").json("status").Str, "succeeded")
-		g.post(body).wantError(wire.RateLimitExceeded)
+		g.post(body).wantError(apierror.RateLimitExceeded)
 	}
 	g.user("\xff\xfe").post(chat("m", "hi")).want(http.StatusOK)
 	g.user("\xff\xfd").post(chat("m", "hi", `"user":"a.b"`)).want(http.StatusOK) // the header comes first
@@ -68,14 +69,14 @@ func TestOneBucketOverThreeIngresses(t *testing.T) {
 
 	g.awaitJobs(0)
 	jobs := g.stream("JOBS").LastSeq
-	traffic := must(g.nc.SubscribeSync(wire.Prefix + "bucket.>"))
+	traffic := must(g.nc.SubscribeSync(bus.Prefix + "bucket.>"))
 	reads := must(g.nc.SubscribeSync("$JS.API.STREAM.MSG.GET.SLUICE_BUCKETS"))
 	check(g.nc.Flush())
 	equal(t, "refused once empty", countStatus(flood(), http.StatusTooManyRequests), 90)
 	equal(t, "job writes for the flood", g.stream("JOBS").LastSeq, jobs)
 	equal(t, "bucket writes and reads for the flood", must(traffic.QueuedMsgs())+must(reads.QueuedMsgs()), 0) //nolint:staticcheck // Pending returns bytes too
 
-	g.send("chat.completions", chat("m", "hi"), "X-User-Id", "ann", "X-User-Tier", "free").next().wantError(wire.RateLimitExceeded)
+	g.send("chat.completions", chat("m", "hi"), "X-User-Id", "ann", "X-User-Tier", "free").next().wantError(apierror.RateLimitExceeded)
 	g.user("bob").with("X-User-Tier", "free").post(chat("m", "hi")).want(http.StatusOK)
 }
 
@@ -89,7 +90,7 @@ func TestRateLimitHeadersAndQuota(t *testing.T) {
 		level, _, _ := strings.Cut(a.header.Get("RateLimit"), ";t=")
 		equal(t, "level", level, `"user";r=`+strconv.FormatInt(left-1, 10))
 	}
-	refused := g.post(chat("m", "hi")).wantError(wire.RateLimitExceeded, "This user").wantHeaders("RateLimit", "RateLimit-Policy")
+	refused := g.post(chat("m", "hi")).wantError(apierror.RateLimitExceeded, "This user").wantHeaders("RateLimit", "RateLimit-Policy")
 	if wait := must(strconv.Atoi(refused.header.Get("Retry-After"))); wait < 500 || wait > 1000 {
 		t.Errorf("Retry-After is %d for a token that takes 1000 s", wait)
 	}
@@ -106,7 +107,7 @@ func TestTierWaitsForAToken(t *testing.T) {
 	}
 	brief := g.with("X-User-Tier", "brief")
 	brief.post(chat("m", "hi")).want(http.StatusOK)
-	brief.post(chat("m", "hi")).wantError(wire.RateLimitExceeded)
+	brief.post(chat("m", "hi")).wantError(apierror.RateLimitExceeded)
 }
 
 func TestKeyBucketBoundsRotatingUsers(t *testing.T) {
@@ -118,7 +119,7 @@ keys:
 	guests := g.key("guest-secret")
 	answers := atOnce(30, func(i int) answer { return guests.user(strconv.Itoa(i)).post(chat("m", "hi")) })
 	equal(t, "admitted", countStatus(answers, http.StatusOK), 5)
-	guests.user("new").post(chat("m", "hi")).wantError(wire.RateLimitExceeded, "This key")
+	guests.user("new").post(chat("m", "hi")).wantError(apierror.RateLimitExceeded, "This key")
 	g.key("customer-secret").post(chat("m", "hi")).want(http.StatusOK)
 }
 

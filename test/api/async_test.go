@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -21,7 +22,7 @@ func TestAsyncJob(t *testing.T) {
 
 	eventually(t, "it is running", func() bool { return elsewhere.job(id).json("status").Str == "running" })
 	equal(t, "result after a short wait", elsewhere.get("/v1/jobs/"+id+"?wait=50ms").want(http.StatusOK).json("result").Exists(), false)
-	waiting := later(func() answer { return elsewhere.await(id, wire.Succeeded) })
+	waiting := later(func() answer { return elsewhere.await(id, work.Succeeded) })
 	g.release()
 	done := waiting()
 	equal(t, "result", done.json("[result.status,cost_usd]").Raw, "[200,1]")
@@ -45,7 +46,7 @@ func TestPositionAndCancel(t *testing.T) {
 
 	equal(t, "queued", g.cancel(second).want(http.StatusOK).json("[status,result.status]").Raw, `["cancelled",410]`)
 	equal(t, "running", g.cancel(running).json("status").Str, "cancelled")
-	g.await(third, wire.Succeeded)
+	g.await(third, work.Succeeded)
 	g.wantPrompts(hold, "first", "third")
 }
 
@@ -54,14 +55,14 @@ func TestJobsAreTheirOwnersAlone(t *testing.T) {
 	g := start(t, oneModel+"keys: [{name: a, key: a-secret, names_users: true}, {name: b, key: b-secret, names_users: true}]", simulator.Config{})
 	owner := g.key("a-secret").user("ann")
 	finished, running := owner.submit(chat("m", "hi")), owner.submit(chat("m", hold))
-	owner.await(finished, wire.Succeeded)
+	owner.await(finished, work.Succeeded)
 	for _, other := range []caller{g.key("a-secret"), g.key("a-secret").user("bob"), g.key("b-secret").user("ann")} {
-		other.job(finished).wantError(wire.JobNotFound)
-		other.cancel(running).wantError(wire.JobNotFound)
+		other.job(finished).wantError(apierror.JobNotFound)
+		other.cancel(running).wantError(apierror.JobNotFound)
 		equal(t, "another's list", other.get("/v1/jobs").json("data").Raw, "[]")
 	}
 	g.release()
-	owner.await(running, wire.Succeeded)
+	owner.await(running, work.Succeeded)
 }
 
 func TestListPagesInTheOrderOfFinishing(t *testing.T) {
@@ -71,7 +72,7 @@ func TestListPagesInTheOrderOfFinishing(t *testing.T) {
 	g.post(chat("m", "not async")).want(http.StatusOK)
 	var finished []string
 	for range 5 {
-		finished = append(finished, g.await(g.submit(chat("m", "hi")), wire.Succeeded).json("id").Str)
+		finished = append(finished, g.await(g.submit(chat("m", "hi")), work.Succeeded).json("id").Str)
 	}
 	var listed, pages []string
 	cursor := ""
@@ -86,7 +87,7 @@ func TestListPagesInTheOrderOfFinishing(t *testing.T) {
 	equal(t, "pages", strings.Join(pages, " "), "2 2 1")
 
 	g.release()
-	g.await(slow, wire.Succeeded)
+	g.await(slow, work.Succeeded)
 	equal(t, "what finished since", g.get("/v1/jobs?after="+cursor).json("data.#.id").Raw, `["`+slow+`"]`)
 }
 
@@ -99,7 +100,7 @@ func TestIdempotencyOverTwoIngresses(t *testing.T) {
 	repeats := later(func() []answer { return atOnce(12, func(i int) answer { return doors[i%2].post(body) }) })
 	g.awaitCalls(1)
 	id := doors[1].submit(body)
-	doors[1].post(chat("m", "another")).wantError(wire.IdempotencyConflict)
+	doors[1].post(chat("m", "another")).wantError(apierror.IdempotencyConflict)
 	g.release()
 	answers := append(repeats(), doors[1].post(body), g.send("chat.completions", body, "Idempotency-Key", "order-1").next())
 	firsts := 0
@@ -111,7 +112,7 @@ func TestIdempotencyOverTwoIngresses(t *testing.T) {
 		}
 	}
 	equal(t, "answers not marked as replayed", firsts, 1)
-	doors[0].post(chat("m", "another")).wantError(wire.IdempotencyConflict)
+	doors[0].post(chat("m", "another")).wantError(apierror.IdempotencyConflict)
 	g.wantPrompts(hold)
 	g.awaitSpent("1")
 
@@ -147,7 +148,7 @@ func TestIdempotentJobOutlivesItsIngress(t *testing.T) {
 	})
 	g.awaitCalls(1)
 	doomed.Stop()
-	first().wantError(wire.StoreUnavailable)
+	first().wantError(apierror.StoreUnavailable)
 	g.release()
 	equal(t, "text", g.with("Idempotency-Key", "order-1").post(chat("m", hold)).want(http.StatusOK).text(), g.provider.Text())
 	g.wantPrompts(hold)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -20,36 +20,36 @@ func TestBadInputStoresNothing(t *testing.T) {
 	good := chat("m", "hi")
 	for _, c := range []struct {
 		body  string
-		code  wire.Code
+		code  apierror.Code
 		cause string
 	}{
-		{"", wire.InvalidRequest, "empty"},
-		{good[:20], wire.InvalidRequest, "JSON"},
-		{good + good, wire.InvalidRequest, "JSON"},
-		{"[]", wire.InvalidRequest, "object"},
-		{chat("m", "hi", `"x":`+strings.Repeat("[", 100_000)), wire.InvalidRequest, "nest"},
-		{`{"model":"m"}`, wire.InvalidRequest, "messages"},
-		{`{"messages":[]}`, wire.InvalidRequest, "model"},
-		{chat("m", "hi", `"model":"tiny"`), wire.InvalidRequest, "duplicate"},
-		{chat("nope", "hi"), wire.ModelNotFound, "nope"},
-		{chat("tiny", strings.Repeat("word ", 1000)), wire.RequestTooLarge, "tpm"},
-		{chat("m", strings.Repeat("x", 300<<10)), wire.RequestTooLarge, "max_body"},
+		{"", apierror.InvalidRequest, "empty"},
+		{good[:20], apierror.InvalidRequest, "JSON"},
+		{good + good, apierror.InvalidRequest, "JSON"},
+		{"[]", apierror.InvalidRequest, "object"},
+		{chat("m", "hi", `"x":`+strings.Repeat("[", 100_000)), apierror.InvalidRequest, "nest"},
+		{`{"model":"m"}`, apierror.InvalidRequest, "messages"},
+		{`{"messages":[]}`, apierror.InvalidRequest, "model"},
+		{chat("m", "hi", `"model":"tiny"`), apierror.InvalidRequest, "duplicate"},
+		{chat("nope", "hi"), apierror.ModelNotFound, "nope"},
+		{chat("tiny", strings.Repeat("word ", 1000)), apierror.RequestTooLarge, "tpm"},
+		{chat("m", strings.Repeat("x", 300<<10)), apierror.RequestTooLarge, "max_body"},
 	} {
 		g.post(c.body).wantError(c.code, c.cause)
 		g.send("chat.completions", c.body).next().wantError(c.code, c.cause)
 	}
 	unknownLength := io.MultiReader(strings.NewReader(chat("m", strings.Repeat("x", 400<<10))))
-	g.open(http.MethodPost, chatPath, unknownLength).finish().wantError(wire.RequestTooLarge, "max_body")
-	g.with("Sluice-Max-Wait", "soon").post(good).wantError(wire.InvalidRequest, "Sluice-Max-Wait")
-	g.with("Content-Encoding", "gzip").post(good).wantError(wire.InvalidRequest, "compressed")
-	g.with("Idempotency-Key", strings.Repeat("k", 2000)).post(good).wantError(wire.InvalidRequest, "Idempotency-Key")
-	g.with("Anthropic-Beta", "é").post(good).wantError(wire.InvalidRequest, "ASCII")
-	g.async().post(chat("m", "hi", streamed)).wantError(wire.InvalidRequest, "not streamed")
-	g.do(http.MethodPost, "/chat/completions", good).wantError(wire.RouteNotFound, "/v1")
-	equal(t, "Allow", g.get(chatPath).wantError(wire.MethodNotAllowed).header.Get("Allow"), "POST")
-	g.get("/v1/jobs/*.%3E").wantError(wire.JobNotFound)
-	g.get("/v1/jobs?after=yesterday").wantError(wire.InvalidRequest, "after")
-	g.get("/v1/jobs?limit=-1").wantError(wire.InvalidRequest, "limit")
+	g.open(http.MethodPost, chatPath, unknownLength).finish().wantError(apierror.RequestTooLarge, "max_body")
+	g.with("Sluice-Max-Wait", "soon").post(good).wantError(apierror.InvalidRequest, "Sluice-Max-Wait")
+	g.with("Content-Encoding", "gzip").post(good).wantError(apierror.InvalidRequest, "compressed")
+	g.with("Idempotency-Key", strings.Repeat("k", 2000)).post(good).wantError(apierror.InvalidRequest, "Idempotency-Key")
+	g.with("Anthropic-Beta", "é").post(good).wantError(apierror.InvalidRequest, "ASCII")
+	g.async().post(chat("m", "hi", streamed)).wantError(apierror.InvalidRequest, "not streamed")
+	g.do(http.MethodPost, "/chat/completions", good).wantError(apierror.RouteNotFound, "/v1")
+	equal(t, "Allow", g.get(chatPath).wantError(apierror.MethodNotAllowed).header.Get("Allow"), "POST")
+	g.get("/v1/jobs/*.%3E").wantError(apierror.JobNotFound)
+	g.get("/v1/jobs?after=yesterday").wantError(apierror.InvalidRequest, "after")
+	g.get("/v1/jobs?limit=-1").wantError(apierror.InvalidRequest, "limit")
 
 	for _, stream := range []string{"JOBS", "BLOBS", "BUCKETS"} {
 		equal(t, "writes to "+stream, g.stream(stream).LastSeq, 0)
@@ -78,9 +78,9 @@ func TestSlowAndStubbornSenders(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneModel+"keys: [{name: app, key: app-secret}]\nqueue: {max_body: 1MB}", simulator.Config{})
 	slow := later(func() answer { return g.sendRaw("app-secret", 100, "{") })
-	g.sendRaw("wrong", 100, "{").wantError(wire.InvalidAPIKey)
-	g.sendRaw("app-secret", 16<<20, strings.Repeat(" ", 16<<20)).wantError(wire.RequestTooLarge)
-	slow().wantError(wire.RequestTimeout, "too slowly")
+	g.sendRaw("wrong", 100, "{").wantError(apierror.InvalidAPIKey)
+	g.sendRaw("app-secret", 16<<20, strings.Repeat(" ", 16<<20)).wantError(apierror.RequestTooLarge)
+	slow().wantError(apierror.RequestTimeout, "too slowly")
 	equal(t, "jobs stored", g.stream("JOBS").LastSeq, 0)
 	g.caller = g.key("app-secret")
 	g.wantHealthy()
@@ -95,8 +95,8 @@ func TestKeylessAPIRefusesOtherSites(t *testing.T) {
 		g.with("Sec-Fetch-Site", "cross-site"),
 		g.with("Host", "rebound.example").with("Origin", "http://rebound.example"),
 	} {
-		page.post(chat("m", "hi")).wantError(wire.CrossSite)
-		page.get("/v1/jobs").wantError(wire.CrossSite)
+		page.post(chat("m", "hi")).wantError(apierror.CrossSite)
+		page.get("/v1/jobs").wantError(apierror.CrossSite)
 	}
 	g.wantPrompts()
 	g.with("Origin", g.url).post(chat("m", "hi")).want(http.StatusOK)

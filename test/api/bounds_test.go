@@ -10,8 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/node/nodetest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -21,7 +22,7 @@ func fillQueue(t *testing.T, next func(i int) caller, body, cause string) (ids [
 	for i := range 200 {
 		a := next(i).async().post(body)
 		if a.status != http.StatusAccepted {
-			a.wantError(wire.QueueFull, cause).wantHeaders("Retry-After")
+			a.wantError(apierror.QueueFull, cause).wantHeaders("Retry-After")
 			return ids
 		}
 		ids = append(ids, a.json("id").Str)
@@ -48,7 +49,7 @@ func TestMaxJobsRefusesTheHeaviestFirst(t *testing.T) {
 	g.release()
 	g.awaitJobs(0)
 	equal(t, "calls", len(g.received()), 20)
-	bot.await(flood[len(flood)-1], wire.Succeeded)
+	bot.await(flood[len(flood)-1], work.Succeeded)
 	eventually(t, "there is room again", func() bool { return bot.post(chat("m", "hi")).status == http.StatusOK })
 }
 
@@ -56,7 +57,7 @@ func TestMaxJobsHoldsWithNoDispatcher(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneModel+"queue: {max_jobs: 10}", simulator.Config{}, nodetest.Roles("ingress"))
 	equal(t, "admitted", len(fillQueue(t, rotating(g.caller), chat("m", "hi"), "max_jobs")), 10)
-	g.join("ingress").async().post(chat("m", "hi")).wantError(wire.QueueFull)
+	g.join("ingress").async().post(chat("m", "hi")).wantError(apierror.QueueFull)
 }
 
 func TestMaxBytesNeverBlocksAResult(t *testing.T) {
@@ -67,7 +68,7 @@ func TestMaxBytesNeverBlocksAResult(t *testing.T) {
 	equal(t, "admitted", len(ids), 4)
 	g.release()
 	for i, id := range ids {
-		equal(t, "text", g.user(strconv.Itoa(i)).await(id, wire.Succeeded).json("result.body.choices.0.message.content").Str, g.provider.Text())
+		equal(t, "text", g.user(strconv.Itoa(i)).await(id, work.Succeeded).json("result.body.choices.0.message.content").Str, g.provider.Text())
 	}
 	eventually(t, "the results count", func() bool { return g.async().post(chat("m", "hi")).status == http.StatusServiceUnavailable })
 }
@@ -111,7 +112,7 @@ func TestLargeAnswersPassWhole(t *testing.T) {
 	equal(t, "one event over NATS", streamedText(g.send("chat.completions", chat("m", "hi", streamed)).stream()), want)
 	equal(t, "chunks stored for answers that nobody can fetch", g.stream("BLOBS").LastSeq, 0)
 
-	id := g.await(g.submit(chat("m", "hi")), wire.Succeeded).json("id").Str
+	id := g.await(g.submit(chat("m", "hi")), work.Succeeded).json("id").Str
 	job, parts := "", g.send("jobs.get", `{"id":"`+id+`"}`)
 	for more := true; more; {
 		part := parts.next()
@@ -127,5 +128,5 @@ func TestStalledReaderIsCutOff(t *testing.T) {
 	g.post(chat("m", "a bystander", `"max_tokens":1`)).want(http.StatusOK)
 	eventually(t, "its job is cancelled", func() bool { return g.job(stalled.header.Get("Sluice-Job-Id")).json("status").Str == "cancelled" })
 	eventually(t, "its call is closed", func() bool { return g.provider.Stats().Running == 0 })
-	equal(t, "last event", gjson.Get(stalled.finish().lastEvent(), "error.code").Str, string(wire.RequestTimeout))
+	equal(t, "last event", gjson.Get(stalled.finish().lastEvent(), "error.code").Str, string(apierror.RequestTimeout))
 }

@@ -10,7 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const chatPath = "/v1/chat/completions"
@@ -86,7 +87,7 @@ func (c caller) job(id string) answer    { return c.get("/v1/jobs/" + id) }
 func (c caller) cancel(id string) answer { return c.do(http.MethodDelete, "/v1/jobs/"+id, "") }
 
 // await waits for a job to end, and checks how.
-func (c caller) await(id string, want wire.Status) answer {
+func (c caller) await(id string, want work.Status) answer {
 	c.t.Helper()
 	job := c.get(fmt.Sprintf("/v1/jobs/%s?wait=%s", id, patience)).want(http.StatusOK)
 	if got := job.json("status").Str; got != string(want) {
@@ -162,9 +163,9 @@ func (a answer) want(status int) answer {
 }
 
 // wantError checks for one of Sluice's own errors, whose message has each of some words.
-func (a answer) wantError(code wire.Code, words ...string) answer {
+func (a answer) wantError(code apierror.Code, words ...string) answer {
 	a.t.Helper()
-	a.want((&wire.Problem{Code: code}).HTTPStatus())
+	a.want((&apierror.Problem{Code: code}).HTTPStatus())
 	equal(a.t, "error code", a.json("error.code").Str, string(code))
 	for _, word := range words {
 		if message := a.json("error.message").Str; !strings.Contains(message, word) {

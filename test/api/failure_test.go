@@ -5,9 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker/brokertest"
-	"github.com/sluice/sluice/internal/node/nodetest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -47,7 +48,7 @@ func TestRetriesAndTheirEnd(t *testing.T) {
 	equal(t, "model and attempts", a.header.Get("Sluice-Model")+" "+a.header.Get("Sluice-Attempts"), "m 3")
 
 	g.provider.SetFaults(simulator.Fault{Kind: simulator.ServerError, Model: "m"}, simulator.Fault{Kind: simulator.Unavailable})
-	a = g.post(chat("m", "hi", streamed)).wantError(wire.ProviderUnavailable, "m: ", "500", "spare: ", "503")
+	a = g.post(chat("m", "hi", streamed)).wantError(apierror.ProviderUnavailable, "m: ", "500", "spare: ", "503")
 	equal(t, "attempts", a.header.Get("Sluice-Attempts"), "6")
 	equal(t, "X-Should-Retry", a.header.Get("X-Should-Retry"), "false")
 }
@@ -71,7 +72,7 @@ func TestLongWaitGoesToTheFallback(t *testing.T) {
 	patient := g.submit(chat("m", "async"))
 	equal(t, "model", g.post(chat("m", "hi")).want(http.StatusOK).header.Get("Sluice-Model"), "spare")
 	g.release()
-	equal(t, "an async job's model", g.await(patient, wire.Succeeded).json("model").Str, "m")
+	equal(t, "an async job's model", g.await(patient, work.Succeeded).json("model").Str, "m")
 }
 
 func TestAsyncJobOutlastsAnOutage(t *testing.T) {
@@ -80,7 +81,7 @@ func TestAsyncJobOutlastsAnOutage(t *testing.T) {
 	id := g.submit(chat("m", "hi"))
 	g.awaitCalls(6) // twice the attempts that a job has
 	g.provider.SetFaults()
-	g.await(id, wire.Succeeded)
+	g.await(id, work.Succeeded)
 }
 
 func TestWithoutNATSCallersGet503(t *testing.T) {
@@ -91,6 +92,6 @@ func TestWithoutNATSCallersGet503(t *testing.T) {
 	server.Stop()
 	admin := newCaller(t, n.AdminURL)
 	eventually(t, "it is not ready", func() bool { return admin.get("/readyz").status == http.StatusServiceUnavailable })
-	newCaller(t, n.APIURL).post(chat("m", "hi")).wantError(wire.StoreUnavailable, "NATS").wantHeaders("Retry-After")
+	newCaller(t, n.APIURL).post(chat("m", "hi")).wantError(apierror.StoreUnavailable, "NATS").wantHeaders("Retry-After")
 	admin.get("/healthz").want(http.StatusOK)
 }

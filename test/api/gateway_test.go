@@ -12,9 +12,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice/sluice/internal/node"
-	"github.com/sluice/sluice/internal/node/nodetest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/node"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/policy"
 	"github.com/sluice/sluice/pkg/simulator"
 )
@@ -111,7 +111,7 @@ func (g *gateway) awaitJobs(n int) {
 	eventually(g.t, "the dispatcher counts the jobs", func() bool {
 		ctx, cancel := context.WithTimeout(g.t.Context(), time.Second)
 		defer cancel()
-		load, err := wire.AskLoad.Ask(ctx, g.nc, struct{}{})
+		load, err := bus.AskLoad.Ask(ctx, g.nc, struct{}{})
 		return err == nil && load.Jobs == n
 	})
 }

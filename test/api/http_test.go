@@ -8,7 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -73,7 +74,7 @@ func TestCutStreamEndsInAnErrorEvent(t *testing.T) {
 	g := start(t, oneModel, simulator.Config{Faults: []simulator.Fault{{Kind: simulator.Cut, After: 3}}})
 	a := g.post(chat("m", "hi", streamed)).want(http.StatusOK)
 	equal(t, "words before the cut", len(strings.Fields(streamedText(a.events()))), 3)
-	equal(t, "last event", gjson.Get(a.lastEvent(), "error.code").Str, string(wire.ProviderUnavailable))
+	equal(t, "last event", gjson.Get(a.lastEvent(), "error.code").Str, string(apierror.ProviderUnavailable))
 }
 
 func TestProvidersRefusalKeepsItsStatus(t *testing.T) {
@@ -94,7 +95,7 @@ func TestKeepAliveWhileQueued(t *testing.T) {
 	expired := g.with("Sluice-Max-Wait", "2s").post(chat("m", "impatient", streamed)).want(http.StatusOK)
 	equal(t, "begins with a comment", strings.HasPrefix(expired.body, ":"), true)
 	equal(t, "events", len(expired.events()), 1)
-	equal(t, "error event", gjson.Get(expired.lastEvent(), "error.code").Str, string(wire.QueueTimeout))
+	equal(t, "error event", gjson.Get(expired.lastEvent(), "error.code").Str, string(apierror.QueueTimeout))
 
 	waiting := g.begin(chat("m", "patient", streamed)).want(http.StatusOK).wantHeaders("Sluice-Job-Id").readUntil("\n:")
 	g.release()
@@ -130,7 +131,7 @@ func TestHangUpClosesARunningCall(t *testing.T) {
 	hangUp()
 	plain()
 	eventually(t, "both calls are closed", func() bool { return g.provider.Stats().Running == 0 })
-	g.await(live.finish().header.Get("Sluice-Job-Id"), wire.Cancelled)
+	g.await(live.finish().header.Get("Sluice-Job-Id"), work.Cancelled)
 }
 
 func TestModels(t *testing.T) {
@@ -144,8 +145,8 @@ keys: [{name: all, key: all-secret}, {name: few, key: few-secret, models: [m]}]`
 	})
 	equal(t, "a limited key's", few.get("/v1/models").json("data.#.id").Raw, `["m"]`)
 	equal(t, "a name with a slash", all.get("/v1/models/org/big").json("id").Str, "org/big")
-	few.get("/v1/models/org/big").wantError(wire.ModelNotFound)
-	few.post(chat("org/big", "hi")).wantError(wire.ModelNotAllowed, "It may use: m")
+	few.get("/v1/models/org/big").wantError(apierror.ModelNotFound)
+	few.post(chat("org/big", "hi")).wantError(apierror.ModelNotAllowed, "It may use: m")
 }
 
 func TestStopLetsWaitingCallersFinish(t *testing.T) {
@@ -166,5 +167,5 @@ func TestStopTellsThoseItCannotWaitFor(t *testing.T) {
 	running := later(func() answer { return g.post(chat("m", hold)) })
 	g.awaitCalls(1)
 	g.first.Stop()
-	running().wantError(wire.StoreUnavailable, "shutting down").wantHeaders("Retry-After")
+	running().wantError(apierror.StoreUnavailable, "shutting down").wantHeaders("Retry-After")
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -29,7 +29,7 @@ func TestBudgetHoldsOverTwoIngresses(t *testing.T) {
 	equal(t, "answered", countStatus(answers, http.StatusOK), 50)
 	equal(t, "refused", countStatus(answers, http.StatusPaymentRequired), 150)
 	g.awaitSpent("50")
-	g.post(chat("m", "hi")).wantError(wire.BudgetExceeded, "resets")
+	g.post(chat("m", "hi")).wantError(apierror.BudgetExceeded, "resets")
 
 	id := g.submit(chat("m", "tomorrow"))
 	g.awaitJobs(1)
@@ -45,13 +45,13 @@ keys: [{name: shop, key: shop-secret, names_users: true, daily_budget: 3}, {name
 
 	ann.post(chat("m", "hi")).want(http.StatusOK)
 	ann.post(chat("m", "hi", streamed)).want(http.StatusOK)
-	ann.post(chat("m", "hi")).wantError(wire.BudgetExceeded, "user")
+	ann.post(chat("m", "hi")).wantError(apierror.BudgetExceeded, "user")
 	ann.awaitSpent("2")
 	equal(t, "quota", ann.get("/v1/quota").json("budgets.#.[scope,limit_usd,remaining_usd]").Raw, `[["user",2,0],["key",3,1]]`)
 
-	bob.post(chat("m", "hi", `"n":2`)).wantError(wire.BudgetExceeded, "key")
+	bob.post(chat("m", "hi", `"n":2`)).wantError(apierror.BudgetExceeded, "key")
 	bob.post(chat("m", "hi")).want(http.StatusOK)
-	bob.post(chat("m", "hi")).wantError(wire.BudgetExceeded, "key")
+	bob.post(chat("m", "hi")).wantError(apierror.BudgetExceeded, "key")
 	g.key("app-secret").post(chat("m", "hi")).want(http.StatusOK)
 }
 

@@ -10,7 +10,9 @@ import (
 	"github.com/nats-io/nats.go/micro"
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -85,17 +87,17 @@ func TestNATSErrors(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneModel+"keys: [{name: app, key: app-secret}]", simulator.Config{Faults: []simulator.Fault{{Kind: simulator.Cut, After: 2}}})
 
-	a := g.send("chat.completions", chat("m", "hi")).next().wantError(wire.InvalidAPIKey)
+	a := g.send("chat.completions", chat("m", "hi")).next().wantError(apierror.InvalidAPIKey)
 	equal(t, "micro's code", a.header.Get(micro.ErrorCodeHeader), "401")
 	equal(t, "micro's message", a.header.Get(micro.ErrorHeader), a.json("error.message").Str)
-	g.send("chat.completions", "{", "x-api-key", "app-secret").next().wantError(wire.InvalidRequest)
-	g.send("jobs.get", "[", "x-api-key", "app-secret").next().wantError(wire.InvalidRequest)
+	g.send("chat.completions", "{", "x-api-key", "app-secret").next().wantError(apierror.InvalidRequest)
+	g.send("jobs.get", "[", "x-api-key", "app-secret").next().wantError(apierror.InvalidRequest)
 
 	refused := g.send("chat.completions", chat("m", "hi", streamed)).stream()
-	equal(t, "a stream that is refused at the door", gjson.Get(strings.Join(refused, ""), "error.code").Str, string(wire.InvalidAPIKey))
+	equal(t, "a stream that is refused at the door", gjson.Get(strings.Join(refused, ""), "error.code").Str, string(apierror.InvalidAPIKey))
 	cut := g.send("chat.completions", chat("m", "hi", streamed), "authorization", "Bearer app-secret").stream()
 	equal(t, "words before the cut", len(strings.Fields(streamedText(cut))), 2)
-	equal(t, "a stream that is cut", gjson.Get(cut[len(cut)-1], "error.code").Str, string(wire.ProviderUnavailable))
+	equal(t, "a stream that is cut", gjson.Get(cut[len(cut)-1], "error.code").Str, string(apierror.ProviderUnavailable))
 }
 
 func TestNATSHangUp(t *testing.T) {
@@ -108,10 +110,10 @@ func TestNATSHangUp(t *testing.T) {
 	g.awaitJobs(2)
 
 	check(g.nc.Publish("sluice.v1.hangup", []byte("queued")))
-	queued.next().wantError(wire.JobCancelled)
+	queued.next().wantError(apierror.JobCancelled)
 	g.awaitJobs(1)
 	check(g.nc.Publish("sluice.v1.hangup", []byte("running")))
-	running.next().wantError(wire.JobCancelled)
+	running.next().wantError(apierror.JobCancelled)
 	eventually(t, "the running call is closed", func() bool { return g.provider.Stats().Running == 0 })
 	g.post(chat("m", "next")).want(http.StatusOK)
 	g.wantPrompts(hold, "next")
@@ -126,7 +128,7 @@ func TestNATSAsyncJobs(t *testing.T) {
 	}
 	done := submit("hi")
 	equal(t, "result", g.send("jobs.get", done).next().json("result.body.choices.0.message.content").Str, g.provider.Text())
-	g.send("jobs.get", done, "X-User-Id", "another").next().wantError(wire.JobNotFound)
+	g.send("jobs.get", done, "X-User-Id", "another").next().wantError(apierror.JobNotFound)
 	equal(t, "cancelled", g.send("jobs.cancel", submit(hold)).next().json("status").Str, "cancelled")
 	equal(t, "list", g.send("jobs.list", "").next().json("data.#.status").Raw, `["succeeded","cancelled"]`)
 }
@@ -135,9 +137,9 @@ func TestNATSReplySubjectCannotReachTheStore(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneModel, simulator.Config{})
 	id := g.submit(chat("m", hold))
-	check(g.nc.PublishRequest("sluice.v1.models", wire.Prefix+"job."+id, nil))
+	check(g.nc.PublishRequest("sluice.v1.models", bus.Prefix+"job."+id, nil))
 	g.send("models", "").next().want(http.StatusOK)
 	g.release()
-	g.await(id, wire.Succeeded)
+	g.await(id, work.Succeeded)
 	equal(t, "writes to the job stream", g.stream("JOBS").LastSeq, 2)
 }

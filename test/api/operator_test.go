@@ -11,8 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/node"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/node"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -26,9 +27,9 @@ func TestPolicyChangeReachesQueuedJobs(t *testing.T) {
 	g.awaitJobs(4)
 
 	g.first.Control.SetPolicy(g.policy("models: {m: {provider: sim, concurrency: 2, upstream: newer}}"))
-	g.await(kept, wire.Succeeded)
+	g.await(kept, work.Succeeded)
 	equal(t, "model at the provider", g.received()[2].Model, "newer")
-	equal(t, "a removed model's job", g.await(dropped, wire.Failed).json("result.body.error.code").Str, string(wire.ModelNotFound))
+	equal(t, "a removed model's job", g.await(dropped, work.Failed).json("result.body.error.code").Str, string(apierror.ModelNotFound))
 }
 
 func TestRaisedBudgetReleasesQueuedJobs(t *testing.T) {
@@ -40,7 +41,7 @@ func TestRaisedBudgetReleasesQueuedJobs(t *testing.T) {
 	g.awaitSpent("1")
 	equal(t, "status", g.job(id).json("status").Str, "queued")
 	g.first.Control.SetPolicy(g.policy(models + "budget: {daily: 2}"))
-	g.await(id, wire.Succeeded)
+	g.await(id, work.Succeeded)
 }
 
 func TestPauseAndResume(t *testing.T) {
@@ -59,7 +60,7 @@ keys: [{name: shop, key: shop-secret, names_users: true}, {name: app, key: app-s
 			unwanted := later(func() answer { return bot.post(chat("m", "unwanted")) })
 			g.awaitJobs(2)
 			equal(t, "cancelled", operate("pause", `,"cancel":true`).json("cancelled").Int(), 1)
-			unwanted().wantError(wire.JobCancelled)
+			unwanted().wantError(apierror.JobCancelled)
 
 			id := bot.submit(chat("m", "paused"))
 			g.awaitJobs(2)
@@ -67,7 +68,7 @@ keys: [{name: shop, key: shop-secret, names_users: true}, {name: app, key: app-s
 			g.awaitJobs(1)
 			app.post(chat("other", "bystander")).want(http.StatusOK)
 			operate("resume", "")
-			bot.await(id, wire.Succeeded)
+			bot.await(id, work.Succeeded)
 			g.wantPrompts(hold, "bystander", "paused")
 		})
 	}
@@ -113,7 +114,7 @@ func TestTraceparentSurvivesTheQueue(t *testing.T) {
 	g := start(t, "models: {m: "+aDollarACall+"}}\n"+quickRetries, tenTokens, logged)
 	g.provider.SetFaults(simulator.Fault{Kind: simulator.Unavailable, Times: 1})
 	id := g.with("Traceparent", trace).with("Tracestate", "a=b").submit(chat("m", "hi"))
-	g.await(id, wire.Succeeded)
+	g.await(id, work.Succeeded)
 	for _, call := range g.received() {
 		equal(t, "trace at the provider", call.Header.Get("Traceparent")+" "+call.Header.Get("Tracestate"), trace+" a=b")
 	}
@@ -142,9 +143,9 @@ keys: [{name: shop, key: shop-secret, names_users: true}]`, simulator.Config{}, 
 		chosen := "chosen-" + strconv.Itoa(i)
 		c := g.key("shop-secret").user(chosen).with("X-User-Tier", chosen).with("Sluice-Max-Wait", "5s")
 		c.post(chat(chosen, "prompt-secret", []string{streamed}[:i%2]...))
-		c.post(`{"messages": prompt-secret`).wantError(wire.InvalidRequest)
-		c.key("wrong-secret").post(chat(chosen, "prompt-secret")).wantError(wire.InvalidAPIKey)
-		c.get("/" + chosen).wantError(wire.RouteNotFound)
+		c.post(`{"messages": prompt-secret`).wantError(apierror.InvalidRequest)
+		c.key("wrong-secret").post(chat(chosen, "prompt-secret")).wantError(apierror.InvalidAPIKey)
+		c.get("/" + chosen).wantError(apierror.RouteNotFound)
 	}
 	var metrics string
 	eventually(t, "the dispatcher has set its gauges", func() bool {

@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/node/nodetest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -22,16 +23,16 @@ func TestJobsWaitForADispatcherAndAWorker(t *testing.T) {
 	id := g.submit(chat("m", "wanted"))
 	equal(t, "status", g.job(id).json("status").Str, "queued")
 
-	expired := hasty.post(chat("m", "hasty")).wantError(wire.QueueTimeout, "no dispatcher").wantHeaders("Retry-After")
-	g.await(expired.header.Get("Sluice-Job-Id"), wire.Expired)
+	expired := hasty.post(chat("m", "hasty")).wantError(apierror.QueueTimeout, "no dispatcher").wantHeaders("Retry-After")
+	g.await(expired.header.Get("Sluice-Job-Id"), work.Expired)
 
 	g.join("dispatcher")
 	g.awaitJobs(2)
-	hasty.post(chat("m", "hasty")).wantError(wire.QueueTimeout, "respond-async").wantHeaders("Retry-After")
+	hasty.post(chat("m", "hasty")).wantError(apierror.QueueTimeout, "respond-async").wantHeaders("Retry-After")
 
 	g.join("worker")
 	waiting().want(http.StatusOK)
-	g.await(id, wire.Succeeded)
+	g.await(id, work.Succeeded)
 	g.wantPrompts("wanted", "wanted")
 }
 
@@ -39,9 +40,9 @@ func TestMaxWait(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneAtATime+"queue: {max_wait: 300ms}", simulator.Config{})
 	g.block(g.caller)
-	g.with("Sluice-Max-Wait", "1h").post(chat("m", "late")).wantError(wire.QueueTimeout, "300ms")
+	g.with("Sluice-Max-Wait", "1h").post(chat("m", "late")).wantError(apierror.QueueTimeout, "300ms")
 	id := g.with("Sluice-Max-Wait", "0.3").submit(chat("m", "late"))
-	equal(t, "result", g.await(id, wire.Expired).json("[result.status,result.body.error.code]").Raw, `[503,"queue_timeout"]`)
+	equal(t, "result", g.await(id, work.Expired).json("[result.status,result.body.error.code]").Raw, `[503,"queue_timeout"]`)
 	g.wantPrompts(hold)
 }
 
@@ -71,7 +72,7 @@ func TestHopelessJobIsRefusedAtOnce(t *testing.T) {
 	for range 3 {
 		g.submit(chat("m", "ahead"))
 	}
-	g.post(chat("m", "hopeless")).wantError(wire.QueueTimeout, "cannot leave", "respond-async").wantHeaders("Retry-After")
+	g.post(chat("m", "hopeless")).wantError(apierror.QueueTimeout, "cannot leave", "respond-async").wantHeaders("Retry-After")
 }
 
 func TestSpikeIsAnsweredWithinThePace(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/load"
+	"github.com/sluice/sluice/cmd/sluice/internal/bench"
 )
 
 // The names of the usual contenders. Ratios are taken against the baseline.
@@ -83,19 +83,19 @@ func median(figures []float64) float64 {
 }
 
 // busy is the usual load: 1 KB prompts from 5,000 users over 64 connections.
-func busy(d time.Duration) load.Plan {
-	return load.Plan{Connections: 64, Users: 5000, PromptBytes: 1024, Duration: d}
+func busy(d time.Duration) bench.Plan {
+	return bench.Plan{Connections: 64, Users: 5000, PromptBytes: 1024, Duration: d}
 }
 
-func to(url string, plan load.Plan) load.Plan {
+func to(url string, plan bench.Plan) bench.Plan {
 	plan.URL = url
 	return plan
 }
 
-func start(b *testing.B, plan load.Plan) *load.Run {
+func start(b *testing.B, plan bench.Plan) *bench.Run {
 	b.Helper()
 	plan.Timeout = cmp.Or(plan.Timeout, 2*time.Minute)
-	run, err := load.Start(b.Context(), plan)
+	run, err := bench.Start(b.Context(), plan)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -103,12 +103,12 @@ func start(b *testing.B, plan load.Plan) *load.Run {
 }
 
 // send runs a plan of which every call should succeed.
-func send(b *testing.B, plan load.Plan) load.Report {
+func send(b *testing.B, plan bench.Plan) bench.Report {
 	b.Helper()
 	return whole(b, start(b, plan).Wait())
 }
 
-func whole(b *testing.B, report load.Report) load.Report {
+func whole(b *testing.B, report bench.Report) bench.Report {
 	b.Helper()
 	if report.Succeeded != report.Calls {
 		b.Errorf("%d of %d calls succeeded: %+v", report.Succeeded, report.Calls, report.Outcomes)
@@ -117,7 +117,7 @@ func whole(b *testing.B, report load.Report) load.Report {
 }
 
 // warm fills each contender's pools of connections and buffers.
-func warm(b *testing.B, contenders []contender, plan load.Plan) {
+func warm(b *testing.B, contenders []contender, plan bench.Plan) {
 	plan.Duration /= 3
 	for _, c := range contenders {
 		send(b, to(c.url, plan))

@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sluice/sluice/internal/admin"
-	"github.com/sluice/sluice/internal/load"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/admin"
+	"github.com/sluice/sluice/cmd/sluice/internal/bench"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/test/proc"
 )
 
@@ -63,7 +63,7 @@ func (g *gateway) setPolicy(b *testing.B, policy string) {
 func (g *gateway) pause(b *testing.B) (resume func()) {
 	client, err := admin.NewClient(g.AdminURL, "")
 	check(b, err)
-	model := wire.Target{Model: load.DefaultModel}
+	model := work.Target{Model: bench.DefaultModel}
 	_, err = client.Pause(b.Context(), admin.Pause{Target: model})
 	check(b, err)
 	return func() {

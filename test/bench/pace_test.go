@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/load"
+	"github.com/sluice/sluice/cmd/sluice/internal/bench"
 	"github.com/sluice/sluice/pkg/simulator"
 	"github.com/sluice/sluice/test/proc"
 )
@@ -74,9 +74,9 @@ func BenchmarkSpike(b *testing.B) {
 			}
 			hub.awaitWorkers(b, workers)
 
-			var runs []*load.Run
+			var runs []*bench.Run
 			for _, in := range ingresses {
-				runs = append(runs, start(b, load.Plan{URL: in.APIURL, Rate: 900, Calls: scaled(900), Users: 900, PromptBytes: 1024}))
+				runs = append(runs, start(b, bench.Plan{URL: in.APIURL, Rate: 900, Calls: scaled(900), Users: 900, PromptBytes: 1024}))
 			}
 			answered := 0
 			for _, run := range runs {
@@ -106,10 +106,10 @@ func BenchmarkBystanders(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			provider := startWitness(b, simulator.Config{RPM: 6000, Latency: providerLatency})
 			g := startGateway(b, policyFor(provider.url, "rpm: 6000", keys))
-			bystanders := load.Plan{Key: customerKey, Rate: 20, Calls: scaled(100), Users: 100, PromptBytes: 1024}
+			bystanders := bench.Plan{Key: customerKey, Rate: 20, Calls: scaled(100), Users: 100, PromptBytes: 1024}
 			own := send(b, to(provider.url, bystanders)).Latency.P95
 
-			flood := start(b, load.Plan{URL: g.APIURL, Key: c.key, Rate: 5000, Calls: scaled(1000), Users: c.ids, UserPrefix: "bot", PromptBytes: 1024})
+			flood := start(b, bench.Plan{URL: g.APIURL, Key: c.key, Rate: 5000, Calls: scaled(1000), Users: c.ids, UserPrefix: "bot", PromptBytes: 1024})
 			await(b, "jobs admitted", func() int { return int(g.metric(b, "sluice_admissions_total")) }, scaled(1000))
 			beside := send(b, to(g.APIURL, bystanders))
 			flooded := whole(b, flood.Wait())

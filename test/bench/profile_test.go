@@ -9,11 +9,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sluice/sluice/internal/load"
+	"github.com/sluice/sluice/cmd/sluice/internal/bench"
 )
 
 // profileUnder saves NAME.cpu.pprof and NAME.heap.pprof under a load of its own, so that the figures are not touched.
-func (g *gateway) profileUnder(b *testing.B, plan load.Plan) {
+func (g *gateway) profileUnder(b *testing.B, plan bench.Plan) {
 	if *profiles == "" {
 		return
 	}

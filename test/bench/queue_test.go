@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/load"
+	"github.com/sluice/sluice/cmd/sluice/internal/bench"
 	"github.com/sluice/sluice/pkg/simulator"
 	"github.com/sluice/sluice/test/proc"
 )
@@ -14,8 +14,8 @@ import (
 const megabyte = 1 << 20
 
 // backlog queues async jobs as fast as they are admitted.
-func backlog(jobs, users int) load.Plan {
-	return load.Plan{Connections: 64, Calls: jobs, Users: users, PromptBytes: 1024, Async: true}
+func backlog(jobs, users int) bench.Plan {
+	return bench.Plan{Connections: 64, Calls: jobs, Users: users, PromptBytes: 1024, Async: true}
 }
 
 // BenchmarkShop ramps from 50 to 1,800 async jobs a second over three minutes, drained at 100 a second.
@@ -23,7 +23,7 @@ func backlog(jobs, users int) load.Plan {
 func BenchmarkShop(b *testing.B) {
 	provider := startWitness(b, simulator.Config{})
 	g := startGateway(b, policyFor(provider.url, "rpm: 6000", ""))
-	run := start(b, load.Plan{URL: g.APIURL, Rate: 50, RampTo: 1800, Duration: scaled(3 * time.Minute), Users: 5000, PromptBytes: 1024, Async: true})
+	run := start(b, bench.Plan{URL: g.APIURL, Rate: 50, RampTo: 1800, Duration: scaled(3 * time.Minute), Users: 5000, PromptBytes: 1024, Async: true})
 	report := whole(b, run.Wait())
 	paced := provider.take()
 	b.ReportMetric(float64(report.Succeeded), "accepted")
@@ -126,8 +126,8 @@ func BenchmarkDispatcher(b *testing.B) {
 func BenchmarkRounds(b *testing.B) {
 	const rate = 100_000.0 / 80
 	g := startGateway(b, policyFor(proc.Simulate(b, "--latency", providerLatency.String()).URL, "", ""))
-	users := func(name string, calls int, rate float64) load.Plan {
-		return load.Plan{URL: g.APIURL, Rate: rate, Calls: calls, Users: calls, UserPrefix: name, PromptBytes: 1024}
+	users := func(name string, calls int, rate float64) bench.Plan {
+		return bench.Plan{URL: g.APIURL, Rate: rate, Calls: calls, Users: calls, UserPrefix: name, PromptBytes: 1024}
 	}
 	for round := 1; round <= 5; round++ {
 		b.Run(fmt.Sprint(round), func(b *testing.B) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/load"
+	"github.com/sluice/sluice/cmd/sluice/internal/bench"
 	"github.com/sluice/sluice/test/proc"
 )
 
@@ -21,7 +21,7 @@ func BenchmarkLargePrompts(b *testing.B) {
 	throughput(b, plan, 5)
 }
 
-func throughput(b *testing.B, plan load.Plan, rounds int) {
+func throughput(b *testing.B, plan bench.Plan, rounds int) {
 	provider := proc.Simulate(b).URL
 	g := startGateway(b, policyFor(provider, "", ""))
 	contenders := lineUp(b, g, provider)
@@ -57,7 +57,7 @@ func BenchmarkAddedTime(b *testing.B) {
 	g.profileUnder(b, plan)
 }
 
-func oneByOne() load.Plan {
+func oneByOne() bench.Plan {
 	plan := busy(scaled(500 * time.Millisecond))
 	plan.Connections = 1
 	return plan

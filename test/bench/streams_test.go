@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/load"
+	"github.com/sluice/sluice/cmd/sluice/internal/bench"
 )
 
 const (
@@ -29,11 +29,11 @@ func BenchmarkStreams(b *testing.B) {
 	b.Cleanup(provider.Close)
 	g := startGateway(b, policyFor(provider.URL+"/v1", "", ""))
 	contenders := lineUp(b, g, provider.URL+"/v1")
-	plan := load.Plan{Rate: float64(streams), Calls: streams, Users: streams, PromptBytes: 1024, Stream: true}
+	plan := bench.Plan{Rate: float64(streams), Calls: streams, Users: streams, PromptBytes: 1024, Stream: true}
 
 	medians, rates, lost := scores{}, scores{}, map[string]int{}
 	p99s := interleave(contenders, 3, func(c contender) float64 {
-		var delays load.Histogram
+		var delays bench.Histogram
 		inOrder := make([]int, streams)
 		watched := to(c.url, plan)
 		watched.OnEvent = func(call int, data []byte) {

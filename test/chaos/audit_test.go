@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/admin"
+	"github.com/sluice/sluice/admin"
 	"github.com/sluice/sluice/pkg/client"
 	"github.com/sluice/sluice/pkg/simulator"
 	"github.com/sluice/sluice/test/proc"

@@ -9,10 +9,11 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/test/proc"
 )
 
@@ -31,12 +32,12 @@ func TestFinishedJobsStayFinishedOnEveryReplica(t *testing.T) {
 
 	records := make([]*store.Record, queued+finished)
 	for i := range records {
-		records[i] = &store.Record{Job: wire.Job{ID: store.NewID(), Endpoint: wire.Chat, Model: "m"}}
+		records[i] = &store.Record{Job: work.Job{ID: store.NewID(), Endpoint: api.Chat, Model: "m"}}
 		_, err := jobs.Put(ctx, records[i], []byte(proc.Chat("m", "hello")))
 		must(t, err)
 	}
 	for _, job := range records[queued:] { // the queued ones keep the oldest block on disk
-		_, err := jobs.Finish(ctx, job, store.End{Result: wire.Succeeded}, nil, 0)
+		_, err := jobs.Finish(ctx, job, store.End{Result: work.Succeeded}, nil, 0)
 		must(t, err)
 	}
 	stored := func() int {

@@ -13,9 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/node"
-	"github.com/sluice/sluice/internal/node/nodetest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/node"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -113,11 +115,11 @@ func TestProviderDown(t *testing.T) {
 func TestQueuedPastKeepalive(t *testing.T) {
 	forEachClient(t, func(t *testing.T, c client) {
 		g := start(t, simulator.Config{})
-		paused := wire.Target{Model: model}
+		paused := work.Target{Model: model}
 		must(t, g.Control.Pause(t.Context(), paused))
 		// A client that gave up and called again would start the oldest wait anew, and so never be answered.
 		var resume sync.Once
-		_, err := wire.Pulses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse wire.Pulse) {
+		_, err := bus.Pulses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse status.Pulse) {
 			if pulse.OldestWait >= *queueFor {
 				resume.Do(func() { _ = g.Control.Resume(t.Context(), paused) }) // if it fails, so does the client
 			}

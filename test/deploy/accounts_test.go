@@ -13,9 +13,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/node"
-	"github.com/sluice/sluice/internal/node/nodetest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/node"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/client"
 	"github.com/sluice/sluice/pkg/simulator"
 	"github.com/sluice/sluice/test/proc"
@@ -86,13 +86,13 @@ func TestACallerIsDeniedEveryOtherSubject(t *testing.T) {
 			t.Fatalf("%s was allowed", subject)
 		}
 	}
-	for _, subject := range []string{">", "*.>", "sluice.v1.>", chat, wire.Prefix + ">", "_INBOX.>", "_INBOX_reports.>", "_R_.>", "$KV.>", "$JS.>", "$SYS.>"} {
+	for _, subject := range []string{">", "*.>", "sluice.v1.>", chat, bus.Prefix + ">", "_INBOX.>", "_INBOX_reports.>", "_R_.>", "$KV.>", "$JS.>", "$SYS.>"} {
 		_, err := shop.SubscribeSync(subject)
 		check(t, err)
 		wantDenial(subject)
 	}
 	for _, subject := range []string{
-		wire.Prefix + "job.x", wire.Prefix + "spend.entries", string(wire.AskCancel), "$KV.SLUICE_CONTROL.x",
+		bus.Prefix + "job.x", bus.Prefix + "spend.entries", string(bus.AskCancel), "$KV.SLUICE_CONTROL.x",
 		"$JS.API.STREAM.MSG.GET.SLUICE_JOBS", "$JS.API.STREAM.PURGE.SLUICE_SPEND", "$SYS.REQ.ACCOUNT.PING.CONNZ", "$SRV.STATS", "_INBOX_reports.x",
 	} {
 		check(t, shop.Publish(subject, nil))
@@ -114,7 +114,7 @@ func TestAReplySubjectReachesNeitherTheStoreNorAnotherCaller(t *testing.T) {
 	check(t, err)
 	jobs, err := js.Stream(ctx, "SLUICE_JOBS")
 	check(t, err)
-	record, err := jobs.GetLastMsgForSubject(ctx, wire.Prefix+"job.>")
+	record, err := jobs.GetLastMsgForSubject(ctx, bus.Prefix+"job.>")
 	check(t, err)
 
 	everything, err := inside.SubscribeSync(">")
@@ -122,7 +122,7 @@ func TestAReplySubjectReachesNeitherTheStoreNorAnotherCaller(t *testing.T) {
 	inbox, err := reports.SubscribeSync(reports.NewInbox())
 	check(t, err)
 	check(t, errors.Join(inside.Flush(), reports.Flush()))
-	targets := []string{record.Subject, wire.Prefix + "spend.entries", "$KV.SLUICE_CONTROL.x", inbox.Subject}
+	targets := []string{record.Subject, bus.Prefix + "spend.entries", "$KV.SLUICE_CONTROL.x", inbox.Subject}
 	// Ingress screens reply subjects too; micro's discovery answers to any.
 	services := []string{chat, "$SRV.PING"}
 	for _, service := range services {

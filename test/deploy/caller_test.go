@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/node/nodetest"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/client"
 	"github.com/sluice/sluice/pkg/simulator"
 	"github.com/sluice/sluice/test/proc"

@@ -21,8 +21,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"github.com/sluice/sluice/internal/node"
-	"github.com/sluice/sluice/internal/node/nodetest"
+	"github.com/sluice/sluice/node"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/client"
 	"github.com/sluice/sluice/pkg/simulator"
 	"github.com/sluice/sluice/test/proc"

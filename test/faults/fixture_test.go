@@ -15,10 +15,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/admin"
-	"github.com/sluice/sluice/internal/node"
-	"github.com/sluice/sluice/internal/node/nodetest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/admin"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/node"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/client"
 	"github.com/sluice/sluice/pkg/policy"
 	"github.com/sluice/sluice/pkg/simulator"
@@ -40,7 +41,7 @@ type manifest struct {
 const manifestFile = "manifest.json"
 
 var (
-	pausedUser   = wire.Target{Key: "created", User: "paused"}
+	pausedUser   = work.Target{Key: "created", User: "paused"}
 	largeMessage = strings.Repeat("large body ", 150_000)
 )
 
@@ -93,7 +94,7 @@ func writeArchive(t *testing.T, file string) {
 	spend, err := proc.JetStream(t, s.NATSURL).Stream(ctx, "SLUICE_SPEND")
 	must(t, err)
 	proc.Await(t, "a checkpoint of spend", func() bool {
-		_, err := spend.GetLastMsgForSubject(ctx, wire.Prefix+"spend.head")
+		_, err := spend.GetLastMsgForSubject(ctx, bus.Prefix+"spend.head")
 		return err == nil
 	})
 	m.Answer = string(idempotentCall(t, ann).Body)

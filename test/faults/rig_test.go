@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/admin"
-	"github.com/sluice/sluice/internal/node/nodetest"
+	"github.com/sluice/sluice/admin"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/client"
 	"github.com/sluice/sluice/pkg/simulator"
 	"github.com/sluice/sluice/test/proc"

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/admin"
+	"github.com/sluice/sluice/admin"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 

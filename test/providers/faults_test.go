@@ -11,8 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/node/nodetest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
@@ -192,13 +193,13 @@ func (tr trial) checkReply(t *testing.T, g *gateway, r reply) {
 	}
 }
 
-func (tr trial) checkAftermath(t *testing.T, g *gateway, state wire.ModelState) {
-	spareCalls, breaker := 0, wire.Closed
+func (tr trial) checkAftermath(t *testing.T, g *gateway, state status.ModelState) {
+	spareCalls, breaker := 0, status.Closed
 	if tr.want.ending == fellBack {
 		spareCalls = max(1, tr.jobs)
 	}
 	if tr.want.failures >= 3 && tr.want.ending != answered {
-		breaker = wire.Open
+		breaker = status.Open
 	}
 	equal(t, "calls to the model", len(g.received(tr.model)), tr.want.calls)
 	equal(t, "calls to its fallback", len(g.received(tr.spare())), spareCalls)
@@ -209,13 +210,13 @@ func (tr trial) checkAftermath(t *testing.T, g *gateway, state wire.ModelState) 
 // modelBoard follows the dispatcher's picture of each model.
 type modelBoard struct {
 	mu     sync.Mutex
-	models []wire.ModelState
+	models []status.ModelState
 	next   chan struct{} // closed at the next pulse
 }
 
 func watchModels(t *testing.T, g *gateway) *modelBoard {
 	board := &modelBoard{next: make(chan struct{})}
-	_, err := wire.Pulses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse wire.Pulse) {
+	_, err := bus.Pulses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse status.Pulse) {
 		board.mu.Lock()
 		defer board.mu.Unlock()
 		close(board.next)
@@ -226,14 +227,14 @@ func watchModels(t *testing.T, g *gateway) *modelBoard {
 }
 
 // settled returns a model's state from a pulse that is newer than the call, once nothing runs on it.
-func (b *modelBoard) settled(t *testing.T, model string) wire.ModelState {
+func (b *modelBoard) settled(t *testing.T, model string) status.ModelState {
 	const stale = 2 // the latest pulse, and one that may be on its way
 	deadline := time.After(patience)
 	for seen := 1; ; seen++ {
 		b.mu.Lock()
 		models, next := b.models, b.next
 		b.mu.Unlock()
-		i := slices.IndexFunc(models, func(m wire.ModelState) bool { return m.Name == model })
+		i := slices.IndexFunc(models, func(m status.ModelState) bool { return m.Name == model })
 		if seen > stale && i >= 0 && models[i].Running+models[i].Queued == 0 {
 			return models[i]
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/openai/openai-go/v3"
 	openaioption "github.com/openai/openai-go/v3/option"
 
-	"github.com/sluice/sluice/internal/node"
-	"github.com/sluice/sluice/internal/node/nodetest"
+	"github.com/sluice/sluice/node"
+	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/simulator"
 )
 

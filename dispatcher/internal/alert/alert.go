@@ -17,7 +17,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -43,9 +45,9 @@ type alert struct {
 	Spent    policy.Money `json:"spent,omitempty"`
 	Total    policy.Money `json:"total,omitempty"` // spent by the whole system
 
-	Model  string            `json:"model,omitempty"`
-	State  wire.BreakerState `json:"state,omitempty"`
-	Reason string            `json:"reason,omitempty"`
+	Model  string              `json:"model,omitempty"`
+	State  status.BreakerState `json:"state,omitempty"`
+	Reason string              `json:"reason,omitempty"`
 
 	revision uint64
 }
@@ -53,8 +55,8 @@ type alert struct {
 // A crossing is what is told only once. A budget whose amount was changed is a new budget.
 type crossing struct {
 	Day   string       `json:"day"`
-	Scope wire.Scope   `json:"scope"`
-	Owner wire.Owner   `json:"owner,omitzero"`
+	Scope budget.Scope `json:"scope"`
+	Owner work.Owner   `json:"owner,omitzero"`
 	Limit policy.Money `json:"limit"`
 	Level float64      `json:"level"` // a fraction of Limit
 }
@@ -67,7 +69,7 @@ const (
 )
 
 func (al *alert) aboutBreaker() bool { return al.State != "" }
-func (al *alert) aboutUser() bool    { return al.Crossing.Scope == wire.UserScope }
+func (al *alert) aboutUser() bool    { return al.Crossing.Scope == budget.UserScope }
 
 // key hashes names, which may hold any character.
 func (al *alert) key() string {
@@ -137,14 +139,14 @@ func Open(ctx context.Context, conn *broker.Conn, current func() *policy.Policy,
 }
 
 // Spent raises an alert for each threshold that the accounts have reached. An empty tier skips the user's budget.
-func (a *Alerter) Spent(now time.Time, o wire.Owner, tier string, accounts wire.Accounts) {
+func (a *Alerter) Spent(now time.Time, o work.Owner, tier string, accounts budget.Accounts) {
 	a.Exhausted(now, o, tier, "", accounts)
 }
 
 // Exhausted is Spent for a job that was refused or parked because the budget of a scope could not pay for it.
-func (a *Alerter) Exhausted(now time.Time, o wire.Owner, tier string, scope wire.Scope, accounts wire.Accounts) {
+func (a *Alerter) Exhausted(now time.Time, o work.Owner, tier string, scope budget.Scope, accounts budget.Accounts) {
 	p := a.current()
-	check := func(c crossing, account wire.Account) {
+	check := func(c crossing, account budget.Account) {
 		if c.Limit <= 0 {
 			return
 		}
@@ -161,18 +163,18 @@ func (a *Alerter) Exhausted(now time.Time, o wire.Owner, tier string, scope wire
 			reach(exhausted)
 		}
 	}
-	check(crossing{Scope: wire.SystemScope, Limit: p.Budget.Daily}, accounts.System)
+	check(crossing{Scope: budget.SystemScope, Limit: p.Budget.Daily}, accounts.System)
 	if key := p.Keys[o.Key]; key != nil {
-		check(crossing{Scope: wire.KeyScope, Owner: wire.Owner{Key: o.Key}, Limit: key.DailyBudget}, accounts.Key)
+		check(crossing{Scope: budget.KeyScope, Owner: work.Owner{Key: o.Key}, Limit: key.DailyBudget}, accounts.Key)
 	}
 	if t := p.Tier(tier); tier != "" && t != nil {
-		check(crossing{Scope: wire.UserScope, Owner: o, Limit: t.DailyBudget}, accounts.User)
+		check(crossing{Scope: budget.UserScope, Owner: o, Limit: t.DailyBudget}, accounts.User)
 	}
 }
 
 // Breaker raises an alert about a breaker's new state.
 // Within the cooldown of the model's last alert, only the latest state is told, when that ends.
-func (a *Alerter) Breaker(now time.Time, model string, state wire.BreakerState, reason string) {
+func (a *Alerter) Breaker(now time.Time, model string, state status.BreakerState, reason string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.queueLocked(alert{Due: now, Model: model, State: state, Reason: clip(reason, maxReason)})
@@ -186,7 +188,7 @@ func (a *Alerter) raise(al alert) {
 		return
 	}
 	if al.aboutUser() && d.users >= maxUserAlerts {
-		al.Crossing = crossing{Day: al.Crossing.Day, Scope: wire.SystemScope, Level: muted}
+		al.Crossing = crossing{Day: al.Crossing.Day, Scope: budget.SystemScope, Level: muted}
 	}
 	if !d.crossings[al.Crossing] && a.queueLocked(al) {
 		d.note(al.Crossing)
@@ -216,7 +218,7 @@ func (a *Alerter) dayLocked(date string) *day {
 }
 
 func (d *day) note(c crossing) {
-	if !d.crossings[c] && c.Scope == wire.UserScope {
+	if !d.crossings[c] && c.Scope == budget.UserScope {
 		d.users++
 	}
 	d.crossings[c] = true

@@ -19,13 +19,15 @@ import (
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/broker/brokertest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
 const secret = "T0/B0/s3cret"
 
-var alice = wire.Owner{Key: "shop", User: "alice"}
+var alice = work.Owner{Key: "shop", User: "alice"}
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -123,7 +125,7 @@ func (r *rig) until(want string) (text string) {
 func (r *rig) drain(a *Alerter) string {
 	r.marks++
 	mark := fmt.Sprint("mark-", r.marks)
-	a.Breaker(r.now, mark, wire.Closed, "")
+	a.Breaker(r.now, mark, status.Closed, "")
 	return r.until(mark)
 }
 
@@ -136,9 +138,9 @@ func (r *rig) count(text string, want map[string]int) {
 	}
 }
 
-func cents(system, key, user policy.Money) wire.Accounts {
-	account := func(cents policy.Money) wire.Account { return wire.Account{Spent: cents * policy.Dollar / 100} }
-	return wire.Accounts{System: account(system), Key: account(key), User: account(user)}
+func cents(system, key, user policy.Money) budget.Accounts {
+	account := func(cents policy.Money) budget.Account { return budget.Account{Spent: cents * policy.Dollar / 100} }
+	return budget.Accounts{System: account(system), Key: account(key), User: account(user)}
 }
 
 func TestEachThresholdIsToldOnceAcrossTermsAndProcesses(t *testing.T) {
@@ -154,8 +156,8 @@ func TestEachThresholdIsToldOnceAcrossTermsAndProcesses(t *testing.T) {
 	second := r.open()
 	second.Spent(r.now, alice, "", cents(9000, 500, 0))
 	stop = r.run(second)
-	second.Exhausted(r.now, alice, "", wire.SystemScope, cents(9900, 500, 0))
-	second.Exhausted(r.now, alice, "", wire.SystemScope, cents(9901, 500, 0))
+	second.Exhausted(r.now, alice, "", budget.SystemScope, cents(9900, 500, 0))
+	second.Exhausted(r.now, alice, "", budget.SystemScope, cents(9901, 500, 0))
 	r.count(r.drain(second), map[string]int{"system has reached": 1, "95%": 1, "is exhausted: $99.00": 1, "key `shop` has reached 50%": 1})
 	stop()
 
@@ -217,7 +219,7 @@ func TestAThousandUsersMakeADigest(t *testing.T) {
 	r.status.Store(http.StatusServiceUnavailable) // until all are claimed
 	a := r.open()
 	for n := range 1000 {
-		a.Spent(r.now, wire.Owner{Key: "shop", User: fmt.Sprint(n)}, "free", cents(0, 0, 50))
+		a.Spent(r.now, work.Owner{Key: "shop", User: fmt.Sprint(n)}, "free", cents(0, 0, 50))
 	}
 	a.interval = time.Millisecond
 	r.run(a)
@@ -248,7 +250,7 @@ func TestAlertsAboutUsersAreBounded(t *testing.T) {
 	r := newRig(t)
 	a := r.open()
 	for n := range maxUserAlerts {
-		a.Spent(r.now, wire.Owner{User: fmt.Sprint(n)}, "free", cents(0, 0, 80))
+		a.Spent(r.now, work.Owner{User: fmt.Sprint(n)}, "free", cents(0, 0, 80))
 	}
 	a.Spent(r.now, alice, "", cents(5000, 0, 0))
 	if len(a.inbox) != maxUserAlerts+2 {
@@ -261,15 +263,15 @@ func TestABreakerIsToldOncePerCooldownWithItsLatestState(t *testing.T) {
 	r := newRig(t)
 	first := r.open()
 	stop := r.run(first)
-	first.Breaker(r.now, "gpt-4.1", wire.Open, "status 500")
-	first.Breaker(r.now, "gpt-4.1", wire.HalfOpen, "")
-	first.Breaker(r.now, "gpt-4.1", wire.Open, "")
+	first.Breaker(r.now, "gpt-4.1", status.Open, "status 500")
+	first.Breaker(r.now, "gpt-4.1", status.HalfOpen, "")
+	first.Breaker(r.now, "gpt-4.1", status.Open, "")
 	r.count(r.drain(first), map[string]int{"gpt-4.1": 1, "`gpt-4.1` is open": 1, "status 500": 1})
 	stop()
 
 	second := r.open()
 	stop = r.run(second)
-	second.Breaker(r.now, "gpt-4.1", wire.Closed, "")
+	second.Breaker(r.now, "gpt-4.1", status.Closed, "")
 	r.count(r.drain(second), map[string]int{"gpt-4.1": 0})
 	stop()
 
@@ -314,7 +316,7 @@ func TestNamesStayText(t *testing.T) {
 func TestAMessageIsBounded(t *testing.T) {
 	var alerts []*alert
 	for range 1000 {
-		alerts = append(alerts, &alert{Model: strings.Repeat("&", 5000), State: wire.Open, Reason: strings.Repeat("&", maxReason)})
+		alerts = append(alerts, &alert{Model: strings.Repeat("&", 5000), State: status.Open, Reason: strings.Repeat("&", maxReason)})
 	}
 	if text := compose(alerts); len(text) > 2*maxMessage || !strings.HasSuffix(text, "more alerts are in Sluice's log.") {
 		t.Errorf("%d bytes, ending in %q", len(text), text[len(text)-40:])

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -49,7 +50,7 @@ func compose(alerts []*alert) string {
 }
 
 // scopeOrder has the empty scope of a breaker's alert second.
-var scopeOrder = []wire.Scope{wire.SystemScope, "", wire.KeyScope, wire.UserScope}
+var scopeOrder = []budget.Scope{budget.SystemScope, "", budget.KeyScope, budget.UserScope}
 
 func compareTopics(a, b *alert) int {
 	x, y := a.Crossing, b.Crossing
@@ -63,7 +64,7 @@ func compareTopics(a, b *alert) int {
 // firstLine tells the first of the sorted alerts, or a digest of all like it, and returns how many it told.
 func firstLine(alerts []*alert) (line string, told int) {
 	first := alerts[0]
-	if first.aboutBreaker() || first.Crossing.Scope == wire.SystemScope {
+	if first.aboutBreaker() || first.Crossing.Scope == budget.SystemScope {
 		return first.sentence(inert), 1
 	}
 	var spent policy.Money
@@ -85,10 +86,10 @@ func firstLine(alerts []*alert) (line string, told int) {
 		told, first.Crossing.Scope, state, spent, strings.Join(names, ", "), told-digestFrom), told
 }
 
-var breakerStates = map[wire.BreakerState]string{
-	wire.Open:     "open: calls go to its fallbacks, wait or fail",
-	wire.HalfOpen: "half open: a few calls are testing it",
-	wire.Closed:   "closed: it is answering again",
+var breakerStates = map[status.BreakerState]string{
+	status.Open:     "open: calls go to its fallbacks, wait or fail",
+	status.HalfOpen: "half open: a few calls are testing it",
+	status.Closed:   "closed: it is answering again",
 }
 
 // sentence tells one alert, with outside text passed through show.
@@ -114,9 +115,9 @@ func (al *alert) sentence(show func(string) string) string {
 func (c crossing) whose(show func(string) string) string {
 	key, user := "key "+show(clip(c.Owner.Key, maxName)), "user "+show(clip(c.Owner.User, maxName))
 	switch {
-	case c.Scope == wire.SystemScope:
+	case c.Scope == budget.SystemScope:
 		return "the system"
-	case c.Scope == wire.KeyScope, c.Owner.User == "" && c.Owner.Key != "":
+	case c.Scope == budget.KeyScope, c.Owner.User == "" && c.Owner.Key != "":
 		return key
 	case c.Owner.Key == "":
 		return user

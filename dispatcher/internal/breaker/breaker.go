@@ -5,7 +5,7 @@ package breaker
 import (
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -25,7 +25,7 @@ type Pass int
 
 // Breaker guards one model.
 type Breaker struct {
-	state     wire.BreakerState
+	state     status.BreakerState
 	period    Pass
 	until     time.Duration // the end of the cooldown
 	failures  int
@@ -34,30 +34,30 @@ type Breaker struct {
 }
 
 // New returns a closed breaker.
-func New() Breaker { return Breaker{state: wire.Closed, period: 1} }
+func New() Breaker { return Breaker{state: status.Closed, period: 1} }
 
 // State returns the state as of the last Tick.
-func (b *Breaker) State() wire.BreakerState { return b.state }
+func (b *Breaker) State() status.BreakerState { return b.state }
 
 // Until returns when an open breaker's cooldown ends.
 func (b *Breaker) Until() time.Duration { return b.until }
 
 // Healthy reports whether the breaker holds nothing against its model.
-func (b *Breaker) Healthy() bool { return b.state == wire.Closed && b.failures == 0 }
+func (b *Breaker) Healthy() bool { return b.state == status.Closed && b.failures == 0 }
 
 // Allows reports whether a call may go.
 func (b *Breaker) Allows(p policy.Breaker) bool {
-	return b.state == wire.Closed || b.state == wire.HalfOpen && b.probes < max(1, p.Probes)
+	return b.state == status.Closed || b.state == status.HalfOpen && b.probes < max(1, p.Probes)
 }
 
 // Tick ends a cooldown that is over, and reports whether it did.
 func (b *Breaker) Tick(now time.Duration) bool {
-	return b.state == wire.Open && now >= b.until && b.enter(wire.HalfOpen)
+	return b.state == status.Open && now >= b.until && b.enter(status.HalfOpen)
 }
 
 // Take counts a call that goes. Record must follow.
 func (b *Breaker) Take() Pass {
-	if b.state == wire.HalfOpen {
+	if b.state == status.HalfOpen {
 		b.probes++
 	}
 	return b.period
@@ -68,7 +68,7 @@ func (b *Breaker) Record(now time.Duration, p policy.Breaker, pass Pass, result 
 	if pass != b.period {
 		return false
 	}
-	probe := b.state == wire.HalfOpen
+	probe := b.state == status.HalfOpen
 	if probe {
 		b.probes--
 	}
@@ -76,27 +76,27 @@ func (b *Breaker) Record(now time.Duration, p policy.Breaker, pass Pass, result 
 	case Failure:
 		if b.failures++; probe || p.Failures > 0 && b.failures >= p.Failures {
 			b.until = now + p.Cooldown
-			return b.enter(wire.Open)
+			return b.enter(status.Open)
 		}
 	case Success:
 		b.failures = max(0, b.failures-1)
 		if b.successes++; probe && b.successes >= p.Successes {
-			return b.enter(wire.Closed)
+			return b.enter(status.Closed)
 		}
 	}
 	return false
 }
 
 // Restore takes over a state from another process.
-func (b *Breaker) Restore(state wire.BreakerState, until time.Duration) {
-	if state != wire.Open && state != wire.HalfOpen {
-		state = wire.Closed
+func (b *Breaker) Restore(state status.BreakerState, until time.Duration) {
+	if state != status.Open && state != status.HalfOpen {
+		state = status.Closed
 	}
 	b.until = until
 	b.enter(state)
 }
 
-func (b *Breaker) enter(state wire.BreakerState) bool {
+func (b *Breaker) enter(state status.BreakerState) bool {
 	*b = Breaker{state: state, period: b.period + 1, until: b.until}
 	return true
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -20,7 +20,7 @@ func TestBreakerThroughAnOutage(t *testing.T) {
 		now += d
 		b.Tick(now)
 	}
-	want := func(when string, state wire.BreakerState, allows bool) {
+	want := func(when string, state status.BreakerState, allows bool) {
 		t.Helper()
 		if b.State() != state || b.Allows(p) != allows {
 			t.Fatalf("%s: %s, allows %v", when, b.State(), b.Allows(p))
@@ -29,22 +29,22 @@ func TestBreakerThroughAnOutage(t *testing.T) {
 
 	slow := b.Take()
 	calls(Failure, Failure, Success, Neutral, Failure)
-	want("after a success took one failure off", wire.Closed, true)
+	want("after a success took one failure off", status.Closed, true)
 	calls(Failure)
 	wait(59 * time.Second)
-	want("during the cooldown", wire.Open, false)
+	want("during the cooldown", status.Open, false)
 	wait(time.Second)
 	b.Record(now, p, slow, Failure)
-	want("after a failure from before the outage", wire.HalfOpen, true)
+	want("after a failure from before the outage", status.HalfOpen, true)
 
 	first, second := b.Take(), b.Take()
-	want("with every probe out", wire.HalfOpen, false)
+	want("with every probe out", status.HalfOpen, false)
 	b.Record(now, p, first, Neutral)
-	want("after a probe that told nothing", wire.HalfOpen, true)
+	want("after a probe that told nothing", status.HalfOpen, true)
 	b.Record(now, p, second, Failure)
-	want("after a failed probe", wire.Open, false)
+	want("after a failed probe", status.Open, false)
 
 	wait(time.Minute)
 	calls(Success, Success)
-	want("after two good probes", wire.Closed, true)
+	want("after two good probes", status.Closed, true)
 }

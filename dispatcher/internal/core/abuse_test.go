@@ -4,13 +4,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
 // troubled gives one user's calls an outcome, and answers the rest.
-func (s *sim) troubled(user string, outcome wire.Outcome) {
-	s.provider = func(call sent) wire.Outcome {
+func (s *sim) troubled(user string, outcome attempt.Outcome) {
+	s.provider = func(call sent) attempt.Outcome {
 		if call.Owner.User == user {
 			return outcome
 		}
@@ -19,9 +19,9 @@ func (s *sim) troubled(user string, outcome wire.Outcome) {
 }
 
 func TestAHugeAskDoesNotCloseAModel(t *testing.T) {
-	for verdict, longest := range map[wire.Verdict]time.Duration{wire.Stopped: sec, wire.Lost: 4 * time.Minute} {
+	for verdict, longest := range map[attempt.Verdict]time.Duration{attempt.Stopped: sec, attempt.Lost: 4 * time.Minute} {
 		s := newSim(t, mustPolicy(t, `models: {a: {provider: p, tpm: 800000}}`))
-		s.troubled("greedy", wire.Outcome{Verdict: verdict, Took: ms})
+		s.troubled("greedy", attempt.Outcome{Verdict: verdict, Took: ms})
 		huge := chat("", "greedy", "a")
 		huge.Size.Output = 2_000_000_000
 		s.add(1, huge)
@@ -33,8 +33,8 @@ func TestAHugeAskDoesNotCloseAModel(t *testing.T) {
 
 func TestAJobThatAlwaysGets429StepsAside(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, rpm: 600}}`))
-	refusal := fail(wire.Throttled, 429, "no")
-	refusal.Limit = &wire.Limit{RetryAfter: 10 * sec}
+	refusal := fail(attempt.Throttled, 429, "no")
+	refusal.Limit = &attempt.Limit{RetryAfter: 10 * sec}
 	s.troubled("poison", refusal)
 	s.add(1, async(chat("", "poison", "a")))
 	s.run(time.Minute)
@@ -47,7 +47,7 @@ func TestAJobThatAlwaysGets429StepsAside(t *testing.T) {
 
 func TestAJobThatAlwaysFailsDoesNotKeepTheBreakerOpen(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p}}`))
-	s.troubled("poison", fail(wire.Faulted, 500, "oops"))
+	s.troubled("poison", fail(attempt.Faulted, 500, "oops"))
 	s.add(1, async(chat("", "poison", "a")))
 	s.every(30*sec, 120, func(int) { s.add(1, chat("", "customer", "a")) })
 	s.run(time.Hour)
@@ -57,7 +57,7 @@ func TestAJobThatAlwaysFailsDoesNotKeepTheBreakerOpen(t *testing.T) {
 
 func TestBlamelessBreaksOpenNoBreaker(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p}}`))
-	filtered := fail(wire.Broke, 400, "content filter")
+	filtered := fail(attempt.Broke, 400, "content filter")
 	filtered.Blameless = true
 	s.troubled("u", filtered)
 	s.add(10, chat("", "u", "a"))
@@ -68,7 +68,7 @@ func TestBlamelessBreaksOpenNoBreaker(t *testing.T) {
 
 func TestOthersSeeNoneOfAProvidersWords(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p}}`))
-	quoting := fail(wire.Faulted, 500, "500: could not read 'my secret'")
+	quoting := fail(attempt.Faulted, 500, "500: could not read 'my secret'")
 	quoting.Failure.Summary = "500"
 	s.troubled("u", quoting)
 	s.add(5, chat("", "u", "a"))
@@ -79,8 +79,8 @@ func TestOthersSeeNoneOfAProvidersWords(t *testing.T) {
 
 func TestAFailuresRetryAfterIsKept(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p}}`))
-	down := fail(wire.Faulted, 503, "down")
-	down.Limit = &wire.Limit{RetryAfter: 20 * sec}
+	down := fail(attempt.Faulted, 503, "down")
+	down.Limit = &attempt.Limit{RetryAfter: 20 * sec}
 	s.script(down)
 	s.add(1, chat("", "u", "a"))
 	s.run(time.Minute)
@@ -91,8 +91,8 @@ func TestAStatedTokenLimitLowersThePace(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, rpm: 6000}}`))
 	s.add(1, chat("", "u", "a")) // of 200 tokens
 	s.run(sec)
-	refusal := fail(wire.Throttled, 429, "tokens")
-	refusal.Limit = &wire.Limit{RetryAfter: sec, RPM: 6000, TPM: 200_000, Tokens: true}
+	refusal := fail(attempt.Throttled, 429, "tokens")
+	refusal.Limit = &attempt.Limit{RetryAfter: sec, RPM: 6000, TPM: 200_000, Tokens: true}
 	s.script(refusal)
 	s.add(1, chat("", "u", "a"))
 	s.run(sec)

@@ -6,12 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const benchUsers = 100_000
 
-func benchJob(i int) wire.Job {
+func benchJob(i int) work.Job {
 	job := async(chat("", fmt.Sprint("user", i%benchUsers), "a"))
 	job.ID = fmt.Sprintf("job_%026d", i)
 	return job
@@ -31,7 +32,7 @@ func BenchmarkSpike(b *testing.B) {
 			for b.Loop() {
 				c := newSim(b, mustPolicy(b, `models: {a: {provider: p, rpm: 6000}}`)).Core
 				empty, now := heapBytes(), noon
-				specs := make([]wire.Job, jobs)
+				specs := make([]work.Job, jobs)
 				for i := range specs {
 					specs[i] = benchJob(i)
 				}
@@ -50,7 +51,7 @@ func BenchmarkSpike(b *testing.B) {
 				start = time.Now()
 				for ; c.jobs.Len() > 0; now = now.Add(10 * ms) {
 					for _, g := range c.Dispatch(now).Grants {
-						c.Report(now, wire.Outcome{Attempt: g.Attempt, Job: g.Job, Verdict: wire.Answered, Took: ms})
+						c.Report(now, attempt.Outcome{Attempt: g.Attempt, Job: g.Job, Verdict: attempt.Answered, Took: ms})
 					}
 				}
 				b.ReportMetric(float64(time.Since(start))/float64(jobs), "ns/dispatch")
@@ -67,7 +68,7 @@ func BenchmarkPassThrough(b *testing.B) {
 	for b.Loop() {
 		c.Add(noon, job, 1, 0)
 		g := c.Dispatch(noon).Grants[0]
-		c.Report(noon, wire.Outcome{Attempt: g.Attempt, Job: g.Job, Verdict: wire.Answered, Took: ms})
+		c.Report(noon, attempt.Outcome{Attempt: g.Attempt, Job: g.Job, Verdict: attempt.Answered, Took: ms})
 	}
 }
 

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/fair"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -22,25 +24,25 @@ const (
 
 // An account names one budget.
 type account struct {
-	scope wire.Scope
-	owner wire.Owner
+	scope budget.Scope
+	owner work.Owner
 }
 
 // A budget is an account that has a limit, as it stands.
-type budget struct {
+type limitedAccount struct {
 	account
-	wire.Account
+	budget.Account
 
 	limit policy.Money
 }
 
 // budgets is those that apply to a job, narrowest first.
 type budgets struct {
-	items [3]budget
+	items [3]limitedAccount
 	count int
 }
 
-func (b *budgets) all() []budget { return b.items[:b.count] }
+func (b *budgets) all() []limitedAccount { return b.items[:b.count] }
 
 // A shortage is a budget that has room for a call once running calls have settled.
 type shortage struct {
@@ -48,8 +50,8 @@ type shortage struct {
 	barred bool // nobody may pass
 }
 
-func accountsOf(o wire.Owner) [3]account {
-	return [3]account{{wire.UserScope, o}, {wire.KeyScope, wire.Owner{Key: o.Key}}, {scope: wire.SystemScope}}
+func accountsOf(o work.Owner) [3]account {
+	return [3]account{{budget.UserScope, o}, {budget.KeyScope, work.Owner{Key: o.Key}}, {scope: budget.SystemScope}}
 }
 
 func (c *Core) budgets(j *job) (b budgets) {
@@ -60,14 +62,14 @@ func (c *Core) budgets(j *job) (b budgets) {
 	if key := c.policy.Keys[j.user.Key]; key != nil {
 		limits[1] = key.DailyBudget
 	}
-	if limits == [3]policy.Money{} || j.size() == (wire.Size{}) {
+	if limits == [3]policy.Money{} || j.size() == (work.Size{}) {
 		return b
 	}
 	today := c.purse.Accounts(c.wall, j.user.Owner)
-	names, sums := accountsOf(j.user.Owner), [3]wire.Account{today.User, today.Key, today.System}
+	names, sums := accountsOf(j.user.Owner), [3]limitedAccount.Account{today.User, today.Key, today.System}
 	for i, limit := range limits {
 		if limit > 0 {
-			b.items[b.count] = budget{names[i], sums[i], limit}
+			b.items[b.count] = limitedAccount{names[i], sums[i], limit}
 			b.count++
 		}
 	}
@@ -75,13 +77,13 @@ func (c *Core) budgets(j *job) (b budgets) {
 }
 
 // bounded reports whether there is a most that a call can cost.
-func bounded(s wire.Size, m *policy.Model) bool {
+func bounded(s work.Size, m *policy.Model) bool {
 	return m.Price != nil && (s.Choices == 0 || m.Price.Output == 0 || s.MostOutput(m) > 0)
 }
 
 // affordable narrows a plan to the lanes that today's money allows, and puts the cheapest first
 // when money runs low. It gives neither lanes nor a problem for a job that must wait for the reset.
-func (c *Core) affordable(j *job, lanes []*lane) ([]*lane, *wire.Problem) {
+func (c *Core) affordable(j *job, lanes []*lane) ([]*lane, *apierror.Problem) {
 	b := c.budgets(j)
 	if b.count == 0 {
 		return lanes, nil
@@ -99,7 +101,7 @@ func (c *Core) affordable(j *job, lanes []*lane) ([]*lane, *wire.Problem) {
 	}
 	switch {
 	case cheapest == nil:
-		return nil, wire.Problemf(wire.ModelNotAllowed,
+		return nil, apierror.Problemf(apierror.ModelNotAllowed,
 			"A daily budget applies to this call, but nothing bounds its cost on %q. Give the model a price and a max_output in the policy.", j.model())
 	case least > left && j.async() && least <= whole:
 		return nil, nil
@@ -127,7 +129,7 @@ func (c *Core) noteShortfalls(j *job, all budgets, cost policy.Money) {
 }
 
 // cheapest returns the lane that needs the smallest hold, or nil if none has a bound.
-func cheapest(s wire.Size, lanes []*lane) (best *lane, cost policy.Money) {
+func cheapest(s work.Size, lanes []*lane) (best *lane, cost policy.Money) {
 	for _, l := range lanes {
 		if most := s.MostCost(l.model); bounded(s, l.model) && (best == nil || most < cost) {
 			best, cost = l, most
@@ -137,19 +139,19 @@ func cheapest(s wire.Size, lanes []*lane) (best *lane, cost policy.Money) {
 }
 
 // overBudget names the budget that has too little left for any of the lanes, or returns nil.
-func (c *Core) overBudget(j *job, lanes []*lane) *wire.Problem {
+func (c *Core) overBudget(j *job, lanes []*lane) *apierror.Problem {
 	_, cost := cheapest(j.size(), lanes)
 	b := c.budgets(j)
 	for _, b := range b.all() {
 		if cost > b.limit {
-			return wire.Problemf(wire.BudgetExceeded,
+			return apierror.Problemf(apierror.BudgetExceeded,
 				"This call can cost up to %s, which is more than %s of %s. Ask for less output, or have the budget raised.", cost, b.name(), b.limit)
 		}
 	}
 	for _, b := range b.all() {
 		if b.Spent+cost > b.limit {
 			reset := c.policy.Budget.Reset(c.wall)
-			return wire.Problemf(wire.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
+			return apierror.Problemf(apierror.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
 				cost, b.name(), b.limit, max(0, b.limit-b.Spent), reset.Format(time.RFC3339)).After(reset.Sub(c.wall))
 		}
 	}
@@ -157,7 +159,7 @@ func (c *Core) overBudget(j *job, lanes []*lane) *wire.Problem {
 }
 
 func (a account) name() string {
-	if a.scope == wire.KeyScope {
+	if a.scope == budget.KeyScope {
 		return fmt.Sprintf("the daily budget of key %q", a.owner.Key)
 	}
 	return fmt.Sprintf("the %s's daily budget", a.scope)
@@ -200,9 +202,9 @@ func (c *Core) waitForMoney(j *job, l *lane, q *fair.Queue[*job], a account) {
 	modest := l.model.MaxOutput == 0 || j.size().MostOutput(l.model) <= l.model.MaxOutput
 	s.barred = s.barred || modest && (len(s.resume) >= maxPassed || c.now-past.shortSince >= passingTime)
 	switch {
-	case !s.barred || a.scope == wire.UserScope:
+	case !s.barred || a.scope == budget.UserScope:
 		s.resume = append(s.resume, q.SuspendUser(share))
-	case a.scope == wire.KeyScope:
+	case a.scope == budget.KeyScope:
 		s.resume = append(s.resume, q.SuspendKey(share))
 	default:
 		r.short = true
@@ -211,7 +213,7 @@ func (c *Core) waitForMoney(j *job, l *lane, q *fair.Queue[*job], a account) {
 }
 
 // MoneyChanged says that a hold of an owner was settled or forfeited.
-func (c *Core) MoneyChanged(now time.Time, o wire.Owner) {
+func (c *Core) MoneyChanged(now time.Time, o work.Owner) {
 	c.advance(now)
 	for _, a := range accountsOf(o) {
 		c.endShortage(a)

@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -34,7 +37,7 @@ func TestABudgetThatFitsFiftyCalls(t *testing.T) {
 			want(t, "hold", s.sent[0].Hold, 2*cent)
 			want(t, "refused", len(s.ended), 150)
 			s.ended = s.ended[149:]
-			end := s.wantEnd(wire.BudgetExceeded, scope, "2030-01-02T00:00:00Z")
+			end := s.wantEnd(apierror.BudgetExceeded, scope, "2030-01-02T00:00:00Z")
 			want(t, "retry after", end.Problem.RetryAfter, 12*time.Hour-100*ms)
 		})
 	}
@@ -54,7 +57,7 @@ func TestAsyncJobsWaitForMoney(t *testing.T) {
 	huge.Size.Output = 1000
 	s.add(1, huge)
 	s.run(time.Hour)
-	s.wantEnd(wire.BudgetExceeded, "more than")
+	s.wantEnd(apierror.BudgetExceeded, "more than")
 	want(t, "calls today", len(s.sent), 5)
 	want(t, "eta", s.Place(s.time(), "job5").ETA, 11*time.Hour)
 
@@ -67,7 +70,7 @@ func TestAsyncJobsWaitForMoney(t *testing.T) {
 
 	s.run(12 * time.Hour)
 	want(t, "ends", len(s.ended), 7)
-	want(t, "their code", s.ended[6].Problem.Code, wire.BudgetExceeded)
+	want(t, "their code", s.ended[6].Problem.Code, apierror.BudgetExceeded)
 }
 
 func TestTheCheapestModelGoesFirstWhenMoneyRunsLow(t *testing.T) {
@@ -97,8 +100,8 @@ func TestHeldMoneyBlocksOnlyThoseWhoDrawOnIt(t *testing.T) {
 
 func TestSmallHoldsPassALargeOneButDoNotStarveIt(t *testing.T) {
 	s := newSim(t, mustPolicy(t, pricedModel+"budget: {daily: 1}"))
-	s.provider = func(sent) wire.Outcome {
-		return wire.Outcome{Verdict: wire.Answered, Took: sec, Usage: wire.Usage{Output: 1}}
+	s.provider = func(sent) attempt.Outcome {
+		return attempt.Outcome{Verdict: attempt.Answered, Took: sec, Usage: work.Usage{Output: 1}}
 	}
 	s.every(100*ms, 300, func(i int) { s.add(1, chat("", fmt.Sprint("customer", i), "a")) })
 	s.run(2 * sec)
@@ -119,10 +122,10 @@ func TestABudgetRefusesAModelWithoutAPrice(t *testing.T) {
 	s := newSim(t, p)
 	s.add(1, chat("created", "u", "a"))
 	counting := chat("created", "u", "a")
-	counting.Size = wire.Size{}
+	counting.Size = work.Size{}
 	free := s.add(1, counting)
 	s.run(0)
-	s.wantEnd(wire.ModelNotAllowed, "price")
+	s.wantEnd(apierror.ModelNotAllowed, "price")
 	want(t, "the call that is not billed", s.sent[0].Job, free)
 }
 
@@ -137,5 +140,5 @@ func TestASpentBudgetIsReportedOnceForManyJobs(t *testing.T) {
 	}
 	shortfalls := s.Dispatch(s.time()).Shortfalls
 	want(t, "shortfalls", len(shortfalls), 1)
-	want(t, "scope", shortfalls[0].Scope, wire.SystemScope)
+	want(t, "scope", shortfalls[0].Scope, budget.SystemScope)
 }

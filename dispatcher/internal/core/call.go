@@ -8,18 +8,20 @@ import (
 	"github.com/sluice/sluice/dispatcher/internal/breaker"
 	"github.com/sluice/sluice/dispatcher/internal/fair"
 	"github.com/sluice/sluice/dispatcher/internal/pace"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
 // A call is a running attempt, with all that it took, so that each part can be given back or corrected.
 type call struct {
-	id      wire.AttemptID
+	id      attempt.AttemptID
 	job     *job
 	model   string
 	lane    *lane
 	gates   [gateCount]*gate // the lane's may change with the policy
-	size    wire.Size
+	size    work.Size
 	started moment
 	spoke   bool
 
@@ -51,7 +53,7 @@ func (c *Core) start(j *job, l *lane, call *call) {
 }
 
 // release frees what a call held, and corrects what it was charged.
-func (c *Core) release(call *call, o wire.Outcome) {
+func (c *Core) release(call *call, o attempt.Outcome) {
 	c.calls.Delete(call.id)
 	l := call.lane
 	l.running--
@@ -64,7 +66,7 @@ func (c *Core) release(call *call, o wire.Outcome) {
 	}
 	used := demand{tokens: l.counted(call.size, call.need.Reserved, o), seconds: cmp.Or(o.Took, c.now-call.started).Seconds()}
 	served := 1.0
-	if o.Verdict == wire.Returned || o.Verdict == wire.Throttled {
+	if o.Verdict == attempt.Returned || o.Verdict == attempt.Throttled {
 		served = 0
 		call.queue.Undo(call.share, call.charged)
 	} else {
@@ -72,7 +74,7 @@ func (c *Core) release(call *call, o wire.Outcome) {
 	}
 	for i, g := range call.gates {
 		g.tokens.Correct(c.now, call.need, used.tokens)
-		if o.Verdict == wire.Returned {
+		if o.Verdict == attempt.Returned {
 			g.requests.GiveBack(call.turns[i])
 		}
 		if referee := call.referees[i]; referee != nil {
@@ -84,7 +86,7 @@ func (c *Core) release(call *call, o wire.Outcome) {
 // BeginTerm says that this process now leads. All that it thought running is queued again, for Adopt
 // to put right. Unless fresh says that nobody has ever granted, no gate has any credit.
 // Breakers, pauses, lowered paces and token debts start from last.
-func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []wire.ModelState) {
+func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []status.ModelState) {
 	c.advance(now)
 	c.attempt.Epoch = epoch
 	var calls []*call
@@ -96,12 +98,12 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []wire.Mo
 		if c.detach(call) {
 			c.requeue(call.job, 0)
 		}
-		c.release(call, wire.Outcome{Verdict: wire.Interrupted})
+		c.release(call, attempt.Outcome{Verdict: attempt.Interrupted})
 	}
 	c.endShortages()
 	c.changes, c.tripped, c.shortfalls = nil, nil, nil
 
-	states := make(map[string]wire.ModelState, len(last))
+	states := make(map[string]status.ModelState, len(last))
 	for _, s := range last {
 		if c.policy.Model(s.Name) != nil && (c.lanes[s.Name] != nil || c.wildLanes < maxWildLanes) {
 			states[c.lane(s.Name).name] = s
@@ -112,7 +114,7 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []wire.Mo
 		l.breaker.Restore(s.Breaker, c.now+s.OpenFor)
 		l.throttle.Restore(c.now, s.ThrottledFor, s.RPM)
 		l.health.lastError = s.LastError
-		if s.Breaker == wire.Open {
+		if s.Breaker == status.Open {
 			c.tripped = append(c.tripped, l)
 		}
 		if !fresh {
@@ -124,7 +126,7 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []wire.Mo
 
 // Adopt counts a call that a worker is already making. It reports false if
 // the job is unknown, runs under another attempt, or is done with this one.
-func (c *Core) Adopt(now time.Time, running wire.Call) bool {
+func (c *Core) Adopt(now time.Time, running attempt.Call) bool {
 	c.advance(now)
 	j := c.jobs.Get(running.Job)
 	if j == nil {
@@ -144,7 +146,7 @@ func (c *Core) Adopt(now time.Time, running wire.Call) bool {
 		l = &lane{name: model, gates: [gateCount]*gate{{}, {}, c.pool}, breaker: breaker.New()}
 	}
 	call := &call{id: running.Attempt, spoke: running.Spoke, mark: l.throttle.Next(c.now)}
-	if l.breaker.State() == wire.Closed {
+	if l.breaker.State() == status.Closed {
 		call.pass = l.breaker.Take()
 	}
 	c.start(j, l, call)

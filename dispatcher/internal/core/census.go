@@ -5,16 +5,17 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/compact"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const heaviestListed = 100
 
 // A user exists while it has a job.
 type user struct {
-	wire.Owner
+	work.Owner
 
-	key  *wire.KeyLoad
+	key  *status.KeyLoad
 	jobs int32
 	slot int32
 }
@@ -29,8 +30,8 @@ type cohort struct {
 
 // census keeps running counts, so that no report needs to look at every job.
 type census struct {
-	keys     compact.Map[string, *wire.KeyLoad]
-	users    compact.Map[wire.Owner, *user]
+	keys     compact.Map[string, *status.KeyLoad]
+	users    compact.Map[work.Owner, *user]
 	heaviest compact.Heap[int32, *user]
 	cohorts  compact.Map[moment, *cohort]
 	ages     compact.Heap[moment, *cohort]
@@ -44,10 +45,10 @@ func newCensus() census {
 	}
 }
 
-func (c *census) join(o wire.Owner) *user {
+func (c *census) join(o work.Owner) *user {
 	u := c.users.Get(o)
 	if u == nil {
-		u = &user{Owner: o, key: cmp.Or(c.keys.Get(o.Key), &wire.KeyLoad{})}
+		u = &user{Owner: o, key: cmp.Or(c.keys.Get(o.Key), &status.KeyLoad{})}
 		c.users.Put(o, u)
 		c.keys.Put(o.Key, u.key)
 		u.key.Users++
@@ -105,13 +106,13 @@ func (c *census) oldest(now moment) time.Duration {
 }
 
 // Load returns the counts of unfinished jobs. Its cost grows with the keys, not with users or jobs.
-func (c *Core) Load() wire.Load {
-	load := wire.Load{Jobs: c.jobs.Len(), Keys: make(map[string]wire.KeyLoad, c.census.keys.Len())}
+func (c *Core) Load() status.Load {
+	load := status.Load{Jobs: c.jobs.Len(), Keys: make(map[string]status.KeyLoad, c.census.keys.Len())}
 	for name, key := range c.census.keys.All() {
 		load.Keys[name] = *key
 	}
 	for _, u := range c.census.heaviest.Lowest(heaviestListed) {
-		load.Heaviest = append(load.Heaviest, wire.UserLoad{Owner: u.Owner, Jobs: int(u.jobs)})
+		load.Heaviest = append(load.Heaviest, status.UserLoad{Owner: u.Owner, Jobs: int(u.jobs)})
 	}
 	return load
 }

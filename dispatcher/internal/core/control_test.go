@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 )
 
 func TestANewPolicyAppliesToQueuedJobs(t *testing.T) {
@@ -16,12 +19,12 @@ func TestANewPolicyAppliesToQueuedJobs(t *testing.T) {
 	s.SetPolicy(s.time(), mustPolicy(t, `models: {a: {provider: q, rpm: 600}}`))
 	s.run(sec)
 	want(t, "calls to a", s.count(to("a")), 11)
-	s.wantEnd(wire.ModelNotFound, `"b"`)
+	s.wantEnd(apierror.ModelNotFound, `"b"`)
 }
 
 func TestPauses(t *testing.T) {
 	s := newSim(t, mustPolicy(t, twoModels))
-	s.SetPauses(s.time(), []wire.Target{{Model: "a"}, {Key: "stopped"}, {Key: "k", User: "bot"}})
+	s.SetPauses(s.time(), []work.Target{{Model: "a"}, {Key: "stopped"}, {Key: "k", User: "bot"}})
 	s.add(3, chat("stopped", "x", "a"))
 	s.add(2, chat("k", "bot", "a"))
 	s.add(1, chat("k", "customer", "a"))
@@ -29,18 +32,18 @@ func TestPauses(t *testing.T) {
 	want(t, "models", s.models(), "b")
 	want(t, "eta", s.Place(s.time(), "job0").ETA, unknown)
 
-	want(t, "cancelled", s.CancelQueued(s.time(), wire.Target{Key: "k", User: "bot"}), 2)
-	s.SetPauses(s.time(), []wire.Target{{Model: "b"}})
+	want(t, "cancelled", s.CancelQueued(s.time(), work.Target{Key: "k", User: "bot"}), 2)
+	s.SetPauses(s.time(), []work.Target{{Model: "b"}})
 	s.run(sec)
 	want(t, "models", s.models(), "b a a a")
 	s.ended = s.ended[1:]
-	s.wantEnd(wire.JobCancelled)
+	s.wantEnd(apierror.JobCancelled)
 }
 
 func TestARemovedJobKeepsItsSlotUntilReported(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p}}`))
 	s.SetSlots(1)
-	s.script(wire.Outcome{Verdict: wire.Interrupted, Took: sec})
+	s.script(attempt.Outcome{Verdict: attempt.Interrupted, Took: sec})
 	s.add(3, chat("", "u", "a"))
 	s.run(0)
 	s.Remove(s.time(), "job0")
@@ -57,9 +60,9 @@ func TestANewLeaderStartsFromTheLastPulse(t *testing.T) {
   open: {provider: p}
   throttled: {provider: p, rpm: 600}
   indebted: {provider: p, tpm: 12000}`))
-	s.BeginTerm(s.time(), 2, false, []wire.ModelState{
-		{Name: "open", Breaker: wire.Open, OpenFor: 7 * sec},
-		{Name: "throttled", Breaker: wire.Closed, ThrottledFor: 3 * sec, RPM: 60},
+	s.BeginTerm(s.time(), 2, false, []status.ModelState{
+		{Name: "open", Breaker: status.Open, OpenFor: 7 * sec},
+		{Name: "throttled", Breaker: status.Closed, ThrottledFor: 3 * sec, RPM: 60},
 		{Name: "indebted", TokenDebt: 4 * sec},
 		{Name: "gone"},
 	})
@@ -81,12 +84,12 @@ func TestAdoptedCallsAreNotRepeated(t *testing.T) {
 	s.provider = answerIn(time.Minute)
 	s.add(3, chat("", "u", "a"))
 	s.run(sec)
-	running := wire.Call{Attempt: s.sent[1].Attempt, Job: "job1"}
+	running := attempt.Call{Attempt: s.sent[1].Attempt, Job: "job1"}
 	s.BeginTerm(s.time(), 2, false, nil)
 	want(t, "adopted", s.Adopt(s.time(), running), true)
 	want(t, "adopted again", s.Adopt(s.time(), running), true)
-	want(t, "another attempt", s.Adopt(s.time(), wire.Call{Attempt: wire.AttemptID{N: 9}, Job: "job1"}), false)
-	want(t, "an unknown job", s.Adopt(s.time(), wire.Call{Job: "nobody"}), false)
+	want(t, "another attempt", s.Adopt(s.time(), attempt.Call{Attempt: attempt.AttemptID{N: 9}, Job: "job1"}), false)
+	want(t, "an unknown job", s.Adopt(s.time(), attempt.Call{Job: "nobody"}), false)
 	s.run(time.Hour)
 	want(t, "calls", len(s.sent), 4)
 	want(t, "the call that no worker had", s.sent[2].Job, "job0")
@@ -100,28 +103,28 @@ func TestPulseAndPlace(t *testing.T) {
 	s.run(2 * sec)
 	light := s.add(1, chat("k", "light", "a"))
 
-	want(t, "running", s.Place(s.time(), "job2"), wire.Place{Status: wire.Running})
-	want(t, "finished", s.Place(s.time(), "job0"), wire.Place{})
-	want(t, "newcomer", s.Place(s.time(), light), wire.Place{Status: wire.Queued, Position: 1, ETA: sec})
-	want(t, "last", s.Place(s.time(), last), wire.Place{Status: wire.Queued, Position: 18, ETA: 18 * sec})
+	want(t, "running", s.Place(s.time(), "job2"), status.Place{Status: work.Running})
+	want(t, "finished", s.Place(s.time(), "job0"), status.Place{})
+	want(t, "newcomer", s.Place(s.time(), light), status.Place{Status: work.Queued, Position: 1, ETA: sec})
+	want(t, "last", s.Place(s.time(), last), status.Place{Status: work.Queued, Position: 18, ETA: 18 * sec})
 
 	pulse := s.Pulse(s.time())
 	want(t, "load", fmt.Sprint(pulse.Load), "{0 20 map[k:{20 2}] [{{k heavy} 19} {{k light} 1}]}")
 	want(t, "counts", [2]int{pulse.Queued, pulse.Running}, [2]int{18, 2})
 	want(t, "oldest wait", pulse.OldestWait, 2*sec)
 	want(t, "drain time", pulse.DrainTime, 19*sec)
-	want(t, "a", pulse.Models[0], wire.ModelState{
-		Name: "a", Provider: "p", Queued: 18, Running: 2, Breaker: wire.Closed, RPM: 60,
+	want(t, "a", pulse.Models[0], status.ModelState{
+		Name: "a", Provider: "p", Queued: 18, Running: 2, Breaker: status.Closed, RPM: 60,
 		Successes: 1, MeanLatency: 1500 * ms, P95Latency: 1500 * ms,
 	})
-	want(t, "idle", pulse.Models[1], wire.ModelState{Name: "idle", Provider: "q", Breaker: wire.Closed})
+	want(t, "idle", pulse.Models[1], status.ModelState{Name: "idle", Provider: "q", Breaker: status.Closed})
 	s.SetSlots(0)
 	want(t, "drain time without workers", s.Pulse(s.time()).DrainTime, unknown)
 }
 
 func TestNamesUnderTheWildcardAreBoundedAndFailApart(t *testing.T) {
 	s := newSim(t, mustPolicy(t, "models: {\"*\": {provider: p, rpm: 6000}}\nbreaker: {failures: 1}"))
-	s.script(fail(wire.Unusable, 404, "no such model"))
+	s.script(fail(attempt.Unusable, 404, "no such model"))
 	for i := range 300 {
 		s.add(1, chat("", "u", fmt.Sprint("name", i)))
 	}

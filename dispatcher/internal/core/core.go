@@ -18,7 +18,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/compact"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -36,10 +37,10 @@ type Core struct {
 	origin, wall time.Time
 	now          moment
 	nextSweep    moment
-	attempt      wire.AttemptID // the last one granted
+	attempt      attempt.AttemptID // the last one granted
 
 	jobs   compact.Map[string, *job]
-	calls  compact.Map[wire.AttemptID, *call]
+	calls  compact.Map[attempt.AttemptID, *call]
 	timers compact.Heap[moment, *job]
 	census census
 
@@ -58,7 +59,7 @@ type Core struct {
 	unfunded   *route // where async jobs wait for resetAt
 	resetAt    time.Time
 
-	pauses      map[wire.Target]bool
+	pauses      map[work.Target]bool
 	afterPauses []func()
 	shortages   map[account]*shortage
 	recountAt   moment
@@ -101,9 +102,9 @@ func (c *Core) SetPolicy(now time.Time, p *policy.Policy) {
 
 // SetPauses replaces the operator's pauses. A paused model is like one whose
 // breaker is open. The jobs of a paused key or user stay queued.
-func (c *Core) SetPauses(now time.Time, targets []wire.Target) {
+func (c *Core) SetPauses(now time.Time, targets []work.Target) {
 	c.advance(now)
-	c.pauses = make(map[wire.Target]bool, len(targets))
+	c.pauses = make(map[work.Target]bool, len(targets))
 	for _, t := range targets {
 		c.pauses[t] = true
 	}
@@ -123,7 +124,7 @@ func (c *Core) SetSlots(n int) { c.slots, c.pool.concurrency = n, n }
 
 // Add queues a job that has already waited so long, unless its id is known.
 // A user's jobs leave in the order of seq.
-func (c *Core) Add(now time.Time, spec wire.Job, seq uint64, waited time.Duration) {
+func (c *Core) Add(now time.Time, spec work.Job, seq uint64, waited time.Duration) {
 	c.advance(now)
 	if c.Has(spec.ID) {
 		return
@@ -149,7 +150,7 @@ func (c *Core) Has(id string) bool { return c.jobs.Get(id) != nil }
 
 // CancelQueued ends the queued jobs of a target at the next Dispatches, and returns how many they are.
 // It looks at every job.
-func (c *Core) CancelQueued(now time.Time, t wire.Target) int {
+func (c *Core) CancelQueued(now time.Time, t work.Target) int {
 	c.advance(now)
 	count := 0
 	for _, j := range c.jobs.All() {

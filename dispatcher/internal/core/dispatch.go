@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/fair"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -118,10 +119,10 @@ func (c *Core) vetHead(q *fair.Queue[*job]) (j *job, ok bool) {
 // it. The job waits as if paused, since the key may be missing only by mistake.
 func (c *Core) keyGone(j *job) bool { return j.user.Key != "" && c.policy.Keys[j.user.Key] == nil }
 
-func (c *Core) keyPaused(j *job) bool { return c.keyGone(j) || c.pauses[wire.Target{Key: j.user.Key}] }
+func (c *Core) keyPaused(j *job) bool { return c.keyGone(j) || c.pauses[work.Target{Key: j.user.Key}] }
 
 func (c *Core) ownerPaused(j *job) bool {
-	return c.keyPaused(j) || c.pauses[wire.Target{Key: j.user.Key, User: j.user.User}]
+	return c.keyPaused(j) || c.pauses[work.Target{Key: j.user.Key, User: j.user.User}]
 }
 
 // hasRoom reports whether a lane can take a call now, tokens aside.
@@ -194,7 +195,7 @@ func (c *Core) grant(o *offer) {
 		c.purse.Hold(c.wall, call.id, j.user.Owner, call.model, hold)
 	}
 	c.step.Grants = append(c.step.Grants, Grant{
-		Grant: wire.Grant{
+		Grant: attempt.Grant{
 			Attempt: call.id, Job: j.id, Model: call.model, Number: j.past.calls,
 			Waited: c.now - j.since, Spent: j.past.spent, Hold: hold, Resume: j.past.resume,
 		},

@@ -6,16 +6,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
 )
 
 const twoModels = `models: {a: {provider: p, rpm: 6000, fallback: [b]}, b: {provider: q, rpm: 6000, prefill: true}}`
 
 func TestBreakerSendsTrafficToTheFallbackAndBack(t *testing.T) {
 	s := newSim(t, mustPolicy(t, twoModels))
-	s.provider = func(call sent) wire.Outcome {
+	s.provider = func(call sent) attempt.Outcome {
 		if call.Model == "a" && call.at < 30*sec {
-			return fail(wire.Faulted, 503, "overloaded")
+			return fail(attempt.Faulted, 503, "overloaded")
 		}
 		return answerIn(100 * ms)(call)
 	}
@@ -37,7 +38,7 @@ func TestQueuedJobsReturnToARecoveredModel(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `
 models: {a: {provider: p, rpm: 600, fallback: [b]}, b: {provider: q, rpm: 6}}
 breaker: {failures: 1, cooldown: 15s}`))
-	s.script(fail(wire.Faulted, 500, "oops"))
+	s.script(fail(attempt.Faulted, 500, "oops"))
 	s.add(100, async(chat("", "u", "a")))
 	s.run(30 * sec)
 	want(t, "answered", s.count(answered), 100)
@@ -45,37 +46,37 @@ breaker: {failures: 1, cooldown: 15s}`))
 }
 
 func TestWhatFollowsAFailure(t *testing.T) {
-	faulted, unfit := fail(wire.Faulted, 500, "oops"), fail(wire.Unfit, 400, "no room")
-	unusable, lost := fail(wire.Unusable, 401, "bad key"), wire.Outcome{Verdict: wire.Lost, Took: sec}
-	throttled, longPause := fail(wire.Throttled, 429, "wait"), fail(wire.Throttled, 429, "wait")
-	longPause.Limit = &wire.Limit{RetryAfter: time.Minute}
-	cut, resumable := fail(wire.Broke, 0, "reset"), fail(wire.Broke, 0, "stalled")
-	resumable.Resume = &wire.Resume{Text: "Once", Tokens: 1}
-	interrupted, lostSpeaking := wire.Outcome{Verdict: wire.Interrupted}, wire.Outcome{Verdict: wire.Lost, Spoke: true}
+	faulted, unfit := fail(attempt.Faulted, 500, "oops"), fail(attempt.Unfit, 400, "no room")
+	unusable, lost := fail(attempt.Unusable, 401, "bad key"), attempt.Outcome{Verdict: attempt.Lost, Took: sec}
+	throttled, longPause := fail(attempt.Throttled, 429, "wait"), fail(attempt.Throttled, 429, "wait")
+	longPause.Limit = &attempt.Limit{RetryAfter: time.Minute}
+	cut, resumable := fail(attempt.Broke, 0, "reset"), fail(attempt.Broke, 0, "stalled")
+	resumable.Resume = &attempt.Resume{Text: "Once", Tokens: 1}
+	interrupted, lostSpeaking := attempt.Outcome{Verdict: attempt.Interrupted}, attempt.Outcome{Verdict: attempt.Lost, Spoke: true}
 
-	type outcomes = []wire.Outcome
+	type outcomes = []attempt.Outcome
 	tests := map[string]struct {
 		outcomes outcomes
 		models   string
-		code     wire.Code
+		code     apierror.Code
 		words    []string
 	}{
 		"one fault":          {outcomes: outcomes{faulted}, models: "a a"},
 		"attempts spent":     {outcomes: outcomes{faulted, faulted, faulted}, models: "a a a b"},
 		"unusable":           {outcomes: outcomes{unusable}, models: "a b"},
 		"unfit":              {outcomes: outcomes{unfit}, models: "a b"},
-		"refused":            {outcomes: outcomes{fail(wire.Refused, 400, "no")}, models: "a"},
+		"refused":            {outcomes: outcomes{fail(attempt.Refused, 400, "no")}, models: "a"},
 		"short pauses":       {outcomes: outcomes{throttled, throttled, throttled, throttled}, models: "a a a a a"},
 		"a long pause":       {outcomes: outcomes{longPause}, models: "a b"},
 		"interruptions":      {outcomes: outcomes{interrupted, interrupted, interrupted, interrupted}, models: "a a a a a"},
 		"continued":          {outcomes: outcomes{resumable, faulted}, models: "a b b"},
-		"all fail":           {outcomes{unusable, faulted, faulted, faulted}, "a b b b", wire.ProviderUnavailable, []string{"a: bad key", "b: oops"}},
-		"unfit, then down":   {outcomes{unfit, unusable}, "a b", wire.ProviderUnavailable, []string{"no room", "bad key"}},
-		"cut":                {outcomes{cut}, "a", wire.ProviderUnavailable, []string{"a: reset"}},
-		"cut twice":          {outcomes{resumable, cut}, "a b", wire.ProviderUnavailable, []string{"a: stalled"}},
-		"cannot continue":    {outcomes{resumable, unusable}, "a b", wire.ProviderUnavailable, []string{"a: stalled"}},
-		"kills workers":      {outcomes{lost, lost, lost}, "a a a", wire.WorkerLost, []string{"kills"}},
-		"lost while talking": {outcomes{lostSpeaking}, "a", wire.WorkerLost, []string{"died"}},
+		"all fail":           {outcomes{unusable, faulted, faulted, faulted}, "a b b b", apierror.ProviderUnavailable, []string{"a: bad key", "b: oops"}},
+		"unfit, then down":   {outcomes{unfit, unusable}, "a b", apierror.ProviderUnavailable, []string{"no room", "bad key"}},
+		"cut":                {outcomes{cut}, "a", apierror.ProviderUnavailable, []string{"a: reset"}},
+		"cut twice":          {outcomes{resumable, cut}, "a b", apierror.ProviderUnavailable, []string{"a: stalled"}},
+		"cannot continue":    {outcomes{resumable, unusable}, "a b", apierror.ProviderUnavailable, []string{"a: stalled"}},
+		"kills workers":      {outcomes{lost, lost, lost}, "a a a", apierror.WorkerLost, []string{"kills"}},
+		"lost while talking": {outcomes{lostSpeaking}, "a", apierror.WorkerLost, []string{"died"}},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -99,7 +100,7 @@ func TestWhatFollowsAFailure(t *testing.T) {
 
 func TestRetriesBackOffButAFallbackDoesNot(t *testing.T) {
 	s := newSim(t, mustPolicy(t, twoModels))
-	faulted := fail(wire.Faulted, 500, "oops")
+	faulted := fail(attempt.Faulted, 500, "oops")
 	s.script(faulted, faulted, faulted)
 	s.add(1, chat("", "u", "a"))
 	s.run(time.Minute)
@@ -111,7 +112,7 @@ func TestRetriesBackOffButAFallbackDoesNot(t *testing.T) {
 
 func TestARequestThatFitsNoModelGetsTheFirstRefusal(t *testing.T) {
 	s := newSim(t, mustPolicy(t, twoModels))
-	s.script(fail(wire.Unfit, 400, "first"), fail(wire.Unfit, 400, "second"))
+	s.script(fail(attempt.Unfit, 400, "first"), fail(attempt.Unfit, 400, "second"))
 	s.add(1, async(chat("", "u", "a")))
 	s.run(sec)
 	if len(s.ended) != 1 || s.ended[0].Problem != nil || s.ended[0].Refusal.Message != "first" {
@@ -122,9 +123,9 @@ func TestARequestThatFitsNoModelGetsTheFirstRefusal(t *testing.T) {
 func TestAsyncJobsOutlastAnOutageUnlessItIsBilled(t *testing.T) {
 	const priced = `models: {a: {provider: p, price: 1, fallback: [b]}, b: {provider: q, price: 1}}`
 	s := newSim(t, mustPolicy(t, priced))
-	s.provider = func(call sent) wire.Outcome {
+	s.provider = func(call sent) attempt.Outcome {
 		if call.Model == "b" || call.at < time.Hour {
-			return fail(wire.Faulted, 503, "down")
+			return fail(attempt.Faulted, 503, "down")
 		}
 		return answerIn(sec)(call)
 	}
@@ -133,13 +134,13 @@ func TestAsyncJobsOutlastAnOutageUnlessItIsBilled(t *testing.T) {
 	want(t, "answered", s.count(answered), 20)
 
 	s = newSim(t, mustPolicy(t, priced))
-	billed := fail(wire.Faulted, 0, "empty stream")
+	billed := fail(attempt.Faulted, 0, "empty stream")
 	billed.Usage.Input = 1000
-	s.provider = func(sent) wire.Outcome { return billed }
+	s.provider = func(sent) attempt.Outcome { return billed }
 	s.add(1, async(chat("", "u", "a")))
 	s.run(time.Hour)
 	want(t, "models", s.models(), "a a a b b b")
-	want(t, "spent", s.wantEnd(wire.ProviderUnavailable).Spent, 6e6)
+	want(t, "spent", s.wantEnd(apierror.ProviderUnavailable).Spent, 6e6)
 }
 
 func TestOnlySyncJobsSpillToAFallbackAfterWaiting(t *testing.T) {
@@ -161,12 +162,12 @@ func TestWaitingEnds(t *testing.T) {
 	job.MaxWait = 10 * sec
 	t.Run("after max_wait in the queue", func(t *testing.T) {
 		s := newSim(t, mustPolicy(t, "models: {a: {provider: p}}\nbreaker: {failures: 1}"))
-		slow := fail(wire.Faulted, 503, "down")
+		slow := fail(attempt.Faulted, 503, "down")
 		slow.Took = 20 * sec
 		s.script(slow)
 		s.add(1, job)
 		s.run(time.Minute)
-		end := s.wantEnd(wire.QueueTimeout, "async", "down")
+		end := s.wantEnd(apierror.QueueTimeout, "async", "down")
 		want(t, "time", end.at, 30*sec)
 		want(t, "waited", end.Waited, 10*sec)
 		wantBetween(t, "retry after", end.Problem.RetryAfter, sec, time.Minute)
@@ -175,14 +176,14 @@ func TestWaitingEnds(t *testing.T) {
 		s := newSim(t, mustPolicy(t, "models: {a: {provider: p, rpm: 60}}"))
 		s.add(11, job)
 		s.run(time.Minute)
-		want(t, "time", s.wantEnd(wire.QueueTimeout, "async", "10 of your own").at, 0)
+		want(t, "time", s.wantEnd(apierror.QueueTimeout, "async", "10 of your own").at, 0)
 		want(t, "answered", s.count(answered), 10)
 	})
 	t.Run("at once if it can never fit", func(t *testing.T) {
 		s := newSim(t, mustPolicy(t, "models: {a: {provider: p, tpm: 50}}"))
 		s.add(1, job)
 		s.run(0)
-		if message := s.wantEnd(wire.RequestTooLarge, "tpm").Problem.Message; strings.Contains(message, "tokens") {
+		if message := s.wantEnd(apierror.RequestTooLarge, "tpm").Problem.Message; strings.Contains(message, "tokens") {
 			t.Errorf("agents would take %q for a full context", message)
 		}
 	})

@@ -7,15 +7,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/work"
 )
 
 func TestBystandersDoNotWaitForAFlood(t *testing.T) {
-	floods := map[string]func(i int) wire.Job{
-		"one user":                       func(int) wire.Job { return chat("shop", "bot", "a") },
-		"rotating ids under another key": func(i int) wire.Job { return chat("guest", fmt.Sprint("bot", i), "a") },
-		"one user on another model":      func(int) wire.Job { return chat("shop", "bot", "b") },
-		"one user on many names":         func(i int) wire.Job { return chat("shop", "bot", fmt.Sprint("name", i%20)) },
+	floods := map[string]func(i int) work.Job{
+		"one user":                       func(int) work.Job { return chat("shop", "bot", "a") },
+		"rotating ids under another key": func(i int) work.Job { return chat("guest", fmt.Sprint("bot", i), "a") },
+		"one user on another model":      func(int) work.Job { return chat("shop", "bot", "b") },
+		"one user on many names":         func(i int) work.Job { return chat("shop", "bot", fmt.Sprint("name", i%20)) },
 	}
 	for name, flood := range floods {
 		t.Run(name, func(t *testing.T) {
@@ -39,12 +40,12 @@ func isCustomer(call sent) bool { return call.Owner.User[0] == 'c' }
 type party struct{ key, user, tier, model string }
 
 // shareError returns how far the worst-served party is from its share, as a fraction of that share.
-func shareError(parties []party, served []wire.Owner) (worst float64) {
+func shareError(parties []party, served []work.Owner) (worst float64) {
 	tierWeights := map[string]float64{"free": 1, "pro": 3, "vip": 10}
 	keyWeights := map[string]float64{"small": 1, "medium": 3, "large": 10}
-	users, inKey, all := map[wire.Owner]float64{}, map[string]float64{}, 0.0
+	users, inKey, all := map[work.Owner]float64{}, map[string]float64{}, 0.0
 	for _, p := range parties {
-		users[wire.Owner{Key: p.key, User: p.user}] = tierWeights[p.tier]
+		users[work.Owner{Key: p.key, User: p.user}] = tierWeights[p.tier]
 	}
 	for o, weight := range users {
 		inKey[o.Key] += weight
@@ -52,7 +53,7 @@ func shareError(parties []party, served []wire.Owner) (worst float64) {
 	for key := range inKey {
 		all += keyWeights[key]
 	}
-	got := map[wire.Owner]float64{}
+	got := map[work.Owner]float64{}
 	for _, o := range served {
 		got[o]++
 	}
@@ -98,7 +99,7 @@ func TestSharesFollowWeights(t *testing.T) {
 providers: {p: {url: "http://p.test/v1", %s}}
 models: {"*": {provider: p, %s}}`, limit.provider, limit.wildcard)), "small", "free", "medium", "pro", "large", "vip"))
 				s.SetSlots(limit.slots)
-				var arrived, served []wire.Owner
+				var arrived, served []work.Owner
 				for range 20 {
 					for _, p := range parties {
 						job := chat(p.key, p.user, p.model)
@@ -107,7 +108,7 @@ models: {"*": {provider: p, %s}}`, limit.provider, limit.wildcard)), "small", "f
 						arrived = append(arrived, job.Owner)
 					}
 				}
-				s.provider = func(call sent) wire.Outcome {
+				s.provider = func(call sent) attempt.Outcome {
 					s.after(0, func() { s.add(1, call.job) })
 					return answerIn(100 * ms)(call)
 				}
@@ -137,7 +138,7 @@ func TestSharesAreCountedInWhatIsScarce(t *testing.T) {
 	t.Run("concurrency", func(t *testing.T) {
 		s := newSim(t, mustPolicy(t, `models: {a: {provider: p, concurrency: 10}}`))
 		took := map[string]time.Duration{"slow": 5 * sec, "quick": 500 * ms}
-		s.provider = func(call sent) wire.Outcome { return answerIn(took[call.Owner.User])(call) }
+		s.provider = func(call sent) attempt.Outcome { return answerIn(took[call.Owner.User])(call) }
 		s.add(1000, chat("", "slow", "a"))
 		s.add(4000, chat("", "quick", "a"))
 		s.run(5 * time.Minute)
@@ -216,13 +217,13 @@ budget: {daily: 50}`), "customers", "pro", "guests", "free")
 	want(t, "customers answered", s.count(isCustomer), customers)
 	wantBetween(t, "customers' p95 wait", waitPercentile(s.where(isCustomer), 95), 0, 50*ms)
 	wantBetween(t, "calls beyond the pace", excess(s.sent, 100, one), 1, 1.001)
-	want(t, "the bot's bill", s.purse.Accounts(s.time(), wire.Owner{Key: "guests"}).Key.Spent, 15e9)
+	want(t, "the bot's bill", s.purse.Accounts(s.time(), work.Owner{Key: "guests"}).Key.Spent, 15e9)
 	want(t, "jobs answered or ended", len(s.sent)+len(s.ended), len(s.specs))
 }
 
 func TestOneSlowCallDoesNotPutBystandersBehindAFlood(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, concurrency: 1}}`))
-	s.provider = func(call sent) wire.Outcome {
+	s.provider = func(call sent) attempt.Outcome {
 		if call.Attempt.N%50 == 1 {
 			return answerIn(sec)(call)
 		}

@@ -4,7 +4,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/pace"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -40,12 +41,12 @@ type forecast struct {
 	seconds            mean
 }
 
-func (f *forecast) learn(s wire.Size, u wire.Usage, took time.Duration) {
-	if s == (wire.Size{}) {
+func (f *forecast) learn(s work.Size, u work.Usage, took time.Duration) {
+	if s == (work.Size{}) {
 		return
 	}
 	f.seconds.add(took.Seconds())
-	if u == (wire.Usage{}) {
+	if u == (work.Usage{}) {
 		return
 	}
 	if s.Choices > 0 {
@@ -58,7 +59,7 @@ func (f *forecast) learn(s wire.Size, u wire.Usage, took time.Duration) {
 }
 
 // need returns the tokens to reserve for a call, and how many it is likely to use.
-func (l *lane) need(s wire.Size) pace.Need {
+func (l *lane) need(s work.Size) pace.Need {
 	f := &l.forecast
 	ratio := min(f.counted.or(1)/f.estimated.or(1), maxInputRatio)
 	input, choices := float64(s.Input), float64(s.Choices)
@@ -88,18 +89,18 @@ func (l *lane) need(s wire.Size) pace.Need {
 }
 
 // demand returns what a call is likely to take.
-func (l *lane) demand(s wire.Size) demand {
+func (l *lane) demand(s work.Size) demand {
 	return demand{tokens: l.need(s).Likely, seconds: l.forecast.seconds.or(assumedSeconds)}
 }
 
 // counted returns the tokens that the provider has counted for a call that reserved so many.
-func (l *lane) counted(s wire.Size, reserved float64, o wire.Outcome) float64 {
+func (l *lane) counted(s work.Size, reserved float64, o attempt.Outcome) float64 {
 	used := o.Usage
-	if used == (wire.Usage{}) {
+	if used == (work.Usage{}) {
 		switch o.Verdict {
-		case wire.Returned, wire.Throttled, wire.Stopped: // a call that was stopped after it left has an estimate
+		case attempt.Returned, attempt.Throttled, attempt.Stopped: // a call that was stopped after it left has an estimate
 			return 0
-		case wire.Faulted, wire.Unusable, wire.Unfit, wire.Refused:
+		case attempt.Faulted, attempt.Unusable, attempt.Unfit, attempt.Refused:
 			used.Input = s.Input // a failed call uses quota too
 		default:
 			return reserved

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/status"
 )
 
 const (
@@ -34,7 +34,7 @@ func (h *health) add(now moment, took time.Duration, answered bool) {
 }
 
 // summarize fills in the counts, and the latency of the calls that were answered.
-func (h *health) summarize(now moment, s *wire.ModelState) {
+func (h *health) summarize(now moment, s *status.ModelState) {
 	var latencies []time.Duration
 	var total time.Duration
 	for _, call := range h.samples {

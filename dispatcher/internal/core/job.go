@@ -7,7 +7,9 @@ import (
 
 	"github.com/sluice/sluice/dispatcher/internal/compact"
 	"github.com/sluice/sluice/dispatcher/internal/fair"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -36,7 +38,7 @@ type kind struct {
 // past is what has happened to a job.
 type past struct {
 	call     *call
-	reported wire.AttemptID // its last attempt that ended
+	reported attempt.AttemptID // its last attempt that ended
 	calls    int
 	returns  int
 	losses   int
@@ -45,15 +47,15 @@ type past struct {
 
 	// Once an answer has broken off: the first cause, and how to go on.
 	first     string
-	firstCode wire.Code
-	resume    *wire.Resume
+	firstCode apierror.Code
+	resume    *attempt.Resume
 
 	retryAt     moment
 	shortSince  moment // when held money first stood in its way, if short
 	short       bool
 	cancelled   bool
 	overdueSlot int32
-	verdict     *wire.Problem // it ends in this at the next Dispatch
+	verdict     *apierror.Problem // it ends in this at the next Dispatch
 }
 
 // A record is how a job has fared with one model.
@@ -66,7 +68,7 @@ type record struct {
 	throttles int
 	answers   uint64
 	unfit     bool
-	last      wire.Failure
+	last      attempt.Failure
 }
 
 var timerOrder = &compact.Order[*job]{
@@ -74,7 +76,7 @@ var timerOrder = &compact.Order[*job]{
 	Before: func(a, b *job) bool { return a.seq < b.seq },
 }
 
-func newJob(spec wire.Job, u *user, seq uint64, since moment) *job {
+func newJob(spec work.Job, u *user, seq uint64, since moment) *job {
 	narrow := func(n int64) uint32 { return uint32(min(max(n, 0), math.MaxInt32)) }
 	return &job{
 		id: spec.ID, user: u, seq: seq, since: since,
@@ -103,7 +105,7 @@ func (j *job) call() *call {
 	return j.past.call
 }
 
-func (j *job) resume() *wire.Resume {
+func (j *job) resume() *attempt.Resume {
 	if j.past == nil {
 		return nil
 	}
@@ -118,8 +120,8 @@ func (j *job) deadline() moment {
 }
 
 // size counts the text of a broken answer, which goes back to the provider as input.
-func (j *job) size() wire.Size {
-	s := wire.Size{Input: int64(j.input), InputMax: int64(j.inputMax), Output: int64(j.output), Choices: int64(j.choices)}
+func (j *job) size() work.Size {
+	s := work.Size{Input: int64(j.input), InputMax: int64(j.inputMax), Output: int64(j.output), Choices: int64(j.choices)}
 	if r := j.resume(); r != nil {
 		s.Input += r.Tokens
 		s.InputMax += r.Tokens
@@ -139,7 +141,7 @@ func (j *job) record(model string) *record {
 	return nil
 }
 
-func (j *job) belongsTo(t wire.Target) bool {
+func (j *job) belongsTo(t work.Target) bool {
 	if t.Model != "" {
 		return t.Model == j.model()
 	}

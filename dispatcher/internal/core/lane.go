@@ -7,7 +7,8 @@ import (
 
 	"github.com/sluice/sluice/dispatcher/internal/breaker"
 	"github.com/sluice/sluice/dispatcher/internal/pace"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -128,7 +129,7 @@ func (c *Core) chain(j *job) []*lane {
 	if chain, ok := c.chains[key]; ok {
 		return chain
 	}
-	if c.lanes[key.model] == nil && c.wildLanes >= maxWildLanes && !c.pauses[wire.Target{Model: key.model}] {
+	if c.lanes[key.model] == nil && c.wildLanes >= maxWildLanes && !c.pauses[work.Target{Model: key.model}] {
 		key.model = policy.Wildcard
 		if chain, ok := c.chains[key]; ok {
 			return chain
@@ -158,13 +159,13 @@ func (c *Core) inService(l *lane, patience time.Duration) bool {
 }
 
 func (c *Core) lanePaused(l *lane) bool {
-	return c.pauses[wire.Target{Model: l.name}] || l.wild && c.pauses[wire.Target{Model: policy.Wildcard}]
+	return c.pauses[work.Target{Model: l.name}] || l.wild && c.pauses[work.Target{Model: policy.Wildcard}]
 }
 
 // tickBreakers ends the cooldowns that are over.
 func (c *Core) tickBreakers() {
 	c.tripped = slices.DeleteFunc(c.tripped, func(l *lane) bool {
-		if l.breaker.State() != wire.Open || c.lanes[l.name] != l {
+		if l.breaker.State() != status.Open || c.lanes[l.name] != l {
 			return true
 		}
 		if l.breaker.Tick(c.now) {

@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/work"
 )
 
 func TestCallsLeaveEvenlyAndInOrder(t *testing.T) {
@@ -55,14 +56,14 @@ func TestTokenLimitIsUsedButNotExceeded(t *testing.T) {
 			p := mustPolicy(t, `models: {a: {provider: p, tpm: 600000}}`)
 			p.Providers["p"].CountsMaxTokens = test.countsMax
 			s, random := newSim(t, p), rand.New(rand.NewPCG(3, 4))
-			s.provider = func(call sent) wire.Outcome {
+			s.provider = func(call sent) attempt.Outcome {
 				produced := test.produced
 				if test.varies {
 					produced = random.Int64N(produced)
 				}
-				return wire.Outcome{
-					Verdict: wire.Answered, Took: time.Duration(500+random.IntN(1000)) * ms,
-					Usage: wire.Usage{Input: int64(float64(call.job.Size.Input) * test.inputRatio), Output: produced},
+				return attempt.Outcome{
+					Verdict: attempt.Answered, Took: time.Duration(500+random.IntN(1000)) * ms,
+					Usage: work.Usage{Input: int64(float64(call.job.Size.Input) * test.inputRatio), Output: produced},
 				}
 			}
 			for range 3000 {
@@ -137,12 +138,12 @@ func slidingWindow(limit int) limiter {
 }
 
 func (s *sim) limitProvider(takes limiter, statedRPM float64) {
-	s.provider = func(call sent) wire.Outcome {
+	s.provider = func(call sent) attempt.Outcome {
 		if takes(call.at) {
 			return answerIn(100 * ms)(call)
 		}
-		refusal := fail(wire.Throttled, 429, "slow down")
-		refusal.Limit = &wire.Limit{RetryAfter: sec, RPM: statedRPM}
+		refusal := fail(attempt.Throttled, 429, "slow down")
+		refusal.Limit = &attempt.Limit{RetryAfter: sec, RPM: statedRPM}
 		return refusal
 	}
 }
@@ -188,8 +189,8 @@ func TestPaceIsFoundWhereNoneIsConfigured(t *testing.T) {
 
 func TestOne429PausesTheModelWithoutARushOrLastingHarm(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, rpm: 6000, burst: 20}}`))
-	refusal := fail(wire.Throttled, 429, "slow down")
-	refusal.Limit = &wire.Limit{RetryAfter: 2 * sec}
+	refusal := fail(attempt.Throttled, 429, "slow down")
+	refusal.Limit = &attempt.Limit{RetryAfter: 2 * sec}
 	s.script(refusal, refusal, refusal)
 	s.add(2000, chat("", "u", "a"))
 	s.run(3 * sec)
@@ -204,7 +205,7 @@ func TestOne429PausesTheModelWithoutARushOrLastingHarm(t *testing.T) {
 
 func TestEndless429sBackOffAndFailNoJob(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, rpm: 6000}}`))
-	s.provider = func(sent) wire.Outcome { return fail(wire.Throttled, 429, "slow down") }
+	s.provider = func(sent) attempt.Outcome { return fail(attempt.Throttled, 429, "slow down") }
 	s.add(100, chat("", "u", "a"))
 	s.run(5 * time.Minute)
 	wantBetween(t, "calls", len(s.sent), 10, 25)
@@ -215,7 +216,7 @@ func TestEndless429sBackOffAndFailNoJob(t *testing.T) {
 
 func TestAReturnedGrantCostsNothing(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, rpm: 60, tpm: 12000}}`))
-	returned := wire.Outcome{Verdict: wire.Returned, Took: 10 * ms}
+	returned := attempt.Outcome{Verdict: attempt.Returned, Took: 10 * ms}
 	s.script(returned, returned)
 	s.add(1, chat("", "first", "a"))
 	s.add(1, chat("", "second", "a"))

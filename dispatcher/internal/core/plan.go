@@ -3,12 +3,12 @@ package core
 import (
 	"slices"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
 )
 
 // plan returns the lanes that a job may take, money aside, in order of preference; or else why there are none.
 // The slice is valid until the next plan.
-func (c *Core) plan(j *job) ([]*lane, *wire.Problem) {
+func (c *Core) plan(j *job) ([]*lane, *apierror.Problem) {
 	chain := c.chain(j)
 	if len(chain) == 0 {
 		return nil, modelGone(j)
@@ -42,7 +42,7 @@ func (c *Core) ruledOut(j *job, r *record) bool {
 }
 
 // admit puts a waiting job on its route, or says why it must end.
-func (c *Core) admit(j *job) *wire.Problem {
+func (c *Core) admit(j *job) *apierror.Problem {
 	lanes, problem := c.plan(j)
 	if problem != nil {
 		return problem
@@ -56,7 +56,7 @@ func (c *Core) admit(j *job) *wire.Problem {
 }
 
 // hopeless refuses a new sync job that could not leave in time even if its user had the whole chain to itself.
-func (c *Core) hopeless(j *job, r *route) *wire.Problem {
+func (c *Core) hopeless(j *job, r *route) *apierror.Problem {
 	deadline := j.deadline()
 	if j.async() || j.past != nil || deadline == never || deadline <= c.now {
 		return nil
@@ -101,7 +101,7 @@ func (c *Core) fireTimers() {
 		c.work++
 		switch {
 		case j.cancelled():
-			c.end(j, wire.Problemf(wire.JobCancelled, "An operator cancelled this job while it was queued."))
+			c.end(j, apierror.Problemf(apierror.JobCancelled, "An operator cancelled this job while it was queued."))
 		case j.past != nil && j.past.verdict != nil:
 			c.end(j, j.past.verdict)
 		case c.now >= j.deadline():
@@ -117,11 +117,11 @@ func (c *Core) fireTimers() {
 }
 
 // end gives up on a waiting job.
-func (c *Core) end(j *job, problem *wire.Problem) {
+func (c *Core) end(j *job, problem *apierror.Problem) {
 	end := End{Job: j.id, Problem: problem, Waited: c.now - j.since}
 	if j.past != nil {
 		end.Attempts, end.Spent = j.past.calls, j.past.spent
-		if refusal := j.refusal(); refusal != nil && problem.Code == wire.ProviderUnavailable {
+		if refusal := j.refusal(); refusal != nil && problem.Code == apierror.ProviderUnavailable {
 			end.Problem, end.Refusal = nil, refusal
 		}
 	}

@@ -6,44 +6,46 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/status"
 )
 
 const asyncAdvice = `Try again later, or send it with "Prefer: respond-async" to queue it for longer.`
 
-func modelGone(j *job) *wire.Problem {
-	return wire.Problemf(wire.ModelNotFound,
+func modelGone(j *job) *apierror.Problem {
+	return apierror.Problemf(apierror.ModelNotFound,
 		"The policy no longer serves the model %q through this API. GET /v1/models lists what it serves.", j.model())
 }
 
-func noModelLeft(j *job) *wire.Problem {
+func noModelLeft(j *job) *apierror.Problem {
 	switch {
 	case j.resume() != nil:
 		return cutShort(j)
 	case j.past != nil && len(j.past.models) > 0:
-		return wire.Problemf(wire.ProviderUnavailable, "Every model failed. %s Try again later.", j.lastErrors())
+		return apierror.Problemf(apierror.ProviderUnavailable, "Every model failed. %s Try again later.", j.lastErrors())
 	default:
-		return wire.Problemf(wire.RequestTooLarge,
+		return apierror.Problemf(apierror.RequestTooLarge,
 			"The request is larger than a minute's allowance (tpm) of %q and of each of its fallbacks. Send less, or raise tpm.", j.model())
 	}
 }
 
-func cutShort(j *job) *wire.Problem {
-	return wire.Problemf(j.past.firstCode, "The answer broke off and could not be continued (%s). Send the request again.", j.past.first)
+func cutShort(j *job) *apierror.Problem {
+	return apierror.Problemf(j.past.firstCode, "The answer broke off and could not be continued (%s). Send the request again.", j.past.first)
 }
 
-func killsWorkers() *wire.Problem {
-	return wire.Problemf(wire.WorkerLost,
+func killsWorkers() *apierror.Problem {
+	return apierror.Problemf(apierror.WorkerLost,
 		"%d workers died or froze while running this job, so the job itself may be what kills them. See the workers' logs before sending it again.", maxLosses)
 }
 
-func tooFarBack(j *job, ahead int) *wire.Problem {
-	return wire.Problemf(wire.QueueTimeout,
+func tooFarBack(j *job, ahead int) *apierror.Problem {
+	return apierror.Problemf(apierror.QueueTimeout,
 		"At the pace set for %q, with %d of your own jobs ahead, this job cannot leave the queue within %s. %s",
 		j.model(), ahead, j.kind.Value().maxWait, asyncAdvice)
 }
 
-func (c *Core) expired(j *job) *wire.Problem {
+func (c *Core) expired(j *job) *apierror.Problem {
 	if j.route != nil && len(j.route.lanes) == 0 {
 		if lanes, problem := c.plan(j); problem == nil {
 			if problem := c.overBudget(j, lanes); problem != nil {
@@ -66,7 +68,7 @@ func (c *Core) expired(j *job) *wire.Problem {
 	for _, l := range c.chain(j) {
 		if c.lanePaused(l) {
 			sentences = append(sentences, fmt.Sprintf("An operator has paused %s.", l.name))
-		} else if l.breaker.State() != wire.Closed && j.record(l.name) == nil {
+		} else if l.breaker.State() != status.Closed && j.record(l.name) == nil {
 			sentences = append(sentences, fmt.Sprintf("%s is failing: %s.", l.name, l.health.lastError))
 		}
 	}
@@ -74,7 +76,7 @@ func (c *Core) expired(j *job) *wire.Problem {
 	if j.async() {
 		advice = "Submit this async job again."
 	}
-	problem := &wire.Problem{Code: wire.QueueTimeout, Message: strings.Join(append(sentences, advice), " ")}
+	problem := &apierror.Problem{Code: apierror.QueueTimeout, Message: strings.Join(append(sentences, advice), " ")}
 	if j.route == nil {
 		return problem.After(time.Second)
 	}
@@ -102,7 +104,7 @@ func (j *job) lastErrors() string {
 }
 
 // refusal returns what the first model said, if every model that the job tried found it unfit.
-func (j *job) refusal() *wire.Failure {
+func (j *job) refusal() *attempt.Failure {
 	if len(j.past.models) == 0 || j.past.resume != nil {
 		return nil
 	}
@@ -115,6 +117,6 @@ func (j *job) refusal() *wire.Failure {
 }
 
 // summarize is describe for operators and other callers, who must not see a prompt.
-func summarize(f wire.Failure) string { return cmp.Or(f.Summary, describe(f)) }
+func summarize(f attempt.Failure) string { return cmp.Or(f.Summary, describe(f)) }
 
-func describe(f wire.Failure) string { return strings.TrimSuffix(f.Message, ".") }
+func describe(f attempt.Failure) string { return strings.TrimSuffix(f.Message, ".") }

@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -39,7 +41,7 @@ retry: {attempts: 2, base: 100ms, max: 2s}`), "k0", "free", "k1", "vip")
 	return p
 }
 
-func (d dice) job() wire.Job {
+func (d dice) job() work.Job {
 	job := chat(fmt.Sprint("k", d.IntN(3)), fmt.Sprint("u", d.IntN(4)), oneOf(d, "a", "a", "b", "c", "x", "y"))
 	job.Tier, job.Async, job.MaxWait = oneOf(d, "free", "pro"), d.IntN(3) == 0, d.upTo(time.Minute)
 	job.Size.Input, job.Size.Output = 1+d.Int64N(2000), oneOf[int64](d, 0, 50, 500)
@@ -47,18 +49,18 @@ func (d dice) job() wire.Job {
 	return job
 }
 
-func (d dice) outcome(call sent) wire.Outcome {
-	o := wire.Outcome{Verdict: wire.Answered, Took: d.upTo(sec)}
+func (d dice) outcome(call sent) attempt.Outcome {
+	o := attempt.Outcome{Verdict: attempt.Answered, Took: d.upTo(sec)}
 	if d.IntN(3) == 0 {
-		o.Verdict = oneOf(d, wire.Refused, wire.Throttled, wire.Faulted, wire.Faulted, wire.Unusable, wire.Unfit,
-			wire.Broke, wire.Stopped, wire.Interrupted, wire.Returned, wire.Lost)
+		o.Verdict = oneOf(d, attempt.Refused, attempt.Throttled, attempt.Faulted, attempt.Faulted, attempt.Unusable, attempt.Unfit,
+			attempt.Broke, attempt.Stopped, attempt.Interrupted, attempt.Returned, attempt.Lost)
 	}
 	switch o.Verdict {
-	case wire.Answered, wire.Broke:
-		o.Usage = wire.Usage{Input: call.job.Size.Input, Output: d.Int64N(50)}
-		o.Resume = oneOf(d, nil, &wire.Resume{Text: "so far", Tokens: 2})
-	case wire.Throttled:
-		o.Limit = oneOf(d, nil, &wire.Limit{RetryAfter: d.upTo(4 * sec)})
+	case attempt.Answered, attempt.Broke:
+		o.Usage = work.Usage{Input: call.job.Size.Input, Output: d.Int64N(50)}
+		o.Resume = oneOf(d, nil, &attempt.Resume{Text: "so far", Tokens: 2})
+	case attempt.Throttled:
+		o.Limit = oneOf(d, nil, &attempt.Limit{RetryAfter: d.upTo(4 * sec)})
 	}
 	return o
 }
@@ -84,14 +86,14 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 		p.Tiers["free"].DailyBudget = oneOf(d, 0, policy.Dollar/2)
 		s := newSim(t, p)
 		s.SetSlots(slots)
-		s.purse.atHold = map[wire.AttemptID]wire.Accounts{}
+		s.purse.atHold = map[attempt.AttemptID]budget.Accounts{}
 
-		running, finished, calling := map[string]int{}, map[string]int{}, map[string]wire.Call{}
-		s.provider = func(call sent) wire.Outcome {
+		running, finished, calling := map[string]int{}, map[string]int{}, map[string]attempt.Call{}
+		s.provider = func(call sent) attempt.Outcome {
 			if _, twice := calling[call.Job]; twice || finished[call.Job] > 0 || len(calling) >= slots {
 				t.Fatalf("%s is granted while running, finished, or without a slot", call.Job)
 			}
-			calling[call.Job] = wire.Call{Attempt: call.Attempt, Job: call.Job, Fallback: call.Model}
+			calling[call.Job] = attempt.Call{Attempt: call.Attempt, Job: call.Job, Fallback: call.Model}
 			for name, limits := range gatesOf(p, call.Model) {
 				if running[name]++; limits.Concurrency > 0 && running[name] > limits.Concurrency {
 					t.Fatalf("%s runs %d calls", name, running[name])
@@ -105,7 +107,7 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 			for name := range gatesOf(p, call.Model) {
 				running[name]--
 			}
-			if v := call.outcome.Verdict; finished[call.Job] == 0 && (v == wire.Answered || v == wire.Refused || v == wire.Stopped) {
+			if v := call.outcome.Verdict; finished[call.Job] == 0 && (v == attempt.Answered || v == attempt.Refused || v == attempt.Stopped) {
 				finished[call.Job]++
 			}
 		}
@@ -117,13 +119,13 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 					finished[id]++
 				}
 			case 2:
-				s.SetPauses(s.time(), []wire.Target{oneOf(d, wire.Target{Model: "a"}, wire.Target{Key: "k0"}, wire.Target{Key: "k1", User: "u0"})})
+				s.SetPauses(s.time(), []work.Target{oneOf(d, work.Target{Model: "a"}, work.Target{Key: "k0"}, work.Target{Key: "k1", User: "u0"})})
 			case 3:
 				s.SetPauses(s.time(), nil)
 			case 4:
 				s.SetPolicy(s.time(), p)
 			case 5:
-				s.CancelQueued(s.time(), wire.Target{Key: "k2", User: "u1"})
+				s.CancelQueued(s.time(), work.Target{Key: "k2", User: "u1"})
 			case 6:
 				s.handOver(uint64(i+2), calling)
 			case 7, 8, 9:
@@ -148,7 +150,7 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 }
 
 // handOver begins a new term and adopts what is running, unless the call of a removed job would go uncounted.
-func (s *sim) handOver(epoch uint64, running map[string]wire.Call) {
+func (s *sim) handOver(epoch uint64, running map[string]attempt.Call) {
 	for id := range running {
 		if !s.Has(id) {
 			return
@@ -162,7 +164,7 @@ func (s *sim) handOver(epoch uint64, running map[string]wire.Call) {
 
 func (s *sim) wantWithinBudgets(call sent) {
 	job, a := call.job, s.purse.atHold[call.Attempt]
-	check := func(a wire.Account, limit policy.Money) {
+	check := func(a budget.Account, limit policy.Money) {
 		if limit > 0 && (a.Held == 0 || a.Spent+a.Held > limit) {
 			s.t.Fatalf("%s takes %+v beyond %v", job.ID, a, limit)
 		}
@@ -176,7 +178,7 @@ func (s *sim) wantWithinBudgets(call sent) {
 
 func (s *sim) wantPaced() {
 	calls, limits := map[string][]sent{}, map[string]policy.Limits{}
-	for _, call := range s.where(func(call sent) bool { return call.outcome.Verdict != wire.Returned }) {
+	for _, call := range s.where(func(call sent) bool { return call.outcome.Verdict != attempt.Returned }) {
 		for name, l := range gatesOf(s.policy, call.Model) {
 			calls[name], limits[name] = append(calls[name], call), l
 		}
@@ -223,7 +225,7 @@ func TestNoCapacityIdlesWhileAJobCouldGo(t *testing.T) {
 				running[name] += n
 			}
 		}
-		s.provider = func(call sent) wire.Outcome {
+		s.provider = func(call sent) attempt.Outcome {
 			delete(queued, call.Job)
 			count(call, 1)
 			return answerIn(d.upTo(sec))(call)

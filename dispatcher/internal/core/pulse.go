@@ -5,27 +5,28 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // unknown stands for a time that cannot be told.
 const unknown time.Duration = -1
 
 // Place tells where a job stands.
-func (c *Core) Place(now time.Time, id string) wire.Place {
+func (c *Core) Place(now time.Time, id string) status.Place {
 	c.advance(now)
 	j := c.jobs.Get(id)
 	switch {
 	case j == nil:
-		return wire.Place{}
+		return status.Place{}
 	case j.call() != nil:
-		return wire.Place{Status: wire.Running}
+		return status.Place{Status: work.Running}
 	case j.route == nil && j.past != nil:
-		return wire.Place{Status: wire.Queued, Position: 1, ETA: max(0, j.past.retryAt-c.now)}
+		return status.Place{Status: work.Queued, Position: 1, ETA: max(0, j.past.retryAt-c.now)}
 	case j.route == nil:
-		return wire.Place{Status: wire.Queued, Position: 1, ETA: unknown}
+		return status.Place{Status: work.Queued, Position: 1, ETA: unknown}
 	}
-	place := wire.Place{Status: wire.Queued, Position: j.route.queue.Position(c.share(j), j), ETA: unknown}
+	place := status.Place{Status: work.Queued, Position: j.route.queue.Position(c.share(j), j), ETA: unknown}
 	if !c.ownerPaused(j) {
 		place.ETA = c.timeFor(j.route, place.Position-1)
 	}
@@ -58,9 +59,9 @@ func fromSeconds(s float64) time.Duration {
 }
 
 // Pulse returns the core's part of the picture of the system.
-func (c *Core) Pulse(now time.Time) wire.Pulse {
+func (c *Core) Pulse(now time.Time) status.Pulse {
 	c.advance(now)
-	pulse := wire.Pulse{
+	pulse := status.Pulse{
 		Load: c.Load(), Queued: c.census.waiting, Running: c.calls.Len(), Slots: c.slots,
 		OldestWait: c.census.oldest(c.now), DrainTime: c.drainTime(),
 	}
@@ -91,8 +92,8 @@ func (c *Core) drainTime() (longest time.Duration) {
 	return longest
 }
 
-func (c *Core) modelState(l *lane) wire.ModelState {
-	s := wire.ModelState{
+func (c *Core) modelState(l *lane) status.ModelState {
+	s := status.ModelState{
 		Name: l.name, Provider: l.model.Provider.Name, Running: l.running,
 		Breaker: l.breaker.State(), RPM: l.throttle.RPM(c.now), LastError: l.health.lastError,
 		TokenDebt:         l.gates[modelGate].tokens.Debt(c.now),
@@ -101,7 +102,7 @@ func (c *Core) modelState(l *lane) wire.ModelState {
 	for _, r := range l.routes {
 		s.Queued += r.queue.Len()
 	}
-	if s.Breaker == wire.Open {
+	if s.Breaker == status.Open {
 		s.OpenFor = max(0, l.breaker.Until()-c.now)
 	}
 	_, s.ThrottledFor = l.throttle.Pause(c.now)

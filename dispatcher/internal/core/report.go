@@ -6,7 +6,8 @@ import (
 
 	"github.com/sluice/sluice/dispatcher/internal/breaker"
 	"github.com/sluice/sluice/dispatcher/internal/pace"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
 )
 
 // maxLosses is how many workers may die under a job.
@@ -16,7 +17,7 @@ const maxLosses = 3
 const patientThrottles = 2
 
 // Report takes the outcome of an attempt. It ignores any but a job's current one.
-func (c *Core) Report(now time.Time, o wire.Outcome) {
+func (c *Core) Report(now time.Time, o attempt.Outcome) {
 	c.advance(now)
 	call := c.calls.Get(o.Attempt)
 	if call == nil || call.job.id != o.Job {
@@ -25,7 +26,7 @@ func (c *Core) Report(now time.Time, o wire.Outcome) {
 	c.judgeModel(call, o)
 	j := call.job
 	switch o.Verdict {
-	case wire.Answered, wire.Refused, wire.Stopped:
+	case attempt.Answered, attempt.Refused, attempt.Stopped:
 		if c.jobs.Get(j.id) == j {
 			c.forget(j)
 		}
@@ -38,23 +39,23 @@ func (c *Core) Report(now time.Time, o wire.Outcome) {
 }
 
 // judgeModel learns what an outcome says of its model.
-func (c *Core) judgeModel(call *call, o wire.Outcome) {
+func (c *Core) judgeModel(call *call, o attempt.Outcome) {
 	l, result := call.lane, breaker.Neutral
 	r := call.job.record(call.model)
 	othersAnswered := r != nil && l.answers > r.answers
 	switch o.Verdict {
-	case wire.Answered:
+	case attempt.Answered:
 		result = breaker.Success
 		l.answers++
 		l.forecast.learn(call.size, o.Usage, o.Took)
 		l.health.add(c.now, o.Took, true)
-	case wire.Faulted, wire.Unusable, wire.Broke:
+	case attempt.Faulted, attempt.Unusable, attempt.Broke:
 		if jobsOwn := othersAnswered && r.faults >= c.attempts(); !jobsOwn && !o.Blameless {
 			result = breaker.Failure
 		}
 		l.health.add(c.now, o.Took, false)
 		l.health.lastError = summarize(failureOf(o))
-	case wire.Throttled:
+	case attempt.Throttled:
 		l.health.lastError = summarize(failureOf(o))
 		if !othersAnswered || r.throttles < patientThrottles {
 			c.throttle(call, o.Limit)
@@ -71,7 +72,7 @@ func (c *Core) judgeModel(call *call, o wire.Outcome) {
 	c.breakerChanged(l, l.health.lastError)
 }
 
-func (c *Core) throttle(call *call, limit *wire.Limit) {
+func (c *Core) throttle(call *call, limit *attempt.Limit) {
 	t, refusal := &call.lane.throttle, pace.Refusal{Call: call.mark}
 	if limit != nil {
 		refusal.Pause, refusal.RPM = limit.RetryAfter, limit.RPM
@@ -86,36 +87,36 @@ func (c *Core) throttle(call *call, limit *wire.Limit) {
 }
 
 // judgeJob records a call that did not finish its job, and returns how long to wait before the next.
-func (c *Core) judgeJob(call *call, o wire.Outcome) (backoff time.Duration) {
+func (c *Core) judgeJob(call *call, o attempt.Outcome) (backoff time.Duration) {
 	j, past := call.job, call.job.past
 	past.reported = call.id
 	past.spent += o.Cost
-	if o.Verdict == wire.Returned {
+	if o.Verdict == attempt.Returned {
 		past.calls--
 		past.returns++
 		return 0
 	}
 	past.returns = 0
 
-	failure, code := failureOf(o), wire.ProviderUnavailable
+	failure, code := failureOf(o), apierror.ProviderUnavailable
 	switch o.Verdict {
-	case wire.Throttled:
+	case attempt.Throttled:
 		r := j.note(call, failure)
 		if r.throttles++; r.throttles <= patientThrottles {
 			return 0
 		}
 		_, pause := call.lane.throttle.Pause(c.now)
 		return max(pause, askedWait(o)) + c.backoff(r.throttles-patientThrottles) // so that others go first
-	case wire.Faulted, wire.Broke, wire.Unusable, wire.Unfit:
+	case attempt.Faulted, attempt.Broke, attempt.Unusable, attempt.Unfit:
 		c.blame(j.note(call, failure), o)
-	case wire.Lost:
+	case attempt.Lost:
 		past.losses++
-		code = wire.WorkerLost
+		code = apierror.WorkerLost
 	default:
-		code = wire.WorkerLost
+		code = apierror.WorkerLost
 	}
 
-	cut := o.Verdict == wire.Broke || code == wire.WorkerLost && (o.Spoke || call.spoke)
+	cut := o.Verdict == attempt.Broke || code == apierror.WorkerLost && (o.Spoke || call.spoke)
 	if cut && past.first == "" {
 		past.first, past.firstCode = call.model+": "+describe(failure), code
 	}
@@ -127,7 +128,7 @@ func (c *Core) judgeJob(call *call, o wire.Outcome) (backoff time.Duration) {
 	case cut:
 		past.resume = o.Resume
 	}
-	if code == wire.WorkerLost {
+	if code == apierror.WorkerLost {
 		return 0
 	}
 	if backoff = c.backoffAfter(j, call.model); backoff > 0 {
@@ -136,7 +137,7 @@ func (c *Core) judgeJob(call *call, o wire.Outcome) (backoff time.Duration) {
 	return backoff
 }
 
-func askedWait(o wire.Outcome) time.Duration {
+func askedWait(o attempt.Outcome) time.Duration {
 	if o.Limit == nil {
 		return 0
 	}
@@ -144,7 +145,7 @@ func askedWait(o wire.Outcome) time.Duration {
 }
 
 // note keeps a model's last error.
-func (j *job) note(call *call, failure wire.Failure) *record {
+func (j *job) note(call *call, failure attempt.Failure) *record {
 	if j.record(call.model) == nil {
 		j.past.models = append(j.past.models, record{model: call.model, answers: call.lane.answers})
 	}
@@ -153,12 +154,12 @@ func (j *job) note(call *call, failure wire.Failure) *record {
 	return r
 }
 
-func (c *Core) blame(r *record, o wire.Outcome) {
+func (c *Core) blame(r *record, o attempt.Outcome) {
 	r.tries++
 	r.faults++
 	r.throttles = 0
-	r.unfit = o.Verdict == wire.Unfit
-	if o.Verdict == wire.Unusable {
+	r.unfit = o.Verdict == attempt.Unfit
+	if o.Verdict == attempt.Unusable {
 		r.tries, r.faults = max(r.tries, c.attempts()), max(r.faults, c.attempts())
 	}
 	if o.Cost > 0 {
@@ -202,15 +203,15 @@ func (c *Core) jitter(wait time.Duration) time.Duration {
 	return max(time.Millisecond, wait-time.Duration(c.random.Float64()*float64(wait/2)))
 }
 
-func failureOf(o wire.Outcome) wire.Failure {
+func failureOf(o attempt.Outcome) attempt.Failure {
 	switch {
 	case o.Failure != nil:
 		return *o.Failure
-	case o.Verdict == wire.Lost:
-		return wire.Failure{Message: "its worker died or froze"}
-	case o.Verdict == wire.Interrupted:
-		return wire.Failure{Message: "its worker stopped"}
+	case o.Verdict == attempt.Lost:
+		return attempt.Failure{Message: "its worker died or froze"}
+	case o.Verdict == attempt.Interrupted:
+		return attempt.Failure{Message: "its worker stopped"}
 	default:
-		return wire.Failure{Message: string(o.Verdict)}
+		return attempt.Failure{Message: string(o.Verdict)}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/fair"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // A route holds the jobs that may take the same lanes in the same order.
@@ -127,9 +127,9 @@ func (r *route) weigh(j *job, sign int64) {
 }
 
 // meanSize returns the size of the route's average job.
-func (r *route) meanSize() wire.Size {
+func (r *route) meanSize() work.Size {
 	n := max(1, int64(r.queue.Len()))
-	return wire.Size{Input: r.input / n, Output: r.output / n, Choices: (r.choices + n/2) / n}
+	return work.Size{Input: r.input / n, Output: r.output / n, Choices: (r.choices + n/2) / n}
 }
 
 // sweepRoutes drops unused routes.

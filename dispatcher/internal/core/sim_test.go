@@ -8,7 +8,11 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/compact"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -43,33 +47,33 @@ func withKeys(p *policy.Policy, pairs ...string) *policy.Policy {
 // purse keeps accounts by the day, in UTC.
 type purse struct {
 	day      int
-	accounts map[account]wire.Account
+	accounts map[account]budget.Account
 	// atHold is how the accounts stood just after each hold.
-	atHold map[wire.AttemptID]wire.Accounts
+	atHold map[attempt.AttemptID]budget.Accounts
 }
 
-func (p *purse) Accounts(now time.Time, o wire.Owner) wire.Accounts {
+func (p *purse) Accounts(now time.Time, o work.Owner) budget.Accounts {
 	if now.YearDay() != p.day {
 		p.day = now.YearDay()
 		for name, a := range p.accounts {
-			p.accounts[name] = wire.Account{Held: a.Held}
+			p.accounts[name] = budget.Account{Held: a.Held}
 		}
 	}
 	names := accountsOf(o)
-	return wire.Accounts{User: p.accounts[names[0]], Key: p.accounts[names[1]], System: p.accounts[names[2]]}
+	return budget.Accounts{User: p.accounts[names[0]], Key: p.accounts[names[1]], System: p.accounts[names[2]]}
 }
 
-func (p *purse) Hold(now time.Time, id wire.AttemptID, o wire.Owner, _ string, amount policy.Money) {
+func (p *purse) Hold(now time.Time, id attempt.AttemptID, o work.Owner, _ string, amount policy.Money) {
 	p.add(o, 0, amount)
 	if p.atHold != nil {
 		p.atHold[id] = p.Accounts(now, o)
 	}
 }
 
-func (p *purse) add(o wire.Owner, spent, held policy.Money) {
+func (p *purse) add(o work.Owner, spent, held policy.Money) {
 	for _, name := range accountsOf(o) {
 		a := p.accounts[name]
-		p.accounts[name] = wire.Account{Spent: a.Spent + spent, Held: a.Held + held}
+		p.accounts[name] = budget.Account{Spent: a.Spent + spent, Held: a.Held + held}
 	}
 }
 
@@ -78,8 +82,8 @@ type sent struct {
 	Grant
 
 	at      time.Duration
-	job     wire.Job
-	outcome wire.Outcome
+	job     work.Job
+	outcome attempt.Outcome
 }
 
 type ended struct {
@@ -100,7 +104,7 @@ type sim struct {
 
 	t        testing.TB
 	purse    *purse
-	provider func(sent) wire.Outcome
+	provider func(sent) attempt.Outcome
 	settled  func(sent) // called after each Report
 	quiet    func()     // called whenever the core has nothing more to do for now
 
@@ -108,7 +112,7 @@ type sim struct {
 	due      time.Duration
 	events   compact.Heap[time.Duration, *event]
 	planned  int
-	specs    map[string]wire.Job
+	specs    map[string]work.Job
 	sent     []sent
 	ended    []ended
 	breakers []BreakerChange
@@ -116,8 +120,8 @@ type sim struct {
 
 func newSim(t testing.TB, p *policy.Policy) *sim {
 	s := &sim{
-		t: t, purse: &purse{day: noon.YearDay(), accounts: map[account]wire.Account{}}, due: never,
-		specs: map[string]wire.Job{}, provider: answerIn(100 * ms), settled: func(sent) {}, quiet: func() {},
+		t: t, purse: &purse{day: noon.YearDay(), accounts: map[account]budget.Account{}}, due: never,
+		specs: map[string]work.Job{}, provider: answerIn(100 * ms), settled: func(sent) {}, quiet: func() {},
 		events: compact.NewHeap[time.Duration](&compact.Order[*event]{
 			Slot:   func(e *event) *int32 { return &e.slot },
 			Before: func(a, b *event) bool { return a.order < b.order },
@@ -129,20 +133,20 @@ func newSim(t testing.TB, p *policy.Policy) *sim {
 	return s
 }
 
-func answerIn(took time.Duration) func(sent) wire.Outcome {
-	return func(call sent) wire.Outcome {
+func answerIn(took time.Duration) func(sent) attempt.Outcome {
+	return func(call sent) attempt.Outcome {
 		size := call.job.Size
-		return wire.Outcome{Verdict: wire.Answered, Took: took, Usage: wire.Usage{Input: size.Input, Output: size.Output}}
+		return attempt.Outcome{Verdict: attempt.Answered, Took: took, Usage: work.Usage{Input: size.Input, Output: size.Output}}
 	}
 }
 
-func fail(verdict wire.Verdict, status int, message string) wire.Outcome {
-	return wire.Outcome{Verdict: verdict, Took: 10 * ms, Failure: &wire.Failure{Status: status, Message: message}}
+func fail(verdict attempt.Verdict, status int, message string) attempt.Outcome {
+	return attempt.Outcome{Verdict: verdict, Took: 10 * ms, Failure: &attempt.Failure{Status: status, Message: message}}
 }
 
 // script makes the provider give these outcomes, and answer after that.
-func (s *sim) script(outcomes ...wire.Outcome) {
-	s.provider = func(call sent) wire.Outcome {
+func (s *sim) script(outcomes ...attempt.Outcome) {
+	s.provider = func(call sent) attempt.Outcome {
 		if len(outcomes) == 0 {
 			return answerIn(100 * ms)(call)
 		}
@@ -152,14 +156,14 @@ func (s *sim) script(outcomes ...wire.Outcome) {
 	}
 }
 
-func chat(key, user, model string) wire.Job {
-	return wire.Job{
-		Owner: wire.Owner{Key: key, User: user}, Tier: "free", Endpoint: wire.Chat, Model: model,
-		MaxWait: time.Hour, Size: wire.Size{Input: 100, InputMax: 100, Output: 100, Choices: 1},
+func chat(key, user, model string) work.Job {
+	return work.Job{
+		Owner: work.Owner{Key: key, User: user}, Tier: "free", Endpoint: api.Chat, Model: model,
+		MaxWait: time.Hour, Size: work.Size{Input: 100, InputMax: 100, Output: 100, Choices: 1},
 	}
 }
 
-func async(job wire.Job) wire.Job {
+func async(job work.Job) work.Job {
 	job.Async, job.MaxWait = true, 24*time.Hour
 	return job
 }
@@ -183,7 +187,7 @@ func (s *sim) every(gap time.Duration, n int, do func(i int)) {
 }
 
 // add queues n copies of a job, and returns the id of the last.
-func (s *sim) add(n int, job wire.Job) string {
+func (s *sim) add(n int, job work.Job) string {
 	if job.Key != "" && s.policy.Keys[job.Key] == nil { // as ingress admits no job without its key
 		withKeys(s.policy, job.Key, "standard")
 	}
@@ -262,7 +266,7 @@ func (s *sim) where(keep func(sent) bool) []sent {
 
 func (s *sim) count(keep func(sent) bool) int { return len(s.where(keep)) }
 
-func answered(call sent) bool         { return call.outcome.Verdict == wire.Answered }
+func answered(call sent) bool         { return call.outcome.Verdict == attempt.Answered }
 func to(model string) func(sent) bool { return func(call sent) bool { return call.Model == model } }
 func from(user string) func(sent) bool {
 	return func(call sent) bool { return call.Owner.User == user }
@@ -278,7 +282,7 @@ func (s *sim) models() string {
 }
 
 // wantEnd checks that exactly one job has ended, in a problem that has these words.
-func (s *sim) wantEnd(code wire.Code, words ...string) ended {
+func (s *sim) wantEnd(code apierror.Code, words ...string) ended {
 	s.t.Helper()
 	if len(s.ended) != 1 || s.ended[0].Problem == nil || s.ended[0].Problem.Code != code {
 		s.t.Fatalf("ends: got %+v, want one %s", s.ended, code)

@@ -3,15 +3,19 @@ package core
 import (
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
 // Purse is the core's view of today's money.
 type Purse interface {
-	Accounts(now time.Time, o wire.Owner) wire.Accounts
+	Accounts(now time.Time, o work.Owner) budget.Accounts
 	// Hold sets money aside for an attempt. It shows in Accounts at once.
-	Hold(now time.Time, id wire.AttemptID, o wire.Owner, model string, amount policy.Money)
+	Hold(now time.Time, id attempt.AttemptID, o work.Owner, model string, amount policy.Money)
 }
 
 // Step is what one Dispatch decided. Its slices are valid until the next Dispatch.
@@ -27,9 +31,9 @@ type Step struct {
 
 // Grant is an attempt to hand to a worker. Its SendBy is left to the caller.
 type Grant struct {
-	wire.Grant
+	attempt.Grant
 
-	Owner    wire.Owner
+	Owner    work.Owner
 	Tier     string // the user's
 	Fallback bool   // the model is not the one that the job asked for
 	Paced    bool   // a limit on requests or tokens applies
@@ -39,9 +43,9 @@ type Grant struct {
 // End is a job that the core gave up on, and has forgotten.
 type End struct {
 	Job     string
-	Problem *wire.Problem
+	Problem *apierror.Problem
 	// Refusal stands in for Problem when every model found the request unfit. It goes back to the caller.
-	Refusal  *wire.Failure
+	Refusal  *attempt.Failure
 	Attempts int
 	Waited   time.Duration
 	Spent    policy.Money
@@ -50,13 +54,13 @@ type End struct {
 // BreakerChange says that a model's breaker entered a state.
 type BreakerChange struct {
 	Model  string
-	State  wire.BreakerState
+	State  status.BreakerState
 	Reason string
 }
 
 // Shortfall is a budget with too little left for a job of an owner, which ends or waits for the reset.
 type Shortfall struct {
-	Owner wire.Owner
+	Owner work.Owner
 	Tier  string
-	Scope wire.Scope
+	Scope budget.Scope
 }

@@ -9,8 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -19,31 +21,31 @@ const retryAfter = 5 * time.Second
 // Bounds is safe for concurrent use. The zero value is an empty queue.
 type Bounds struct {
 	mu       sync.Mutex
-	load     wire.Load
-	heaviest map[wire.Owner]int
+	load     status.Load
+	heaviest map[work.Owner]int
 	size     store.Size
 	// unheard counts the records that no dispatcher has reported on, while none is active.
 	unheard int
 
 	// Admitted here, and not yet in load or size.
 	seats  map[*Seat]struct{}
-	byKey  map[string]wire.KeyLoad
-	byUser map[wire.Owner]int
+	byKey  map[string]status.KeyLoad
+	byUser map[work.Owner]int
 	bytes  int64
 }
 
 // Seat is one job's place in the counts.
 type Seat struct {
-	owner wire.Owner
+	owner work.Owner
 	bytes int64
 	seq   uint64 // 0 until the job is stored
 }
 
 // SetLoad takes the dispatcher's counts.
-func (b *Bounds) SetLoad(load wire.Load) {
+func (b *Bounds) SetLoad(load status.Load) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.load, b.unheard, b.heaviest = load, 0, make(map[wire.Owner]int, len(load.Heaviest))
+	b.load, b.unheard, b.heaviest = load, 0, make(map[work.Owner]int, len(load.Heaviest))
 	for _, user := range load.Heaviest {
 		b.heaviest[user.Owner] = user.Jobs
 	}
@@ -94,14 +96,14 @@ func (b *Bounds) Jobs() int {
 func (b *Bounds) jobsLocked() int { return b.load.Jobs + b.unheard + len(b.seats) }
 
 // Reserve counts a new job in, or says why there is no room. The key is nil on a keyless API.
-func (b *Bounds) Reserve(p *policy.Policy, key *policy.Key, owner wire.Owner, bytes int64) (*Seat, *wire.Problem) {
+func (b *Bounds) Reserve(p *policy.Policy, key *policy.Key, owner work.Owner, bytes int64) (*Seat, *apierror.Problem) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if problem := b.checkLocked(p, key, owner, bytes); problem != nil {
 		return nil, problem.After(retryAfter)
 	}
 	if b.seats == nil {
-		b.seats, b.byKey, b.byUser = map[*Seat]struct{}{}, map[string]wire.KeyLoad{}, map[wire.Owner]int{}
+		b.seats, b.byKey, b.byUser = map[*Seat]struct{}{}, map[string]status.KeyLoad{}, map[work.Owner]int{}
 	}
 	seat := &Seat{owner: owner, bytes: bytes}
 	b.seats[seat] = struct{}{}
@@ -114,7 +116,7 @@ func (b *Bounds) Reserve(p *policy.Policy, key *policy.Key, owner wire.Owner, by
 // twentieth from its heaviest keys, so that a newcomer finds room.
 func within(used, bound, part int64) bool { return bound > 0 && used >= bound-max(1, bound/part) }
 
-func (b *Bounds) checkLocked(p *policy.Policy, key *policy.Key, owner wire.Owner, bytes int64) *wire.Problem {
+func (b *Bounds) checkLocked(p *policy.Policy, key *policy.Key, owner work.Owner, bytes int64) *apierror.Problem {
 	jobs, stored := int64(b.jobsLocked()), b.size.Bytes+b.bytes+bytes
 	maxJobs, maxBytes := int64(p.Queue.MaxJobs), p.Queue.MaxBytes
 	counted, added := b.load.Keys[owner.Key], b.byKey[owner.Key]
@@ -131,25 +133,25 @@ func (b *Bounds) checkLocked(p *policy.Policy, key *policy.Key, owner wire.Owner
 
 	switch {
 	case maxJobs > 0 && jobs >= maxJobs:
-		return wire.Problemf(wire.QueueFull, "The queue is full: it holds %d jobs (queue.max_jobs). Try again when it has drained.", maxJobs)
+		return apierror.Problemf(apierror.QueueFull, "The queue is full: it holds %d jobs (queue.max_jobs). Try again when it has drained.", maxJobs)
 	case maxBytes > 0 && stored > maxBytes:
-		return wire.Problemf(wire.QueueFull,
+		return apierror.Problemf(apierror.QueueFull,
 			"The queue is full: jobs and kept results take up its %d bytes (queue.max_bytes). Try again when it has drained.", maxBytes)
 	case key != nil && key.MaxQueued > 0 && keyJobs >= int64(key.MaxQueued):
-		return wire.Problemf(wire.QueueFull,
+		return apierror.Problemf(apierror.QueueFull,
 			"This key has %d unfinished jobs, the most that it may (max_queued). Try again when some have finished.", key.MaxQueued)
 	case heavyUser && (heavyKey && nearly(10) || key != nil && key.NamesUsers && within(keyJobs, int64(key.MaxQueued), 10)):
-		return wire.Problemf(wire.QueueFull,
+		return apierror.Problemf(apierror.QueueFull,
 			"The queue is nearly full, and the rest is kept for others: you have %d unfinished jobs. Try again when some have finished.", userJobs)
 	case heavyKey && len(p.Keys) > 1 && nearly(20) && !b.floodedByOthersLocked(owner, keyJobs):
-		return wire.Problemf(wire.QueueFull,
+		return apierror.Problemf(apierror.QueueFull,
 			"The queue is nearly full, and the rest is kept for other keys: this one has %d unfinished jobs. Try again when some have finished.", keyJobs)
 	}
 	return nil
 }
 
 // floodedByOthersLocked reports whether one other user has most of a key's jobs, so that the key's newcomers are not to blame.
-func (b *Bounds) floodedByOthersLocked(owner wire.Owner, keyJobs int64) bool {
+func (b *Bounds) floodedByOthersLocked(owner work.Owner, keyJobs int64) bool {
 	for other, jobs := range b.heaviest {
 		if other.Key == owner.Key && other != owner && 2*int64(jobs) > keyJobs {
 			return true
@@ -184,7 +186,7 @@ func (b *Bounds) leaveLocked(seat *Seat) {
 	}
 }
 
-func (b *Bounds) countLocked(owner wire.Owner, change int) {
+func (b *Bounds) countLocked(owner work.Owner, change int) {
 	key := b.byKey[owner.Key]
 	key.Jobs += change
 	if b.byUser[owner] == 0 {

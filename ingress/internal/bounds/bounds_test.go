@@ -4,14 +4,15 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
 var (
 	guests, customers = &policy.Key{Name: "guests", NamesUsers: true}, &policy.Key{Name: "customers", NamesUsers: true}
-	bot               = wire.Owner{Key: "guests", User: "bot"}
+	bot               = work.Owner{Key: "guests", User: "bot"}
 )
 
 func twoKeys(queue policy.Queue) *policy.Policy {
@@ -21,7 +22,7 @@ func twoKeys(queue policy.Queue) *policy.Policy {
 // fill reserves seats of 10 bytes until one is refused. With no user, each is for a new one.
 func fill(b *Bounds, p *policy.Policy, key *policy.Key, user string) (seats []*Seat) {
 	for len(seats) < 10_000 {
-		owner := wire.Owner{Key: key.Name, User: user}
+		owner := work.Owner{Key: key.Name, User: user}
 		if user == "" {
 			owner.User = strconv.Itoa(b.Jobs())
 		}
@@ -56,7 +57,7 @@ func TestRoomIsKeptFromTheHeaviest(t *testing.T) {
 func TestDispatchersCountsNameTheHeaviest(t *testing.T) {
 	p := twoKeys(policy.Queue{MaxJobs: 100})
 	var b Bounds
-	b.SetLoad(wire.Load{Jobs: 90, Keys: map[string]wire.KeyLoad{"guests": {Jobs: 90, Users: 2}}, Heaviest: []wire.UserLoad{{Owner: bot, Jobs: 89}}})
+	b.SetLoad(status.Load{Jobs: 90, Keys: map[string]status.KeyLoad{"guests": {Jobs: 90, Users: 2}}, Heaviest: []status.UserLoad{{Owner: bot, Jobs: 89}}})
 	wantCount(t, "the flooder", len(fill(&b, p, guests, "bot")), 0)
 	wantCount(t, "newcomers of its key", len(fill(&b, p, guests, "")), 10)
 }
@@ -66,7 +67,7 @@ func TestJobIsCountedOnce(t *testing.T) {
 	seats := fill(&b, twoKeys(policy.Queue{MaxJobs: 100}), guests, "")[:3]
 	before := b.Jobs()
 	b.Stored(seats[0], 1)
-	b.SetLoad(wire.Load{Seq: 2, Jobs: 2})
+	b.SetLoad(status.Load{Seq: 2, Jobs: 2})
 	b.Stored(seats[1], 2) // the dispatcher heard of it first
 	wantCount(t, "once the dispatcher has two", b.Jobs(), before)
 	b.Leave(seats[0])
@@ -81,7 +82,7 @@ func TestWithNoDispatcherRecordsCountAsJobs(t *testing.T) {
 	b.Stored(seat, 7)
 	b.SetSize(store.Size{Records: 7, LastSeq: 7}, b.Admitted(), false)
 	wantCount(t, "ours and other processes'", b.Jobs(), 7)
-	b.SetLoad(wire.Load{Seq: 7, Jobs: 2})
+	b.SetLoad(status.Load{Seq: 7, Jobs: 2})
 	wantCount(t, "once a dispatcher has counted", b.Jobs(), 2)
 }
 
@@ -107,7 +108,7 @@ func TestShortBytesAreKeptFromTheLargeNotTheMany(t *testing.T) {
 	var b Bounds
 	admit := func(key *policy.Key, bytes int64, most int) (admitted int) {
 		for ; admitted < most; admitted++ {
-			if _, problem := b.Reserve(p, key, wire.Owner{Key: key.Name, User: "u"}, bytes); problem != nil {
+			if _, problem := b.Reserve(p, key, work.Owner{Key: key.Name, User: "u"}, bytes); problem != nil {
 				break
 			}
 		}

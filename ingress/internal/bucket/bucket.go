@@ -17,12 +17,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/store"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
-	subjectPrefix = wire.Prefix + "bucket."
+	subjectPrefix = bus.Prefix + "bucket."
 	format        = 1
 	// A stored bucket is its format, a space, and when it is full in Unix nanoseconds.
 	valuePrefix = "1 "
@@ -31,16 +33,16 @@ const (
 
 // ID names a bucket: a user's, or with no user a whole key's. A changed limit starts a new one.
 type ID struct {
-	wire.Owner
+	work.Owner
 	Limit
 }
 
 // Scope says whose bucket it is.
-func (id ID) Scope() wire.Scope {
+func (id ID) Scope() budget.Scope {
 	if id.User == "" {
-		return wire.KeyScope
+		return budget.KeyScope
 	}
-	return wire.UserScope
+	return budget.UserScope
 }
 
 func (id ID) subject() string {

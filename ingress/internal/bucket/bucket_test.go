@@ -10,11 +10,11 @@ import (
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/broker/brokertest"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // ann's bucket takes so long to refill that no test sees it.
-var ann = ID{wire.Owner{Key: "shop", User: "ann"}, Limit{Burst: 10, Rate: 0.001}}
+var ann = ID{work.Owner{Key: "shop", User: "ann"}, Limit{Burst: 10, Rate: 0.001}}
 
 func open(t *testing.T, server *broker.Server) *Buckets {
 	t.Helper()
@@ -59,7 +59,7 @@ func TestProcessesShareOneBucket(t *testing.T) {
 
 func TestSweepForgetsOnlyFullBuckets(t *testing.T) {
 	b := open(t, brokertest.Start(t))
-	quick := ID{wire.Owner{User: "bob"}, Limit{Burst: 10, Rate: 1}}
+	quick := ID{work.Owner{User: "bob"}, Limit{Burst: 10, Rate: 1}}
 	granted(t, b, ann)
 	granted(t, b, quick)
 	if b.sweep(time.Now().Add(5 * time.Second)); len(b.known) != 1 || b.known[ann] == nil {

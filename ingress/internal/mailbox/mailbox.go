@@ -11,7 +11,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -31,14 +34,14 @@ type Office struct {
 
 // NewOffice returns the office of the named ingress.
 func NewOffice(ingress string) *Office {
-	return &Office{prefix: wire.Replies(ingress), boxes: map[string]*Box{}}
+	return &Office{prefix: bus.Replies(ingress), boxes: map[string]*Box{}}
 }
 
 // Subscribe starts to receive.
 func (o *Office) Subscribe(nc *nats.Conn) (*nats.Subscription, error) {
 	sub, err := nc.Subscribe(o.prefix+"*", func(msg *nats.Msg) {
-		if piece, err := wire.ReadPiece(msg.Data); err == nil {
-			o.Deliver(wire.Reply{Job: strings.TrimPrefix(msg.Subject, o.prefix), Piece: piece})
+		if piece, err := bus.ReadPiece(msg.Data); err == nil {
+			o.Deliver(bus.Reply{Job: strings.TrimPrefix(msg.Subject, o.prefix), Piece: piece})
 		}
 	})
 	if err != nil {
@@ -48,7 +51,7 @@ func (o *Office) Subscribe(nc *nats.Conn) (*nats.Subscription, error) {
 }
 
 // Deliver puts a piece in its job's box, if anyone waits for it.
-func (o *Office) Deliver(reply wire.Reply) {
+func (o *Office) Deliver(reply bus.Reply) {
 	o.mu.Lock()
 	box := o.boxes[reply.Job]
 	o.mu.Unlock()
@@ -59,7 +62,7 @@ func (o *Office) Deliver(reply wire.Reply) {
 
 // Open makes a job's box, or returns nil if it has one already. Abandon is called, in a goroutine of its
 // own, if the reply cannot be completed although the job may still be running.
-func (o *Office) Open(job string, abandon func(wire.Head)) *Box {
+func (o *Office) Open(job string, abandon func(work.Head)) *Box {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.boxes[job] != nil {
@@ -78,21 +81,21 @@ func (o *Office) Close(job string) {
 
 // Mail is what has arrived since the last Take: whole events, or a whole answer.
 type Mail struct {
-	Head wire.Head
+	Head work.Head
 	Data []byte
 	Last bool
 }
 
 // Box holds one job's reply.
 type Box struct {
-	abandon func(wire.Head)
+	abandon func(work.Head)
 	arrived chan struct{}
 
 	mu      sync.Mutex
 	mail    Mail
 	since   time.Time // when the oldest of mail.Data arrived
 	partial []byte
-	from    wire.AttemptID
+	from    attempt.AttemptID
 	next    int
 	spoke   bool // some of the reply has been let through
 	stirred bool
@@ -119,7 +122,7 @@ func (b *Box) Stirred() bool {
 	return stirred
 }
 
-func (b *Box) put(now time.Time, p wire.Piece) {
+func (b *Box) put(now time.Time, p bus.Piece) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.stirred = true
@@ -133,7 +136,7 @@ func (b *Box) put(now time.Time, p wire.Piece) {
 	case p.Seq == 0 && !b.spoke: // an attempt begins, and any before it is forgotten
 		b.from, b.next, b.partial = p.From, 0, nil
 	case p.Seq == 0:
-		b.failLocked(wire.Problemf(wire.WorkerLost,
+		b.failLocked(apierror.Problemf(apierror.WorkerLost,
 			"The stream broke off, and could not go on without repeating what you have. Send the request again."))
 		return
 	case p.Head != nil && b.spoke: // another attempt continues the stream
@@ -142,7 +145,7 @@ func (b *Box) put(now time.Time, p wire.Piece) {
 		return // a later attempt whose first piece was lost: its record will tell
 	}
 	if p.Seq != b.next {
-		b.failLocked(wire.Problemf(wire.StoreUnavailable, "A part of the answer was lost between Sluice's processes. Send the request again."))
+		b.failLocked(apierror.Problemf(apierror.StoreUnavailable, "A part of the answer was lost between Sluice's processes. Send the request again."))
 		return
 	}
 	b.next++
@@ -160,15 +163,15 @@ func (b *Box) put(now time.Time, p wire.Piece) {
 	b.partial, b.spoke = nil, true
 	if held := len(b.mail.Data); held > mostBytes || held > stalledBytes && now.Sub(b.since) > stalledFor {
 		b.mail.Data = nil
-		b.failLocked(wire.Problemf(wire.RequestTimeout,
+		b.failLocked(apierror.Problemf(apierror.RequestTimeout,
 			"The stream was cut off because more than %d MB of it went unread. Read it as it arrives.", stalledBytes>>20))
 	}
 	b.signal()
 }
 
 // replaced reports whether an attempt is older than the one being heard, as that of a worker that froze and woke is.
-func replaced(attempt, current wire.AttemptID) bool {
-	return attempt != wire.AttemptID{} && cmp.Or(cmp.Compare(attempt.Epoch, current.Epoch), cmp.Compare(attempt.N, current.N)) < 0
+func replaced(other, current attempt.AttemptID) bool {
+	return other != attempt.AttemptID{} && cmp.Or(cmp.Compare(other.Epoch, current.Epoch), cmp.Compare(other.N, current.N)) < 0
 }
 
 // join appends, without a copy in the usual case that there is nothing to append to.
@@ -179,7 +182,7 @@ func join(held, data []byte) []byte {
 	return append(held, data...)
 }
 
-func (b *Box) failLocked(problem *wire.Problem) {
+func (b *Box) failLocked(problem *apierror.Problem) {
 	b.mail.Head.Problem, b.mail.Last, b.partial = problem, true, nil
 	b.signal()
 	go b.abandon(b.mail.Head)

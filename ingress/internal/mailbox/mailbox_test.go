@@ -4,30 +4,33 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/work"
 )
 
-var head = &wire.Head{Status: 200}
+var head = &work.Head{Status: 200}
 
 // piece is one of attempt n's, with a head if it is numbered 0.
-func piece(n uint64, seq int, data string) wire.Piece {
-	p := wire.Piece{From: wire.AttemptID{Epoch: 1, N: n}, Seq: seq, Data: []byte(data)}
+func piece(n uint64, seq int, data string) bus.Piece {
+	p := bus.Piece{From: attempt.AttemptID{Epoch: 1, N: n}, Seq: seq, Data: []byte(data)}
 	if seq == 0 {
 		p.Head = head
 	}
 	return p
 }
 
-func more(p wire.Piece) wire.Piece     { p.More = true; return p }
-func last(p wire.Piece) wire.Piece     { p.Last = true; return p }
-func resuming(p wire.Piece) wire.Piece { p.Head = head; return p }
+func more(p bus.Piece) bus.Piece     { p.More = true; return p }
+func last(p bus.Piece) bus.Piece     { p.Last = true; return p }
+func resuming(p bus.Piece) bus.Piece { p.Head = head; return p }
 
-func newBox() (box *Box, abandoned <-chan wire.Head) {
-	heads := make(chan wire.Head, 1)
-	return NewOffice("in").Open("job", func(head wire.Head) { heads <- head }), heads
+func newBox() (box *Box, abandoned <-chan work.Head) {
+	heads := make(chan work.Head, 1)
+	return NewOffice("in").Open("job", func(head work.Head) { heads <- head }), heads
 }
 
-func code(mail Mail) wire.Code {
+func code(mail Mail) apierror.Code {
 	if mail.Head.Problem == nil {
 		return ""
 	}
@@ -35,21 +38,21 @@ func code(mail Mail) wire.Code {
 }
 
 func TestReplyIsPutTogether(t *testing.T) {
-	cancelled := wire.Piece{Head: &wire.Head{Problem: wire.Problemf(wire.JobCancelled, "")}, Last: true}
+	cancelled := bus.Piece{Head: &work.Head{Problem: apierror.Problemf(apierror.JobCancelled, "")}, Last: true}
 	for name, c := range map[string]struct {
-		pieces  []wire.Piece
+		pieces  []bus.Piece
 		data    string
-		problem wire.Code
+		problem apierror.Code
 	}{
-		"in order":                     {[]wire.Piece{piece(1, 0, "a"), more(piece(1, 1, "b")), last(piece(1, 2, "c"))}, "abc", ""},
-		"a new attempt starts over":    {[]wire.Piece{more(piece(1, 0, "x")), more(piece(2, 0, "a")), last(piece(2, 1, "b"))}, "ab", ""},
-		"a new attempt continues":      {[]wire.Piece{piece(1, 0, "a"), resuming(piece(2, 1, "b")), piece(1, 1, "x"), last(piece(2, 2, "c"))}, "abc", ""},
-		"a frozen worker wakes":        {[]wire.Piece{piece(2, 0, "a"), piece(1, 0, "x"), last(piece(1, 1, "y")), last(piece(2, 1, "b"))}, "ab", ""},
-		"nothing follows the end":      {[]wire.Piece{last(piece(1, 0, "a")), cancelled, piece(2, 0, "x")}, "a", ""},
-		"text is never repeated":       {[]wire.Piece{piece(1, 0, "a"), last(piece(2, 0, "a"))}, "a", wire.WorkerLost},
-		"a piece is lost":              {[]wire.Piece{piece(1, 0, "a"), last(piece(1, 2, "c"))}, "a", wire.StoreUnavailable},
-		"the first piece is lost":      {[]wire.Piece{last(piece(1, 1, "b"))}, "", wire.StoreUnavailable},
-		"half an event is not let out": {[]wire.Piece{piece(1, 0, "a"), more(piece(1, 1, "b")), cancelled}, "a", wire.JobCancelled},
+		"in order":                     {[]bus.Piece{piece(1, 0, "a"), more(piece(1, 1, "b")), last(piece(1, 2, "c"))}, "abc", ""},
+		"a new attempt starts over":    {[]bus.Piece{more(piece(1, 0, "x")), more(piece(2, 0, "a")), last(piece(2, 1, "b"))}, "ab", ""},
+		"a new attempt continues":      {[]bus.Piece{piece(1, 0, "a"), resuming(piece(2, 1, "b")), piece(1, 1, "x"), last(piece(2, 2, "c"))}, "abc", ""},
+		"a frozen worker wakes":        {[]bus.Piece{piece(2, 0, "a"), piece(1, 0, "x"), last(piece(1, 1, "y")), last(piece(2, 1, "b"))}, "ab", ""},
+		"nothing follows the end":      {[]bus.Piece{last(piece(1, 0, "a")), cancelled, piece(2, 0, "x")}, "a", ""},
+		"text is never repeated":       {[]bus.Piece{piece(1, 0, "a"), last(piece(2, 0, "a"))}, "a", apierror.WorkerLost},
+		"a piece is lost":              {[]bus.Piece{piece(1, 0, "a"), last(piece(1, 2, "c"))}, "a", apierror.StoreUnavailable},
+		"the first piece is lost":      {[]bus.Piece{last(piece(1, 1, "b"))}, "", apierror.StoreUnavailable},
+		"half an event is not let out": {[]bus.Piece{piece(1, 0, "a"), more(piece(1, 1, "b")), cancelled}, "a", apierror.JobCancelled},
 	} {
 		t.Run(name, func(t *testing.T) {
 			box, abandoned := newBox()
@@ -60,7 +63,7 @@ func TestReplyIsPutTogether(t *testing.T) {
 			if mail := box.Take(); string(mail.Data) != c.data || code(mail) != c.problem || !mail.Last {
 				t.Fatalf("got %q, problem %q, last %t", mail.Data, code(mail), mail.Last)
 			}
-			if c.problem != "" && c.problem != wire.JobCancelled {
+			if c.problem != "" && c.problem != apierror.JobCancelled {
 				<-abandoned
 			}
 		})
@@ -77,7 +80,7 @@ func TestOnlyAStalledReaderIsCutOff(t *testing.T) {
 	}
 	box.put(now.Add(time.Hour), piece(1, 2, large))
 	box.put(now.Add(time.Hour+2*stalledFor), piece(1, 3, "b"))
-	if mail := box.Take(); code(mail) != wire.RequestTimeout || len(mail.Data) != 0 {
+	if mail := box.Take(); code(mail) != apierror.RequestTimeout || len(mail.Data) != 0 {
 		t.Fatalf("a stalled reader got %d bytes and %q", len(mail.Data), code(mail))
 	}
 	<-abandoned

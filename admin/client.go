@@ -1,0 +1,122 @@
+package admin
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/admin/overview"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
+)
+
+const addressHint = "give the admin address of a running Sluice with --admin or SLUICE_ADMIN_LISTEN"
+
+// Client calls the admin API. Its errors are fit to print on a terminal.
+type Client struct {
+	base  string
+	token string
+}
+
+// NewClient takes a URL, or a listening address such as 127.0.0.1:8081 or :8081.
+func NewClient(address, token string) (*Client, error) {
+	if strings.EqualFold(address, "off") {
+		return nil, errors.New("the admin port is off: " + addressHint)
+	}
+	full := address
+	if !strings.Contains(full, "://") {
+		full = "http://" + full
+	}
+	u, err := url.Parse(full)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return nil, fmt.Errorf("%q is neither host:port nor an http or https URL: %s", address, addressHint)
+	}
+	if host := u.Hostname(); host == "" || net.ParseIP(host).IsUnspecified() {
+		u.Host = net.JoinHostPort("127.0.0.1", u.Port())
+	}
+	base := url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimRight(u.Path, "/")}
+	return &Client{base.String(), strings.TrimSpace(token)}, nil
+}
+
+// Status returns the picture of the whole system.
+func (c *Client) Status(ctx context.Context) (overview.Status, error) {
+	return call[overview.Status](ctx, c, http.MethodGet, "status", nil)
+}
+
+// Usage returns a report. Whatever is empty takes its default: by day, for the week that ends today.
+func (c *Client) Usage(ctx context.Context, by []string, from, to string) (Usage, error) {
+	query := url.Values{"by": by, "from": {from}, "to": {to}}
+	return call[Usage](ctx, c, http.MethodGet, "usage?"+query.Encode(), nil)
+}
+
+// Pause pauses a target.
+func (c *Client) Pause(ctx context.Context, pause Pause) (Paused, error) {
+	return post[Paused](ctx, c, "pause", pause)
+}
+
+// Resume ends a pause.
+func (c *Client) Resume(ctx context.Context, target work.Target) (work.Target, error) {
+	return post[work.Target](ctx, c, "resume", target)
+}
+
+// Keys lists the policy's keys and the created ones.
+func (c *Client) Keys(ctx context.Context) (KeyList, error) {
+	return call[KeyList](ctx, c, http.MethodGet, "keys", nil)
+}
+
+// CreateKey makes a key. Its secret cannot be had again.
+func (c *Client) CreateKey(ctx context.Context, key Key) (CreatedKey, error) {
+	return post[CreatedKey](ctx, c, "keys", key)
+}
+
+// RevokeKey ends a created key.
+func (c *Client) RevokeKey(ctx context.Context, name string) (RevokedKey, error) {
+	segment := strings.ReplaceAll(url.PathEscape(name), ".", "%2E") // or a key named .. would be read as a path
+	return call[RevokedKey](ctx, c, http.MethodDelete, "keys/"+segment, nil)
+}
+
+func post[Answer, Body any](ctx context.Context, c *Client, path string, body Body) (answer Answer, err error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return answer, fmt.Errorf("encode the request: %w", err)
+	}
+	return call[Answer](ctx, c, http.MethodPost, path, bytes.NewReader(data))
+}
+
+func call[Answer any](ctx context.Context, c *Client, method, path string, body io.Reader) (answer Answer, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout+5*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, c.base+"/admin/v1/"+path, body)
+	if err != nil {
+		return answer, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return answer, fmt.Errorf("nothing answers at %s (%w): start sluice serve, or %s", c.base, cmp.Or(errors.Unwrap(err), err), addressHint)
+	}
+	defer response.Body.Close()
+
+	decoder := json.NewDecoder(response.Body)
+	var failure errorBody
+	if response.StatusCode < http.StatusMultipleChoices {
+		if decoder.Decode(&answer) == nil {
+			return answer, nil
+		}
+	} else if decoder.Decode(&failure) == nil && failure.Error != nil && failure.Error.Code != apierror.RouteNotFound {
+		return answer, apierror.Problemf(failure.Error.Code, "%s", overview.Plain(failure.Error.Message))
+	}
+	return answer, fmt.Errorf("%s does not answer as Sluice's admin API does (HTTP %d): %s", c.base, response.StatusCode, addressHint)
+}

@@ -1,0 +1,96 @@
+package overview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/status"
+)
+
+// poorSuccess is the success rate below which a model is worth a warning, even with its breaker closed.
+const poorSuccess = 0.9
+
+// judgeHealth says what is down: the worst of it, and then the rest.
+// A process that has only just started has not yet heard everyone, and draws no conclusion from silence.
+func judgeHealth(s Status, connected, justStarted bool) (worst Finding, rest []Finding) {
+	if !connected {
+		return Finding{Level: Critical, Title: "NATS is out of reach",
+			Detail: "This process cannot see the others or store a job. It keeps trying to reconnect."}, []Finding{}
+	}
+	missing := missingRoles(s)
+	if justStarted && len(missing) > 0 {
+		return Finding{Level: Unknown, Title: "Listening…", Detail: "This process has only just started."}, []Finding{}
+	}
+	found := slices.Concat(missing, modelTrouble(s.Models), processTrouble(s.Processes))
+	if len(found) == 0 {
+		return Finding{Level: OK, Title: "Nothing is down", Detail: "No model is failing, and every process is heard."}, []Finding{}
+	}
+	all := slices.Concat(atLevel(found, Critical), atLevel(found, Warning))
+	return all[0], all[1:]
+}
+
+func atLevel(found []Finding, level Level) []Finding {
+	return slices.DeleteFunc(slices.Clone(found), func(f Finding) bool { return f.Level != level })
+}
+
+func missingRoles(s Status) (found []Finding) {
+	runs := func(role string) bool {
+		return slices.ContainsFunc(s.Processes, func(p Process) bool { return p.State == Up && slices.Contains(p.Roles, role) })
+	}
+	if s.Queue == nil {
+		found = append(found, Finding{Level: Critical, Title: "No dispatcher is heard",
+			Detail: "Jobs are stored, but none leaves. A standby takes over within seconds; if there is none, start a process with the dispatcher role."})
+	}
+	if !runs("worker") {
+		found = append(found, Finding{Level: Critical, Title: "No worker is heard",
+			Detail: "Jobs wait until a process with the worker role is started."})
+	}
+	if !runs("ingress") {
+		found = append(found, Finding{Level: Critical, Title: "No ingress is heard",
+			Detail: "Callers have nothing to connect to until a process with the ingress role is started."})
+	}
+	return found
+}
+
+func modelTrouble(models []Model) (found []Finding) {
+	for _, m := range models {
+		name, lastError := "Model "+quote(m.Name), ""
+		if m.LastError != "" {
+			lastError = "Last error: " + Short(m.LastError, 160)
+		}
+		switch {
+		case m.Breaker == status.Open:
+			found = append(found, Finding{Level: Critical, Title: name + " is down",
+				Detail: sentences("Its breaker is open for another "+Span(m.OpenFor)+", so its jobs fall back or wait.", lastError)})
+		case m.Breaker == status.HalfOpen:
+			found = append(found, Finding{Level: Warning, Title: name + " was down, and is on trial",
+				Detail: sentences("Its breaker lets a few calls through to see whether it is back.", lastError)})
+		case m.ThrottledFor > 0:
+			found = append(found, Finding{Level: Warning, Title: name + " is throttled",
+				Detail: "Its provider asks to wait for another " + Span(m.ThrottledFor) + "."})
+		case m.SuccessRate != nil && *m.SuccessRate < poorSuccess:
+			found = append(found, Finding{Level: Warning, Title: name + " failed " + Percent(1-*m.SuccessRate) + " of its recent calls",
+				Detail: sentences("It is still in use, and failed calls are retried or fall back.", lastError)})
+		}
+	}
+	return found
+}
+
+func processTrouble(processes []Process) (found []Finding) {
+	for _, p := range processes {
+		name := fmt.Sprintf("Process %d on %s", p.PID, Plain(p.Host))
+		switch {
+		case p.State == Silent:
+			found = append(found, Finding{Level: Warning, Title: name + " has gone silent",
+				Detail: "It ran " + Plain(strings.Join(p.Roles, ", ")) + ", and did not shut down in order: it was killed, froze or lost NATS."})
+		case p.PolicyError != "":
+			found = append(found, Finding{Level: Warning, Title: name + " refused its policy file",
+				Detail: "The old policy stays in force. " + Short(strings.Join(strings.Fields(p.PolicyError), " "), 400)})
+		case p.PolicyDiffers:
+			found = append(found, Finding{Level: Warning, Title: name + " has a different policy",
+				Detail: "Give every process the same policy file."})
+		}
+	}
+	return found
+}

@@ -1,0 +1,155 @@
+package overview
+
+import (
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
+)
+
+// Status is the whole system at one moment, as the admin API serves it.
+type Status struct {
+	// Traffic, Health and Money say who is flooding, what is down and what it costs.
+	Traffic Finding `json:"traffic"`
+	Health  Finding `json:"health"`
+	Money   Finding `json:"money"`
+	// Notices are whatever else is wrong, worst first.
+	Notices []Finding `json:"notices"`
+
+	Rates Rates `json:"rates"`
+	// Queue and Spend are nil, and Models is empty, while no dispatcher is heard.
+	Queue     *Queue        `json:"queue"`
+	Spend     *Spend        `json:"spend"`
+	Models    []Model       `json:"models"`
+	Keys      []Caller      `json:"keys"`
+	Users     []Caller      `json:"users"`
+	Pauses    []work.Target `json:"pauses"`
+	Processes []Process     `json:"processes"`
+}
+
+// Level is how much a Finding matters.
+type Level string
+
+// The levels.
+const (
+	OK       Level = "ok"
+	Unknown  Level = "unknown"
+	Warning  Level = "warning"
+	Critical Level = "critical"
+)
+
+// Finding is a conclusion in plain words.
+type Finding struct {
+	Level  Level  `json:"level"`
+	Title  string `json:"title"`
+	Detail string `json:"detail"`
+	// Suspect is whom an operator would pause to stop it.
+	Suspect *work.Target `json:"suspect,omitempty"`
+}
+
+// Rates are calls a second, over the last five seconds.
+type Rates struct {
+	Offered float64 `json:"offered"`
+	Refused float64 `json:"refused"`
+	Sent    float64 `json:"sent"`
+	// Limit is what the models in use may be sent; nil is no limit.
+	Limit *float64 `json:"limit"`
+}
+
+// Queue is the work in hand.
+type Queue struct {
+	Queued     int     `json:"queued"`
+	Running    int     `json:"running"`
+	Slots      int     `json:"slots"`
+	OldestWait float64 `json:"oldest_wait_seconds"`
+	// ExpectedWait is how long the last job in line will wait; nil if the queue is stuck.
+	ExpectedWait *float64 `json:"expected_wait_seconds"`
+}
+
+// Model is one model's state. Its figures cover the last 256 calls of the last five minutes.
+type Model struct {
+	Name         string              `json:"name"`
+	Provider     string              `json:"provider"`
+	Breaker      status.BreakerState `json:"breaker"`
+	OpenFor      float64             `json:"open_for_seconds"`
+	ThrottledFor float64             `json:"throttled_for_seconds"`
+	Paused       bool                `json:"paused"`
+	RPM          float64             `json:"rpm"`
+	Queued       int                 `json:"queued"`
+	Running      int                 `json:"running"`
+	// SuccessRate and the latencies are nil without a recent call to take them from.
+	SuccessRate *float64 `json:"success_rate"`
+	MeanLatency *float64 `json:"mean_latency_seconds"`
+	P95Latency  *float64 `json:"p95_latency_seconds"`
+	LastError   string   `json:"last_error"`
+}
+
+// Caller is a key, or one user of a key.
+type Caller struct {
+	Key  string `json:"key"`
+	User string `json:"user,omitempty"`
+	// Offered is calls a second and LastMinute is calls, admitted or not.
+	Offered    float64 `json:"offered"`
+	LastMinute int     `json:"last_minute"`
+	Jobs       int     `json:"jobs"` // queued or running
+	Paused     bool    `json:"paused"`
+}
+
+// Spend is today's money, in US dollars.
+type Spend struct {
+	Day      string  `json:"day"`
+	Timezone string  `json:"timezone"`
+	ResetsIn float64 `json:"resets_in_seconds"`
+	// Hours runs from midnight to the present hour.
+	Hours []float64 `json:"hours_usd"`
+	// PerHour is the pace of the last minute.
+	PerHour float64   `json:"usd_per_hour"`
+	System  Account   `json:"system"`
+	Keys    []Account `json:"keys"`
+	Users   []Account `json:"users"`
+}
+
+// Account is what the system, a key or a user has spent today.
+type Account struct {
+	work.Owner
+
+	Spent float64 `json:"spent_usd"`
+	Held  float64 `json:"held_usd"`
+	// Budget is 0 where there is none, and for users, whose tier may differ from call to call.
+	Budget float64 `json:"budget_usd,omitempty"`
+}
+
+// ProcessState is what a process is doing.
+type ProcessState string
+
+// The states of a process.
+const (
+	Up       ProcessState = "up"
+	Draining ProcessState = "draining"
+	Silent   ProcessState = "silent" // no longer heard, though it did not say goodbye
+)
+
+// Process is one running copy of Sluice.
+type Process struct {
+	ID      string       `json:"id"`
+	Host    string       `json:"host"`
+	PID     int          `json:"pid"`
+	Version string       `json:"version"`
+	Roles   []string     `json:"roles"`
+	State   ProcessState `json:"state"`
+	Uptime  float64      `json:"uptime_seconds"`
+	// Dispatching marks the active dispatcher.
+	Dispatching   bool   `json:"dispatching"`
+	Policy        string `json:"policy"`
+	PolicyDiffers bool   `json:"policy_differs"`
+	PolicyError   string `json:"policy_error,omitempty"`
+}
+
+// History is up to ten minutes of figures, in columns with one entry for each second. Nil is unknown.
+type History struct {
+	Time         []int64    `json:"time"` // Unix seconds, by the clock of the process that answers
+	Offered      []float64  `json:"offered"`
+	Refused      []float64  `json:"refused"`
+	Sent         []*float64 `json:"sent"`
+	Limit        []*float64 `json:"limit"`
+	Queued       []*int     `json:"queued"`
+	ExpectedWait []*float64 `json:"expected_wait_seconds"`
+}

@@ -1,0 +1,204 @@
+// Package admin is the admin port: health, metrics, the dashboard and the API
+// behind it and the operator's commands. It also holds that API's client.
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/pprof"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/admin/overview"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/spend"
+	"github.com/sluice/sluice/internal/status"
+)
+
+// Config is what a Server needs. Only Token may be left out.
+type Config struct {
+	Conn    *broker.Conn
+	Control *control.Control
+	Book    *spend.Book
+	// Token guards the dashboard and the API. Without one they are served on loopback only.
+	Token string
+	// Ready says why the process cannot do its work, or returns nil.
+	Ready   func() error
+	Metrics http.Handler
+	Log     *slog.Logger
+}
+
+// Server is the handler of the admin port.
+type Server struct {
+	cfg      Config
+	recorder *overview.Recorder
+	mux      *http.ServeMux
+}
+
+// Route is a method and a path, written as OpenAPI writes them.
+type Route struct{ Method, Path string }
+
+type route struct {
+	Route
+
+	handler http.Handler
+}
+
+// New makes a Server. Its picture stays empty until Run is called.
+func New(cfg Config) (*Server, error) {
+	cfg.Token = strings.TrimSpace(cfg.Token)
+	if strings.ContainsAny(cfg.Token, "\r\n") {
+		return nil, errors.New("SLUICE_ADMIN_TOKEN has a line break in it, which no HTTP header can carry: use one line")
+	}
+	s := &Server{cfg: cfg, recorder: overview.NewRecorder(time.Now()), mux: http.NewServeMux()}
+	for _, r := range s.routes() {
+		pattern := r.Method + " " + r.Path
+		if r.Path == "/" {
+			pattern += "{$}"
+		}
+		s.mux.Handle(pattern, r.handler)
+	}
+	s.mux.Handle("GET /assets/", s.assets())
+	s.mux.Handle("GET /debug/pprof/", s.guarded(pprof.Index))
+	s.mux.Handle("GET /debug/pprof/profile", s.guarded(pprof.Profile))
+	s.mux.Handle("GET /debug/pprof/trace", s.guarded(pprof.Trace))
+	return s, nil
+}
+
+func (s *Server) routes() []route {
+	return []route{
+		{Route{http.MethodGet, "/healthz"}, probe(func() error { return nil })},
+		{Route{http.MethodGet, "/readyz"}, probe(s.cfg.Ready)},
+		{Route{http.MethodGet, "/metrics"}, s.cfg.Metrics},
+		{Route{http.MethodGet, "/"}, http.HandlerFunc(s.page)},
+		{Route{http.MethodGet, "/admin/v1/status"}, endpoint(s, http.StatusOK, s.status)},
+		{Route{http.MethodGet, "/admin/v1/history"}, endpoint(s, http.StatusOK, s.history)},
+		{Route{http.MethodGet, "/admin/v1/usage"}, endpoint(s, http.StatusOK, s.usage)},
+		{Route{http.MethodPost, "/admin/v1/pause"}, endpoint(s, http.StatusOK, s.pause)},
+		{Route{http.MethodPost, "/admin/v1/resume"}, endpoint(s, http.StatusOK, s.resume)},
+		{Route{http.MethodGet, "/admin/v1/keys"}, endpoint(s, http.StatusOK, s.listKeys)},
+		{Route{http.MethodPost, "/admin/v1/keys"}, endpoint(s, http.StatusCreated, s.createKey)},
+		{Route{http.MethodDelete, "/admin/v1/keys/{name}"}, endpoint(s, http.StatusOK, s.revokeKey)},
+	}
+}
+
+// Routes lists what the admin port serves, apart from the dashboard's scripts and styles and Go's profiles.
+func Routes() (list []Route) {
+	for _, r := range new(Server).routes() {
+		list = append(list, r.Route)
+	}
+	return list
+}
+
+// Run keeps the picture of the system up to date until ctx ends.
+func (s *Server) Run(ctx context.Context) error {
+	pulses, err := bus.Pulses.Subscribe(s.cfg.Conn.NATS, func(p status.Pulse) { s.recorder.Pulse(time.Now(), p, s.setting()) })
+	if err != nil {
+		return fmt.Errorf("listen for the dispatcher: %w", err)
+	}
+	defer pulses.Unsubscribe() //nolint:errcheck // it fails only once the connection is closed
+	presences, err := bus.Presences.Subscribe(s.cfg.Conn.NATS, func(p status.Presence) { s.recorder.Presence(time.Now(), p) })
+	if err != nil {
+		return fmt.Errorf("listen for processes: %w", err)
+	}
+	defer presences.Unsubscribe() //nolint:errcheck // as above
+	<-ctx.Done()
+	return nil
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentSecurityPolicy)
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cache-Control", "no-store")
+	if strings.HasPrefix(r.URL.Path, "/v1/") {
+		writeProblem(w, apierror.Problemf(apierror.RouteNotFound, "this is Sluice's admin port: send calls to the address in SLUICE_LISTEN"))
+		return
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+const (
+	maxBody = 64 << 10
+	// callTimeout leaves time to cancel a long queue, or to read a year of usage.
+	callTimeout = 30 * time.Second
+)
+
+// endpoint guards a part of the API, bounds it, and writes its answer or its error.
+func endpoint[Answer any](s *Server, status int, handle func(*http.Request) (Answer, error)) http.HandlerFunc {
+	return s.guarded(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
+		defer cancel()
+		r = r.WithContext(ctx)
+		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+
+		answer, err := handle(r)
+		if problem, ok := errors.AsType[*apierror.Problem](err); ok {
+			writeProblem(w, problem)
+		} else if err != nil {
+			s.cfg.Log.Warn("an admin call failed", "route", r.Pattern, "error", err)
+			writeProblem(w, apierror.Problemf(apierror.StoreUnavailable, "%v; check NATS, and try again", err))
+		} else {
+			writeJSON(w, status, answer)
+		}
+	})
+}
+
+func (s *Server) guarded(handle http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if problem := s.guard(r); problem != nil {
+			writeProblem(w, problem)
+			return
+		}
+		handle(w, r)
+	}
+}
+
+func readJSON[Body any](r *http.Request) (body Body, err error) {
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return body, apierror.Problemf(apierror.RequestTooLarge, "the body is over the admin API's limit of %d bytes", maxBody)
+	}
+	if err != nil {
+		return body, apierror.Problemf(apierror.InvalidRequest, "the body is not the JSON object that this route takes: %v", err)
+	}
+	return body, nil
+}
+
+type errorBody struct {
+	Error *apierror.Problem `json:"error"`
+}
+
+func writeProblem(w http.ResponseWriter, p *apierror.Problem) {
+	if p.HTTPStatus() == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	writeJSON(w, p.HTTPStatus(), errorBody{p})
+}
+
+func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the caller hung up
+}

@@ -1,0 +1,244 @@
+// Package submit runs a file of requests as async jobs over Sluice's HTTP API,
+// and shows jobs to people.
+//
+// Two things keep a run from paying twice. A request that the output already
+// answers is not sent. Any other is sent under an idempotency key made from its
+// content, so it joins the job of an earlier run if there is one.
+package submit
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sluice/sluice/pkg/client"
+)
+
+// The bounds of Options.Parallel.
+const (
+	DefaultParallel = 256
+	MaxParallel     = 4096
+)
+
+const (
+	// At most maxSending requests, and about sendingBytes of them, are in memory
+	// on their way to the gateway. So few also keeps a 429 from becoming a flood.
+	maxSending   = 16
+	sendingBytes = 16 << 20
+)
+
+// Options say what to run. Only Input is required.
+type Options struct {
+	Input       string
+	Output      string // default NAME.results.jsonl beside the input
+	Endpoint    string // for lines that name none; default chat
+	Run         string // a different name makes every line a new request
+	Parallel    int    // jobs in the gateway at once
+	RetryFailed bool
+	Progress    io.Writer // gets a bar if it is a terminal, and the reasons for failures and waits
+}
+
+// Summary describes the output of a finished run.
+type Summary struct {
+	Output    string  `json:"output"`
+	Requests  int     `json:"requests"`
+	Succeeded int     `json:"succeeded"`
+	Failed    int     `json:"failed"`
+	Kept      int     `json:"kept"`      // results that earlier runs had written
+	SetAside  int     `json:"set_aside"` // results of requests that are no longer in the input
+	CostUSD   float64 `json:"cost_usd"`  // of all the results in the output
+}
+
+type run struct {
+	Options
+
+	gateway  *Gateway
+	output   *output
+	progress *progress
+	sending  *semaphore.Weighted
+	reached  atomic.Bool
+}
+
+// Run gets a result for every request of the input. A request that fails is
+// counted in the summary, and is not an error. After an error, run it again to go on.
+func Run(ctx context.Context, gateway *Gateway, options Options) (Summary, error) {
+	if err := options.complete(); err != nil {
+		return Summary{}, err
+	}
+	items, err := survey(ctx, options)
+	if err != nil {
+		return Summary{}, err
+	}
+	output, err := openOutput(options.Output)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer output.close()
+	defer gateway.http.CloseIdleConnections()
+
+	r := &run{Options: options, gateway: gateway, output: output, sending: semaphore.NewWeighted(sendingBytes)}
+	summary := Summary{Output: options.Output, Requests: len(items)}
+	for _, it := range items {
+		if r.nextTry(it) == 0 {
+			summary.Kept++
+		}
+	}
+	r.progress = newProgress(options.Progress, len(items)-summary.Kept)
+	err = r.sendAll(ctx, items)
+	r.progress.close()
+	if ctx.Err() != nil {
+		return Summary{}, errors.New("interrupted: jobs already sent go on running; run the same command again to collect them and send the rest")
+	}
+	if err != nil {
+		return Summary{}, err
+	}
+	for _, it := range items {
+		e, _ := output.find(it.id)
+		summary.CostUSD += e.costUSD
+		if e.failed {
+			summary.Failed++
+		}
+	}
+	summary.Succeeded = summary.Requests - summary.Failed
+	summary.SetAside, err = output.finish(items)
+	return summary, err
+}
+
+func (o *Options) complete() error {
+	o.Output = cmp.Or(o.Output, strings.TrimSuffix(o.Input, filepath.Ext(o.Input))+".results.jsonl")
+	o.Parallel = cmp.Or(o.Parallel, DefaultParallel)
+	if o.Progress == nil {
+		o.Progress = io.Discard
+	}
+	if o.Parallel < 1 || o.Parallel > MaxParallel {
+		return fmt.Errorf("--parallel must be from 1 to %d", MaxParallel)
+	}
+	input, err := os.Stat(o.Input)
+	if err != nil {
+		return err
+	}
+	if !input.Mode().IsRegular() {
+		return fmt.Errorf("%s must be a regular file, since it is read twice: once to check it and once to send it", o.Input)
+	}
+	if output, err := os.Stat(o.Output); err == nil && os.SameFile(input, output) {
+		return errors.New("--out is the input itself: choose another file")
+	}
+	if o.Endpoint, err = endpointPath(cmp.Or(o.Endpoint, chatPath)); err != nil {
+		return fmt.Errorf("--endpoint %w", err)
+	}
+	return nil
+}
+
+// nextTry returns which try of a request is due, or 0 if the output has its result.
+func (r *run) nextTry(it item) int {
+	e, found := r.output.find(it.id)
+	if found && (!e.failed || !r.RetryFailed) {
+		return 0
+	}
+	return e.try + 1
+}
+
+func (r *run) sendAll(ctx context.Context, items []item) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(r.Parallel + 1)
+	group.Go(func() error { return r.feed(ctx, group, items) })
+	return group.Wait()
+}
+
+// feed reads the input again and starts a goroutine for each request that is due.
+func (r *run) feed(ctx context.Context, group *errgroup.Group, items []item) error {
+	changed := fmt.Errorf("%s changed while it was being sent: run the same command again", r.Input)
+	for l, err := range lines(r.Input) {
+		if err != nil {
+			return err
+		}
+		if len(items) == 0 {
+			return changed
+		}
+		it := items[0]
+		items = items[1:]
+		try := r.nextTry(it)
+		if try == 0 {
+			continue
+		}
+		req, err := parseRequest(l.text, r.Endpoint)
+		if err != nil || req.content() != it.content {
+			return changed
+		}
+		if err := r.sending.Acquire(ctx, req.weight()); err != nil {
+			return err
+		}
+		group.Go(func() error { return r.resolve(ctx, it, &req, try) })
+	}
+	if len(items) > 0 {
+		return changed
+	}
+	return nil
+}
+
+func (r request) weight() int64 {
+	return int64(min(max(len(r.body), sendingBytes/maxSending), sendingBytes))
+}
+
+// resolve takes one request from its sending to its record in the output.
+func (r *run) resolve(ctx context.Context, it item, req *request, try int) error {
+	gateway, key := r.gateway.asOwnerOf(*req), fmt.Sprintf("batch-%x-%d", it.id, try)
+	job, err := r.persist(ctx, func() (*client.Job, error) { return gateway.submit(ctx, *req, key) })
+	r.sending.Release(req.weight())
+	req.body = nil // the wait may be long
+	// A repeated submission may report a finished job without its result, so ask at least once.
+	for asked := false; err == nil && job.Result == nil && (!asked || !job.Done()); asked = true {
+		id := job.ID
+		job, err = r.persist(ctx, func() (*client.Job, error) { return gateway.Await(ctx, id, pollWait) })
+	}
+
+	var result *record
+	if refusal, refused := errors.AsType[*refusedError](err); refused {
+		result = recordOfRefusal(refusal)
+	} else if err != nil {
+		return err
+	} else {
+		result = recordOfJob(job)
+	}
+	result.CustomID, result.Sluice.Try = req.customID, try
+	if err := r.output.add(it, result); err != nil {
+		return err
+	}
+	r.progress.done(it.line, result.Error)
+	return nil
+}
+
+func recordOfJob(job *client.Job) *record {
+	r := &record{Sluice: provenance{CostUSD: job.CostUSD}}
+	var code, message string
+	if job.Result != nil {
+		r.Response = &response{StatusCode: job.Result.Status, RequestID: job.ID, Body: job.Result.Body}
+		if job.Status == client.Succeeded {
+			return r
+		}
+		code, message = reasonOf(job.Result.Body)
+	}
+	r.Error = &lineError{Code: cmp.Or(code, "job_"+string(job.Status)), Message: cmp.Or(message, "the job ended as "+string(job.Status))}
+	return r
+}
+
+func recordOfRefusal(refusal *refusedError) *record {
+	r := &record{
+		Response: &response{StatusCode: refusal.status},
+		Error:    &lineError{Code: cmp.Or(refusal.code, "refused"), Message: cmp.Or(refusal.message, refusal.Error())},
+	}
+	if json.Valid(refusal.body) {
+		r.Response.Body = refusal.body
+	}
+	return r
+}

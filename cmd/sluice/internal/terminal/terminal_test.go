@@ -1,0 +1,92 @@
+package terminal_test
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/sluice/sluice/admin"
+	"github.com/sluice/sluice/admin/overview"
+	"github.com/sluice/sluice/cmd/sluice/internal/terminal"
+	"github.com/sluice/sluice/internal/work"
+)
+
+const hostile = "ไทย\x1b[2J\u009b\x7f\r\n\t\u202e\U000e0041"
+
+func usageOf(users ...string) admin.Usage {
+	u := admin.Usage{From: "2026-01-01", To: "2026-01-07", Timezone: "UTC", By: []admin.Dimension{admin.ByKey, admin.ByUser}}
+	for _, user := range users {
+		u.Total = admin.Amounts{Calls: 1200, InputTokens: 5, OutputTokens: 7, CostUSD: 0.000042}
+		u.Rows = append(u.Rows, admin.UsageRow{Group: admin.Group{Key: "shop", User: user}, Amounts: u.Total})
+	}
+	return u
+}
+
+func TestNoControlCharacterReachesTheTerminal(t *testing.T) {
+	target, finding := work.Target{Key: hostile, User: hostile}, overview.Finding{Title: hostile, Detail: hostile}
+	callers := []overview.Caller{{Key: hostile, User: hostile}}
+	status := overview.Status{
+		Traffic: finding, Notices: []overview.Finding{finding}, Pauses: []work.Target{target}, Keys: callers, Users: callers,
+		Models:    []overview.Model{{Name: hostile, Provider: hostile}},
+		Spend:     &overview.Spend{Users: []overview.Account{{Owner: work.Owner{User: hostile}}}},
+		Processes: []overview.Process{{Host: hostile, Version: hostile}},
+	}
+	var out strings.Builder
+	err := errors.Join(
+		terminal.Status(&out, status), terminal.JSON(&out, status),
+		terminal.Usage(&out, usageOf(hostile)), terminal.UsageCSV(&out, usageOf(hostile)),
+		terminal.Keys(&out, admin.KeyList{Keys: []admin.ListedKey{{Key: admin.Key{Name: hostile}}}}),
+		terminal.Paused(&out, admin.Paused{Target: target}), terminal.Resumed(&out, target),
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.SplitSeq(out.String(), "\n") {
+		if strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+			t.Errorf("raw: %q", line)
+		}
+	}
+	if !strings.Contains(out.String(), `ไทย\x1b[2J`) {
+		t.Errorf("the name is not legible in:\n%s", &out)
+	}
+}
+
+func TestJSONKeepsNamesExact(t *testing.T) {
+	var out strings.Builder
+	var back string
+	if err := errors.Join(terminal.JSON(&out, hostile), json.Unmarshal([]byte(out.String()), &back)); err != nil || back != hostile {
+		t.Errorf("got %q, %v", back, err)
+	}
+}
+
+func TestCSVHasNoFormulas(t *testing.T) {
+	for name, want := range map[string]string{
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1", "\t=1": `\t=1`,
+		`a,"b"`: `a,"b"`, "ann@example.com": "ann@example.com",
+	} {
+		var out strings.Builder
+		if err := terminal.UsageCSV(&out, usageOf(name)); err != nil {
+			t.Fatal(err)
+		}
+		records, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
+		if err != nil || strings.Join(records[1], "|") != "shop|"+want+"|1200|5|0|7|0.000042|false" {
+			t.Errorf("%q: got %q, %v", name, records, err)
+		}
+	}
+}
+
+func TestUsageTable(t *testing.T) {
+	const want = `Usage from 2026-01-01 to 2026-01-07 (UTC)
+
+KEY    USER  CALLS  INPUT  CACHED  OUTPUT  COST
+shop   ann   1,200  5      0       7       $0.000042
+total        1,200  5      0       7       $0.000042
+`
+	var out strings.Builder
+	if err := terminal.Usage(&out, usageOf("ann")); err != nil || out.String() != want {
+		t.Errorf("got %v and\n%s", err, &out)
+	}
+}

@@ -1,0 +1,84 @@
+// Package apierror has the errors that Sluice itself gives to callers, as opposed to those of providers.
+package apierror
+
+import (
+	"fmt"
+	"time"
+)
+
+// Code names one of Sluice's own errors.
+type Code string
+
+// The codes.
+const (
+	InvalidRequest      Code = "invalid_request"
+	InvalidAPIKey       Code = "invalid_api_key"
+	BudgetExceeded      Code = "budget_exceeded"
+	ModelNotAllowed     Code = "model_not_allowed"
+	CrossSite           Code = "cross_site_request"
+	ModelNotFound       Code = "model_not_found"
+	JobNotFound         Code = "job_not_found"
+	RouteNotFound       Code = "route_not_found"
+	MethodNotAllowed    Code = "method_not_allowed"
+	RequestTimeout      Code = "request_timeout"
+	JobCancelled        Code = "job_cancelled"
+	RequestTooLarge     Code = "request_too_large"
+	IdempotencyConflict Code = "idempotency_conflict"
+	RateLimitExceeded   Code = "rate_limit_exceeded"
+	WorkerLost          Code = "worker_lost"
+	ProviderUnavailable Code = "provider_unavailable"
+	QueueFull           Code = "queue_full"
+	QueueTimeout        Code = "queue_timeout"
+	StoreUnavailable    Code = "store_unavailable"
+)
+
+// httpStatuses are plain numbers, so that the scheduler's core need not import net/http.
+var httpStatuses = map[Code]int{
+	InvalidRequest:      400,
+	InvalidAPIKey:       401,
+	BudgetExceeded:      402,
+	ModelNotAllowed:     403,
+	CrossSite:           403,
+	ModelNotFound:       404,
+	JobNotFound:         404,
+	RouteNotFound:       404,
+	MethodNotAllowed:    405,
+	RequestTimeout:      408,
+	JobCancelled:        410,
+	RequestTooLarge:     413,
+	IdempotencyConflict: 422,
+	RateLimitExceeded:   429,
+	WorkerLost:          502,
+	ProviderUnavailable: 502,
+	QueueFull:           503,
+	QueueTimeout:        503,
+	StoreUnavailable:    503,
+}
+
+// Problem is an error of Sluice's own, fit to show to a caller. Its message names the cause and the way out.
+type Problem struct {
+	Code       Code          `json:"code"`
+	Message    string        `json:"message"`
+	RetryAfter time.Duration `json:"retry_after,omitempty"`
+}
+
+// Newf makes a Problem.
+func Problemf(code Code, format string, args ...any) *Problem {
+	return &Problem{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// After sets how long the caller should wait before it tries again.
+func (p *Problem) After(wait time.Duration) *Problem {
+	p.RetryAfter = wait
+	return p
+}
+
+func (p *Problem) Error() string { return p.Message }
+
+// HTTPStatus returns the status that goes with the problem's code.
+func (p *Problem) HTTPStatus() int {
+	if status, ok := httpStatuses[p.Code]; ok {
+		return status
+	}
+	return 500
+}

@@ -1,0 +1,82 @@
+// Package work describes a job: whose it is, how large it is, and how far it has come.
+// These types are stored as JSON, so a field may be added, but never renamed.
+package work
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// Owner is whom a job belongs to. Key is a key's name, and empty on a keyless API.
+type Owner struct {
+	Key  string `json:"key,omitempty"`
+	User string `json:"user,omitempty"`
+}
+
+// Job is all that the dispatcher knows of a request: never its body.
+type Job struct {
+	Owner
+
+	ID       string       `json:"id"`
+	Tier     string       `json:"tier"` // the user's
+	Endpoint api.Endpoint `json:"endpoint"`
+	Model    string       `json:"model"`
+	Async    bool         `json:"async,omitempty"`
+	// Holder is the ingress process whose death cancels the job. Async and idempotent jobs have none.
+	Holder  string        `json:"holder,omitempty"`
+	MaxWait time.Duration `json:"max_wait"`
+	Size    Size          `json:"size"`
+}
+
+// Size is a request's size in tokens. It is all zero for a call that is neither billed nor counted.
+type Size struct {
+	Input    int64 `json:"in,omitempty"`     // an estimate
+	InputMax int64 `json:"in_max,omitempty"` // the most that the input can come to
+	Output   int64 `json:"out,omitempty"`    // the cap on each choice; 0 if the call names none
+	Choices  int64 `json:"n,omitempty"`      // 0 for a call that generates nothing
+}
+
+// MaxOutput returns the most tokens that the call can generate on a model; 0 if nothing bounds it.
+func (s Size) MostOutput(m *policy.Model) int64 {
+	if s.Output > 0 {
+		return s.Output * s.Choices
+	}
+	return m.MaxOutput * s.Choices
+}
+
+// MaxCost returns what must be held before the call goes to a model.
+func (s Size) MostCost(m *policy.Model) policy.Money {
+	return m.Price.Cost(s.InputMax, 0, s.MostOutput(m))
+}
+
+// Fits reports whether the call is within one minute of the tokens of a model and its provider.
+func (s Size) Fits(m *policy.Model) bool {
+	tokens := s.Input
+	if m.Provider.CountsMaxTokens {
+		tokens += s.Output * s.Choices
+	}
+	return (m.TPM == 0 || tokens <= m.TPM) && (m.Provider.TPM == 0 || tokens <= m.Provider.TPM)
+}
+
+// Usage is what one attempt consumed.
+type Usage struct {
+	Input     int64 `json:"in,omitempty"`
+	Cached    int64 `json:"cached,omitempty"` // a part of Input
+	Output    int64 `json:"out,omitempty"`
+	Estimated bool  `json:"estimated,omitempty"` // the provider did not report all of it
+}
+
+// Status is how far a job has come.
+type Status string
+
+// The statuses. All but Queued and Running are final.
+const (
+	Queued    Status = "queued"
+	Running   Status = "running"
+	Succeeded Status = "succeeded"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+	Expired   Status = "expired"
+)

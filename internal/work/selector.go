@@ -1,0 +1,8 @@
+package work
+
+// Selector is what an operator pauses: a model, a key, or one user.
+type Target struct {
+	Model string `json:"model,omitempty"`
+	Key   string `json:"key,omitempty"`
+	User  string `json:"user,omitempty"` // of Key
+}
