@@ -39,25 +39,25 @@ func TestAKeyIsShownOnceAndWorksUntilRevoked(t *testing.T) {
 func TestPauseCancelsOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	f := start(t, "")
-	bot := work.Target{Key: "shop", User: "bot"}
-	_, err := f.client.Pause(t.Context(), admin.Pause{Target: bot, Cancel: true})
+	bot := work.Selector{Key: "shop", User: "bot"}
+	_, err := f.client.Pause(t.Context(), admin.Pause{Selector: bot, Cancel: true})
 	wantError(t, err, "is paused, but no dispatcher answered")
 
-	asked := make(chan work.Target, 2)
-	must(bus.AskCancel.Serve(f.Conn.NATS, func(target work.Target) (int, bool) {
+	asked := make(chan work.Selector, 2)
+	must(bus.AskCancel.Serve(f.Conn.NATS, func(target work.Selector) (int, bool) {
 		asked <- target
 		return 42, true
 	}))
-	must(f.client.Pause(t.Context(), admin.Pause{Target: work.Target{Model: "big"}}))
-	if paused := must(f.client.Pause(t.Context(), admin.Pause{Target: bot, Cancel: true})); paused.Cancelled != 42 || <-asked != bot {
+	must(f.client.Pause(t.Context(), admin.Pause{Selector: work.Selector{Model: "big"}}))
+	if paused := must(f.client.Pause(t.Context(), admin.Pause{Selector: bot, Cancel: true})); paused.Cancelled != 42 || <-asked != bot {
 		t.Errorf("got %+v, want the user's 42 jobs cancelled and no others", paused)
 	}
-	revoked := work.Target{Key: "revoked"}
-	if paused := must(f.client.Pause(t.Context(), admin.Pause{Target: revoked, Cancel: true})); paused.Cancelled != 42 || <-asked != revoked {
+	revoked := work.Selector{Key: "revoked"}
+	if paused := must(f.client.Pause(t.Context(), admin.Pause{Selector: revoked, Cancel: true})); paused.Cancelled != 42 || <-asked != revoked {
 		t.Errorf("got %+v, want the jobs of a key that is gone cancelled", paused)
 	}
 	must(f.client.Resume(t.Context(), bot))
-	if pauses := must(f.client.Status(t.Context())).Pauses; !slices.Equal(pauses, []work.Target{{Model: "big"}}) {
+	if pauses := must(f.client.Status(t.Context())).Pauses; !slices.Equal(pauses, []work.Selector{{Model: "big"}}) {
 		t.Errorf("paused: %v", pauses)
 	}
 }
@@ -67,8 +67,8 @@ func TestUsageIsGroupedAndAddedExactly(t *testing.T) {
 	f := start(t, "")
 	now := time.Now()
 	for i, call := range [][3]string{{"shop", "ann", "big"}, {"shop", "bob", "big"}, {"shop", "bob", "small"}, {"team", "ann", "big"}} {
-		<-f.Book.Write(spend.Entry{
-			Kind: spend.Settle, Attempt: attempt.AttemptID{Epoch: 1, N: uint64(i + 1)}, At: now,
+		<-f.Spend.Write(spend.Entry{
+			Kind: spend.Settle, Attempt: attempt.ID{Epoch: 1, N: uint64(i + 1)}, At: now,
 			Owner: work.Owner{Key: call[0], User: call[1]}, Model: call[2], Amount: policy.Dollar / 10, Usage: work.Usage{Input: 5},
 		})
 	}

@@ -64,8 +64,8 @@ func (c *Client) Pause(ctx context.Context, pause Pause) (Paused, error) {
 }
 
 // Resume ends a pause.
-func (c *Client) Resume(ctx context.Context, target work.Target) (work.Target, error) {
-	return post[work.Target](ctx, c, "resume", target)
+func (c *Client) Resume(ctx context.Context, target work.Selector) (work.Selector, error) {
+	return post[work.Selector](ctx, c, "resume", target)
 }
 
 // Keys lists the policy's keys and the created ones.
@@ -116,7 +116,7 @@ func call[Answer any](ctx context.Context, c *Client, method, path string, body 
 			return answer, nil
 		}
 	} else if decoder.Decode(&failure) == nil && failure.Error != nil && failure.Error.Code != apierror.RouteNotFound {
-		return answer, apierror.Problemf(failure.Error.Code, "%s", overview.Plain(failure.Error.Message))
+		return answer, apierror.Newf(failure.Error.Code, "%s", overview.Plain(failure.Error.Message))
 	}
 	return answer, fmt.Errorf("%s does not answer as Sluice's admin API does (HTTP %d): %s", c.base, response.StatusCode, addressHint)
 }

@@ -89,15 +89,15 @@ func (b *tab) click(selector string) {
 func announceFlood(t *testing.T, f fixture, queued *atomic.Int64) {
 	bot := work.Owner{Key: "shop", User: hostile}
 	repeat(t, func() {
-		jobs, spent := int(queued.Load()), budget.Account{Spent: 12 * policy.Dollar}
-		_ = bus.Presences.Publish(f.Conn.NATS, status.Presence{
+		jobs, spent := int(queued.Load()), budget.Balance{Spent: 12 * policy.Dollar}
+		_ = bus.ProcessStatuses.Publish(f.Conn.NATS, status.Process{
 			ID: "p", Host: hostile, Version: hostile, PolicyError: hostile, Roles: []string{"ingress", "dispatcher", "worker"},
-			Traffic: status.Traffic{Offered: 50, Refused: 40, Busiest: []status.UserLoad{{Owner: bot, Jobs: 50}}},
+			Traffic: status.Traffic{Offered: 50, Refused: 40, Busiest: []status.OwnerCount{{Owner: bot, Jobs: 50}}},
 		})
-		_ = bus.Pulses.Publish(f.Conn.NATS, status.Pulse{
-			Process: "p", Queued: jobs, Load: status.Load{Heaviest: []status.UserLoad{{Owner: bot, Jobs: jobs}}},
-			Models: []status.ModelState{{Name: "big", Breaker: status.Open, LastError: hostile}, {Name: hostile, Breaker: status.Closed}},
-			Spend:  status.Spend{System: spent, Users: []status.Spender{{Owner: bot, Account: spent}}},
+		_ = bus.DispatcherStatuses.Publish(f.Conn.NATS, status.Dispatcher{
+			Process: "p", Queued: jobs, Load: status.QueueCounts{Heaviest: []status.OwnerCount{{Owner: bot, Jobs: jobs}}},
+			Models: []status.Model{{Name: "big", Breaker: status.Open, LastError: hostile}, {Name: hostile, Breaker: status.Closed}},
+			Spend:  status.Spend{System: spent, Users: []status.Spender{{Owner: bot, Balance: spent}}},
 		})
 	})
 }
@@ -128,7 +128,7 @@ func TestDashboardInABrowser(t *testing.T) {
 	b.awaitText("#confirm-title", hostile)
 	b.click("#go")
 	b.awaitText("#notices", "Paused: user")
-	if pauses := f.Control.State().Pauses; !slices.Equal(pauses, []work.Target{{Key: "shop", User: hostile}}) {
+	if pauses := f.Control.State().Pauses; !slices.Equal(pauses, []work.Selector{{Key: "shop", User: hostile}}) {
 		t.Errorf("paused: %v", pauses)
 	}
 	b.await(`!document.querySelector('.planted')`)

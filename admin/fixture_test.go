@@ -53,7 +53,7 @@ func start(t *testing.T, token string) fixture {
 	cfg := admin.Config{
 		Conn:    conn,
 		Control: must(control.Open(t.Context(), conn, must(policy.Parse([]byte(testPolicy), policy.Options{})), log)),
-		Book:    must(spend.Open(t.Context(), conn, log)),
+		Spend:   must(spend.Open(t.Context(), conn, log)),
 		Token:   token, Ready: func() error { return nil }, Metrics: metrics.New().Handler(), Log: log,
 	}
 	server := must(admin.New(cfg))
@@ -67,7 +67,7 @@ func start(t *testing.T, token string) fixture {
 	t.Cleanup(func() {
 		port.Close()
 		running.Wait()
-		if err := cfg.Book.Close(context.Background()); err != nil {
+		if err := cfg.Spend.Close(context.Background()); err != nil {
 			t.Error(err)
 		}
 	})

@@ -15,7 +15,7 @@ import (
 // guard returns why a request may not use the API, or nil.
 func (s *Server) guard(r *http.Request) *apierror.Problem {
 	if crossSite(r) {
-		return apierror.Problemf(apierror.CrossSite, "the admin API takes no requests from other sites' pages")
+		return apierror.Newf(apierror.CrossSite, "the admin API takes no requests from other sites' pages")
 	}
 	if problem := s.checkLocal(r); problem != nil {
 		return problem
@@ -42,7 +42,7 @@ func (s *Server) checkLocal(r *http.Request) *apierror.Problem {
 	if s.cfg.Token != "" || (isLoopback(r.RemoteAddr) && isLoopback(r.Host) && !proxied) {
 		return nil
 	}
-	return apierror.Problemf(apierror.InvalidAPIKey, "without SLUICE_ADMIN_TOKEN, the dashboard and the admin API are served only to "+
+	return apierror.Newf(apierror.InvalidAPIKey, "without SLUICE_ADMIN_TOKEN, the dashboard and the admin API are served only to "+
 		"this machine, at localhost and with no proxy between: set it on the server to reach them from elsewhere")
 }
 
@@ -58,13 +58,13 @@ func (s *Server) checkToken(r *http.Request) *apierror.Problem {
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return apierror.Problemf(apierror.InvalidAPIKey, "the admin API needs the server's SLUICE_ADMIN_TOKEN: "+
+		return apierror.Newf(apierror.InvalidAPIKey, "the admin API needs the server's SLUICE_ADMIN_TOKEN: "+
 			"set that variable for a command, or send it as a bearer token")
 	}
 	// Hashes have one length, so the comparison does not give away the token's.
 	given, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.cfg.Token))
 	if subtle.ConstantTimeCompare(given[:], want[:]) != 1 {
-		return apierror.Problemf(apierror.InvalidAPIKey, "the admin token is wrong: use the server's SLUICE_ADMIN_TOKEN")
+		return apierror.Newf(apierror.InvalidAPIKey, "the admin token is wrong: use the server's SLUICE_ADMIN_TOKEN")
 	}
 	return nil
 }

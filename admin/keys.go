@@ -62,7 +62,7 @@ func (s *Server) listKeys(*http.Request) (KeyList, error) {
 				MaxQueued: k.MaxQueued, DailyBudget: k.DailyBudget.USD(), Models: k.Models,
 			},
 			Source: k.Source, Created: k.Created, Shadowed: k.Shadowed,
-			Paused: slices.Contains(pauses, work.Target{Key: k.Name}),
+			Paused: slices.Contains(pauses, work.Selector{Key: k.Name}),
 		})
 	}
 	return list, nil
@@ -75,7 +75,7 @@ func (s *Server) createKey(r *http.Request) (CreatedKey, error) {
 	}
 	budget, err := policy.ParseMoney(strconv.FormatFloat(k.DailyBudget, 'f', -1, 64))
 	if err != nil {
-		return CreatedKey{}, apierror.Problemf(apierror.InvalidRequest, "daily_budget %v %v", k.DailyBudget, err)
+		return CreatedKey{}, apierror.Newf(apierror.InvalidRequest, "daily_budget %v %v", k.DailyBudget, err)
 	}
 	first := s.cfg.Control.State().Keyless
 	secret, err := s.cfg.Control.CreateKey(r.Context(), policy.Key{

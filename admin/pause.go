@@ -11,14 +11,14 @@ import (
 
 // Pause asks for a model, a key or a user to be paused.
 type Pause struct {
-	work.Target
+	work.Selector
 
 	Cancel bool `json:"cancel,omitempty"` // what it has queued
 }
 
 // Paused is the answer to a Pause.
 type Paused struct {
-	work.Target
+	work.Selector
 
 	Cancelled int `json:"cancelled"`
 }
@@ -30,27 +30,27 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 	}
 	if ask.Cancel && ask.Key != "" && s.cfg.Control.State().Policy.Keys[ask.Key] == nil {
 		// A revoked key needs no pause, but may have left jobs behind.
-		if cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.NATS, ask.Target); err == nil && cancelled > 0 {
-			return Paused{ask.Target, cancelled}, nil
+		if cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.NATS, ask.Selector); err == nil && cancelled > 0 {
+			return Paused{ask.Selector, cancelled}, nil
 		}
 	}
-	if err := s.cfg.Control.Pause(r.Context(), ask.Target); err != nil {
+	if err := s.cfg.Control.Pause(r.Context(), ask.Selector); err != nil {
 		return Paused{}, err
 	}
-	s.cfg.Log.Info("paused", "target", overview.Describe(ask.Target), "cancel", ask.Cancel)
+	s.cfg.Log.Info("paused", "target", overview.Describe(ask.Selector), "cancel", ask.Cancel)
 	if !ask.Cancel {
-		return Paused{Target: ask.Target}, nil
+		return Paused{Selector: ask.Selector}, nil
 	}
-	cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.NATS, ask.Target)
+	cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.NATS, ask.Selector)
 	if err != nil {
-		return Paused{}, apierror.Problemf(apierror.StoreUnavailable,
-			"%s is paused, but no dispatcher answered to cancel its queued jobs: try again once one is up", overview.Describe(ask.Target))
+		return Paused{}, apierror.Newf(apierror.StoreUnavailable,
+			"%s is paused, but no dispatcher answered to cancel its queued jobs: try again once one is up", overview.Describe(ask.Selector))
 	}
-	return Paused{ask.Target, cancelled}, nil
+	return Paused{ask.Selector, cancelled}, nil
 }
 
-func (s *Server) resume(r *http.Request) (work.Target, error) {
-	target, err := readJSON[work.Target](r)
+func (s *Server) resume(r *http.Request) (work.Selector, error) {
+	target, err := readJSON[work.Selector](r)
 	if err != nil {
 		return target, err
 	}

@@ -26,7 +26,7 @@ import (
 type Config struct {
 	Conn    *broker.Conn
 	Control *control.Control
-	Book    *spend.Book
+	Spend   *spend.Writer
 	// Token guards the dashboard and the API. Without one they are served on loopback only.
 	Token string
 	// Ready says why the process cannot do its work, or returns nil.
@@ -99,12 +99,12 @@ func Routes() (list []Route) {
 
 // Run keeps the picture of the system up to date until ctx ends.
 func (s *Server) Run(ctx context.Context) error {
-	pulses, err := bus.Pulses.Subscribe(s.cfg.Conn.NATS, func(p status.Pulse) { s.recorder.Pulse(time.Now(), p, s.setting()) })
+	pulses, err := bus.DispatcherStatuses.Subscribe(s.cfg.Conn.NATS, func(p status.Dispatcher) { s.recorder.Pulse(time.Now(), p, s.setting()) })
 	if err != nil {
 		return fmt.Errorf("listen for the dispatcher: %w", err)
 	}
 	defer pulses.Unsubscribe() //nolint:errcheck // it fails only once the connection is closed
-	presences, err := bus.Presences.Subscribe(s.cfg.Conn.NATS, func(p status.Presence) { s.recorder.Presence(time.Now(), p) })
+	presences, err := bus.ProcessStatuses.Subscribe(s.cfg.Conn.NATS, func(p status.Process) { s.recorder.Presence(time.Now(), p) })
 	if err != nil {
 		return fmt.Errorf("listen for processes: %w", err)
 	}
@@ -121,7 +121,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
 	if strings.HasPrefix(r.URL.Path, "/v1/") {
-		writeProblem(w, apierror.Problemf(apierror.RouteNotFound, "this is Sluice's admin port: send calls to the address in SLUICE_LISTEN"))
+		writeProblem(w, apierror.Newf(apierror.RouteNotFound, "this is Sluice's admin port: send calls to the address in SLUICE_LISTEN"))
 		return
 	}
 	s.mux.ServeHTTP(w, r)
@@ -156,7 +156,7 @@ func endpoint[Answer any](s *Server, status int, handle func(*http.Request) (Ans
 			writeProblem(w, problem)
 		} else if err != nil {
 			s.cfg.Log.Warn("an admin call failed", "route", r.Pattern, "error", err)
-			writeProblem(w, apierror.Problemf(apierror.StoreUnavailable, "%v; check NATS, and try again", err))
+			writeProblem(w, apierror.Newf(apierror.StoreUnavailable, "%v; check NATS, and try again", err))
 		} else {
 			writeJSON(w, status, answer)
 		}
@@ -178,10 +178,10 @@ func readJSON[Body any](r *http.Request) (body Body, err error) {
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return body, apierror.Problemf(apierror.RequestTooLarge, "the body is over the admin API's limit of %d bytes", maxBody)
+		return body, apierror.Newf(apierror.RequestTooLarge, "the body is over the admin API's limit of %d bytes", maxBody)
 	}
 	if err != nil {
-		return body, apierror.Problemf(apierror.InvalidRequest, "the body is not the JSON object that this route takes: %v", err)
+		return body, apierror.Newf(apierror.InvalidRequest, "the body is not the JSON object that this route takes: %v", err)
 	}
 	return body, nil
 }

@@ -86,9 +86,9 @@ func (s *Server) usage(r *http.Request) (report Usage, err error) {
 	report.To = cmp.Or(query.Get("to"), budget.Day(time.Now()))
 	last, _ := time.Parse(time.DateOnly, report.To) // the book says what is wrong with a day
 	report.From = cmp.Or(query.Get("from"), last.AddDate(0, 0, 1-defaultDays).Format(time.DateOnly))
-	rows, err := s.cfg.Book.Usage(r.Context(), budget, report.From, report.To)
+	rows, err := s.cfg.Spend.Usage(r.Context(), budget, report.From, report.To)
 	if errors.Is(err, spend.ErrBadRange) {
-		return report, apierror.Problemf(apierror.InvalidRequest, "%v", err)
+		return report, apierror.Newf(apierror.InvalidRequest, "%v", err)
 	}
 	report.Rows, report.Total = groupUsage(rows, report.By)
 	return report, err
@@ -100,7 +100,7 @@ func parseDimensions(list string) ([]Dimension, error) {
 	for word := range strings.SplitSeq(list, ",") {
 		d := Dimension(strings.ToLower(strings.TrimSpace(word)))
 		if !slices.Contains(dimensions, d) {
-			return nil, apierror.Problemf(apierror.InvalidRequest, "usage cannot be grouped by %q: use day, key, user or model, with commas between", word)
+			return nil, apierror.Newf(apierror.InvalidRequest, "usage cannot be grouped by %q: use day, key, user or model, with commas between", word)
 		}
 		asked[d] = true
 	}

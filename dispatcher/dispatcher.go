@@ -34,7 +34,7 @@ type Config struct {
 	Conn      *broker.Conn
 	Shortcuts *bus.Shortcuts
 	Jobs      *store.Jobs
-	Book      *spend.Book
+	Spend     *spend.Writer
 	Control   *control.Control
 	Metrics   *metrics.Metrics
 	Log       *slog.Logger
@@ -45,7 +45,7 @@ type Dispatcher struct {
 	cfg      Config
 	lease    *lease.Bucket
 	follower *store.Follower
-	ledger   *spend.Ledger
+	ledger   *spend.Follower
 	alerts   *alert.Alerter
 	endings  *endings
 	subs     bus.Subscriptions
@@ -59,7 +59,7 @@ type Dispatcher struct {
 	term    *term // nil on a standby
 	seq     uint64
 	// models is the last that another active dispatcher said of them.
-	models []status.ModelState
+	models []status.Model
 	// ledLast says that no other dispatcher has been heard since this one was active.
 	ledLast bool
 	// listening is since when this process has heard the others without a break. Silence before it proves nothing.
@@ -77,19 +77,19 @@ func New(ctx context.Context, cfg Config) (*Dispatcher, error) {
 		return nil, err
 	}
 	d.follower = cfg.Jobs.Follow(d.onRecord)
-	d.ledger = cfg.Book.Follow(d.policy().Budget, d.onMoney)
+	d.ledger = cfg.Spend.Follow(d.policy().Budget, d.onMoney)
 	d.endings = newEndings(cfg.Jobs, d.policy, cfg.Log)
 	d.core = core.New(d.policy(), d.ledger, rand.Uint64())
 	cfg.Metrics.DispatcherActive.WithLabelValues().Set(0)
 
 	nc := cfg.Conn.NATS
-	d.subs.Add(bus.Beats.Subscribe(nc, d.onBeat))
+	d.subs.Add(bus.Heartbeats.Subscribe(nc, d.onBeat))
 	d.subs.Add(bus.Outcomes.Subscribe(nc, d.onOutcome))
-	d.subs.Add(bus.Presences.Subscribe(nc, d.onPresence))
-	d.subs.Add(bus.Pulses.Subscribe(nc, d.onPulse))
-	d.subs.Add(bus.AskLoad.Serve(nc, whileActive(d, d.loadLocked)))
-	d.subs.Add(bus.AskPlace.Serve(nc, whileActive(d, d.core.Place)))
-	d.subs.Add(bus.AskAccounts.Serve(nc, whileActive(d, d.ledger.Accounts)))
+	d.subs.Add(bus.ProcessStatuses.Subscribe(nc, d.onPresence))
+	d.subs.Add(bus.DispatcherStatuses.Subscribe(nc, d.onPulse))
+	d.subs.Add(bus.AskQueueCounts.Serve(nc, whileActive(d, d.loadLocked)))
+	d.subs.Add(bus.AskJobProgress.Serve(nc, whileActive(d, d.core.Place)))
+	d.subs.Add(bus.AskBalances.Serve(nc, whileActive(d, d.ledger.Balances)))
 	d.subs.Add(bus.AskCancel.Serve(nc, whileActive(d, d.core.CancelQueued)))
 	if d.subs.Err != nil {
 		d.subs.Close()
@@ -171,7 +171,7 @@ func (d *Dispatcher) onRecord(change store.Change) {
 	})
 }
 
-func (d *Dispatcher) onPresence(p status.Presence) {
+func (d *Dispatcher) onPresence(p status.Process) {
 	d.apply(func(now time.Time) {
 		d.holders.hear(now, p)
 		if p.Gone {
@@ -180,7 +180,7 @@ func (d *Dispatcher) onPresence(p status.Presence) {
 	})
 }
 
-func (d *Dispatcher) onPulse(p status.Pulse) {
+func (d *Dispatcher) onPulse(p status.Dispatcher) {
 	d.apply(func(time.Time) {
 		if d.term == nil && p.Process != d.cfg.ID {
 			d.models, d.ledLast = p.Models, false

@@ -17,23 +17,23 @@ import (
 
 const endingsAtOnce = 32
 
-var callerGone = store.Ending(apierror.Problemf(apierror.JobCancelled,
+var callerGone = store.ResultOf(apierror.Newf(apierror.JobCancelled,
 	"The job was dropped because the Sluice process that its caller waited on stopped answering. Send it again."))
 
 // ending is a result that the dispatcher decided on: an expiry, a refusal, a chain that failed.
 type ending struct {
 	job    string
-	end    store.End
+	end    store.Result
 	answer []byte
 }
 
 func endingOf(e core.End) ending {
 	result := ending{job: e.Job}
 	if e.Refusal != nil {
-		result.end = store.End{Head: work.Head{Status: e.Refusal.Status, ContentType: "application/json"}, Result: work.Failed}
+		result.end = store.Result{AnswerHead: work.AnswerHead{Status: e.Refusal.Status, ContentType: "application/json"}, JobStatus: work.Failed}
 		result.answer = e.Refusal.Body
 	} else {
-		result.end = store.Ending(e.Problem)
+		result.end = store.ResultOf(e.Problem)
 	}
 	result.end.Attempts, result.end.Waited, result.end.Cost = e.Attempts, e.Waited, e.Spent
 	return result
@@ -89,7 +89,7 @@ func (e *endings) run(ctx context.Context) {
 
 func (e *endings) record(ctx context.Context, one ending) {
 	job, err := e.jobs.Get(ctx, one.job)
-	if err == nil && job.End == nil {
+	if err == nil && job.Result == nil {
 		_, err = e.jobs.Withdraw(ctx, job, one.end, one.answer, e.policy().Queue.KeepResults)
 	}
 	if err != nil && !errors.Is(err, store.ErrNotFound) && ctx.Err() == nil {

@@ -83,7 +83,7 @@ func (d *Dispatcher) grantLocked(now, turn time.Time, grant core.Grant) bool {
 	}
 
 	// The hold is stored first, so that a dispatcher that takes over knows of it.
-	stored := d.cfg.Book.Write(spend.Entry{
+	stored := d.cfg.Spend.Write(spend.Entry{
 		Kind: spend.Hold, Attempt: grant.Attempt, Owner: grant.Owner, Model: grant.Model, At: turn, Amount: grant.Hold,
 	})
 	t.holding.Go(func() {
@@ -96,7 +96,7 @@ func (d *Dispatcher) grantLocked(now, turn time.Time, grant core.Grant) bool {
 				d.sendLocked(a, grant, deadline)
 				return
 			}
-			d.cfg.Book.Write(spend.Entry{Kind: spend.Settle, Attempt: grant.Attempt, Held: true})
+			d.cfg.Spend.Write(spend.Entry{Kind: spend.Settle, Attempt: grant.Attempt, Held: true})
 			d.reportLocked(now, attempt.Outcome{Attempt: grant.Attempt, Job: grant.Job, Verdict: attempt.Returned})
 		})
 	})
@@ -120,7 +120,7 @@ func (d *Dispatcher) sendLocked(a *roster.Attempt, grant core.Grant, deadline ti
 	}
 }
 
-func (d *Dispatcher) stop(worker string, id attempt.AttemptID) {
+func (d *Dispatcher) stop(worker string, id attempt.ID) {
 	_ = bus.Stops(worker).Publish(d.cfg.Conn.NATS, id) // at worst the call runs to its end
 }
 
@@ -149,7 +149,7 @@ func (d *Dispatcher) reportLocked(now time.Time, outcome attempt.Outcome) {
 	d.core.Report(now, outcome)
 }
 
-func (d *Dispatcher) onBeat(beat attempt.Beat) {
+func (d *Dispatcher) onBeat(beat attempt.Heartbeat) {
 	d.apply(func(now time.Time) {
 		missing, unknown := d.workers.Hear(now, beat)
 		t := d.term

@@ -30,7 +30,7 @@ func (h holders) get(now time.Time, id string) *holder {
 	return h.byID[id]
 }
 
-func (h holders) hear(now time.Time, p status.Presence) {
+func (h holders) hear(now time.Time, p status.Process) {
 	process := h.get(now, p.ID)
 	process.heard, process.alive, process.gone = true, now, p.Gone
 }

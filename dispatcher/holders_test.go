@@ -31,7 +31,7 @@ func TestOnlyASilentHoldersUnfinishedJobsAreOrphans(t *testing.T) {
 		h.add(second(0), change)
 	}
 	h.remove("finished")
-	h.hear(second(5), status.Presence{ID: "alive"})
+	h.hear(second(5), status.Process{ID: "alive"})
 
 	wantOrphans(t, h.bury(second(0)))
 	wantOrphans(t, h.bury(second(1)), "a", "b")
@@ -44,18 +44,18 @@ func TestOnlyASilentHoldersUnfinishedJobsAreOrphans(t *testing.T) {
 func TestAHolderThatSaysGoodbyeIsNotWaitedFor(t *testing.T) {
 	h := newHolders()
 	h.add(second(0), heldBy("leaving", "a"))
-	h.hear(second(1), status.Presence{ID: "leaving", Gone: true})
+	h.hear(second(1), status.Process{ID: "leaving", Gone: true})
 	wantOrphans(t, h.bury(time.Time{}), "a")
 }
 
 func TestAHolderKnownOnlyByItsJobsHasNotBeenHeard(t *testing.T) {
 	h := newHolders()
-	h.hear(second(0), status.Presence{ID: "idle"})
+	h.hear(second(0), status.Process{ID: "idle"})
 	h.add(second(2), heldBy("holder", "a"))
 	if h.allHeard(second(1)) {
 		t.Error("a stored job passed for a sign of life")
 	}
-	if h.hear(second(3), status.Presence{ID: "holder"}); !h.allHeard(second(1)) {
+	if h.hear(second(3), status.Process{ID: "holder"}); !h.allHeard(second(1)) {
 		t.Error("a process with no jobs is waited for")
 	}
 	if h.allHeard(second(4)) {

@@ -14,7 +14,7 @@ func (d *Dispatcher) onMoney(owner work.Owner) {
 	d.apply(func(now time.Time) {
 		if d.term != nil {
 			d.core.MoneyChanged(now, owner)
-			d.alerts.Spent(now, owner, d.tiers.of(owner), d.ledger.Accounts(now, owner))
+			d.alerts.Spent(now, owner, d.tiers.of(owner), d.ledger.Balances(now, owner))
 		}
 	})
 }
@@ -24,7 +24,7 @@ func (d *Dispatcher) raiseAlerts(now time.Time, step core.Step) {
 		d.alerts.Breaker(now, change.Model, change.State, change.Reason)
 	}
 	for _, short := range step.Shortfalls {
-		d.alerts.Exhausted(now, short.Owner, short.Tier, short.Scope, d.ledger.Accounts(now, short.Owner))
+		d.alerts.Exhausted(now, short.Owner, short.Tier, short.Scope, d.ledger.Balances(now, short.Owner))
 	}
 	for _, grant := range step.Grants {
 		if grant.Hold > 0 {
@@ -35,22 +35,22 @@ func (d *Dispatcher) raiseAlerts(now time.Time, step core.Step) {
 
 // recallBudgets raises the alerts that the last dispatcher may have died before raising.
 func (d *Dispatcher) recallBudgets(now time.Time) {
-	d.alerts.Spent(now, work.Owner{}, "", d.ledger.Accounts(now, work.Owner{}))
+	d.alerts.Spent(now, work.Owner{}, "", d.ledger.Balances(now, work.Owner{}))
 	for name := range d.policy().Keys {
 		owner := work.Owner{Key: name}
-		d.alerts.Spent(now, owner, "", d.ledger.Accounts(now, owner))
+		d.alerts.Spent(now, owner, "", d.ledger.Balances(now, owner))
 	}
 }
 
 // forfeitLocked charges in full the holds that no worker has owned for two
 // looks in a row. Their calls may have been billed, and nobody will say for how much.
 func (d *Dispatcher) forfeitLocked() {
-	running, unowned := d.workers.Attempts(), map[attempt.AttemptID]bool{}
+	running, unowned := d.workers.Attempts(), map[attempt.ID]bool{}
 	for _, hold := range d.ledger.OpenHolds() {
 		switch {
 		case running[hold.Attempt]:
 		case d.term.unowned[hold.Attempt]:
-			d.cfg.Book.Write(spend.Entry{Kind: spend.Forfeit, Attempt: hold.Attempt})
+			d.cfg.Spend.Write(spend.Entry{Kind: spend.Forfeit, Attempt: hold.Attempt})
 		default:
 			unowned[hold.Attempt] = true
 		}

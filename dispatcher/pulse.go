@@ -13,7 +13,7 @@ import (
 
 var breakerLevels = map[status.BreakerState]float64{status.Closed: 0, status.HalfOpen: 1, status.Open: 2}
 
-func (d *Dispatcher) loadLocked(time.Time, struct{}) status.Load {
+func (d *Dispatcher) loadLocked(time.Time, struct{}) status.QueueCounts {
 	load := d.core.Load()
 	load.Seq = d.seq
 	return load
@@ -23,11 +23,11 @@ func (d *Dispatcher) pulseLocked(now time.Time) {
 	pulse := d.core.Pulse(now)
 	pulse.Process, pulse.Load.Seq, pulse.Spend = d.cfg.ID, d.seq, d.ledger.Spend(now)
 	pulse.Sent, d.term.sent = max(0, d.term.sent), min(0, d.term.sent)
-	_ = bus.Pulses.Publish(d.cfg.Conn.NATS, pulse) // there is another in a second
+	_ = bus.DispatcherStatuses.Publish(d.cfg.Conn.NATS, pulse) // there is another in a second
 	d.setGauges(pulse)
 }
 
-func (d *Dispatcher) setGauges(pulse status.Pulse) {
+func (d *Dispatcher) setGauges(pulse status.Dispatcher) {
 	m, current := d.cfg.Metrics, d.policy()
 	if d.term.gauged != current { // a model or a key may have gone
 		d.clearGauges()
@@ -58,13 +58,13 @@ func (d *Dispatcher) setGauges(pulse status.Pulse) {
 			m.BudgetUsed.WithLabelValues(string(scope), key).Set(float64(spent) / float64(budget))
 		}
 	}
-	used(budget.SystemScope, "", pulse.Spend.System.Spent, current.Budget.Daily)
+	used(budget.System, "", pulse.Spend.System.Spent, current.Budget.Daily)
 	spent := map[string]policy.Money{}
 	for _, key := range pulse.Spend.Keys {
 		spent[key.Key] = key.Spent
 	}
 	for name, key := range current.Keys {
-		used(budget.KeyScope, name, spent[name], key.DailyBudget)
+		used(budget.Key, name, spent[name], key.DailyBudget)
 	}
 }
 

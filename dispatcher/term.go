@@ -33,11 +33,11 @@ type term struct {
 	timer    *time.Timer
 	timerAt  time.Time
 
-	gauged   *policy.Policy             // the one that the gauges' labels come from
-	sent     int                        // grants since the last pulse
-	returned map[string]string          // the worker that gave a job's grant back, and may have its body ready
-	inherits map[attempt.AttemptID]bool // earlier terms' attempts that have been reported on
-	unowned  map[attempt.AttemptID]bool // holds that no worker owned at the last look
+	gauged   *policy.Policy      // the one that the gauges' labels come from
+	sent     int                 // grants since the last pulse
+	returned map[string]string   // the worker that gave a job's grant back, and may have its body ready
+	inherits map[attempt.ID]bool // earlier terms' attempts that have been reported on
+	unowned  map[attempt.ID]bool // holds that no worker owned at the last look
 }
 
 func (d *Dispatcher) campaign(ctx context.Context) {
@@ -89,7 +89,7 @@ func (d *Dispatcher) endTerm() *term {
 func (d *Dispatcher) beginTermLocked(now time.Time, held *lease.Lease) {
 	d.term = &term{
 		lease: held, coreTime: now, timer: time.AfterFunc(time.Hour, func() { d.apply(func(time.Time) {}) }),
-		ended: make(chan struct{}), returned: map[string]string{}, inherits: map[attempt.AttemptID]bool{},
+		ended: make(chan struct{}), returned: map[string]string{}, inherits: map[attempt.ID]bool{},
 	}
 	if d.ledLast { // a stall cost us the lease, and we know more than our last pulse said
 		d.models = d.core.Pulse(now).Models
@@ -138,7 +138,7 @@ func (d *Dispatcher) keepTime(ctx context.Context) {
 				return
 			}
 			d.callRollLocked(now)
-			_ = bus.Loads.Publish(nc, d.loadLocked(now, struct{}{}))
+			_ = bus.QueueCounts.Publish(nc, d.loadLocked(now, struct{}{}))
 			if ticks%4 == 0 {
 				d.pulseLocked(now)
 			}

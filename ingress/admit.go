@@ -98,7 +98,7 @@ func (in *Ingress) enqueue(a *admission, body []byte) *apierror.Problem {
 	job := a.job
 	if !job.Async {
 		// The box is there before the job, whose answer can overtake the store's acknowledgement.
-		if a.box = in.office.Open(job.ID, func(head work.Head) { in.abandon(job, head) }); a.box != nil {
+		if a.box = in.office.Open(job.ID, func(head work.AnswerHead) { in.abandon(job, head) }); a.box != nil {
 			job.ReplyTo = in.cfg.ID
 		}
 	}
@@ -114,7 +114,7 @@ func (in *Ingress) enqueue(a *admission, body []byte) *apierror.Problem {
 	switch {
 	case err != nil:
 		if job.Digest == "" && !broker.IsFull(err) {
-			in.cancelLater(job.ID, store.Ending(notAccepted)) // it may be stored after all, with nobody to want it
+			in.cancelLater(job.ID, store.ResultOf(notAccepted)) // it may be stored after all, with nobody to want it
 		}
 		return in.storeDown(err)
 	case earlier != nil:
@@ -128,7 +128,7 @@ func checkRepeat(job, earlier *store.Record) *apierror.Problem {
 	if earlier.Digest == job.Digest && earlier.Endpoint == job.Endpoint {
 		return nil
 	}
-	return apierror.Problemf(apierror.IdempotencyConflict, "This Idempotency-Key was used for another request. Send the same body, or use a new key.")
+	return apierror.Newf(apierror.IdempotencyConflict, "This Idempotency-Key was used for another request. Send the same body, or use a new key.")
 }
 
 // storeContext bounds a wait for the store: briefly if NATS is out of reach, and with more time for a large body.
@@ -145,5 +145,5 @@ func (in *Ingress) storeDown(err error) *apierror.Problem {
 	if broker.IsFull(err) {
 		cause = "has no room left on its disk"
 	}
-	return apierror.Problemf(apierror.StoreUnavailable, "Sluice's store (NATS JetStream) %s. Try again shortly.", cause).After(2 * time.Second)
+	return apierror.Newf(apierror.StoreUnavailable, "Sluice's store (NATS JetStream) %s. Try again shortly.", cause).After(2 * time.Second)
 }

@@ -16,7 +16,7 @@ const pollEvery = 2 * time.Second
 // await waits for a job's finished record, for as long as patience allows each
 // time it is asked. When that is no time at all, it returns the job as it stands.
 func (in *Ingress) await(ctx context.Context, job *store.Record, patience func() time.Duration) (*store.Record, *apierror.Problem) {
-	if job.End != nil {
+	if job.Result != nil {
 		return job, nil
 	}
 	notice := make(chan struct{}, 1)
@@ -32,7 +32,7 @@ func (in *Ingress) await(ctx context.Context, job *store.Record, patience func()
 	defer func() { _ = sub.Unsubscribe() }() // fails only if the connection has closed
 	for {
 		job, problem := in.fetch(ctx, job.ID)
-		if problem != nil || job.End != nil {
+		if problem != nil || job.Result != nil {
 			return job, problem
 		}
 		wait := patience()
@@ -65,12 +65,12 @@ func (in *Ingress) join(ctx context.Context, x *exchange, job *store.Record, max
 	switch {
 	case problem != nil:
 		return problem
-	case job.End == nil:
-		return apierror.Problemf(apierror.QueueTimeout,
+	case job.Result == nil:
+		return apierror.Newf(apierror.QueueTimeout,
 			"The job of this Idempotency-Key is still queued after %s (max_wait). Repeat the request later, or GET /v1/jobs/%s.",
 			maxWait, job.ID).After(5 * time.Second)
 	}
-	if job.End.Problem != nil {
+	if job.Result.Problem != nil {
 		x.forbidRetry() // a retry with this key would get the same
 	}
 	return in.replay(ctx, x, job)

@@ -20,12 +20,12 @@ const (
 )
 
 func tooLarge(most int64) *apierror.Problem {
-	return apierror.Problemf(apierror.RequestTooLarge, "The request body is larger than %d bytes. Send less, or raise queue.max_body.", most)
+	return apierror.Newf(apierror.RequestTooLarge, "The request body is larger than %d bytes. Send less, or raise queue.max_body.", most)
 }
 
 func (d *httpDoor) readBody(ctx context.Context, most int64, room allowance) (body []byte, release func(), problem *apierror.Problem) {
 	if encoding := d.r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
-		return nil, nil, apierror.Problemf(apierror.InvalidRequest, "The body is compressed (Content-Encoding: %.20s). Send it as plain JSON.", encoding)
+		return nil, nil, apierror.Newf(apierror.InvalidRequest, "The body is compressed (Content-Encoding: %.20s). Send it as plain JSON.", encoding)
 	}
 	size := d.r.ContentLength
 	if size > most {
@@ -81,10 +81,10 @@ func (d *httpDoor) readUpTo(body []byte, size int64) ([]byte, *apierror.Problem)
 		case errors.Is(err, io.EOF):
 			return body, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, apierror.Problemf(apierror.RequestTimeout,
+			return nil, apierror.Newf(apierror.RequestTimeout,
 				"The request body arrived too slowly. Send it with no pause of %s, at %d KB a second or more.", sendTimeout, slowestSender>>10)
 		case err != nil:
-			return nil, apierror.Problemf(apierror.InvalidRequest, "The request body broke off: %v.", err)
+			return nil, apierror.Newf(apierror.InvalidRequest, "The request body broke off: %v.", err)
 		}
 	}
 	return body, nil

@@ -44,9 +44,9 @@ func (x *exchange) authenticate(state *control.State) *apierror.Problem {
 		x.owner.Key = x.key.Name
 		return nil
 	case bearer == "" && apiKey == "":
-		return apierror.Problemf(apierror.InvalidAPIKey, "No API key was given. Send your Sluice key as `Authorization: Bearer KEY` or `x-api-key: KEY`.")
+		return apierror.Newf(apierror.InvalidAPIKey, "No API key was given. Send your Sluice key as `Authorization: Bearer KEY` or `x-api-key: KEY`.")
 	default:
-		return apierror.Problemf(apierror.InvalidAPIKey, "This API key is unknown or has been revoked. Use a Sluice key, not the provider's.")
+		return apierror.Newf(apierror.InvalidAPIKey, "This API key is unknown or has been revoked. Use a Sluice key, not the provider's.")
 	}
 }
 

@@ -16,22 +16,22 @@ const (
 )
 
 var (
-	hungUp      = apierror.Problemf(apierror.JobCancelled, "The job was cancelled because its caller hung up.")
-	notAccepted = apierror.Problemf(apierror.JobCancelled, "The job was cancelled because its caller was told that it could not be stored.")
-	deleted     = apierror.Problemf(apierror.JobCancelled, "The job was cancelled by its owner.")
+	hungUp      = apierror.Newf(apierror.JobCancelled, "The job was cancelled because its caller hung up.")
+	notAccepted = apierror.Newf(apierror.JobCancelled, "The job was cancelled because its caller was told that it could not be stored.")
+	deleted     = apierror.Newf(apierror.JobCancelled, "The job was cancelled by its owner.")
 )
 
 // abandon cancels a job whose caller is out of reach, unless a repeat may still come for its result.
 // The head is that of the reply so far.
-func (in *Ingress) abandon(job *store.Record, head work.Head) {
+func (in *Ingress) abandon(job *store.Record, head work.AnswerHead) {
 	if !job.Kept() {
-		end := store.Ending(hungUp)
+		end := store.ResultOf(hungUp)
 		end.Model, end.Attempts, end.Waited = head.Model, head.Attempts, head.Waited
 		in.cancelLater(job.ID, end)
 	}
 }
 
-func (in *Ingress) cancelLater(id string, end store.End) {
+func (in *Ingress) cancelLater(id string, end store.Result) {
 	in.cancellations.start(mostCancellations, func() {
 		ctx, cancel := context.WithTimeout(in.life, cancelPatience)
 		defer cancel()
@@ -41,8 +41,8 @@ func (in *Ingress) cancelLater(id string, end store.End) {
 	})
 }
 
-func (in *Ingress) cancel(ctx context.Context, job *store.Record, end store.End) error {
-	if job.End != nil {
+func (in *Ingress) cancel(ctx context.Context, job *store.Record, end store.Result) error {
+	if job.Result != nil {
 		return nil
 	}
 	if end.Attempts == 0 {

@@ -144,7 +144,7 @@ func (x *exchange) forbidRetry() { x.header().Set("X-Should-Retry", "false") }
 func sendJSON[T any](x *exchange, status int, value T) *apierror.Problem {
 	body, err := json.Marshal(value)
 	if err != nil {
-		return apierror.Problemf(apierror.StoreUnavailable, "The answer could not be written: %v.", err)
+		return apierror.Newf(apierror.StoreUnavailable, "The answer could not be written: %v.", err)
 	}
 	x.header().Set("Content-Type", jsonType)
 	x.send(status, body)
@@ -160,7 +160,7 @@ func parseWait(name, text string) (time.Duration, *apierror.Problem) {
 		wait, err = time.ParseDuration(text + "s")
 	}
 	if err != nil || wait < 0 {
-		return 0, apierror.Problemf(apierror.InvalidRequest, "%s must be a duration such as 30s or 5m, not %.40q.", name, text)
+		return 0, apierror.Newf(apierror.InvalidRequest, "%s must be a duration such as 30s or 5m, not %.40q.", name, text)
 	}
 	return wait, nil
 }

@@ -86,9 +86,9 @@ func noRoute(answer http.Header, r *http.Request) *apierror.Problem {
 	}
 	if len(methods) > 0 && !slices.Contains(methods, r.Method) {
 		answer.Set("Allow", strings.Join(methods, ", "))
-		return apierror.Problemf(apierror.MethodNotAllowed, "%.100q takes %s, not %.20s.", r.URL.Path, strings.Join(methods, " or "), r.Method)
+		return apierror.Newf(apierror.MethodNotAllowed, "%.100q takes %s, not %.20s.", r.URL.Path, strings.Join(methods, " or "), r.Method)
 	}
-	return apierror.Problemf(apierror.RouteNotFound,
+	return apierror.Newf(apierror.RouteNotFound,
 		"There is no route %.100q. Chat is at /v1/chat/completions: OpenAI clients need a base URL that ends in /v1, Anthropic clients one that does not.",
 		r.URL.Path)
 }
@@ -113,7 +113,7 @@ func (d *httpDoor) guard(p *policy.Policy) *apierror.Problem {
 	}
 	browser := origin != "" || site != "" || strings.HasPrefix(d.r.UserAgent(), "Mozilla/")
 	if foreign || browser && !p.AllowAnonymous && !broker.IsLoopback(d.r.Host) {
-		return apierror.Problemf(apierror.CrossSite, "This API has no keys, so it refuses requests from other sites' pages. Call it from a backend, or add keys to the policy.")
+		return apierror.Newf(apierror.CrossSite, "This API has no keys, so it refuses requests from other sites' pages. Call it from a backend, or add keys to the policy.")
 	}
 	return nil
 }
@@ -123,7 +123,7 @@ func (d *httpDoor) arguments() (arguments, *apierror.Problem) {
 	args := arguments{ID: d.r.PathValue("id"), Wait: query.Get("wait"), After: query.Get("after"), User: query.Get("user")}
 	var err error
 	if args.Limit, err = strconv.Atoi("0" + query.Get("limit")); err != nil {
-		return args, apierror.Problemf(apierror.InvalidRequest, "limit must be a whole number, not %.40q.", query.Get("limit"))
+		return args, apierror.Newf(apierror.InvalidRequest, "limit must be a whole number, not %.40q.", query.Get("limit"))
 	}
 	return args, nil
 }

@@ -75,7 +75,7 @@ func Start(ctx context.Context, cfg Config) (_ *Ingress, err error) {
 	in.callers, in.endCallers = context.WithCancelCause(in.life)
 	in.subs.Add(in.office.Subscribe(cfg.Conn.NATS))
 	cfg.Shortcuts.Replies.Open(cfg.ID, in.office.Deliver)
-	in.subs.Add(bus.Loads.Subscribe(cfg.Conn.NATS, in.room.hear))
+	in.subs.Add(bus.QueueCounts.Subscribe(cfg.Conn.NATS, in.room.hear))
 	in.room.refresh(ctx)
 	if in.nats, err = in.openNATS(); err != nil {
 		in.subs.Close()

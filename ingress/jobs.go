@@ -90,7 +90,7 @@ func (in *Ingress) cancelJob(ctx context.Context, x *exchange) *apierror.Problem
 	}
 	storeCtx, cancel := in.storeContext(ctx, 0)
 	defer cancel()
-	if err := in.cancel(storeCtx, job, store.Ending(deleted)); err != nil {
+	if err := in.cancel(storeCtx, job, store.ResultOf(deleted)); err != nil {
 		return in.storeDown(err)
 	}
 	if job, problem = in.fetch(ctx, job.ID); problem != nil { // it may have finished first
@@ -102,7 +102,7 @@ func (in *Ingress) cancelJob(ctx context.Context, x *exchange) *apierror.Problem
 func (in *Ingress) listJobs(ctx context.Context, x *exchange) *apierror.Problem {
 	cursor, err := strconv.ParseUint("0"+x.args.After, 10, 63)
 	if err != nil {
-		return apierror.Problemf(apierror.InvalidRequest, `after must be the "next" of an earlier page, not %.40q.`, x.args.After)
+		return apierror.Newf(apierror.InvalidRequest, `after must be the "next" of an earlier page, not %.40q.`, x.args.After)
 	}
 	limit := min(x.args.Limit, largestPage)
 	if limit <= 0 {
@@ -144,7 +144,7 @@ func (in *Ingress) ownJob(ctx context.Context, x *exchange) (*store.Record, *api
 }
 
 func jobNotFound(id string) *apierror.Problem {
-	return apierror.Problemf(apierror.JobNotFound,
+	return apierror.Newf(apierror.JobNotFound,
 		"You have no job %.60q. Ask with the key and X-User-Id that made it; a result is kept only for keep_results.", id)
 }
 
@@ -191,7 +191,7 @@ func (in *Ingress) sendJob(ctx context.Context, x *exchange, status int, job *st
 
 func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jobView, *apierror.Problem) {
 	view := jobView{ID: job.ID, Object: "job", Model: job.Model, CreatedAt: job.Created.Unix()}
-	end := job.End
+	end := job.Result
 	if end == nil {
 		place := in.place(ctx, job.ID)
 		if view.Status, view.Position = place.Status, place.Position; place.Status == work.Queued && place.ETA >= 0 {
@@ -199,7 +199,7 @@ func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jo
 		}
 		return view, nil
 	}
-	view.Status, view.Model, view.Cost = end.Result, end.ModelOr(job.Model), new(end.Cost.USD())
+	view.Status, view.Model, view.Cost = end.JobStatus, end.ModelOr(job.Model), new(end.Cost.USD())
 	if end.Problem != nil {
 		view.Result = &resultView{end.Problem.HTTPStatus(), dialect.For(job.Endpoint).ErrorBody(end.Problem)}
 		return view, nil //nolint:nilerr // the job's failure is this answer's content
@@ -216,13 +216,13 @@ func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jo
 }
 
 // place asks where a job stands. One that no dispatcher has seen yet is at the back.
-func (in *Ingress) place(ctx context.Context, id string) status.Place {
+func (in *Ingress) place(ctx context.Context, id string) status.JobProgress {
 	if in.room.hasDispatcher() {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
-		if place, err := bus.AskPlace.Ask(ctx, in.cfg.Conn.NATS, id); err == nil && place.Status != "" {
+		if place, err := bus.AskJobProgress.Ask(ctx, in.cfg.Conn.NATS, id); err == nil && place.Status != "" {
 			return place
 		}
 	}
-	return status.Place{Status: work.Queued, Position: max(1, in.room.Jobs()), ETA: -1}
+	return status.JobProgress{Status: work.Queued, Position: max(1, in.room.Jobs()), ETA: -1}
 }

@@ -62,5 +62,5 @@ func (a allowance) take(ctx context.Context, size int64, patience time.Duration)
 		}
 		own.Release(size)
 	}
-	return nil, apierror.Problemf(apierror.QueueFull, "Too many large requests or answers are passing at once. Try again shortly.").After(5 * time.Second)
+	return nil, apierror.Newf(apierror.QueueFull, "Too many large requests or answers are passing at once. Try again shortly.").After(5 * time.Second)
 }

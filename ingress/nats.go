@@ -90,7 +90,7 @@ func (d *natsDoors) handle(r route, request micro.Request) {
 		d.in.serve(ctx, r, header, door)
 	})
 	if !started {
-		newExchange(r.endpoint, header, door).refuse(apierror.Problemf(apierror.QueueFull,
+		newExchange(r.endpoint, header, door).refuse(apierror.Newf(apierror.QueueFull,
 			"%d calls are waiting on this Sluice process. Try again shortly, or send Prefer: respond-async.", mostNATSCalls).After(5 * time.Second))
 	}
 }
@@ -139,7 +139,7 @@ func (d *natsDoor) readBody(ctx context.Context, most int64, room allowance) ([]
 
 func (d *natsDoor) arguments() (args arguments, problem *apierror.Problem) {
 	if len(bytes.TrimSpace(d.body)) > 0 && json.Unmarshal(d.body, &args) != nil {
-		problem = apierror.Problemf(apierror.InvalidRequest, `The body must be a JSON object such as {"id": "job_…", "wait": "30s"} or {"after": "…", "limit": 100}.`)
+		problem = apierror.Newf(apierror.InvalidRequest, `The body must be a JSON object such as {"id": "job_…", "wait": "30s"} or {"after": "…", "limit": 100}.`)
 	}
 	return args, problem
 }

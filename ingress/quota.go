@@ -68,18 +68,18 @@ func (in *Ingress) budgets(ctx context.Context, x *exchange) ([]budgetView, *api
 	}
 	ctx, cancel := context.WithTimeout(ctx, 4*askTimeout)
 	defer cancel()
-	accounts, err := bus.AskAccounts.Ask(ctx, in.cfg.Conn.NATS, x.owner)
+	accounts, err := bus.AskBalances.Ask(ctx, in.cfg.Conn.NATS, x.owner)
 	if err != nil {
-		return nil, apierror.Problemf(apierror.StoreUnavailable, "No dispatcher is active to tell what has been spent. Try again shortly.").After(2 * time.Second)
+		return nil, apierror.Newf(apierror.StoreUnavailable, "No dispatcher is active to tell what has been spent. Try again shortly.").After(2 * time.Second)
 	}
 	reset := x.policy.Budget.Reset(time.Now())
-	add := func(scope budget.Scope, limit policy.Money, a budget.Account) {
+	add := func(scope budget.Scope, limit policy.Money, a budget.Balance) {
 		if limit > 0 {
 			views = append(views, budgetView{scope, limit.USD(), a.Spent.USD(), a.Held.USD(), max(0, limit-a.Spent-a.Held).USD(), reset})
 		}
 	}
-	add(budget.UserScope, x.tier.DailyBudget, accounts.User)
-	add(budget.KeyScope, keyBudget, accounts.Key)
-	add(budget.SystemScope, x.policy.Budget.Daily, accounts.System)
+	add(budget.User, x.tier.DailyBudget, accounts.User)
+	add(budget.Key, keyBudget, accounts.Key)
+	add(budget.System, x.policy.Budget.Daily, accounts.System)
 	return views, nil
 }

@@ -93,10 +93,10 @@ func (x *exchange) deliver(mail mailbox.Mail) (*apierror.Problem, error) {
 
 // replay answers from a finished record.
 func (in *Ingress) replay(ctx context.Context, x *exchange, job *store.Record) *apierror.Problem {
-	mail := mailbox.Mail{Head: job.End.Head, Last: true}
-	if job.End.Problem == nil {
+	mail := mailbox.Mail{Head: job.Result.AnswerHead, Last: true}
+	if job.Result.Problem == nil {
 		var problem *apierror.Problem
-		if !job.End.HasAnswer {
+		if !job.Result.HasAnswer {
 			return answerLost()
 		}
 		if mail.Data, problem = in.storedAnswer(ctx, x, job); problem != nil {
@@ -130,7 +130,7 @@ func endsSoon(box *mailbox.Box) bool {
 // gone is what to say to a caller whose context has ended, in case they still listen.
 func gone(ctx context.Context) *apierror.Problem {
 	if errors.Is(context.Cause(ctx), errShutdown) {
-		return apierror.Problemf(apierror.StoreUnavailable, "This Sluice process is shutting down. Send the request again.").After(time.Second)
+		return apierror.Newf(apierror.StoreUnavailable, "This Sluice process is shutting down. Send the request again.").After(time.Second)
 	}
 	return hungUp
 }

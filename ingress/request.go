@@ -42,7 +42,7 @@ func (x *exchange) newJob(raw []byte) (*store.Record, []byte, *apierror.Problem)
 		Model: strings.Clone(cmp.Or(request.Model, x.policy.DefaultModel)), Async: prefersAsync(x.request),
 	}}
 	if job.Async && job.Stream {
-		return nil, nil, apierror.Problemf(apierror.InvalidRequest, `An async job is not streamed. Leave out "stream": true, or Prefer: respond-async.`)
+		return nil, nil, apierror.Newf(apierror.InvalidRequest, `An async job is not streamed. Leave out "stream": true, or Prefer: respond-async.`)
 	}
 	problem = cmp.Or(x.checkModel(job), x.setMaxWait(job), x.setID(job, raw), x.setForward(job))
 	return job, request.Body, problem
@@ -67,19 +67,19 @@ func validModelName(name string) bool {
 func (x *exchange) checkModel(job *store.Record) *apierror.Problem {
 	switch {
 	case job.Model == "":
-		return apierror.Problemf(apierror.InvalidRequest, `The request names no "model", and there is no default_model. GET /v1/models lists them.`)
+		return apierror.Newf(apierror.InvalidRequest, `The request names no "model", and there is no default_model. GET /v1/models lists them.`)
 	case !validModelName(job.Model) || x.policy.Model(job.Model) == nil:
 		return modelNotFound(job.Model)
 	case !x.mayUse(job.Model):
-		return apierror.Problemf(apierror.ModelNotAllowed, "This key may not use the model %q. It may use: %s.", job.Model, strings.Join(x.key.Models, ", "))
+		return apierror.Newf(apierror.ModelNotAllowed, "This key may not use the model %q. It may use: %s.", job.Model, strings.Join(x.key.Models, ", "))
 	}
 	chain := x.policy.Chain(job.Model, job.Endpoint.API())
 	if len(chain) == 0 {
-		return apierror.Problemf(apierror.ModelNotFound,
+		return apierror.Newf(apierror.ModelNotFound,
 			"The model %q is not served on the %s API. Use another API, or add %[2]s to its provider's api list.", job.Model, job.Endpoint.API())
 	}
-	if !slices.ContainsFunc(chain, func(name string) bool { return job.Size.Fits(x.policy.Model(name)) }) {
-		return apierror.Problemf(apierror.RequestTooLarge,
+	if !slices.ContainsFunc(chain, func(name string) bool { return slices.ContainsFunc(x.policy.Model(name).Targets, job.Size.Fits) }) {
+		return apierror.Newf(apierror.RequestTooLarge,
 			"The request comes to about %d tokens, which is more than a minute's allowance (tpm) of %s. Send less at a time, or raise tpm.",
 			job.Size.Input+job.Size.Output*job.Size.Choices, strings.Join(chain, ", "))
 	}
@@ -87,7 +87,7 @@ func (x *exchange) checkModel(job *store.Record) *apierror.Problem {
 }
 
 func modelNotFound(name string) *apierror.Problem {
-	return apierror.Problemf(apierror.ModelNotFound, "There is no model %.100q. GET /v1/models lists those that you can use.", name)
+	return apierror.Newf(apierror.ModelNotFound, "There is no model %.100q. GET /v1/models lists those that you can use.", name)
 }
 
 func (x *exchange) setMaxWait(job *store.Record) *apierror.Problem {
@@ -110,7 +110,7 @@ func (x *exchange) setID(job *store.Record, raw []byte) *apierror.Problem {
 		return nil
 	}
 	if len(key) > longestIdempotencyKey {
-		return apierror.Problemf(apierror.InvalidRequest, "Idempotency-Key is longer than %d bytes. A UUID will do.", longestIdempotencyKey)
+		return apierror.Newf(apierror.InvalidRequest, "Idempotency-Key is longer than %d bytes. A UUID will do.", longestIdempotencyKey)
 	}
 	sum := sha256.Sum256(raw)
 	job.ID, job.Digest = store.IdempotentID(x.owner, key), hex.EncodeToString(sum[:16])
@@ -137,11 +137,11 @@ func (x *exchange) setForward(job *store.Record) *apierror.Problem {
 	for _, name := range names {
 		for _, value := range x.request[name] {
 			if size += len(name) + len(value); size > mostForwarded {
-				return apierror.Problemf(apierror.InvalidRequest, "The anthropic-* and trace headers come to more than %d bytes. Send fewer.", mostForwarded)
+				return apierror.Newf(apierror.InvalidRequest, "The anthropic-* and trace headers come to more than %d bytes. Send fewer.", mostForwarded)
 			}
 			// The provider's client would refuse it, and that would count against the provider.
 			if !headerLine.MatchString(name + ":" + value) {
-				return apierror.Problemf(apierror.InvalidRequest, "The header %.60q must be printable ASCII.", name)
+				return apierror.Newf(apierror.InvalidRequest, "The header %.60q must be printable ASCII.", name)
 			}
 			job.Forward = append(job.Forward, store.Header{Name: name, Value: value})
 		}

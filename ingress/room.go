@@ -37,7 +37,7 @@ type room struct {
 
 func newRoom(conn *broker.Conn, jobs *store.Jobs) *room { return &room{conn: conn, jobs: jobs} }
 
-func (r *room) hear(load status.Load) {
+func (r *room) hear(load status.QueueCounts) {
 	r.SetLoad(load)
 	r.heard.Store(new(time.Now()))
 }
@@ -68,7 +68,7 @@ func (r *room) refresh(ctx context.Context) {
 		r.SetSize(size, included, r.hasDispatcher())
 	}
 	if r.hasDispatcher() {
-		if load, err := bus.AskLoad.Ask(ctx, r.conn.NATS, struct{}{}); err == nil {
+		if load, err := bus.AskQueueCounts.Ask(ctx, r.conn.NATS, struct{}{}); err == nil {
 			r.hear(load)
 		}
 	}

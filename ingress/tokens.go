@@ -62,7 +62,7 @@ func (in *Ingress) takeTokens(ctx context.Context, x *exchange) *apierror.Proble
 func (x *exchange) rateLimited(id bucket.ID, verdict bucket.Verdict) *apierror.Problem {
 	x.setRateLimit(id, verdict.Level)
 	wait := verdict.Wait - x.tier.Wait
-	return apierror.Problemf(apierror.RateLimitExceeded, "This %s may send %d requests at once and %g a second. Please try again in %ss.",
+	return apierror.Newf(apierror.RateLimitExceeded, "This %s may send %d requests at once and %g a second. Please try again in %ss.",
 		id.Scope(), id.Burst, id.Rate, seconds(wait)).After(wait)
 }
 

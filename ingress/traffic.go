@@ -50,11 +50,11 @@ func (t *traffic) take() status.Traffic {
 	return report
 }
 
-func ranked(counts map[work.Owner]int) []status.UserLoad {
-	loads := make([]status.UserLoad, 0, len(counts))
+func ranked(counts map[work.Owner]int) []status.OwnerCount {
+	loads := make([]status.OwnerCount, 0, len(counts))
 	for owner, n := range counts {
-		loads = append(loads, status.UserLoad{Owner: owner, Jobs: n})
+		loads = append(loads, status.OwnerCount{Owner: owner, Jobs: n})
 	}
-	slices.SortFunc(loads, func(a, b status.UserLoad) int { return cmp.Compare(b.Jobs, a.Jobs) })
+	slices.SortFunc(loads, func(a, b status.OwnerCount) int { return cmp.Compare(b.Jobs, a.Jobs) })
 	return loads
 }

@@ -48,14 +48,14 @@ func (w *waiter) look(ctx context.Context) (again time.Duration, problem *apierr
 	case err != nil && time.Since(w.failingSince) < storePatience:
 		return time.Second, nil
 	case err != nil:
-		w.in.abandon(w.job, work.Head{})
+		w.in.abandon(w.job, work.AnswerHead{})
 		return 0, w.in.storeDown(err)
-	case job.End != nil && (w.box.Stirred() || !w.finished):
+	case job.Result != nil && (w.box.Stirred() || !w.finished):
 		w.finished = true
 		return replyGrace, nil
-	case job.End != nil && w.spoke && job.End.Problem == nil:
+	case job.Result != nil && w.spoke && job.Result.Problem == nil:
 		return 0, answerLost()
-	case job.End != nil:
+	case job.Result != nil:
 		return 0, w.in.replay(ctx, w.exchange, job)
 	}
 	w.failingSince = time.Time{}
@@ -77,7 +77,7 @@ func (w *waiter) expire(ctx context.Context, job *store.Record) {
 	if running, _ := bus.AskRunning.Ask(askCtx, w.in.cfg.Conn.NATS, job.ID); running || w.spoke {
 		return
 	}
-	end := store.Ending(apierror.Problemf(apierror.QueueTimeout,
+	end := store.ResultOf(apierror.Newf(apierror.QueueTimeout,
 		"The job waited %s (max_wait) and no dispatcher is active. Try again, or send Prefer: respond-async to let it wait longer.",
 		job.MaxWait).After(5 * time.Second))
 	end.Waited = job.MaxWait
@@ -88,6 +88,6 @@ func (w *waiter) expire(ctx context.Context, job *store.Record) {
 }
 
 func answerLost() *apierror.Problem {
-	return apierror.Problemf(apierror.StoreUnavailable,
+	return apierror.Newf(apierror.StoreUnavailable,
 		"The job finished, but its answer was lost on the way here. Send it again; with an Idempotency-Key, answers are stored.").After(time.Second)
 }

@@ -57,7 +57,7 @@ func (n *Node) serveAdmin(listener net.Listener) error {
 		return nil
 	}
 	handler, err := admin.New(admin.Config{
-		Conn: n.conn, Control: n.Control, Book: n.book, Token: n.cfg.Settings.AdminToken,
+		Conn: n.conn, Control: n.Control, Spend: n.spend, Token: n.cfg.Settings.AdminToken,
 		Ready: n.ready, Metrics: n.metrics.Handler(), Log: n.cfg.Log,
 	})
 	if err != nil {

@@ -54,7 +54,7 @@ type Node struct {
 	metrics *metrics.Metrics
 	conn    *broker.Conn
 	jobs    *store.Jobs
-	book    *spend.Book
+	spend   *spend.Writer
 
 	ingress        atomic.Pointer[ingress.Ingress]
 	worker         *worker.Worker
@@ -138,13 +138,13 @@ func (n *Node) openStores(ctx context.Context) (err error) {
 	if n.jobs, err = store.Open(ctx, n.conn, n.metrics, log); err != nil {
 		return err
 	}
-	if n.book, err = spend.Open(ctx, n.conn, log); err != nil {
+	if n.spend, err = spend.Open(ctx, n.conn, log); err != nil {
 		return err
 	}
 	n.closers = append(n.closers, func() {
 		ctx, cancel := context.WithTimeout(context.Background(), flushPatience)
 		defer cancel()
-		if err := n.book.Close(ctx); err != nil {
+		if err := n.spend.Close(ctx); err != nil {
 			log.Error("some spend was not stored", "error", err)
 		}
 	})
@@ -175,7 +175,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Dispatcher) { // first, so that it hears the other roles' first words
 		d, err := dispatcher.New(ctx, dispatcher.Config{
 			ID: n.id, Conn: n.conn, Shortcuts: shortcuts,
-			Jobs: n.jobs, Book: n.book, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err
@@ -186,7 +186,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Worker) {
 		n.worker, err = worker.Start(worker.Config{
 			ID: n.id, Slots: s.WorkerSlots, Conn: n.conn, Shortcuts: shortcuts,
-			Jobs: n.jobs, Book: n.book, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err

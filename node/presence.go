@@ -18,7 +18,7 @@ const presenceEvery = 500 * time.Millisecond
 // announce tells the other processes that this one is alive, and at the end that it is not.
 func (n *Node) announce(ctx context.Context) error {
 	host, _ := os.Hostname() // only for people to read
-	presence := status.Presence{ID: n.id, Host: host, PID: os.Getpid(), Version: version.String(), Roles: n.cfg.Settings.Roles}
+	presence := status.Process{ID: n.id, Host: host, PID: os.Getpid(), Version: version.String(), Roles: n.cfg.Settings.Roles}
 	for {
 		state := n.Control.State()
 		presence.Uptime, presence.Draining = time.Since(n.born), n.draining.Load()
@@ -26,7 +26,7 @@ func (n *Node) announce(ctx context.Context) error {
 		if in := n.ingress.Load(); in != nil {
 			presence.Traffic = in.Traffic()
 		}
-		_ = bus.Presences.Publish(n.conn.NATS, presence) // there is another soon, or silence says the same
+		_ = bus.ProcessStatuses.Publish(n.conn.NATS, presence) // there is another soon, or silence says the same
 		setFlag(n.metrics.PolicyValid, state.FileError == "")
 		setFlag(n.metrics.NATSConnected, n.conn.NATS.IsConnected())
 		if presence.Gone {

@@ -32,11 +32,11 @@ type call struct {
 	cancel context.CancelCauseFunc
 	spoke  atomic.Bool
 	job    *store.Record
-	model  *policy.Model
+	target *policy.Target
 }
 
-func (c *call) describe() attempt.Call {
-	described := attempt.Call{Attempt: c.grant.Attempt, Job: c.grant.Job, Spoke: c.spoke.Load()}
+func (c *call) describe() attempt.Running {
+	described := attempt.Running{Attempt: c.grant.Attempt, Job: c.grant.Job, Spoke: c.spoke.Load()}
 	if c.grant.OtherModel {
 		described.Fallback = c.grant.Model
 	}
@@ -52,7 +52,7 @@ func (c *call) run(ctx context.Context) attempt.Outcome {
 	body, err := c.load(ctx)
 	switch {
 	case errors.Is(err, errBodyLost):
-		return c.fail(apierror.Problemf(apierror.StoreUnavailable, "The store has lost this job's request, as a power cut can make it. Send it again."))
+		return c.fail(apierror.Newf(apierror.StoreUnavailable, "The store has lost this job's request, as a power cut can make it. Send it again."))
 	case errors.Is(err, store.ErrNotFound) || errors.Is(context.Cause(ctx), errUnwanted):
 		return c.unsent(attempt.Outcome{Verdict: attempt.Stopped})
 	case err != nil:
@@ -61,13 +61,15 @@ func (c *call) run(ctx context.Context) attempt.Outcome {
 	defer func() { body.release() }()
 
 	current := c.policy()
-	if c.model = current.Model(c.grant.Model); c.model == nil {
+	model := current.Model(c.grant.Model)
+	if model == nil {
 		failure := &attempt.Failure{Message: "a worker's policy has no such model; give every process the same policy"}
 		return c.unsent(attempt.Outcome{Verdict: attempt.Faulted, Failure: failure})
 	}
+	c.target = model.Target(c.grant.Target)
 	prepared, err := c.provider.Prepare(c.request(current, body.data))
 	if err != nil {
-		return c.fail(apierror.Problemf(apierror.InvalidRequest, "The request cannot be sent to %s: %v.", c.grant.Model, err))
+		return c.fail(apierror.Newf(apierror.InvalidRequest, "The request cannot be sent to %s: %v.", c.grant.Model, err))
 	}
 	if !c.mayStillSend(c.grant) {
 		body = c.bodies.park(body)
@@ -78,7 +80,7 @@ func (c *call) run(ctx context.Context) attempt.Outcome {
 
 // fail ends a job that can never be sent, unless it has finished meanwhile.
 func (c *call) fail(problem *apierror.Problem) attempt.Outcome {
-	if _, err := c.cfg.Jobs.Withdraw(c.life, c.job, store.Ending(problem), nil, c.policy().Queue.KeepResults); err != nil {
+	if _, err := c.cfg.Jobs.Withdraw(c.life, c.job, store.ResultOf(problem), nil, c.policy().Queue.KeepResults); err != nil {
 		return c.giveBack()
 	}
 	return c.unsent(attempt.Outcome{Verdict: attempt.Stopped})
@@ -95,7 +97,7 @@ func (c *call) load(ctx context.Context) (request body, err error) {
 	if c.job, err = get(ctx, c.grant.Job); err != nil {
 		return body{}, err
 	}
-	if c.job.End != nil {
+	if c.job.Result != nil {
 		return body{}, store.ErrNotFound
 	}
 	if request, err = c.bodies.load(ctx, c.job); errors.Is(err, store.ErrNotFound) {
@@ -107,7 +109,7 @@ func (c *call) load(ctx context.Context) (request body, err error) {
 func (c *call) request(current *policy.Policy, body []byte) provider.Request {
 	request := provider.Request{
 		Endpoint: c.job.Endpoint, Body: body, Stream: c.job.Stream, Size: c.job.Size,
-		Name: c.grant.Model, Model: c.model, Resume: c.grant.Resume,
+		Name: c.grant.Model, Target: c.target, Resume: c.grant.Resume,
 	}
 	if len(c.job.Forward) > 0 {
 		request.Header = http.Header{}
@@ -129,7 +131,7 @@ func (c *call) send(ctx context.Context, prepared *provider.Call) attempt.Outcom
 	result := prepared.Do(ctx, reply.stream)
 	outcome := attempt.Outcome{
 		Verdict: result.Verdict, Took: time.Since(sent), Usage: result.Usage, Spoke: result.Spoke,
-		Cost:    c.model.Price.Cost(result.Usage.Input, result.Usage.Cached, result.Usage.Output),
+		Cost:    c.target.Price.Cost(result.Usage.Input, result.Usage.Cached, result.Usage.Output),
 		Failure: result.Failure, Limit: result.Limit, Blameless: result.Blameless,
 	}
 	if result.Resume != nil && c.canCarry(result.Resume) {
@@ -165,7 +167,7 @@ func (c *call) settle(outcome attempt.Outcome) {
 	if outcome.Usage == (work.Usage{}) && c.grant.Hold == 0 {
 		return
 	}
-	stored := c.cfg.Book.Write(c.settlement(outcome))
+	stored := c.cfg.Spend.Write(c.settlement(outcome))
 	if c.grant.Hold > 0 || outcome.Cost > 0 && c.job.Kept() {
 		select {
 		case <-stored:
@@ -192,13 +194,13 @@ func (c *call) giveBack() attempt.Outcome {
 // unsent frees the money that was held for a call that never left.
 func (c *call) unsent(outcome attempt.Outcome) attempt.Outcome {
 	if c.grant.Hold > 0 {
-		c.cfg.Book.Write(c.settlement(outcome))
+		c.cfg.Spend.Write(c.settlement(outcome))
 	}
 	return outcome
 }
 
 func (c *call) observe(outcome attempt.Outcome, firstToken time.Duration) {
-	m, model := c.cfg.Metrics, c.model.Name
+	m, model := c.cfg.Metrics, c.target.Model
 	m.Attempts.WithLabelValues(model, string(outcome.Verdict)).Inc()
 	m.ProviderDuration.WithLabelValues(model).Observe(outcome.Took.Seconds())
 	m.Tokens.WithLabelValues(model, "input").Add(float64(outcome.Usage.Input))

@@ -19,7 +19,7 @@ const mostKeptStream = 64 << 20
 type reply struct {
 	*call
 
-	head work.Head
+	head work.AnswerHead
 	next int
 
 	kept     []byte
@@ -27,7 +27,7 @@ type reply struct {
 }
 
 func (c *call) newReply() *reply {
-	r := &reply{call: c, head: work.Head{Model: c.grant.Model, Attempts: c.grant.Number, Waited: c.grant.Waited}}
+	r := &reply{call: c, head: work.AnswerHead{Model: c.grant.Model, Attempts: c.grant.Number, Waited: c.grant.Waited}}
 	if c.grant.Resume != nil {
 		r.next = c.grant.Resume.NextSeq
 		c.spoke.Store(true)
@@ -72,9 +72,9 @@ func (r *reply) finish(result provider.Result, cost policy.Money) error {
 		r.head.Status, r.head.ContentType = result.Status, result.ContentType
 		last.Head, last.Data, answer = &r.head, result.Body, result.Body
 	}
-	end := store.End{Head: r.head, Result: work.Succeeded, Cost: r.grant.Spent + cost, By: r.grant.Attempt.String()}
+	end := store.Result{AnswerHead: r.head, JobStatus: work.Succeeded, Cost: r.grant.Spent + cost, By: r.grant.Attempt.String()}
 	if result.Verdict == attempt.Refused {
-		end.Result = work.Failed
+		end.JobStatus = work.Failed
 	}
 	// On a cluster a plain answer is stored too, for a caller whose node dies with the reply on it.
 	end.HasAnswer = r.job.Kept() && !r.overflow || r.cfg.Conn.Replicas > 1 && !r.head.Streamed

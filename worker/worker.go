@@ -41,7 +41,7 @@ type Config struct {
 	Conn      *broker.Conn
 	Shortcuts *bus.Shortcuts
 	Jobs      *store.Jobs
-	Book      *spend.Book
+	Spend     *spend.Writer
 	Control   *control.Control
 	Metrics   *metrics.Metrics
 	Log       *slog.Logger
@@ -62,7 +62,7 @@ type Worker struct {
 	beating sync.WaitGroup
 
 	mu         sync.Mutex
-	running    map[attempt.AttemptID]*call
+	running    map[attempt.ID]*call
 	epoch      uint64
 	epochHeard time.Time
 	draining   bool
@@ -72,7 +72,7 @@ type Worker struct {
 func Start(cfg Config) (*Worker, error) {
 	w := &Worker{
 		cfg: cfg, provider: provider.NewClient(cfg.Slots), bodies: newBodies(cfg.Jobs),
-		born: time.Now(), running: map[attempt.AttemptID]*call{},
+		born: time.Now(), running: map[attempt.ID]*call{},
 	}
 	w.life, w.end = context.WithCancelCause(context.Background())
 	nc := cfg.Conn.NATS
@@ -145,7 +145,7 @@ func (w *Worker) mayStillSend(grant attempt.Grant) bool {
 	return grant.Attempt.Epoch >= w.epoch && w.clock() <= grant.SendBy
 }
 
-func (w *Worker) stop(id attempt.AttemptID) {
+func (w *Worker) stop(id attempt.ID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if c, ok := w.running[id]; ok {
@@ -189,7 +189,7 @@ func (w *Worker) answerRollCall(epoch uint64) {
 
 func (w *Worker) beat() {
 	w.mu.Lock()
-	beat := attempt.Beat{Worker: w.cfg.ID, Clock: w.clock(), Epoch: w.epoch, Slots: w.cfg.Slots}
+	beat := attempt.Heartbeat{Worker: w.cfg.ID, Clock: w.clock(), Epoch: w.epoch, Slots: w.cfg.Slots}
 	if w.draining {
 		beat.Slots = 0
 	}
@@ -197,7 +197,7 @@ func (w *Worker) beat() {
 		beat.Running = append(beat.Running, c.describe())
 	}
 	w.mu.Unlock()
-	_ = bus.Beats.Publish(w.cfg.Conn.NATS, beat) // the next one says it all again
+	_ = bus.Heartbeats.Publish(w.cfg.Conn.NATS, beat) // the next one says it all again
 }
 
 func (w *Worker) listModels(struct{}) ([]string, bool) {

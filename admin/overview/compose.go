@@ -19,21 +19,21 @@ const maxListed = 20
 // Setting is what the process that draws the picture knows for itself.
 type Setting struct {
 	Policy    *policy.Policy
-	Pauses    []work.Target
+	Pauses    []work.Selector
 	Connected bool // to NATS
 }
 
 func (s Setting) modelPaused(name string) bool {
 	wild := s.Policy.Models[name] == nil
-	return slices.Contains(s.Pauses, work.Target{Model: name}) || (wild && slices.Contains(s.Pauses, work.Target{Model: policy.Wildcard}))
+	return slices.Contains(s.Pauses, work.Selector{Model: name}) || (wild && slices.Contains(s.Pauses, work.Selector{Model: policy.Wildcard}))
 }
 
 // Status returns the picture as it is now.
 func (r *Recorder) Status(now time.Time, set Setting) Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := Status{Rates: r.ratesLocked(now), Models: []Model{}, Pauses: append([]work.Target{}, set.Pauses...)}
-	var pulse status.Pulse // a stale one would pass the past off as the present
+	s := Status{Rates: r.ratesLocked(now), Models: []Model{}, Pauses: append([]work.Selector{}, set.Pauses...)}
+	var pulse status.Dispatcher // a stale one would pass the past off as the present
 	if !r.pulseAt.IsZero() && now.Sub(r.pulseAt) <= silentAfter {
 		pulse = r.pulse
 		s.Rates.Limit = r.pace.limit(pulse.Models, set)
@@ -76,7 +76,7 @@ func (r *Recorder) spendPerHourLocked(now time.Time) float64 {
 	return 0
 }
 
-func model(m status.ModelState, paused bool) Model {
+func model(m status.Model, paused bool) Model {
 	view := Model{
 		Name: m.Name, Provider: m.Provider, Breaker: m.Breaker, RPM: round(m.RPM),
 		OpenFor: round(m.OpenFor.Seconds()), ThrottledFor: round(m.ThrottledFor.Seconds()),
@@ -104,7 +104,7 @@ func (m Model) rank() int {
 }
 
 func spend(now time.Time, today status.Spend, p *policy.Policy) *Spend {
-	account := func(o work.Owner, a budget.Account, budget policy.Money) Account {
+	account := func(o work.Owner, a budget.Balance, budget policy.Money) Account {
 		return Account{o, a.Spent.USD(), a.Held.USD(), budget.USD()}
 	}
 	s := &Spend{
@@ -120,12 +120,12 @@ func spend(now time.Time, today status.Spend, p *policy.Policy) *Spend {
 			budget = key.DailyBudget
 		}
 		// A small spender still matters when it is near its own budget.
-		if a := account(spender.Owner, spender.Account, budget); i < maxListed || a.Used() >= nearlySpent {
+		if a := account(spender.Owner, spender.Balance, budget); i < maxListed || a.Used() >= nearlySpent {
 			s.Keys = append(s.Keys, a)
 		}
 	}
 	for _, spender := range today.Users {
-		s.Users = append(s.Users, account(spender.Owner, spender.Account, 0))
+		s.Users = append(s.Users, account(spender.Owner, spender.Balance, 0))
 	}
 	return s
 }
@@ -148,7 +148,7 @@ func (w weights) add(o work.Owner, more weight) {
 }
 
 // heaviestLocked joins what callers offer with what they have queued: one that is refused at its bucket shows only in the first.
-func (r *Recorder) heaviestLocked(now time.Time, load status.Load, pauses []work.Target) (keys, users []Caller) {
+func (r *Recorder) heaviestLocked(now time.Time, load status.QueueCounts, pauses []work.Selector) (keys, users []Caller) {
 	byKey, byUser := weights{}, weights{}
 	from, to := r.settled(now, callerSeconds)
 	recentFrom, _ := r.settled(now, rateSeconds)
@@ -174,7 +174,7 @@ func (r *Recorder) heaviestLocked(now time.Time, load status.Load, pauses []work
 	return byKey.heaviest(pauses), byUser.heaviest(pauses)
 }
 
-func (w weights) heaviest(pauses []work.Target) []Caller {
+func (w weights) heaviest(pauses []work.Selector) []Caller {
 	// The present counts as if it had lasted the minute, so that a new flood leads the list at once.
 	score := func(o work.Owner) float64 { return max(w[o].recent*callerSeconds, w[o].minute) + w[o].jobs }
 	owners := slices.SortedFunc(maps.Keys(w), func(a, b work.Owner) int {
@@ -184,7 +184,7 @@ func (w weights) heaviest(pauses []work.Target) []Caller {
 	for _, o := range owners[:min(len(owners), maxListed)] {
 		callers = append(callers, Caller{
 			Key: o.Key, User: o.User, Offered: round(w[o].recent), LastMinute: int(math.Round(w[o].minute)), Jobs: int(w[o].jobs),
-			Paused: slices.Contains(pauses, work.Target{Key: o.Key, User: o.User}),
+			Paused: slices.Contains(pauses, work.Selector{Key: o.Key, User: o.User}),
 		})
 	}
 	return callers

@@ -39,8 +39,8 @@ type system struct {
 	overview.Setting
 
 	now       time.Time
-	pulse     *status.Pulse
-	processes []status.Presence
+	pulse     *status.Dispatcher
+	processes []status.Process
 }
 
 func healthy(t *testing.T) *system {
@@ -51,8 +51,8 @@ func healthy(t *testing.T) *system {
 	}
 	return &system{
 		Recorder: overview.NewRecorder(noon), Setting: overview.Setting{Policy: p, Connected: true}, now: noon,
-		pulse: &status.Pulse{Process: "d", Models: []status.ModelState{{Name: "a", Breaker: status.Closed, RPM: 6000, Running: 1}}},
-		processes: []status.Presence{
+		pulse: &status.Dispatcher{Process: "d", Models: []status.Model{{Name: "a", Breaker: status.Closed, RPM: 6000, Running: 1}}},
+		processes: []status.Process{
 			{ID: "i", PID: 1, Host: "h", Roles: []string{"ingress"}, Policy: p.Digest},
 			{ID: "d", PID: 2, Host: "h", Roles: []string{"dispatcher"}, Policy: p.Digest},
 			{ID: "w", PID: 3, Host: "h", Roles: []string{"worker"}, Policy: p.Digest},
@@ -75,16 +75,16 @@ func (s *system) run(seconds int) overview.Status {
 	return s.Status(s.now, s.Setting)
 }
 
-func (s *system) offer(refused int, users ...status.UserLoad) {
+func (s *system) offer(refused int, users ...status.OwnerCount) {
 	traffic := status.Traffic{Refused: refused, Busiest: users}
 	for _, user := range users {
 		traffic.Offered += user.Jobs
 	}
-	traffic.Keys = []status.UserLoad{{Owner: shop, Jobs: traffic.Offered}}
+	traffic.Keys = []status.OwnerCount{{Owner: shop, Jobs: traffic.Offered}}
 	s.processes[0].Traffic = traffic
 }
 
-func load(o work.Owner, jobs int) status.UserLoad { return status.UserLoad{Owner: o, Jobs: jobs} }
+func load(o work.Owner, jobs int) status.OwnerCount { return status.OwnerCount{Owner: o, Jobs: jobs} }
 
 func wantFinding(t *testing.T, name string, got overview.Finding, want string) {
 	t.Helper()
@@ -111,7 +111,7 @@ func tell(t *testing.T, finding func(overview.Status) overview.Finding, stories 
 
 func TestWhoIsFlooding(t *testing.T) {
 	queue := func(s *system, holder work.Owner) {
-		s.pulse.Queued, s.pulse.DrainTime, s.pulse.Load.Heaviest = 1000, 10*time.Second, []status.UserLoad{load(holder, 900)}
+		s.pulse.Queued, s.pulse.DrainTime, s.pulse.Load.Heaviest = 1000, 10*time.Second, []status.OwnerCount{load(holder, 900)}
 	}
 	tell(t, func(s overview.Status) overview.Finding { return s.Traffic }, []story{
 		{"one busy user within the limit", func(s *system) { s.offer(0, load(ann, 40)) }, "ok: Nobody is flooding"},
@@ -122,7 +122,7 @@ func TestWhoIsFlooding(t *testing.T) {
 		{"rotating ids", func(s *system) {
 			s.offer(100, load(bot, 60), load(ann, 60), load(work.Owner{Key: "shop", User: "c"}, 60))
 		}, "critical: Key “shop” is flooding"},
-		{"paused", func(s *system) { s.offer(90, load(bot, 95)); s.Pauses = []work.Target{{Key: "shop", User: "bot"}} },
+		{"paused", func(s *system) { s.offer(90, load(bot, 95)); s.Pauses = []work.Selector{{Key: "shop", User: "bot"}} },
 			"warning: User “bot” of key “shop” is flooding. It is paused."},
 		{"everyone refused for want of budget", func(s *system) { s.offer(40, load(ann, 40)); s.pulse.Spend.System.Spent = 50 * policy.Dollar },
 			"ok: Nobody is flooding"},
@@ -139,7 +139,7 @@ func TestWhatIsDown(t *testing.T) {
 		{"the only worker, killed", func(s *system) { s.processes = s.processes[:2] }, "critical: No worker is heard"},
 		{"one of two workers, killed", func(s *system) { s.processes[2].ID = "w2" }, "warning: Process 3 on h has gone silent"},
 		{"one of two workers, stopped", func(s *system) {
-			s.Presence(s.now, status.Presence{ID: "w", Gone: true})
+			s.Presence(s.now, status.Process{ID: "w", Gone: true})
 			s.processes[2].ID = "w2"
 		}, "ok: Nothing is down"},
 		{"a model, which matters more than a policy", func(s *system) { s.pulse.Models[0].Breaker, s.processes[0].Policy = status.Open, "x" },
@@ -157,7 +157,7 @@ func TestWhatItCosts(t *testing.T) {
 		{"no dispatcher", func(s *system) { s.pulse = nil }, "unknown: Spend is unknown"},
 		{"all of it", func(s *system) { s.pulse.Spend.System.Spent = 50 * policy.Dollar }, "critical: $50.00 of $50.00 spent today. The budget is used up"},
 		{"most of a key's", func(s *system) {
-			s.pulse.Spend.Keys = []status.Spender{{Owner: shop, Account: budget.Account{Spent: 17 * policy.Dollar}}}
+			s.pulse.Spend.Keys = []status.Spender{{Owner: shop, Balance: budget.Balance{Spent: 17 * policy.Dollar}}}
 		}, "warning: $0.00 of $50.00 spent today. The budget resets in 12 h. Key “shop” has used 85% of its $20.00."},
 	})
 
@@ -171,26 +171,26 @@ func TestWhatItCosts(t *testing.T) {
 }
 
 func TestTheLimitCountsWhatIsSharedOnce(t *testing.T) {
-	busy := func(name string, rpm float64) status.ModelState {
-		return status.ModelState{Name: name, RPM: rpm, Queued: 1}
+	busy := func(name string, rpm float64) status.Model {
+		return status.Model{Name: name, RPM: rpm, Queued: 1}
 	}
 	for name, c := range map[string]struct {
-		models []status.ModelState
+		models []status.Model
 		want   float64
 	}{
-		"one account":          {[]status.ModelState{busy("a", 6000), busy("b", 6000)}, 100},
-		"only its limit":       {[]status.ModelState{busy("a", 0)}, 100},
-		"slowed by 429s":       {[]status.ModelState{busy("a", 3000)}, 50},
-		"two accounts":         {[]status.ModelState{busy("a", 6000), busy("x", 600)}, 110},
-		"names of a wildcard":  {[]status.ModelState{busy("x", 600), busy("y", 600)}, 10},
-		"a paused model":       {[]status.ModelState{busy("a", 6000), busy("held", 600)}, 100},
-		"an idle fallback":     {[]status.ModelState{busy("a", 6000), {Name: "spare"}}, 100},
-		"an open breaker":      {[]status.ModelState{{Name: "a", RPM: 6000, Queued: 1, Breaker: status.Open}, busy("x", 600)}, 10},
-		"a model without one":  {[]status.ModelState{busy("a", 6000), busy("spare", 0)}, math.Inf(1)},
-		"before the first job": {[]status.ModelState{{Name: "a", RPM: 6000}, {Name: "x", RPM: 600}}, 110},
+		"one account":          {[]status.Model{busy("a", 6000), busy("b", 6000)}, 100},
+		"only its limit":       {[]status.Model{busy("a", 0)}, 100},
+		"slowed by 429s":       {[]status.Model{busy("a", 3000)}, 50},
+		"two accounts":         {[]status.Model{busy("a", 6000), busy("x", 600)}, 110},
+		"names of a wildcard":  {[]status.Model{busy("x", 600), busy("y", 600)}, 10},
+		"a paused model":       {[]status.Model{busy("a", 6000), busy("held", 600)}, 100},
+		"an idle fallback":     {[]status.Model{busy("a", 6000), {Name: "spare"}}, 100},
+		"an open breaker":      {[]status.Model{{Name: "a", RPM: 6000, Queued: 1, Breaker: status.Open}, busy("x", 600)}, 10},
+		"a model without one":  {[]status.Model{busy("a", 6000), busy("spare", 0)}, math.Inf(1)},
+		"before the first job": {[]status.Model{{Name: "a", RPM: 6000}, {Name: "x", RPM: 600}}, 110},
 	} {
 		s := healthy(t)
-		s.pulse.Models, s.Pauses = c.models, []work.Target{{Model: "held"}}
+		s.pulse.Models, s.Pauses = c.models, []work.Selector{{Model: "held"}}
 		got := math.Inf(1)
 		if limit := s.run(2).Rates.Limit; limit != nil {
 			got = *limit

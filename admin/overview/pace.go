@@ -19,11 +19,11 @@ type pace struct {
 }
 
 type activity struct {
-	state    status.ModelState
+	state    status.Model
 	lastBusy time.Time
 }
 
-func (p *pace) observe(now time.Time, models []status.ModelState) {
+func (p *pace) observe(now time.Time, models []status.Model) {
 	next := make(map[string]activity, len(models))
 	for _, m := range models {
 		before := p.models[m.Name]
@@ -39,7 +39,7 @@ func (p *pace) observe(now time.Time, models []status.ModelState) {
 }
 
 // limit returns calls a second, or nil for no limit. A limit that several names share counts once.
-func (p *pace) limit(models []status.ModelState, set Setting) *float64 {
+func (p *pace) limit(models []status.Model, set Setting) *float64 {
 	byEntry := map[*policy.Model]float64{} // every name under the wildcard has the same entry
 	for _, m := range models {
 		inUse := p.lastBusy.Sub(p.models[m.Name].lastBusy) <= inUseFor

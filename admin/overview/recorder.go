@@ -35,7 +35,7 @@ type Recorder struct {
 	mu        sync.Mutex
 	seconds   [historySeconds]second // a ring, by the number of seconds since started
 	callers   [callerSeconds + 2]callerCounts
-	pulse     status.Pulse
+	pulse     status.Dispatcher
 	pulseAt   time.Time
 	pace      pace
 	processes map[string]sighting
@@ -60,7 +60,7 @@ type callerCounts struct {
 }
 
 type sighting struct {
-	status.Presence
+	status.Process
 
 	at time.Time
 }
@@ -71,7 +71,7 @@ func NewRecorder(now time.Time) *Recorder {
 }
 
 // Pulse records a dispatcher's pulse.
-func (r *Recorder) Pulse(now time.Time, pulse status.Pulse, set Setting) {
+func (r *Recorder) Pulse(now time.Time, pulse status.Dispatcher, set Setting) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.pace.observe(now, pulse.Models)
@@ -85,7 +85,7 @@ func (r *Recorder) Pulse(now time.Time, pulse status.Pulse, set Setting) {
 }
 
 // Presence records a process's announcement.
-func (r *Recorder) Presence(now time.Time, p status.Presence) {
+func (r *Recorder) Presence(now time.Time, p status.Process) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.processes[p.ID] = sighting{p, now}
@@ -159,7 +159,7 @@ func (r *Recorder) History(now time.Time) History {
 	return h
 }
 
-func expectedWait(p status.Pulse) *float64 {
+func expectedWait(p status.Dispatcher) *float64 {
 	if p.DrainTime < 0 {
 		return nil
 	}

@@ -16,13 +16,13 @@ type Status struct {
 
 	Rates Rates `json:"rates"`
 	// Queue and Spend are nil, and Models is empty, while no dispatcher is heard.
-	Queue     *Queue        `json:"queue"`
-	Spend     *Spend        `json:"spend"`
-	Models    []Model       `json:"models"`
-	Keys      []Caller      `json:"keys"`
-	Users     []Caller      `json:"users"`
-	Pauses    []work.Target `json:"pauses"`
-	Processes []Process     `json:"processes"`
+	Queue     *Queue          `json:"queue"`
+	Spend     *Spend          `json:"spend"`
+	Models    []Model         `json:"models"`
+	Keys      []Caller        `json:"keys"`
+	Users     []Caller        `json:"users"`
+	Pauses    []work.Selector `json:"pauses"`
+	Processes []Process       `json:"processes"`
 }
 
 // Level is how much a Finding matters.
@@ -42,7 +42,7 @@ type Finding struct {
 	Title  string `json:"title"`
 	Detail string `json:"detail"`
 	// Suspect is whom an operator would pause to stop it.
-	Suspect *work.Target `json:"suspect,omitempty"`
+	Suspect *work.Selector `json:"suspect,omitempty"`
 }
 
 // Rates are calls a second, over the last five seconds.

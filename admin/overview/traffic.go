@@ -100,14 +100,14 @@ func culprit(s Status, total float64, part func(Caller) float64) (Caller, bool) 
 			continue
 		}
 		top := slices.MaxFunc(callers, func(a, b Caller) int { return cmp.Compare(part(a), part(b)) })
-		if part(top) >= blameShare*total && top.target() != (work.Target{}) {
+		if part(top) >= blameShare*total && top.target() != (work.Selector{}) {
 			return top, true
 		}
 	}
 	return Caller{}, false
 }
 
-func (c Caller) target() work.Target { return work.Target{Key: c.Key, User: c.User} }
+func (c Caller) target() work.Selector { return work.Selector{Key: c.Key, User: c.User} }
 
 func flow(r Rates) string {
 	if r.Refused > 0 {

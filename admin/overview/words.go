@@ -40,7 +40,7 @@ func Short(text string, length int) string {
 func quote(name string) string { return "“" + Short(name, 48) + "”" }
 
 // Describe names a target, as in: user “bob” of key “shop”.
-func Describe(t work.Target) string {
+func Describe(t work.Selector) string {
 	switch {
 	case t.Model != "":
 		return "model " + quote(t.Model)

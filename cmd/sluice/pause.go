@@ -19,7 +19,7 @@ func pauseCommand() *cobra.Command {
 	target := takesTarget(cmd)
 	cancel := cmd.Flags().Bool("cancel", false, "also cancel the jobs that it has queued")
 	return usesAdminAPI(cmd, func(client *admin.Client, _ []string) (admin.Paused, error) {
-		return client.Pause(cmd.Context(), admin.Pause{Target: *target, Cancel: *cancel})
+		return client.Pause(cmd.Context(), admin.Pause{Selector: *target, Cancel: *cancel})
 	}, terminal.Paused)
 }
 
@@ -30,14 +30,14 @@ func resumeCommand() *cobra.Command {
 		Example: "  sluice resume user spam-bot --key shop",
 	}
 	target := takesTarget(cmd)
-	return usesAdminAPI(cmd, func(client *admin.Client, _ []string) (work.Target, error) {
+	return usesAdminAPI(cmd, func(client *admin.Client, _ []string) (work.Selector, error) {
 		return client.Resume(cmd.Context(), *target)
 	}, terminal.Resumed)
 }
 
 // takesTarget returns the target that the command's arguments will name.
-func takesTarget(cmd *cobra.Command) *work.Target {
-	var target work.Target
+func takesTarget(cmd *cobra.Command) *work.Selector {
+	var target work.Selector
 	cmd.Flags().StringVar(&target.Key, "key", "", "`name` of the key that the user calls with")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		fields := map[string]*string{"model": &target.Model, "key": &target.Key, "user": &target.User}

@@ -63,7 +63,7 @@ type Problem struct {
 }
 
 // Newf makes a Problem.
-func Problemf(code Code, format string, args ...any) *Problem {
+func Newf(code Code, format string, args ...any) *Problem {
 	return &Problem{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 

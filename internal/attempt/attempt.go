@@ -11,24 +11,25 @@ import (
 )
 
 // ID names one grant, for ever.
-type AttemptID struct {
+type ID struct {
 	Epoch uint64 `json:"e"` // the lease under which it was made
 	N     uint64 `json:"n"`
 }
 
-func (id AttemptID) String() string {
+func (id ID) String() string {
 	return strconv.FormatUint(id.Epoch, 10) + "." + strconv.FormatUint(id.N, 10)
 }
 
 // Grant lets a worker make one attempt at a job.
 type Grant struct {
-	Attempt AttemptID     `json:"attempt"`
+	Attempt ID            `json:"attempt"`
 	Job     string        `json:"job"`
-	Model   string        `json:"model"`           // a name from the job's chain
-	Number  int           `json:"number"`          // 1 for the job's first call to any provider
-	Waited  time.Duration `json:"waited"`          // the job's time in the queue so far
-	Spent   policy.Money  `json:"spent,omitempty"` // by its earlier attempts
-	Hold    policy.Money  `json:"hold,omitempty"`  // stored in the ledger, for the worker to settle
+	Model   string        `json:"model"`            // a name from the job's chain
+	Target  string        `json:"target,omitempty"` // the name of one of that model's targets
+	Number  int           `json:"number"`           // 1 for the job's first call to any provider
+	Waited  time.Duration `json:"waited"`           // the job's time in the queue so far
+	Spent   policy.Money  `json:"spent,omitempty"`  // by its earlier attempts
+	Hold    policy.Money  `json:"hold,omitempty"`   // stored in the ledger, for the worker to settle
 	// OtherModel says that Model is not the one that the job asked for.
 	OtherModel bool `json:"other_model,omitempty"`
 	// SendBy is the reading of the worker's own clock after which it gives the grant back.
@@ -76,7 +77,7 @@ const (
 
 // Outcome is a worker's report of one attempt.
 type Outcome struct {
-	Attempt AttemptID     `json:"attempt"`
+	Attempt ID            `json:"attempt"`
 	Job     string        `json:"job"`
 	Verdict Verdict       `json:"verdict"`
 	Took    time.Duration `json:"took,omitempty"`
@@ -109,18 +110,18 @@ type Limit struct {
 }
 
 // Heartbeat is a worker's heartbeat. It puts right whatever a lost grant or outcome left wrong.
-type Beat struct {
+type Heartbeat struct {
 	Worker  string        `json:"worker"`
 	Clock   time.Duration `json:"clock"` // the worker's monotonic clock
 	Epoch   uint64        `json:"epoch"` // the newest lease that it knows
 	Slots   int           `json:"slots"` // 0 while it drains
-	Running []Call        `json:"running,omitempty"`
+	Running []Running     `json:"running,omitempty"`
 }
 
 // Running is an attempt that a worker is making.
-type Call struct {
-	Attempt  AttemptID `json:"a"`
-	Job      string    `json:"j"`
-	Fallback string    `json:"f,omitempty"` // the model, unless it is the job's own
-	Spoke    bool      `json:"s,omitempty"`
+type Running struct {
+	Attempt  ID     `json:"a"`
+	Job      string `json:"j"`
+	Fallback string `json:"f,omitempty"` // the model, unless it is the job's own
+	Spoke    bool   `json:"s,omitempty"`
 }

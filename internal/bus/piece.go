@@ -16,9 +16,9 @@ func Replies(ingress string) string { return Prefix + "reply." + ingress + "." }
 
 // Piece is one message of a reply. Pieces are numbered, because NATS may lose one.
 type Piece struct {
-	From attempt.AttemptID // zero when no attempt speaks: the job expired, say
+	From attempt.ID // zero when no attempt speaks: the job expired, say
 	Seq  int
-	Head *work.Head // on the first piece of an attempt, and on a failure
+	Head *work.AnswerHead // on the first piece of an attempt, and on a failure
 	Data []byte
 	More bool // Data stops short of a whole answer or event
 	Last bool
@@ -83,6 +83,6 @@ func ReadPiece(frame []byte) (Piece, error) {
 	if headLen == 0 {
 		return p, nil
 	}
-	p.Head = new(work.Head)
+	p.Head = new(work.AnswerHead)
 	return p, json.Unmarshal(frame[:headLen], p.Head)
 }

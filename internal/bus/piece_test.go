@@ -37,8 +37,8 @@ func frames(t *testing.T, p bus.Piece) (frames [][]byte) {
 
 func TestPieceRoundTrips(t *testing.T) {
 	sent := bus.Piece{
-		From: attempt.AttemptID{Epoch: 300, N: 1 << 40}, Seq: 129, Data: []byte("\x00data"), Last: true,
-		Head: &work.Head{Model: "โมเดล", Waited: time.Second, Problem: apierror.Problemf(apierror.QueueFull, "full").After(time.Minute)},
+		From: attempt.ID{Epoch: 300, N: 1 << 40}, Seq: 129, Data: []byte("\x00data"), Last: true,
+		Head: &work.AnswerHead{Model: "โมเดล", Waited: time.Second, Problem: apierror.Newf(apierror.QueueFull, "full").After(time.Minute)},
 	}
 	frame := frames(t, sent)[0]
 	if got, err := bus.ReadPiece(frame); err != nil || !reflect.DeepEqual(got, sent) {
@@ -52,7 +52,7 @@ func TestPieceRoundTrips(t *testing.T) {
 }
 
 func TestLargePieceTravelsInNumberedParts(t *testing.T) {
-	sent := bus.Piece{Seq: 5, Head: &work.Head{Status: 200}, Data: bytes.Repeat([]byte("0123456"), 300_000), Last: true}
+	sent := bus.Piece{Seq: 5, Head: &work.AnswerHead{Status: 200}, Data: bytes.Repeat([]byte("0123456"), 300_000), Last: true}
 	var data []byte
 	parts := frames(t, sent)
 	for i, frame := range parts {

@@ -20,11 +20,11 @@ const Prefix = "_SLUICE."
 
 // What is sent to whoever listens.
 const (
-	Presences = Topic[status.Presence](Prefix + "presence")
-	Beats     = Topic[attempt.Beat](Prefix + "beat")
-	Outcomes  = Topic[attempt.Outcome](Prefix + "outcome")
-	Loads     = Topic[status.Load](Prefix + "load")
-	Pulses    = Topic[status.Pulse](Prefix + "pulse")
+	ProcessStatuses    = Topic[status.Process](Prefix + "presence")
+	Heartbeats         = Topic[attempt.Heartbeat](Prefix + "beat")
+	Outcomes           = Topic[attempt.Outcome](Prefix + "outcome")
+	QueueCounts        = Topic[status.QueueCounts](Prefix + "load")
+	DispatcherStatuses = Topic[status.Dispatcher](Prefix + "pulse")
 	// Withdrawals names jobs that were ended from outside, for the worker that runs one to stop.
 	Withdrawals = Topic[string](Prefix + "withdrawn")
 	// RollCalls carries the active dispatcher's epoch. A worker answers a new one with a Beat.
@@ -33,11 +33,11 @@ const (
 
 // What the active dispatcher answers.
 const (
-	AskLoad     = Question[struct{}, status.Load](Prefix + "ask.load")
-	AskPlace    = Question[string, status.Place](Prefix + "ask.place")
-	AskAccounts = Question[work.Owner, budget.Accounts](Prefix + "ask.accounts")
+	AskQueueCounts = Question[struct{}, status.QueueCounts](Prefix + "ask.load")
+	AskJobProgress = Question[string, status.JobProgress](Prefix + "ask.place")
+	AskBalances    = Question[work.Owner, budget.Balances](Prefix + "ask.accounts")
 	// AskCancel cancels the queued jobs of a target, and answers how many they were.
-	AskCancel = Question[work.Target, int](Prefix + "ask.cancel")
+	AskCancel = Question[work.Selector, int](Prefix + "ask.cancel")
 )
 
 // What workers answer.
@@ -54,8 +54,8 @@ func Grants(worker string) Topic[attempt.Grant] {
 }
 
 // Stops is where a worker hears that an attempt is no longer wanted.
-func Stops(worker string) Topic[attempt.AttemptID] {
-	return Topic[attempt.AttemptID](Prefix + "stop." + worker)
+func Stops(worker string) Topic[attempt.ID] {
+	return Topic[attempt.ID](Prefix + "stop." + worker)
 }
 
 // Finishes is where those who wait on a stored result hear that it is there.

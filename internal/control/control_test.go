@@ -125,7 +125,7 @@ func TestRacingOperatorsLoseNothing(t *testing.T) {
 		wg.Go(func() {
 			_, err := processes[i%2].CreateKey(t.Context(), policy.Key{Name: "same"})
 			created[i] = err == nil
-			if err := processes[i%2].Pause(t.Context(), work.Target{Key: "shop", User: fmt.Sprint("a.*>\n", i)}); err != nil {
+			if err := processes[i%2].Pause(t.Context(), work.Selector{Key: "shop", User: fmt.Sprint("a.*>\n", i)}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -161,11 +161,11 @@ func TestOperatorMistakes(t *testing.T) {
 		"out of range":        create(policy.Key{Name: "a", Rate: -1}),
 		"in the policy file":  c.RevokeKey(ctx, "shop"),
 		`no key named "a"`:    c.RevokeKey(ctx, "a"),
-		"name either":         c.Pause(ctx, work.Target{Model: "m", Key: "shop"}),
-		"no model named":      c.Pause(ctx, work.Target{Model: "other"}),
-		`no key named "b"`:    c.Pause(ctx, work.Target{Key: "b"}),
-		"name the key":        c.Pause(ctx, work.Target{User: "u"}),
-		"not paused":          c.Resume(ctx, work.Target{Model: "m"}),
+		"name either":         c.Pause(ctx, work.Selector{Model: "m", Key: "shop"}),
+		"no model named":      c.Pause(ctx, work.Selector{Model: "other"}),
+		`no key named "b"`:    c.Pause(ctx, work.Selector{Key: "b"}),
+		"name the key":        c.Pause(ctx, work.Selector{User: "u"}),
+		"not paused":          c.Resume(ctx, work.Selector{Model: "m"}),
 	} {
 		if p, ok := errors.AsType[*apierror.Problem](err); !ok || p.Code != apierror.InvalidRequest || !strings.Contains(p.Message, want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -185,7 +185,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	_, err = kv.PutString(t.Context(), "state", `{"v":2,"keys":{}}`)
 	must(t, err)
 	_, openErr := control.Open(t.Context(), conn, parse(t, keyless), quiet)
-	for _, err := range []error{openErr, c.Pause(t.Context(), work.Target{Model: "m"})} {
+	for _, err := range []error{openErr, c.Pause(t.Context(), work.Selector{Model: "m"})} {
 		if !strings.Contains(fmt.Sprint(err), "upgrade") {
 			t.Errorf("got %v", err)
 		}
@@ -213,7 +213,7 @@ func TestFollowsChangesAfterNATSRestarts(t *testing.T) {
 			must(t, err)
 			t.Cleanup(server.Stop)
 
-			must(t, open(t, server, keyless).Pause(t.Context(), work.Target{Model: "m"}))
+			must(t, open(t, server, keyless).Pause(t.Context(), work.Selector{Model: "m"}))
 			await(t, c, func(s *control.State) bool { return len(s.Pauses) == 1 })
 			if s := c.State(); s.Keyless || (s.Authenticate(secret) != nil) != keepStore {
 				t.Errorf("got %+v", s)

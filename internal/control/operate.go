@@ -24,7 +24,7 @@ const (
 )
 
 func mistake(format string, args ...any) error {
-	return apierror.Problemf(apierror.InvalidRequest, format, args...)
+	return apierror.Newf(apierror.InvalidRequest, format, args...)
 }
 
 // CreateKey stores a key, and returns its secret, which cannot be had again. The key's Hash is ignored.
@@ -72,7 +72,7 @@ func (c *Control) RevokeKey(ctx context.Context, name string) error {
 }
 
 // Pause holds back the jobs of a model, a key or a user. Pausing twice is no mistake.
-func (c *Control) Pause(ctx context.Context, target work.Target) error {
+func (c *Control) Pause(ctx context.Context, target work.Selector) error {
 	if err := checkShape(target); err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (c *Control) Pause(ctx context.Context, target work.Target) error {
 }
 
 // Resume ends a pause.
-func (c *Control) Resume(ctx context.Context, target work.Target) error {
+func (c *Control) Resume(ctx context.Context, target work.Selector) error {
 	if err := checkShape(target); err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (c *Control) Resume(ctx context.Context, target work.Target) error {
 	})
 }
 
-func checkShape(t work.Target) error {
+func checkShape(t work.Selector) error {
 	switch {
 	case (t.Model == "") == (t.Key == "" && t.User == ""):
 		return mistake("name either a model, or a key, or a user with its key")
@@ -116,7 +116,7 @@ func checkShape(t work.Target) error {
 }
 
 // checkExists keeps a mistyped name from passing for a pause that works.
-func (s *State) checkExists(t work.Target) error {
+func (s *State) checkExists(t work.Selector) error {
 	switch {
 	case t.Model != "" && s.Policy.Model(t.Model) == nil:
 		return mistake("there is no model named %q: `sluice status` shows them", t.Model)
@@ -153,7 +153,7 @@ func (c *Control) change(ctx context.Context, edit func(r *record, retried bool)
 	if _, isProblem := errors.AsType[*apierror.Problem](err); err == nil || isProblem {
 		return err
 	}
-	return apierror.Problemf(apierror.StoreUnavailable, "the change is not confirmed, and may or may not be stored: %v", err)
+	return apierror.Newf(apierror.StoreUnavailable, "the change is not confirmed, and may or may not be stored: %v", err)
 }
 
 func (c *Control) store(ctx context.Context, r record, expected uint64) error {

@@ -15,10 +15,10 @@ const formatVersion = 1
 // record is all that operators have changed. It is stored as one value, replaced by compare-and-set,
 // so its limits are exact, nobody's text is part of a KV key, and nothing is left behind by a removal.
 type record struct {
-	Version int           `json:"v"`
-	Keyed   bool          `json:"keyed,omitempty"` // a key was created at some time
-	Keys    []storedKey   `json:"keys,omitempty"`
-	Pauses  []work.Target `json:"pauses,omitempty"`
+	Version int             `json:"v"`
+	Keyed   bool            `json:"keyed,omitempty"` // a key was created at some time
+	Keys    []storedKey     `json:"keys,omitempty"`
+	Pauses  []work.Selector `json:"pauses,omitempty"`
 }
 
 type storedKey struct {

@@ -14,7 +14,7 @@ import (
 type State struct {
 	// Policy is the file's, with the created keys added.
 	Policy *policy.Policy
-	Pauses []work.Target
+	Pauses []work.Selector
 	// Keyless is true only if the file has no keys and none was ever created:
 	// revoking the last key does not open the API.
 	Keyless bool

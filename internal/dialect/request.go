@@ -30,7 +30,7 @@ type Request struct {
 }
 
 func invalid(format string, args ...any) *apierror.Problem {
-	return apierror.Problemf(apierror.InvalidRequest, format, args...)
+	return apierror.Newf(apierror.InvalidRequest, format, args...)
 }
 
 // Read checks and measures a body. One in the shape of Responses that was posted to chat is translated.

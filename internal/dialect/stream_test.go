@@ -46,7 +46,7 @@ func TestReportedUsage(t *testing.T) {
 }
 
 func TestErrorsTakeEachAPIsForm(t *testing.T) {
-	problem := apierror.Problemf(apierror.BudgetExceeded, "spent")
+	problem := apierror.Newf(apierror.BudgetExceeded, "spent")
 	gemini := []byte("[{\n\"error\":{\"code\":400,\"message\":\"no\",\"status\":\"INVALID_ARGUMENT\"}}]")
 	for _, c := range []struct {
 		event       sse.Event

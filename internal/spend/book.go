@@ -24,7 +24,7 @@ const (
 )
 
 // Book is a process's way to the spend stream. It is safe for concurrent use.
-type Book struct {
+type Writer struct {
 	store *store
 	log   *slog.Logger
 	room  int // bytes in a batch
@@ -57,13 +57,13 @@ type sumKey struct {
 }
 
 // Open creates the stream and its buckets if they are missing. The Book must be closed.
-func Open(ctx context.Context, conn *broker.Conn, log *slog.Logger) (*Book, error) {
+func Open(ctx context.Context, conn *broker.Conn, log *slog.Logger) (*Writer, error) {
 	s, err := openStore(ctx, conn, log)
 	if err != nil {
 		return nil, err
 	}
 	writing, stop := context.WithCancel(context.WithoutCancel(ctx))
-	b := &Book{
+	b := &Writer{
 		store:   s,
 		log:     log,
 		room:    min(maxBatchBytes, int(conn.NATS.MaxPayload())),
@@ -77,7 +77,7 @@ func Open(ctx context.Context, conn *broker.Conn, log *slog.Logger) (*Book, erro
 
 // Write never blocks. It returns a channel that is closed once the entry is stored,
 // which is never if the Book is closed first. Holds and what follows them are stored in the order of the calls.
-func (b *Book) Write(e Entry) <-chan struct{} {
+func (b *Writer) Write(e Entry) <-chan struct{} {
 	urgent := !e.unheld() || e.Amount != 0
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -100,7 +100,7 @@ func mostBytes(e Entry) int {
 }
 
 // draftLocked returns the last draft, after starting a new one if need be.
-func (b *Book) draftLocked(bytes int) *draft {
+func (b *Writer) draftLocked(bytes int) *draft {
 	if n := len(b.backlog); n > 0 {
 		last := b.backlog[n-1]
 		if !last.sealed && last.bytes+bytes <= b.room {
@@ -114,14 +114,14 @@ func (b *Book) draftLocked(bytes int) *draft {
 	return d
 }
 
-func (b *Book) hurryLocked(d *draft) {
+func (b *Writer) hurryLocked(d *draft) {
 	if !d.due.IsZero() {
 		d.due = time.Time{}
 		b.wakeWriter()
 	}
 }
 
-func (b *Book) wakeWriter() {
+func (b *Writer) wakeWriter() {
 	select {
 	case b.wake <- struct{}{}:
 	default:
@@ -133,7 +133,7 @@ func (d *draft) add(e Entry) {
 		if e.empty() {
 			return
 		}
-		e.Attempt = attempt.AttemptID{} // nothing will look it up
+		e.Attempt = attempt.ID{} // nothing will look it up
 		key := sumKey{e.Owner, e.Model, e.At.Unix() / 60, e.Usage.Estimated}
 		if i, ok := d.sums[key]; ok {
 			sum := &d.lines[i]
@@ -147,7 +147,7 @@ func (d *draft) add(e Entry) {
 	d.bytes += mostBytes(e)
 }
 
-func (b *Book) writeAll(ctx context.Context) {
+func (b *Writer) writeAll(ctx context.Context) {
 	defer close(b.stopped)
 	writer := rand.Text()
 	for n := uint64(1); ; n++ {
@@ -169,7 +169,7 @@ func (b *Book) writeAll(ctx context.Context) {
 }
 
 // next waits until the oldest draft is due, and seals it. It returns nil if ctx ends first.
-func (b *Book) next(ctx context.Context) *draft {
+func (b *Writer) next(ctx context.Context) *draft {
 	for {
 		var due <-chan time.Time
 		b.mu.Lock()
@@ -193,7 +193,7 @@ func (b *Book) next(ctx context.Context) *draft {
 }
 
 // publish tries until the batch is stored, ctx ends or the connection is closed.
-func (b *Book) publish(ctx context.Context, batch batch) error {
+func (b *Writer) publish(ctx context.Context, batch batch) error {
 	if len(batch.Lines) == 0 {
 		return nil
 	}
@@ -213,7 +213,7 @@ func (b *Book) publish(ctx context.Context, batch batch) error {
 }
 
 // Close stores what was written, or gives up when ctx ends. It is safe to call twice.
-func (b *Book) Close(ctx context.Context) error {
+func (b *Writer) Close(ctx context.Context) error {
 	if stored := b.flush(); stored != nil {
 		select {
 		case <-stored:
@@ -237,7 +237,7 @@ func (b *Book) Close(ctx context.Context) error {
 }
 
 // flush makes the whole backlog due. It returns the channel of its last draft, or nil if there is none.
-func (b *Book) flush() <-chan struct{} {
+func (b *Writer) flush() <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.backlog) == 0 {

@@ -36,7 +36,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func open(t testing.TB, conn *broker.Conn) *Book {
+func open(t testing.TB, conn *broker.Conn) *Writer {
 	t.Helper()
 	b, err := Open(t.Context(), conn, quiet)
 	must(t, err)
@@ -44,10 +44,10 @@ func open(t testing.TB, conn *broker.Conn) *Book {
 	return b
 }
 
-func newBook(t testing.TB) *Book { return open(t, brokertest.Connect(t, brokertest.Start(t))) }
+func newBook(t testing.TB) *Writer { return open(t, brokertest.Connect(t, brokertest.Start(t))) }
 
 // run follows the stream until the test ends or stop is called.
-func run(t testing.TB, l *Ledger) (stop func()) {
+func run(t testing.TB, l *Follower) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -60,14 +60,14 @@ func run(t testing.TB, l *Ledger) (stop func()) {
 	return stop
 }
 
-func follow(t testing.TB, b *Book) *Ledger {
+func follow(t testing.TB, b *Writer) *Follower {
 	l := b.Follow(utc, func(work.Owner) {})
 	run(t, l)
 	must(t, l.CatchUp(t.Context()))
 	return l
 }
 
-func write(b *Book, entries ...Entry) {
+func write(b *Writer, entries ...Entry) {
 	var stored <-chan struct{}
 	for _, e := range entries {
 		stored = b.Write(e)
@@ -75,13 +75,13 @@ func write(b *Book, entries ...Entry) {
 	<-stored
 }
 
-func systemAccount(t *testing.T, l *Ledger, now time.Time) budget.Account {
+func systemAccount(t *testing.T, l *Follower, now time.Time) budget.Balance {
 	t.Helper()
 	must(t, l.CatchUp(t.Context()))
-	return l.Accounts(now, alice).System
+	return l.Balances(now, alice).System
 }
 
-func usage(t *testing.T, b *Book) []UsageRow {
+func usage(t *testing.T, b *Writer) []UsageRow {
 	t.Helper()
 	rows, err := b.Usage(t.Context(), utc, "2000-01-01", "2999-01-01")
 	must(t, err)
@@ -97,8 +97,8 @@ func TestAHoldCountsOnceFromPendingToSettled(t *testing.T) {
 	must(t, l.CatchUp(t.Context()))
 
 	l.Hold(now, attemptID(2), alice, "m", 10)
-	held := budget.Account{Held: 11}
-	expect(t, "pending", l.Accounts(now, alice), budget.Accounts{System: held, Key: held, User: held})
+	held := budget.Balance{Held: 11}
+	expect(t, "pending", l.Balances(now, alice), budget.Balances{System: held, Key: held, User: held})
 	expect(t, "open holds", len(l.OpenHolds()), 2)
 	write(b, holdOf(2, now, 10))
 	expect(t, "stored", systemAccount(t, l, now), held)
@@ -108,7 +108,7 @@ func TestAHoldCountsOnceFromPendingToSettled(t *testing.T) {
 	expect(t, "changed", <-changed, alice)
 	b.Write(Entry{Kind: Forfeit, Attempt: attemptID(1)})
 	expect(t, "changed", <-changed, alice)
-	expect(t, "spend", l.Spend(now).Users, []status.Spender{{Owner: alice, Account: budget.Account{Spent: 5}}})
+	expect(t, "spend", l.Spend(now).Users, []status.Spender{{Owner: alice, Balance: budget.Balance{Spent: 5}}})
 	expect(t, "open holds", len(l.OpenHolds()), 0)
 }
 
@@ -160,7 +160,7 @@ func TestARetriedBatchCountsOnce(t *testing.T) {
 	if last.Sequence < 4 {
 		t.Fatalf("the batch was stored %d times, want 4", last.Sequence)
 	}
-	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Account{Spent: 5})
+	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Balance{Spent: 5})
 }
 
 // restartable is a server that comes back on the same port.
@@ -204,7 +204,7 @@ func TestWritingAndFollowingOutlastARestart(t *testing.T) {
 	}
 	server.start(t)
 	<-stored
-	expect(t, "account", systemAccount(t, l, now), budget.Account{Spent: 4 + calls})
+	expect(t, "account", systemAccount(t, l, now), budget.Balance{Spent: 4 + calls})
 }
 
 func TestCloseSaysWhatWasLost(t *testing.T) {
@@ -267,14 +267,14 @@ func BenchmarkCall(b *testing.B) {
 }
 
 func BenchmarkLedgerWithAMillionUsers(b *testing.B) {
-	l := new(Book).Follow(utc, nil)
+	l := new(Writer).Follow(utc, nil)
 	for n := range 1_000_000 {
-		l.totals.openDay(noon).add(work.Owner{User: fmt.Sprint(n)}, noon, budget.Account{Spent: policy.Money(1 + n)})
+		l.totals.openDay(noon).add(work.Owner{User: fmt.Sprint(n)}, noon, budget.Balance{Spent: policy.Money(1 + n)})
 	}
 	l.Spend(noon)
 	b.Run("Accounts", func(b *testing.B) {
 		for b.Loop() {
-			l.Accounts(noon, alice)
+			l.Balances(noon, alice)
 		}
 	})
 	b.Run("Spend", func(b *testing.B) {

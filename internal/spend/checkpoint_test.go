@@ -14,7 +14,7 @@ import (
 )
 
 // spendAndCompact spends 1 and checkpoints, so many times.
-func spendAndCompact(t *testing.T, b *Book, now time.Time, rounds int) {
+func spendAndCompact(t *testing.T, b *Writer, now time.Time, rounds int) {
 	t.Helper()
 	for range rounds {
 		write(b, unheldOf(alice, now, 1))
@@ -22,7 +22,7 @@ func spendAndCompact(t *testing.T, b *Book, now time.Time, rounds int) {
 	}
 }
 
-func messagesIn(t *testing.T, b *Book, name string) uint64 {
+func messagesIn(t *testing.T, b *Writer, name string) uint64 {
 	t.Helper()
 	stream, err := b.store.conn.JS.Stream(t.Context(), name)
 	must(t, err)
@@ -41,10 +41,10 @@ func TestTheStoreLevelsOffAndKeepsOpenHolds(t *testing.T) {
 	expect(t, "messages of two objects", messagesIn(t, b, "OBJ_"+checkpointBucket), 4)
 
 	l := follow(t, b)
-	expect(t, "reloaded", systemAccount(t, l, now), budget.Account{Spent: 1010, Held: 100})
+	expect(t, "reloaded", systemAccount(t, l, now), budget.Balance{Spent: 1010, Held: 100})
 	expect(t, "open holds", len(l.OpenHolds()), 1)
 	write(b, settleOf(1, 20), settleOf(2, 30))
-	expect(t, "settled", systemAccount(t, l, now), budget.Account{Spent: 60})
+	expect(t, "settled", systemAccount(t, l, now), budget.Balance{Spent: 60})
 	expect(t, "usage", total(usage(t, b)), UsageRow{Calls: 12, Cost: 60})
 }
 
@@ -61,7 +61,7 @@ func TestALedgerLeftBehindByAPurgeReloads(t *testing.T) {
 	spendAndCompact(t, b, now, 3)
 	l.Hold(now, attemptID(2), alice, "m", 7)
 	run(t, l)
-	expect(t, "account", systemAccount(t, l, now), budget.Account{Spent: 123, Held: 7})
+	expect(t, "account", systemAccount(t, l, now), budget.Balance{Spent: 123, Held: 7})
 }
 
 func TestADeposedKeeperChangesNothing(t *testing.T) {
@@ -73,7 +73,7 @@ func TestADeposedKeeperChangesNothing(t *testing.T) {
 	if err := b.store.save(t.Context(), stale, from); !broker.IsConflict(err) {
 		t.Fatalf("a late checkpoint: got %v, want a conflict", err)
 	}
-	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Account{Spent: 5})
+	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Balance{Spent: 5})
 }
 
 func TestALostCheckpointIsMadeUpForByTheOneBefore(t *testing.T) {
@@ -96,7 +96,7 @@ func TestMissingAndUnreadableMessagesStopNoReader(t *testing.T) {
 	must(t, err)
 	write(b, unheldOf(alice, now, 4))
 	must(t, b.store.stream.DeleteMsg(t.Context(), 2))
-	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Account{Spent: 5})
+	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Balance{Spent: 5})
 }
 
 func TestALedgerFollowsAStreamThatLostItsEnd(t *testing.T) {
@@ -113,7 +113,7 @@ func TestALedgerFollowsAStreamThatLostItsEnd(t *testing.T) {
 	write(open(t, brokertest.Connect(t, server)), unheldOf(alice, now, 3)) // takes the hold's sequence
 	run(t, l)
 	<-changed
-	expect(t, "account", systemAccount(t, l, now), budget.Account{Spent: 3})
+	expect(t, "account", systemAccount(t, l, now), budget.Balance{Spent: 3})
 }
 
 func TestPastDaysMoveToTheArchive(t *testing.T) {

@@ -21,39 +21,39 @@ const (
 
 // accounts is the money of the system, and of each key and user that has any.
 type accounts struct {
-	System budget.Account
-	Keys   map[string]budget.Account
-	Users  map[work.Owner]budget.Account
+	System budget.Balance
+	Keys   map[string]budget.Balance
+	Users  map[work.Owner]budget.Balance
 }
 
 func newAccounts() accounts {
-	return accounts{Keys: map[string]budget.Account{}, Users: map[work.Owner]budget.Account{}}
+	return accounts{Keys: map[string]budget.Balance{}, Users: map[work.Owner]budget.Balance{}}
 }
 
-func (a *accounts) of(o work.Owner) budget.Accounts {
-	return budget.Accounts{System: a.System, Key: a.Keys[o.Key], User: a.Users[o]}
+func (a *accounts) of(o work.Owner) budget.Balances {
+	return budget.Balances{System: a.System, Key: a.Keys[o.Key], User: a.Users[o]}
 }
 
-func (a *accounts) add(o work.Owner, change budget.Account) {
+func (a *accounts) add(o work.Owner, change budget.Balance) {
 	a.addAboveUser(o.Key, change)
 	addTo(a.Users, o, change)
 }
 
-func (a *accounts) addAboveUser(key string, change budget.Account) {
+func (a *accounts) addAboveUser(key string, change budget.Balance) {
 	a.System = plusAccount(a.System, change)
 	addTo(a.Keys, key, change)
 }
 
-func addTo[K comparable](accounts map[K]budget.Account, name K, change budget.Account) {
-	if sum := plusAccount(accounts[name], change); sum != (budget.Account{}) {
+func addTo[K comparable](accounts map[K]budget.Balance, name K, change budget.Balance) {
+	if sum := plusAccount(accounts[name], change); sum != (budget.Balance{}) {
 		accounts[name] = sum
 	} else {
 		delete(accounts, name)
 	}
 }
 
-func plusAccount(a, b budget.Account) budget.Account {
-	return budget.Account{Spent: plus(a.Spent, b.Spent), Held: a.Held + b.Held}
+func plusAccount(a, b budget.Balance) budget.Balance {
+	return budget.Balance{Spent: plus(a.Spent, b.Spent), Held: a.Held + b.Held}
 }
 
 // A day is the money of one budget day.
@@ -70,7 +70,7 @@ func newDay(id uint64) *day {
 	return &day{ID: id, Accounts: newAccounts(), Quarters: map[int64]policy.Money{}}
 }
 
-func (d *day) add(o work.Owner, at time.Time, change budget.Account) {
+func (d *day) add(o work.Owner, at time.Time, change budget.Balance) {
 	d.Accounts.add(o, change)
 	if change.Spent != 0 {
 		d.chart(at, change.Spent)
@@ -79,7 +79,7 @@ func (d *day) add(o work.Owner, at time.Time, change budget.Account) {
 }
 
 func (d *day) addUnheld(o work.Owner, at time.Time, amount policy.Money) {
-	change := budget.Account{Spent: amount}
+	change := budget.Balance{Spent: amount}
 	if _, known := d.Accounts.Users[o]; known || len(d.Accounts.Users) < maxUnheldUsers {
 		d.add(o, at, change)
 		return
@@ -109,7 +109,7 @@ func (d *day) rerank(o work.Owner, change policy.Money) {
 
 // rank puts a user who is not in the top there, if that is deserved.
 func (d *day) rank(o work.Owner, spent policy.Money) {
-	s := status.Spender{Owner: o, Account: budget.Account{Spent: spent}}
+	s := status.Spender{Owner: o, Balance: budget.Balance{Spent: spent}}
 	if spent <= 0 || len(d.top) == topUsers && mostSpentFirst(s, d.top[topUsers-1]) > 0 {
 		return
 	}
@@ -139,11 +139,11 @@ func (d *day) summary(zone *time.Location) status.Spend {
 		s.Hours[hour] = plus(s.Hours[hour], spent)
 	}
 	for key, account := range d.Accounts.Keys {
-		s.Keys = append(s.Keys, status.Spender{Owner: work.Owner{Key: key}, Account: account})
+		s.Keys = append(s.Keys, status.Spender{Owner: work.Owner{Key: key}, Balance: account})
 	}
 	slices.SortFunc(s.Keys, mostSpentFirst)
 	for _, user := range d.top {
-		s.Users = append(s.Users, status.Spender{Owner: user.Owner, Account: d.Accounts.Users[user.Owner]})
+		s.Users = append(s.Users, status.Spender{Owner: user.Owner, Balance: d.Accounts.Users[user.Owner]})
 	}
 	return s
 }

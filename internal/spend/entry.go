@@ -28,13 +28,13 @@ const (
 
 // Entry is one line of the book. It is stored, so its fields may be added to but never renamed.
 type Entry struct {
-	Kind    Kind              `json:"kind"`
-	Attempt attempt.AttemptID `json:"attempt,omitzero"`
-	Owner   work.Owner        `json:"owner,omitzero"`
-	Model   string            `json:"model,omitempty"`
-	At      time.Time         `json:"at,omitzero"`
-	Amount  policy.Money      `json:"amount,omitempty"`
-	Usage   work.Usage        `json:"usage,omitzero"`
+	Kind    Kind         `json:"kind"`
+	Attempt attempt.ID   `json:"attempt,omitzero"`
+	Owner   work.Owner   `json:"owner,omitzero"`
+	Model   string       `json:"model,omitempty"`
+	At      time.Time    `json:"at,omitzero"`
+	Amount  policy.Money `json:"amount,omitempty"`
+	Usage   work.Usage   `json:"usage,omitzero"`
 	// Held says of a Settle that there was a hold, whose owner, model and day then count.
 	Held bool `json:"held,omitempty"`
 }

@@ -14,7 +14,7 @@ const checkpointEvery = 30 * time.Second
 
 // Run keeps the Ledger up to date until ctx ends, and then returns nil. It outlasts any outage,
 // and fails only if the connection is closed or spend was stored in a newer format.
-func (l *Ledger) Run(ctx context.Context) error {
+func (l *Follower) Run(ctx context.Context) error {
 	err := l.store.persist(ctx, func() error {
 		seq, err := l.findPlace(ctx)
 		if err != nil {
@@ -37,7 +37,7 @@ func (l *Ledger) Run(ctx context.Context) error {
 
 // findPlace returns the sequence after which to read on. It starts again from a checkpoint
 // if the stream does not continue from what is folded.
-func (l *Ledger) findPlace(ctx context.Context) (uint64, error) {
+func (l *Follower) findPlace(ctx context.Context) (uint64, error) {
 	l.mu.Lock()
 	fits, seq, stored := l.loaded, l.totals.Seq, l.totals.Stored
 	l.mu.Unlock()
@@ -66,7 +66,7 @@ func (l *Ledger) findPlace(ctx context.Context) (uint64, error) {
 }
 
 // replace puts newly read totals in force, and returns the owners whose holds they may have closed.
-func (l *Ledger) replace(t *totals) (changed []work.Owner) {
+func (l *Follower) replace(t *totals) (changed []work.Owner) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, e := range l.openHoldsLocked() {
@@ -81,7 +81,7 @@ func (l *Ledger) replace(t *totals) (changed []work.Owner) {
 	return changed
 }
 
-func (l *Ledger) fold(m message) []work.Owner {
+func (l *Follower) fold(m message) []work.Owner {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, line := range m.Lines {
@@ -93,13 +93,13 @@ func (l *Ledger) fold(m message) []work.Owner {
 	return l.totals.fold(m)
 }
 
-func (l *Ledger) tell(changed []work.Owner) {
+func (l *Follower) tell(changed []work.Owner) {
 	for _, o := range changed {
 		l.changed(o)
 	}
 }
 
-func (l *Ledger) announceLocked() {
+func (l *Follower) announceLocked() {
 	if l.moved != nil {
 		close(l.moved)
 		l.moved = nil
@@ -107,7 +107,7 @@ func (l *Ledger) announceLocked() {
 }
 
 // CatchUp returns once all that was stored before the call is counted. It needs Run.
-func (l *Ledger) CatchUp(ctx context.Context) error {
+func (l *Follower) CatchUp(ctx context.Context) error {
 	end, err := l.store.last(ctx, allSubjects)
 	if err != nil {
 		return fmt.Errorf("find the end of the spend stream: %w", err)
@@ -126,7 +126,7 @@ func (l *Ledger) CatchUp(ctx context.Context) error {
 }
 
 // behind returns a channel to wait on, or nil if the ledger has reached seq or never will.
-func (l *Ledger) behind(seq uint64) (<-chan struct{}, error) {
+func (l *Follower) behind(seq uint64) (<-chan struct{}, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.failure != nil || l.totals.Seq >= seq {
@@ -142,7 +142,7 @@ func (l *Ledger) behind(seq uint64) (<-chan struct{}, error) {
 // The active dispatcher runs it, though a second does no harm.
 //
 // It folds the stream anew from the last checkpoint, so it never holds up the Ledger's readers.
-func (l *Ledger) Keep(ctx context.Context) {
+func (l *Follower) Keep(ctx context.Context) {
 	for pause := checkpointEvery; broker.Sleep(ctx, pause); {
 		began := time.Now()
 		round, cancel := context.WithTimeout(ctx, 10*time.Minute)

@@ -13,7 +13,7 @@ import (
 )
 
 // Ledger is a live view of the accounts. It is safe for concurrent use, and no read waits for NATS.
-type Ledger struct {
+type Follower struct {
 	store   *store
 	changed func(work.Owner)
 
@@ -21,7 +21,7 @@ type Ledger struct {
 	totals *totals
 	loaded bool
 	// pending has the holds of this process that are not yet seen in the stream, and pendingSums their money.
-	pending     map[attempt.AttemptID]Entry
+	pending     map[attempt.ID]Entry
 	pendingSums accounts
 	moved       chan struct{} // closed when the totals or failure change; nil while nobody waits
 	failure     error         // why Run gave up
@@ -29,34 +29,34 @@ type Ledger struct {
 
 // Follow returns a Ledger, which is empty until it is Run. Run calls changed, with no lock held,
 // after money of an owner was settled or forfeited.
-func (b *Book) Follow(budget policy.Budget, changed func(work.Owner)) *Ledger {
-	return &Ledger{
+func (b *Writer) Follow(budget policy.Budget, changed func(work.Owner)) *Follower {
+	return &Follower{
 		store:       b.store,
 		changed:     changed,
 		totals:      newTotals(budget),
-		pending:     map[attempt.AttemptID]Entry{},
+		pending:     map[attempt.ID]Entry{},
 		pendingSums: newAccounts(),
 	}
 }
 
 // SetBudget changes the time zone. The day's spend carries on, in the new zone's day of its last entry.
-func (l *Ledger) SetBudget(budget policy.Budget) {
+func (l *Follower) SetBudget(budget policy.Budget) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.totals.budget = budget
 }
 
-func (l *Ledger) budget() policy.Budget {
+func (l *Follower) budget() policy.Budget {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.totals.budget
 }
 
 // Accounts returns today's money of an owner, of its key and of the system.
-func (l *Ledger) Accounts(now time.Time, o work.Owner) budget.Accounts {
+func (l *Follower) Balances(now time.Time, o work.Owner) budget.Balances {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var a budget.Accounts
+	var a budget.Balances
 	if d := l.totals.dayOf(now); d != nil {
 		a = d.Accounts.of(o)
 	}
@@ -69,7 +69,7 @@ func (l *Ledger) Accounts(now time.Time, o work.Owner) budget.Accounts {
 
 // Hold counts a hold in this process at once, until the same hold is seen in the stream.
 // The caller then writes it to the Book. Holds are made in the order of their ids.
-func (l *Ledger) Hold(now time.Time, id attempt.AttemptID, o work.Owner, model string, amount policy.Money) {
+func (l *Follower) Hold(now time.Time, id attempt.ID, o work.Owner, model string, amount policy.Money) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if _, stored := l.totals.Holds[id]; stored {
@@ -77,18 +77,18 @@ func (l *Ledger) Hold(now time.Time, id attempt.AttemptID, o work.Owner, model s
 	}
 	l.dropPendingLocked(id)
 	l.pending[id] = Entry{Kind: Hold, Attempt: id, Owner: o, Model: model, At: now, Amount: amount}
-	l.pendingSums.add(o, budget.Account{Held: amount})
+	l.pendingSums.add(o, budget.Balance{Held: amount})
 }
 
-func (l *Ledger) dropPendingLocked(id attempt.AttemptID) {
+func (l *Follower) dropPendingLocked(id attempt.ID) {
 	if e, ok := l.pending[id]; ok {
-		l.pendingSums.add(e.Owner, budget.Account{Held: -e.Amount})
+		l.pendingSums.add(e.Owner, budget.Balance{Held: -e.Amount})
 		delete(l.pending, id)
 	}
 }
 
 // OpenHolds returns the holds, pending ones too, that are neither settled nor forfeited, oldest first.
-func (l *Ledger) OpenHolds() []Entry {
+func (l *Follower) OpenHolds() []Entry {
 	l.mu.Lock()
 	open := l.openHoldsLocked()
 	l.mu.Unlock()
@@ -96,7 +96,7 @@ func (l *Ledger) OpenHolds() []Entry {
 	return open
 }
 
-func (l *Ledger) openHoldsLocked() (open []Entry) {
+func (l *Follower) openHoldsLocked() (open []Entry) {
 	for _, h := range l.totals.Holds {
 		if !h.Forfeited {
 			open = append(open, h.Entry)
@@ -109,7 +109,7 @@ func (l *Ledger) openHoldsLocked() (open []Entry) {
 }
 
 // Spend returns today's money, as far as it is stored.
-func (l *Ledger) Spend(now time.Time) (s status.Spend) {
+func (l *Follower) Spend(now time.Time) (s status.Spend) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if d := l.totals.dayOf(now); d != nil {

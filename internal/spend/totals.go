@@ -29,8 +29,8 @@ type totals struct {
 	Swept  time.Time
 
 	Writers  map[string]writerMark
-	Holds    map[attempt.AttemptID]hold
-	LastHold attempt.AttemptID // the highest seen
+	Holds    map[attempt.ID]hold
+	LastHold attempt.ID // the highest seen
 
 	Days     []*day
 	DaysMade uint64
@@ -60,13 +60,13 @@ type hold struct {
 func newTotals(budget policy.Budget) *totals {
 	return &totals{
 		Writers: map[string]writerMark{},
-		Holds:   map[attempt.AttemptID]hold{},
+		Holds:   map[attempt.ID]hold{},
 		Sheets:  map[string]*sheet{},
 		budget:  budget,
 	}
 }
 
-func compareAttempts(a, b attempt.AttemptID) int {
+func compareAttempts(a, b attempt.ID) int {
 	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.N, b.N))
 }
 
@@ -121,7 +121,7 @@ func (t *totals) spend(l line) {
 
 func (t *totals) hold(e Entry) {
 	d := t.openDay(e.At)
-	d.add(e.Owner, e.At, budget.Account{Held: e.Amount})
+	d.add(e.Owner, e.At, budget.Balance{Held: e.Amount})
 	t.Holds[e.Attempt] = hold{Entry: e, Day: d.ID, Date: t.budget.Day(e.At)}
 	if compareAttempts(e.Attempt, t.LastHold) > 0 {
 		t.LastHold = e.Attempt
@@ -129,7 +129,7 @@ func (t *totals) hold(e Entry) {
 }
 
 func (t *totals) forfeit(h hold) {
-	t.move(h, budget.Account{Spent: h.Amount, Held: -h.Amount})
+	t.move(h, budget.Balance{Spent: h.Amount, Held: -h.Amount})
 	t.use(h.Date, h.Entry, tally{Calls: 1, Guesses: 1, Cost: h.Amount})
 	h.Forfeited = true
 	t.Holds[h.Attempt] = h
@@ -137,10 +137,10 @@ func (t *totals) forfeit(h hold) {
 
 func (t *totals) settle(h hold, e Entry) {
 	if h.Forfeited {
-		t.move(h, budget.Account{Spent: e.Amount - h.Amount})
+		t.move(h, budget.Balance{Spent: e.Amount - h.Amount})
 		t.use(h.Date, h.Entry, tally{Calls: -1, Guesses: -1, Cost: -h.Amount})
 	} else {
-		t.move(h, budget.Account{Spent: e.Amount, Held: -h.Amount})
+		t.move(h, budget.Balance{Spent: e.Amount, Held: -h.Amount})
 	}
 	if !e.empty() {
 		t.use(h.Date, h.Entry, tallyOf(line{Entry: e}))
@@ -149,7 +149,7 @@ func (t *totals) settle(h hold, e Entry) {
 }
 
 // move changes the accounts of a hold's day, unless that is long past.
-func (t *totals) move(h hold, change budget.Account) {
+func (t *totals) move(h hold, change budget.Balance) {
 	for _, d := range t.Days {
 		if d.ID == h.Day {
 			d.add(h.Owner, h.At, change)

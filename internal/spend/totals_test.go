@@ -26,7 +26,7 @@ var (
 	alice = work.Owner{Key: "shop", User: "alice"}
 )
 
-func attemptID(n int) attempt.AttemptID { return attempt.AttemptID{Epoch: 1, N: uint64(n)} }
+func attemptID(n int) attempt.ID { return attempt.ID{Epoch: 1, N: uint64(n)} }
 
 func holdOf(n int, at time.Time, amount policy.Money) Entry {
 	return Entry{Kind: Hold, Attempt: attemptID(n), Owner: alice, Model: "m", At: at, Amount: amount}
@@ -50,11 +50,11 @@ func put(t *totals, stored time.Time, entries ...Entry) message {
 	return m
 }
 
-func accountsAt(t *totals, at time.Time, o work.Owner) budget.Accounts {
+func accountsAt(t *totals, at time.Time, o work.Owner) budget.Balances {
 	if d := t.dayOf(at); d != nil {
 		return d.Accounts.of(o)
 	}
-	return budget.Accounts{}
+	return budget.Balances{}
 }
 
 func expect[T any](t interface {
@@ -71,7 +71,7 @@ func expect[T any](t interface {
 type fate struct {
 	owner     work.Owner
 	at        time.Time
-	account   budget.Account
+	account   budget.Balance
 	settled   bool
 	forfeited bool
 }
@@ -116,14 +116,14 @@ func TestFoldAgreesWithTheFateOfEachAttempt(t *testing.T) {
 			"settle": func(t *rapid.T) {
 				n, cost := pick(t), money.Draw(t, "cost")
 				if f := fates[n]; !f.settled {
-					f.account, f.settled = budget.Account{Spent: cost}, true
+					f.account, f.settled = budget.Balance{Spent: cost}, true
 				}
 				sent = append(sent, put(sum, now, settleOf(n, cost)))
 			},
 			"forfeit": func(t *rapid.T) {
 				n := pick(t)
 				if f := fates[n]; !f.settled && !f.forfeited {
-					f.account, f.forfeited = budget.Account{Spent: f.account.Held}, true
+					f.account, f.forfeited = budget.Balance{Spent: f.account.Held}, true
 				}
 				sent = append(sent, put(sum, now, Entry{Kind: Forfeit, Attempt: attemptID(n)}))
 			},
@@ -147,16 +147,16 @@ func TestFoldAgreesWithTheFateOfEachAttempt(t *testing.T) {
 }
 
 func checkDay(t *rapid.T, sum *totals, fates []*fate, at time.Time) {
-	var system budget.Account
+	var system budget.Balance
 	var hours [24]policy.Money
 	var calls int64
-	keys, users := map[string]budget.Account{}, map[work.Owner]budget.Account{}
+	keys, users := map[string]budget.Balance{}, map[work.Owner]budget.Balance{}
 	for _, f := range fates {
 		if f.at.Day() != at.Day() {
 			continue
 		}
-		add := func(a budget.Account) budget.Account {
-			return budget.Account{Spent: a.Spent + f.account.Spent, Held: a.Held + f.account.Held}
+		add := func(a budget.Balance) budget.Balance {
+			return budget.Balance{Spent: a.Spent + f.account.Spent, Held: a.Held + f.account.Held}
 		}
 		system, keys[f.owner.Key], users[f.owner] = add(system), add(keys[f.owner.Key]), add(users[f.owner])
 		hours[f.at.Hour()] += f.account.Spent
@@ -166,9 +166,9 @@ func checkDay(t *rapid.T, sum *totals, fates []*fate, at time.Time) {
 	}
 	var top []status.Spender
 	for o, account := range users {
-		expect(t, "accounts", accountsAt(sum, at, o), budget.Accounts{System: system, Key: keys[o.Key], User: account})
+		expect(t, "accounts", accountsAt(sum, at, o), budget.Balances{System: system, Key: keys[o.Key], User: account})
 		if account.Spent > 0 {
-			top = append(top, status.Spender{Owner: o, Account: account})
+			top = append(top, status.Spender{Owner: o, Balance: account})
 		}
 	}
 	slices.SortFunc(top, mostSpentFirst)
@@ -203,10 +203,10 @@ func TestSpendSurvivesAChangeOfTimeZone(t *testing.T) {
 		if sum.budget.Day(now) == utc.Day(now) {
 			t.Fatalf("%s has the same date as UTC", name)
 		}
-		expect(t, name, accountsAt(sum, now, alice).User, budget.Account{Spent: 7, Held: 10})
+		expect(t, name, accountsAt(sum, now, alice).User, budget.Balance{Spent: 7, Held: 10})
 		put(sum, now, settleOf(1, 4))
-		expect(t, name+", settled", accountsAt(sum, now, alice).User, budget.Account{Spent: 11})
-		expect(t, name+", after its midnight", accountsAt(sum, sum.budget.Reset(now), alice), budget.Accounts{})
+		expect(t, name+", settled", accountsAt(sum, now, alice).User, budget.Balance{Spent: 11})
+		expect(t, name+", after its midnight", accountsAt(sum, sum.budget.Reset(now), alice), budget.Balances{})
 	}
 }
 
@@ -258,8 +258,8 @@ func TestAFloodOfNamesIsBoundedAndTotalsStayExact(t *testing.T) {
 	put(sum, noon, holdOf(1, noon, 10), Entry{Kind: Forfeit, Attempt: attemptID(1)}, settleOf(1, 4))
 
 	expect(t, "accounts", len(sum.dayOf(noon).Accounts.Users), maxUnheldUsers+1)
-	all := budget.Account{Spent: users + 4}
-	expect(t, "a latecomer with a hold", accountsAt(sum, noon, alice), budget.Accounts{System: all, Key: all, User: budget.Account{Spent: 4}})
+	all := budget.Balance{Spent: users + 4}
+	expect(t, "a latecomer with a hold", accountsAt(sum, noon, alice), budget.Balances{System: all, Key: all, User: budget.Balance{Spent: 4}})
 	s := sum.Sheets[utc.Day(noon)]
 	others := s.Rows[rowKey{Owner: work.Owner{Key: "shop"}, Model: "m", Others: true}]
 	expect(t, "rows", len(s.Rows), maxNamedRows+1)

@@ -89,7 +89,7 @@ func (s *sheet) rows(date string) []UsageRow {
 // Usage returns the rows of the days from and to (as 2006-01-02) and of those between, sorted by day, key,
 // user and model. It counts all that was stored before the call, and needs no dispatcher.
 // While NATS is away it tries until ctx ends.
-func (b *Book) Usage(ctx context.Context, budget policy.Budget, from, to string) ([]UsageRow, error) {
+func (b *Writer) Usage(ctx context.Context, budget policy.Budget, from, to string) ([]UsageRow, error) {
 	if err := checkRange(from, to); err != nil {
 		return nil, err
 	}

@@ -12,31 +12,31 @@ import (
 )
 
 // QueueCounts is the queue's counts, by which ingress enforces its bounds. Jobs count until they finish.
-type Load struct {
-	Seq  uint64             `json:"seq"` // the last record of the job stream that is counted
-	Jobs int                `json:"jobs"`
-	Keys map[string]KeyLoad `json:"keys,omitempty"`
+type QueueCounts struct {
+	Seq  uint64               `json:"seq"` // the last record of the job stream that is counted
+	Jobs int                  `json:"jobs"`
+	Keys map[string]KeyCounts `json:"keys,omitempty"`
 	// Heaviest lists the users with the most jobs, most first: at most 100.
-	Heaviest []UserLoad `json:"heaviest,omitempty"`
+	Heaviest []OwnerCount `json:"heaviest,omitempty"`
 }
 
 // KeyCounts is one key's part of the Load.
-type KeyLoad struct {
+type KeyCounts struct {
 	Jobs  int `json:"jobs"`
 	Users int `json:"users"`
 }
 
 // OwnerCount is a count that belongs to one user.
-type UserLoad struct {
+type OwnerCount struct {
 	work.Owner
 
 	Jobs int `json:"jobs"`
 }
 
 // Dispatcher is the active dispatcher's picture of the whole system, sent each second.
-type Pulse struct {
+type Dispatcher struct {
 	Process    string        `json:"process"`
-	Load       Load          `json:"load"`
+	Load       QueueCounts   `json:"load"`
 	Queued     int           `json:"queued"`
 	Running    int           `json:"running"`
 	Slots      int           `json:"slots"`
@@ -44,7 +44,7 @@ type Pulse struct {
 	OldestWait time.Duration `json:"oldest_wait"`
 	// DrainTime is how long the slowest model needs for what is queued; negative if it is stuck.
 	DrainTime time.Duration `json:"drain_time"`
-	Models    []ModelState  `json:"models"`
+	Models    []Model       `json:"models"`
 	Spend     Spend         `json:"spend"`
 }
 
@@ -59,7 +59,7 @@ const (
 )
 
 // Model is one model in a Pulse. A dispatcher that takes over starts from the last that it saw.
-type ModelState struct {
+type Model struct {
 	Name     string       `json:"name"`
 	Provider string       `json:"provider"`
 	Queued   int          `json:"queued"`
@@ -86,7 +86,7 @@ type ModelState struct {
 // Spend is today's money in a Pulse.
 type Spend struct {
 	Day    string           `json:"day"`
-	System budget.Account   `json:"system"`
+	System budget.Balance   `json:"system"`
 	Hours  [24]policy.Money `json:"hours"` // by the hour of the budget's time zone
 	// Keys has every key that spent today, and Users the 20 who spent most. Both are sorted, most first.
 	Keys  []Spender `json:"keys,omitempty"`
@@ -96,18 +96,18 @@ type Spend struct {
 // Spender is a key's or a user's account.
 type Spender struct {
 	work.Owner
-	budget.Account
+	budget.Balance
 }
 
 // JobProgress is where an unfinished job stands.
-type Place struct {
+type JobProgress struct {
 	Status   work.Status   `json:"status"`             // Queued or Running; empty if the dispatcher does not know the job
 	Position int           `json:"position,omitempty"` // an estimate; 1 is next
 	ETA      time.Duration `json:"eta,omitempty"`      // until it leaves; negative if that cannot be told
 }
 
 // Process is how every process makes itself known, twice a second.
-type Presence struct {
+type Process struct {
 	ID          string        `json:"id"`
 	Host        string        `json:"host"`
 	PID         int           `json:"pid"`
@@ -126,6 +126,6 @@ type Traffic struct {
 	Offered int `json:"offered"`
 	Refused int `json:"refused"`
 	// Busiest lists those who offered most, admitted or not: at most 20. Keys lists every key, with no user.
-	Busiest []UserLoad `json:"busiest,omitempty"`
-	Keys    []UserLoad `json:"keys,omitempty"`
+	Busiest []OwnerCount `json:"busiest,omitempty"`
+	Keys    []OwnerCount `json:"keys,omitempty"`
 }

@@ -21,7 +21,7 @@ const leastKept = 5 * time.Minute
 // Finish replaces a queued record with its result, and reports whether this
 // result is the one that counts. The answer is stored if end.HasAnswer, and a
 // kept job's record lasts for keep.
-func (s *Jobs) Finish(ctx context.Context, job *Record, end End, answer []byte, keep time.Duration) (won bool, err error) {
+func (s *Jobs) Finish(ctx context.Context, job *Record, end Result, answer []byte, keep time.Duration) (won bool, err error) {
 	s.fresh.forget(job.ID)
 	if end.By == "" {
 		end.By = rand.Text()
@@ -35,7 +35,7 @@ func (s *Jobs) Finish(ctx context.Context, job *Record, end End, answer []byte, 
 	}
 	done := &Record{
 		Job:    work.Job{Owner: job.Owner, ID: job.ID, Endpoint: job.Endpoint, Model: job.Model, Async: job.Async},
-		Format: format, Created: job.Created, Stream: job.Stream, Digest: job.Digest, End: &end,
+		Format: format, Created: job.Created, Stream: job.Stream, Digest: job.Digest, Result: &end,
 	}
 	// Its blob is written first and must expire last.
 	for {
@@ -64,7 +64,7 @@ func (s *Jobs) Finish(ctx context.Context, job *Record, end End, answer []byte, 
 
 func (s *Jobs) replace(ctx context.Context, job, done *Record, keep time.Duration) (won bool, err error) {
 	if job.Async {
-		if done.End.Listed, err = s.list(ctx, job, keep); err != nil {
+		if done.Result.Listed, err = s.list(ctx, job, keep); err != nil {
 			return false, err
 		}
 	}
@@ -88,17 +88,17 @@ func (s *Jobs) replace(ctx context.Context, job, done *Record, keep time.Duratio
 	case current.Seq == job.Seq: // another write was in flight, and may yet fail
 		return false, err
 	default:
-		return current.End != nil && current.End.By == done.End.By, nil
+		return current.Result != nil && current.Result.By == done.Result.By, nil
 	}
 }
 
-func (s *Jobs) announce(ctx context.Context, job *Record, end *End) {
+func (s *Jobs) announce(ctx context.Context, job *Record, end *Result) {
 	if job.Kept() {
 		_ = bus.Finishes(job.ID).Publish(s.conn.NATS, struct{}{}) // those who wait also poll
 	}
-	s.metrics.Jobs.WithLabelValues(string(end.Result)).Inc()
+	s.metrics.Jobs.WithLabelValues(string(end.JobStatus)).Inc()
 	attrs := append(make([]slog.Attr, 0, 10),
-		slog.String("job", job.ID), slog.String("status", string(end.Result)),
+		slog.String("job", job.ID), slog.String("status", string(end.JobStatus)),
 		slog.String("key", job.Key), slog.String("user", job.User), slog.String("model", end.ModelOr(job.Model)),
 		slog.Int64("wait_ms", end.Waited.Milliseconds()), slog.Int("attempts", end.Attempts), slog.Float64("cost_usd", end.Cost.USD()))
 	if end.Problem != nil {
@@ -111,7 +111,7 @@ func (s *Jobs) announce(ctx context.Context, job *Record, end *End) {
 }
 
 // ModelOr returns the model that answered, or asked if none did.
-func (e *End) ModelOr(asked string) string {
+func (e *Result) ModelOr(asked string) string {
 	if e.Model != "" {
 		return e.Model
 	}
@@ -119,7 +119,7 @@ func (e *End) ModelOr(asked string) string {
 }
 
 // Withdraw finishes a job from outside any attempt, and tells its caller and the worker that may be running it.
-func (s *Jobs) Withdraw(ctx context.Context, job *Record, end End, answer []byte, keep time.Duration) (won bool, err error) {
+func (s *Jobs) Withdraw(ctx context.Context, job *Record, end Result, answer []byte, keep time.Duration) (won bool, err error) {
 	end.HasAnswer = len(answer) > 0
 	if won, err = s.Finish(ctx, job, end, answer, keep); !won {
 		return false, err
@@ -127,7 +127,7 @@ func (s *Jobs) Withdraw(ctx context.Context, job *Record, end End, answer []byte
 	// Both messages only save time: the dispatcher follows the stream, and a waiting ingress polls.
 	_ = bus.Withdrawals.Publish(s.conn.NATS, job.ID)
 	if job.ReplyTo != "" {
-		_, _ = bus.Piece{Head: &end.Head, Data: answer, Last: true}.Send(s.conn.NATS, job.ReplySubject())
+		_, _ = bus.Piece{Head: &end.AnswerHead, Data: answer, Last: true}.Send(s.conn.NATS, job.ReplySubject())
 	}
 	return true, nil
 }

@@ -54,9 +54,9 @@ func (s *Jobs) NextFinished(ctx context.Context, owner work.Owner, after uint64)
 		case errors.Is(err, ErrNotFound):
 		case err != nil:
 			return nil, after, err
-		case job.End != nil && job.End.Listed == entry.Sequence:
+		case job.Result != nil && job.Result.Listed == entry.Sequence:
 			return job, entry.Sequence, nil
-		case job.End == nil && s.conn.Clock.Now().Sub(entry.Time) < entrySettles:
+		case job.Result == nil && s.conn.Clock.Now().Sub(entry.Time) < entrySettles:
 			return nil, after, nil
 		}
 		after = entry.Sequence

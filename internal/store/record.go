@@ -40,7 +40,7 @@ type Record struct {
 	ReplyTo string   `json:"reply_to,omitempty"`
 	Forward []Header `json:"forward,omitempty"`
 	Blob    *Blob    `json:"blob,omitempty"` // where the body is, if it is too large for one message
-	End     *End     `json:"end,omitempty"`
+	Result  *Result  `json:"end,omitempty"`
 
 	Seq   uint64 `json:"-"`
 	body  []byte
@@ -54,11 +54,11 @@ type Header struct {
 }
 
 // Result is how a job finished.
-type End struct {
-	work.Head
+type Result struct {
+	work.AnswerHead
 
-	Result work.Status  `json:"result"`
-	Cost   policy.Money `json:"cost,omitempty"`
+	JobStatus work.Status  `json:"result"`
+	Cost      policy.Money `json:"cost,omitempty"`
 	// By tells the finisher's own write from another's, after a timeout.
 	By string `json:"by"`
 	// HasAnswer says that the record's body is the answer.
@@ -68,8 +68,8 @@ type End struct {
 }
 
 // ResultOf returns the End of a job that a problem ended.
-func Ending(problem *apierror.Problem) End {
-	return End{Head: work.Head{Problem: problem}, Result: work.StatusAfter(problem)}
+func ResultOf(problem *apierror.Problem) Result {
+	return Result{AnswerHead: work.AnswerHead{Problem: problem}, JobStatus: work.StatusAfter(problem)}
 }
 
 // Kept reports whether the job's answer is stored for callers to fetch.
@@ -101,8 +101,8 @@ func (r *Record) message() (*nats.Msg, error) {
 		return nil, fmt.Errorf("encode job %s: %w", r.ID, err)
 	}
 	msg := &nats.Msg{Subject: jobSubject + r.ID, Header: nats.Header{recordHeader: {string(meta)}}, Data: r.body}
-	if r.End != nil {
-		msg.Header.Set(finishedHeader, r.End.By)
+	if r.Result != nil {
+		msg.Header.Set(finishedHeader, r.Result.By)
 	}
 	return msg, nil
 }

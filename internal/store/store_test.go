@@ -52,7 +52,7 @@ func put(t *testing.T, jobs *Jobs, owner work.Owner, body string) *Record {
 }
 
 func answer(ctx context.Context, jobs *Jobs, job *Record, text string) bool {
-	return must(jobs.Finish(ctx, job, End{Result: work.Succeeded, HasAnswer: true}, []byte(text), time.Hour))
+	return must(jobs.Finish(ctx, job, Result{JobStatus: work.Succeeded, HasAnswer: true}, []byte(text), time.Hour))
 }
 
 func bodyOf(t *testing.T, jobs *Jobs, id string) string {
@@ -89,7 +89,7 @@ func TestRepeatedFinishKnowsItsOwnWrite(t *testing.T) {
 	jobs := open(t)
 	job := put(t, jobs, ann, "request")
 	for try := range 2 {
-		if !must(jobs.Finish(t.Context(), job, End{Result: work.Succeeded, By: "1.1"}, nil, time.Hour)) {
+		if !must(jobs.Finish(t.Context(), job, Result{JobStatus: work.Succeeded, By: "1.1"}, nil, time.Hour)) {
 			t.Errorf("try %d lost to itself", try)
 		}
 	}
@@ -132,8 +132,8 @@ func TestFreshRecordServesOneAttemptAndNeverAFinishedJob(t *testing.T) {
 		t.Errorf("got %+v, want sequence %d and the body", got, job.Seq)
 	}
 	cancelled := put(t, jobs, ann, "request")
-	must(jobs.Withdraw(t.Context(), cancelled, Ending(apierror.Problemf(apierror.JobCancelled, "no")), nil, time.Hour))
-	if got := must(jobs.GetNew(t.Context(), cancelled.ID)); got.End == nil || got.End.Result != work.Cancelled {
+	must(jobs.Withdraw(t.Context(), cancelled, ResultOf(apierror.Newf(apierror.JobCancelled, "no")), nil, time.Hour))
+	if got := must(jobs.GetNew(t.Context(), cancelled.ID)); got.Result == nil || got.Result.JobStatus != work.Cancelled {
 		t.Errorf("a cancelled job came back as %+v", got)
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // AnswerHead is what a caller learns before an answer's body.
-type Head struct {
+type AnswerHead struct {
 	Status      int               `json:"status,omitempty"`
 	ContentType string            `json:"type,omitempty"`
 	Streamed    bool              `json:"streamed,omitempty"` // the body is server-sent events

@@ -38,26 +38,26 @@ type Size struct {
 	Choices  int64 `json:"n,omitempty"`      // 0 for a call that generates nothing
 }
 
-// MaxOutput returns the most tokens that the call can generate on a model; 0 if nothing bounds it.
-func (s Size) MostOutput(m *policy.Model) int64 {
+// MaxOutput returns the most tokens that the call can generate at a target; 0 if nothing bounds it.
+func (s Size) MaxOutput(t *policy.Target) int64 {
 	if s.Output > 0 {
 		return s.Output * s.Choices
 	}
-	return m.MaxOutput * s.Choices
+	return t.MaxOutput * s.Choices
 }
 
-// MaxCost returns what must be held before the call goes to a model.
-func (s Size) MostCost(m *policy.Model) policy.Money {
-	return m.Price.Cost(s.InputMax, 0, s.MostOutput(m))
+// MaxCost returns what must be held before the call goes to a target.
+func (s Size) MaxCost(t *policy.Target) policy.Money {
+	return t.Price.Cost(s.InputMax, 0, s.MaxOutput(t))
 }
 
-// Fits reports whether the call is within one minute of the tokens of a model and its provider.
-func (s Size) Fits(m *policy.Model) bool {
+// Fits reports whether the call is within one minute of the tokens of a target and its provider.
+func (s Size) Fits(t *policy.Target) bool {
 	tokens := s.Input
-	if m.Provider.CountsMaxTokens {
+	if t.Provider.CountsMaxTokens {
 		tokens += s.Output * s.Choices
 	}
-	return (m.TPM == 0 || tokens <= m.TPM) && (m.Provider.TPM == 0 || tokens <= m.Provider.TPM)
+	return (t.TPM == 0 || tokens <= t.TPM) && (t.Provider.TPM == 0 || tokens <= t.Provider.TPM)
 }
 
 // Usage is what one attempt consumed.

@@ -1,7 +1,7 @@
 package work
 
 // Selector is what an operator pauses: a model, a key, or one user.
-type Target struct {
+type Selector struct {
 	Model string `json:"model,omitempty"`
 	Key   string `json:"key,omitempty"`
 	User  string `json:"user,omitempty"` // of Key

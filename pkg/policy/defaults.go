@@ -31,6 +31,6 @@ func defaults() *Policy {
 	}
 }
 
-func (p *Policy) newModel(name string) *Model {
-	return &Model{Limits: Limits{Burst: 1}, Name: name, FallbackAfter: 30 * time.Second, Timeouts: p.Timeouts}
+func newModel(name string) *Model {
+	return &Model{Name: name, FallbackAfter: 30 * time.Second}
 }

@@ -115,8 +115,8 @@ func SingleProvider(s Single) (*Policy, error) {
 		APIs: allAPIs(), IncludeUsage: true,
 	}
 	p.Providers[provider.Name] = provider
-	model := p.newModel(Wildcard)
-	model.Provider = provider
+	model := newModel(Wildcard)
+	model.setTarget(&Target{Limits: Limits{}.withDefaults(), Provider: provider, Timeouts: p.Timeouts})
 	p.Models[Wildcard] = model
 	p.Digest = p.digest()
 	return p, nil

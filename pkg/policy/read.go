@@ -33,7 +33,7 @@ func (r *reader) readPolicy(v value) {
 	var models []func()
 	places := map[*Model]value{}
 	f["models"].each(maxModels, func(name string, v value) {
-		m := p.newModel(name)
+		m := newModel(name)
 		p.Models[name], places[m] = m, v
 		models = append(models, func() { r.readModel(m, v) })
 	})

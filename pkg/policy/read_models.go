@@ -97,14 +97,7 @@ func (v value) checkHeader(name string) {
 func (r *reader) readModel(m *Model, v value) {
 	f := v.fields(append([]string{"provider", "upstream", "max_output", "price", "fallback", "fallback_after",
 		"prefill", "timeouts"}, limitFields...)...)
-	m.Limits = f.limits()
-	f.require("provider", "name one of the providers, as in provider: main")
-	m.Provider = oneOf(f["provider"], "provider", r.policy.Providers)
-	f["upstream"].name(&m.Upstream)
-	whole(f["max_output"], &m.MaxOutput, 1, maxOutput)
-	if f["price"].given() {
-		m.Price = f["price"].price(m)
-	}
+	m.setTarget(r.readTarget(m.Name, f))
 	for _, item := range f["fallback"].items(maxFallbacks) {
 		switch name := r.modelName(item); {
 		case name == "":
@@ -115,11 +108,23 @@ func (r *reader) readModel(m *Model, v value) {
 		}
 	}
 	f["fallback_after"].duration(&m.FallbackAfter, 0, 30*day)
-	f["prefill"].flag(&m.Prefill)
-	f["timeouts"].timeouts(&m.Timeouts)
 }
 
-func (v value) price(m *Model) *Price {
+func (r *reader) readTarget(model string, f fields) *Target {
+	t := &Target{Limits: f.limits(), Model: model, Timeouts: r.policy.Timeouts}
+	f.require("provider", "name one of the providers, as in provider: main")
+	t.Provider = oneOf(f["provider"], "provider", r.policy.Providers)
+	f["upstream"].name(&t.Upstream)
+	whole(f["max_output"], &t.MaxOutput, 1, maxOutput)
+	if f["price"].given() {
+		t.Price = f["price"].price(t)
+	}
+	f["prefill"].flag(&t.Prefill)
+	f["timeouts"].timeouts(&t.Timeouts)
+	return t
+}
+
+func (v value) price(t *Target) *Price {
 	var p Price
 	if v.node.kind != mapping {
 		parsed(v, &p.Input, ParseMoney)
@@ -128,7 +133,7 @@ func (v value) price(m *Model) *Price {
 	f := v.fields("input", "cached_input", "output")
 	f.require("input", "add the price of a million input tokens")
 	// Forgetting the dearest price must not make it free.
-	if !m.onlyEmbeds() && !strings.Contains(strings.ToLower(m.Name+" "+m.Upstream), "embed") {
+	if !t.onlyEmbeds() && !strings.Contains(strings.ToLower(t.Model+" "+t.Upstream), "embed") {
 		f.require("output", "add the price of a million output tokens, which is 0 for an embedding model")
 	}
 	parsed(f["input"], &p.Input, ParseMoney)
@@ -141,8 +146,8 @@ func (v value) price(m *Model) *Price {
 	return &p
 }
 
-func (m *Model) onlyEmbeds() bool {
-	return m.Provider != nil && slices.Equal(m.Provider.APIs, []API{Embeddings})
+func (t *Target) onlyEmbeds() bool {
+	return t.Provider != nil && slices.Equal(t.Provider.APIs, []API{Embeddings})
 }
 
 // modelName reads a name that a call could ask for, or returns "".

@@ -63,8 +63,8 @@ func (g *gateway) setPolicy(b *testing.B, policy string) {
 func (g *gateway) pause(b *testing.B) (resume func()) {
 	client, err := admin.NewClient(g.AdminURL, "")
 	check(b, err)
-	model := work.Target{Model: bench.DefaultModel}
-	_, err = client.Pause(b.Context(), admin.Pause{Target: model})
+	model := work.Selector{Model: bench.DefaultModel}
+	_, err = client.Pause(b.Context(), admin.Pause{Selector: model})
 	check(b, err)
 	return func() {
 		_, err := client.Resume(b.Context(), model)

@@ -37,7 +37,7 @@ func TestFinishedJobsStayFinishedOnEveryReplica(t *testing.T) {
 		must(t, err)
 	}
 	for _, job := range records[queued:] { // the queued ones keep the oldest block on disk
-		_, err := jobs.Finish(ctx, job, store.End{Result: work.Succeeded}, nil, 0)
+		_, err := jobs.Finish(ctx, job, store.Result{JobStatus: work.Succeeded}, nil, 0)
 		must(t, err)
 	}
 	stored := func() int {

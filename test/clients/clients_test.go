@@ -115,11 +115,11 @@ func TestProviderDown(t *testing.T) {
 func TestQueuedPastKeepalive(t *testing.T) {
 	forEachClient(t, func(t *testing.T, c client) {
 		g := start(t, simulator.Config{})
-		paused := work.Target{Model: model}
+		paused := work.Selector{Model: model}
 		must(t, g.Control.Pause(t.Context(), paused))
 		// A client that gave up and called again would start the oldest wait anew, and so never be answered.
 		var resume sync.Once
-		_, err := bus.Pulses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse status.Pulse) {
+		_, err := bus.DispatcherStatuses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse status.Dispatcher) {
 			if pulse.OldestWait >= *queueFor {
 				resume.Do(func() { _ = g.Control.Resume(t.Context(), paused) }) // if it fails, so does the client
 			}

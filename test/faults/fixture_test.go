@@ -41,7 +41,7 @@ type manifest struct {
 const manifestFile = "manifest.json"
 
 var (
-	pausedUser   = work.Target{Key: "created", User: "paused"}
+	pausedUser   = work.Selector{Key: "created", User: "paused"}
 	largeMessage = strings.Repeat("large body ", 150_000)
 )
 

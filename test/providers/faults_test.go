@@ -193,7 +193,7 @@ func (tr trial) checkReply(t *testing.T, g *gateway, r reply) {
 	}
 }
 
-func (tr trial) checkAftermath(t *testing.T, g *gateway, state status.ModelState) {
+func (tr trial) checkAftermath(t *testing.T, g *gateway, state status.Model) {
 	spareCalls, breaker := 0, status.Closed
 	if tr.want.ending == fellBack {
 		spareCalls = max(1, tr.jobs)
@@ -210,13 +210,13 @@ func (tr trial) checkAftermath(t *testing.T, g *gateway, state status.ModelState
 // modelBoard follows the dispatcher's picture of each model.
 type modelBoard struct {
 	mu     sync.Mutex
-	models []status.ModelState
+	models []status.Model
 	next   chan struct{} // closed at the next pulse
 }
 
 func watchModels(t *testing.T, g *gateway) *modelBoard {
 	board := &modelBoard{next: make(chan struct{})}
-	_, err := bus.Pulses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse status.Pulse) {
+	_, err := bus.DispatcherStatuses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse status.Dispatcher) {
 		board.mu.Lock()
 		defer board.mu.Unlock()
 		close(board.next)
@@ -227,14 +227,14 @@ func watchModels(t *testing.T, g *gateway) *modelBoard {
 }
 
 // settled returns a model's state from a pulse that is newer than the call, once nothing runs on it.
-func (b *modelBoard) settled(t *testing.T, model string) status.ModelState {
+func (b *modelBoard) settled(t *testing.T, model string) status.Model {
 	const stale = 2 // the latest pulse, and one that may be on its way
 	deadline := time.After(patience)
 	for seen := 1; ; seen++ {
 		b.mu.Lock()
 		models, next := b.models, b.next
 		b.mu.Unlock()
-		i := slices.IndexFunc(models, func(m status.ModelState) bool { return m.Name == model })
+		i := slices.IndexFunc(models, func(m status.Model) bool { return m.Name == model })
 		if seen > stale && i >= 0 && models[i].Running+models[i].Queued == 0 {
 			return models[i]
 		}

@@ -56,11 +56,11 @@ func TestStreamThatQueuesPastKeepalive(t *testing.T) {
 	g := start(t, "queue: {keepalive: 50ms}")
 	// While the model is paused, only a keep-alive can bring the headers.
 	queue := func(t *testing.T, open streamer) (string, error) {
-		must(t, g.Control.Pause(t.Context(), work.Target{Model: "m"}))
+		must(t, g.Control.Pause(t.Context(), work.Selector{Model: "m"}))
 		before := g.provider.Stats().Received
 		read := open(t.Context(), g, "m")
 		equal(t, "calls while paused", g.provider.Stats().Received, before)
-		must(t, g.Control.Resume(t.Context(), work.Target{Model: "m"}))
+		must(t, g.Control.Resume(t.Context(), work.Selector{Model: "m"}))
 		return read()
 	}
 	for name, open := range streamers {
@@ -124,7 +124,7 @@ func TestErrorsParseAndAreNotRetried(t *testing.T) {
 			g := g
 			if c.paused {
 				g = start(t, "queue: {max_wait: 300ms}")
-				must(t, g.Control.Pause(t.Context(), work.Target{Model: c.model}))
+				must(t, g.Control.Pause(t.Context(), work.Selector{Model: c.model}))
 			}
 			g.useKey(c.key)
 			g.provider.SetFaults(simulator.Fault{Kind: c.fault})

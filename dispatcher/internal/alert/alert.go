@@ -69,7 +69,7 @@ const (
 )
 
 func (al *alert) aboutBreaker() bool { return al.State != "" }
-func (al *alert) aboutUser() bool    { return al.Crossing.Scope == budget.UserScope }
+func (al *alert) aboutUser() bool    { return al.Crossing.Scope == budget.User }
 
 // key hashes names, which may hold any character.
 func (al *alert) key() string {
@@ -139,14 +139,14 @@ func Open(ctx context.Context, conn *broker.Conn, current func() *policy.Policy,
 }
 
 // Spent raises an alert for each threshold that the accounts have reached. An empty tier skips the user's budget.
-func (a *Alerter) Spent(now time.Time, o work.Owner, tier string, accounts budget.Accounts) {
+func (a *Alerter) Spent(now time.Time, o work.Owner, tier string, accounts budget.Balances) {
 	a.Exhausted(now, o, tier, "", accounts)
 }
 
 // Exhausted is Spent for a job that was refused or parked because the budget of a scope could not pay for it.
-func (a *Alerter) Exhausted(now time.Time, o work.Owner, tier string, scope budget.Scope, accounts budget.Accounts) {
+func (a *Alerter) Exhausted(now time.Time, o work.Owner, tier string, scope budget.Scope, accounts budget.Balances) {
 	p := a.current()
-	check := func(c crossing, account budget.Account) {
+	check := func(c crossing, account budget.Balance) {
 		if c.Limit <= 0 {
 			return
 		}
@@ -163,12 +163,12 @@ func (a *Alerter) Exhausted(now time.Time, o work.Owner, tier string, scope budg
 			reach(exhausted)
 		}
 	}
-	check(crossing{Scope: budget.SystemScope, Limit: p.Budget.Daily}, accounts.System)
+	check(crossing{Scope: budget.System, Limit: p.Budget.Daily}, accounts.System)
 	if key := p.Keys[o.Key]; key != nil {
-		check(crossing{Scope: budget.KeyScope, Owner: work.Owner{Key: o.Key}, Limit: key.DailyBudget}, accounts.Key)
+		check(crossing{Scope: budget.Key, Owner: work.Owner{Key: o.Key}, Limit: key.DailyBudget}, accounts.Key)
 	}
 	if t := p.Tier(tier); tier != "" && t != nil {
-		check(crossing{Scope: budget.UserScope, Owner: o, Limit: t.DailyBudget}, accounts.User)
+		check(crossing{Scope: budget.User, Owner: o, Limit: t.DailyBudget}, accounts.User)
 	}
 }
 
@@ -188,7 +188,7 @@ func (a *Alerter) raise(al alert) {
 		return
 	}
 	if al.aboutUser() && d.users >= maxUserAlerts {
-		al.Crossing = crossing{Day: al.Crossing.Day, Scope: budget.SystemScope, Level: muted}
+		al.Crossing = crossing{Day: al.Crossing.Day, Scope: budget.System, Level: muted}
 	}
 	if !d.crossings[al.Crossing] && a.queueLocked(al) {
 		d.note(al.Crossing)
@@ -218,7 +218,7 @@ func (a *Alerter) dayLocked(date string) *day {
 }
 
 func (d *day) note(c crossing) {
-	if !d.crossings[c] && c.Scope == budget.UserScope {
+	if !d.crossings[c] && c.Scope == budget.User {
 		d.users++
 	}
 	d.crossings[c] = true

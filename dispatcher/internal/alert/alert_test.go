@@ -138,9 +138,9 @@ func (r *rig) count(text string, want map[string]int) {
 	}
 }
 
-func cents(system, key, user policy.Money) budget.Accounts {
-	account := func(cents policy.Money) budget.Account { return budget.Account{Spent: cents * policy.Dollar / 100} }
-	return budget.Accounts{System: account(system), Key: account(key), User: account(user)}
+func cents(system, key, user policy.Money) budget.Balances {
+	account := func(cents policy.Money) budget.Balance { return budget.Balance{Spent: cents * policy.Dollar / 100} }
+	return budget.Balances{System: account(system), Key: account(key), User: account(user)}
 }
 
 func TestEachThresholdIsToldOnceAcrossTermsAndProcesses(t *testing.T) {
@@ -156,8 +156,8 @@ func TestEachThresholdIsToldOnceAcrossTermsAndProcesses(t *testing.T) {
 	second := r.open()
 	second.Spent(r.now, alice, "", cents(9000, 500, 0))
 	stop = r.run(second)
-	second.Exhausted(r.now, alice, "", budget.SystemScope, cents(9900, 500, 0))
-	second.Exhausted(r.now, alice, "", budget.SystemScope, cents(9901, 500, 0))
+	second.Exhausted(r.now, alice, "", budget.System, cents(9900, 500, 0))
+	second.Exhausted(r.now, alice, "", budget.System, cents(9901, 500, 0))
 	r.count(r.drain(second), map[string]int{"system has reached": 1, "95%": 1, "is exhausted: $99.00": 1, "key `shop` has reached 50%": 1})
 	stop()
 

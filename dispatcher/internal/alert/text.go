@@ -50,7 +50,7 @@ func compose(alerts []*alert) string {
 }
 
 // scopeOrder has the empty scope of a breaker's alert second.
-var scopeOrder = []budget.Scope{budget.SystemScope, "", budget.KeyScope, budget.UserScope}
+var scopeOrder = []budget.Scope{budget.System, "", budget.Key, budget.User}
 
 func compareTopics(a, b *alert) int {
 	x, y := a.Crossing, b.Crossing
@@ -64,7 +64,7 @@ func compareTopics(a, b *alert) int {
 // firstLine tells the first of the sorted alerts, or a digest of all like it, and returns how many it told.
 func firstLine(alerts []*alert) (line string, told int) {
 	first := alerts[0]
-	if first.aboutBreaker() || first.Crossing.Scope == budget.SystemScope {
+	if first.aboutBreaker() || first.Crossing.Scope == budget.System {
 		return first.sentence(inert), 1
 	}
 	var spent policy.Money
@@ -115,9 +115,9 @@ func (al *alert) sentence(show func(string) string) string {
 func (c crossing) whose(show func(string) string) string {
 	key, user := "key "+show(clip(c.Owner.Key, maxName)), "user "+show(clip(c.Owner.User, maxName))
 	switch {
-	case c.Scope == budget.SystemScope:
+	case c.Scope == budget.System:
 		return "the system"
-	case c.Scope == budget.KeyScope, c.Owner.User == "" && c.Owner.Key != "":
+	case c.Scope == budget.Key, c.Owner.User == "" && c.Owner.Key != "":
 		return key
 	case c.Owner.Key == "":
 		return user

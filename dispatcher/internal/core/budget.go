@@ -31,7 +31,7 @@ type account struct {
 // A budget is an account that has a limit, as it stands.
 type limitedAccount struct {
 	account
-	budget.Account
+	budget.Balance
 
 	limit policy.Money
 }
@@ -51,7 +51,7 @@ type shortage struct {
 }
 
 func accountsOf(o work.Owner) [3]account {
-	return [3]account{{budget.UserScope, o}, {budget.KeyScope, work.Owner{Key: o.Key}}, {scope: budget.SystemScope}}
+	return [3]account{{budget.User, o}, {budget.Key, work.Owner{Key: o.Key}}, {scope: budget.System}}
 }
 
 func (c *Core) budgets(j *job) (b budgets) {
@@ -65,8 +65,8 @@ func (c *Core) budgets(j *job) (b budgets) {
 	if limits == [3]policy.Money{} || j.size() == (work.Size{}) {
 		return b
 	}
-	today := c.purse.Accounts(c.wall, j.user.Owner)
-	names, sums := accountsOf(j.user.Owner), [3]limitedAccount.Account{today.User, today.Key, today.System}
+	today := c.purse.Balances(c.wall, j.user.Owner)
+	names, sums := accountsOf(j.user.Owner), [3]budget.Balance{today.User, today.Key, today.System}
 	for i, limit := range limits {
 		if limit > 0 {
 			b.items[b.count] = limitedAccount{names[i], sums[i], limit}
@@ -77,8 +77,8 @@ func (c *Core) budgets(j *job) (b budgets) {
 }
 
 // bounded reports whether there is a most that a call can cost.
-func bounded(s work.Size, m *policy.Model) bool {
-	return m.Price != nil && (s.Choices == 0 || m.Price.Output == 0 || s.MostOutput(m) > 0)
+func bounded(s work.Size, m *policy.Target) bool {
+	return m.Price != nil && (s.Choices == 0 || m.Price.Output == 0 || s.MaxOutput(m) > 0)
 }
 
 // affordable narrows a plan to the lanes that today's money allows, and puts the cheapest first
@@ -101,14 +101,14 @@ func (c *Core) affordable(j *job, lanes []*lane) ([]*lane, *apierror.Problem) {
 	}
 	switch {
 	case cheapest == nil:
-		return nil, apierror.Problemf(apierror.ModelNotAllowed,
+		return nil, apierror.Newf(apierror.ModelNotAllowed,
 			"A daily budget applies to this call, but nothing bounds its cost on %q. Give the model a price and a max_output in the policy.", j.model())
 	case least > left && j.async() && least <= whole:
 		return nil, nil
 	case least > left:
 		return nil, c.overBudget(j, lanes)
 	}
-	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return !bounded(size, l.model) || size.MostCost(l.model) > left })
+	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return !bounded(size, l.target) || size.MaxCost(l.target) > left })
 	if degrade && !c.tried(j.record(cheapest.nameFor(j))) {
 		copy(lanes[1:], lanes[:slices.Index(lanes, cheapest)])
 		lanes[0] = cheapest
@@ -131,7 +131,7 @@ func (c *Core) noteShortfalls(j *job, all budgets, cost policy.Money) {
 // cheapest returns the lane that needs the smallest hold, or nil if none has a bound.
 func cheapest(s work.Size, lanes []*lane) (best *lane, cost policy.Money) {
 	for _, l := range lanes {
-		if most := s.MostCost(l.model); bounded(s, l.model) && (best == nil || most < cost) {
+		if most := s.MaxCost(l.target); bounded(s, l.target) && (best == nil || most < cost) {
 			best, cost = l, most
 		}
 	}
@@ -144,14 +144,14 @@ func (c *Core) overBudget(j *job, lanes []*lane) *apierror.Problem {
 	b := c.budgets(j)
 	for _, b := range b.all() {
 		if cost > b.limit {
-			return apierror.Problemf(apierror.BudgetExceeded,
+			return apierror.Newf(apierror.BudgetExceeded,
 				"This call can cost up to %s, which is more than %s of %s. Ask for less output, or have the budget raised.", cost, b.name(), b.limit)
 		}
 	}
 	for _, b := range b.all() {
 		if b.Spent+cost > b.limit {
 			reset := c.policy.Budget.Reset(c.wall)
-			return apierror.Problemf(apierror.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
+			return apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
 				cost, b.name(), b.limit, max(0, b.limit-b.Spent), reset.Format(time.RFC3339)).After(reset.Sub(c.wall))
 		}
 	}
@@ -159,7 +159,7 @@ func (c *Core) overBudget(j *job, lanes []*lane) *apierror.Problem {
 }
 
 func (a account) name() string {
-	if a.scope == budget.KeyScope {
+	if a.scope == budget.Key {
 		return fmt.Sprintf("the daily budget of key %q", a.owner.Key)
 	}
 	return fmt.Sprintf("the %s's daily budget", a.scope)
@@ -172,7 +172,7 @@ func (c *Core) fund(j *job, l *lane, q *fair.Queue[*job]) (hold policy.Money, ok
 	if b.count == 0 {
 		return 0, true
 	}
-	hold = j.size().MostCost(l.model)
+	hold = j.size().MaxCost(l.target)
 	for _, b := range b.all() {
 		s := c.shortages[b.account]
 		if hold > 0 && (b.Spent+b.Held+hold > b.limit || s != nil && s.barred) {
@@ -199,12 +199,12 @@ func (c *Core) waitForMoney(j *job, l *lane, q *fair.Queue[*job], a account) {
 		past.short, past.shortSince = true, c.now
 	}
 	// Nobody is held up for a call that asks more than one whole answer: asking is free, and the provider may refuse it.
-	modest := l.model.MaxOutput == 0 || j.size().MostOutput(l.model) <= l.model.MaxOutput
+	modest := l.target.MaxOutput == 0 || j.size().MaxOutput(l.target) <= l.target.MaxOutput
 	s.barred = s.barred || modest && (len(s.resume) >= maxPassed || c.now-past.shortSince >= passingTime)
 	switch {
-	case !s.barred || a.scope == budget.UserScope:
+	case !s.barred || a.scope == budget.User:
 		s.resume = append(s.resume, q.SuspendUser(share))
-	case a.scope == budget.KeyScope:
+	case a.scope == budget.Key:
 		s.resume = append(s.resume, q.SuspendKey(share))
 	default:
 		r.short = true

@@ -140,5 +140,5 @@ func TestASpentBudgetIsReportedOnceForManyJobs(t *testing.T) {
 	}
 	shortfalls := s.Dispatch(s.time()).Shortfalls
 	want(t, "shortfalls", len(shortfalls), 1)
-	want(t, "scope", shortfalls[0].Scope, budget.SystemScope)
+	want(t, "scope", shortfalls[0].Scope, budget.System)
 }

@@ -16,7 +16,7 @@ import (
 
 // A call is a running attempt, with all that it took, so that each part can be given back or corrected.
 type call struct {
-	id      attempt.AttemptID
+	id      attempt.ID
 	job     *job
 	model   string
 	lane    *lane
@@ -86,7 +86,7 @@ func (c *Core) release(call *call, o attempt.Outcome) {
 // BeginTerm says that this process now leads. All that it thought running is queued again, for Adopt
 // to put right. Unless fresh says that nobody has ever granted, no gate has any credit.
 // Breakers, pauses, lowered paces and token debts start from last.
-func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []status.ModelState) {
+func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []status.Model) {
 	c.advance(now)
 	c.attempt.Epoch = epoch
 	var calls []*call
@@ -103,7 +103,7 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []status.
 	c.endShortages()
 	c.changes, c.tripped, c.shortfalls = nil, nil, nil
 
-	states := make(map[string]status.ModelState, len(last))
+	states := make(map[string]status.Model, len(last))
 	for _, s := range last {
 		if c.policy.Model(s.Name) != nil && (c.lanes[s.Name] != nil || c.wildLanes < maxWildLanes) {
 			states[c.lane(s.Name).name] = s
@@ -126,7 +126,7 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, fresh bool, last []status.
 
 // Adopt counts a call that a worker is already making. It reports false if
 // the job is unknown, runs under another attempt, or is done with this one.
-func (c *Core) Adopt(now time.Time, running attempt.Call) bool {
+func (c *Core) Adopt(now time.Time, running attempt.Running) bool {
 	c.advance(now)
 	j := c.jobs.Get(running.Job)
 	if j == nil {

@@ -15,7 +15,7 @@ const heaviestListed = 100
 type user struct {
 	work.Owner
 
-	key  *status.KeyLoad
+	key  *status.KeyCounts
 	jobs int32
 	slot int32
 }
@@ -30,7 +30,7 @@ type cohort struct {
 
 // census keeps running counts, so that no report needs to look at every job.
 type census struct {
-	keys     compact.Map[string, *status.KeyLoad]
+	keys     compact.Map[string, *status.KeyCounts]
 	users    compact.Map[work.Owner, *user]
 	heaviest compact.Heap[int32, *user]
 	cohorts  compact.Map[moment, *cohort]
@@ -48,7 +48,7 @@ func newCensus() census {
 func (c *census) join(o work.Owner) *user {
 	u := c.users.Get(o)
 	if u == nil {
-		u = &user{Owner: o, key: cmp.Or(c.keys.Get(o.Key), &status.KeyLoad{})}
+		u = &user{Owner: o, key: cmp.Or(c.keys.Get(o.Key), &status.KeyCounts{})}
 		c.users.Put(o, u)
 		c.keys.Put(o.Key, u.key)
 		u.key.Users++
@@ -106,13 +106,13 @@ func (c *census) oldest(now moment) time.Duration {
 }
 
 // Load returns the counts of unfinished jobs. Its cost grows with the keys, not with users or jobs.
-func (c *Core) Load() status.Load {
-	load := status.Load{Jobs: c.jobs.Len(), Keys: make(map[string]status.KeyLoad, c.census.keys.Len())}
+func (c *Core) Load() status.QueueCounts {
+	load := status.QueueCounts{Jobs: c.jobs.Len(), Keys: make(map[string]status.KeyCounts, c.census.keys.Len())}
 	for name, key := range c.census.keys.All() {
 		load.Keys[name] = *key
 	}
 	for _, u := range c.census.heaviest.Lowest(heaviestListed) {
-		load.Heaviest = append(load.Heaviest, status.UserLoad{Owner: u.Owner, Jobs: int(u.jobs)})
+		load.Heaviest = append(load.Heaviest, status.OwnerCount{Owner: u.Owner, Jobs: int(u.jobs)})
 	}
 	return load
 }

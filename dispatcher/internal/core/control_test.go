@@ -24,7 +24,7 @@ func TestANewPolicyAppliesToQueuedJobs(t *testing.T) {
 
 func TestPauses(t *testing.T) {
 	s := newSim(t, mustPolicy(t, twoModels))
-	s.SetPauses(s.time(), []work.Target{{Model: "a"}, {Key: "stopped"}, {Key: "k", User: "bot"}})
+	s.SetPauses(s.time(), []work.Selector{{Model: "a"}, {Key: "stopped"}, {Key: "k", User: "bot"}})
 	s.add(3, chat("stopped", "x", "a"))
 	s.add(2, chat("k", "bot", "a"))
 	s.add(1, chat("k", "customer", "a"))
@@ -32,8 +32,8 @@ func TestPauses(t *testing.T) {
 	want(t, "models", s.models(), "b")
 	want(t, "eta", s.Place(s.time(), "job0").ETA, unknown)
 
-	want(t, "cancelled", s.CancelQueued(s.time(), work.Target{Key: "k", User: "bot"}), 2)
-	s.SetPauses(s.time(), []work.Target{{Model: "b"}})
+	want(t, "cancelled", s.CancelQueued(s.time(), work.Selector{Key: "k", User: "bot"}), 2)
+	s.SetPauses(s.time(), []work.Selector{{Model: "b"}})
 	s.run(sec)
 	want(t, "models", s.models(), "b a a a")
 	s.ended = s.ended[1:]
@@ -60,7 +60,7 @@ func TestANewLeaderStartsFromTheLastPulse(t *testing.T) {
   open: {provider: p}
   throttled: {provider: p, rpm: 600}
   indebted: {provider: p, tpm: 12000}`))
-	s.BeginTerm(s.time(), 2, false, []status.ModelState{
+	s.BeginTerm(s.time(), 2, false, []status.Model{
 		{Name: "open", Breaker: status.Open, OpenFor: 7 * sec},
 		{Name: "throttled", Breaker: status.Closed, ThrottledFor: 3 * sec, RPM: 60},
 		{Name: "indebted", TokenDebt: 4 * sec},
@@ -84,12 +84,12 @@ func TestAdoptedCallsAreNotRepeated(t *testing.T) {
 	s.provider = answerIn(time.Minute)
 	s.add(3, chat("", "u", "a"))
 	s.run(sec)
-	running := attempt.Call{Attempt: s.sent[1].Attempt, Job: "job1"}
+	running := attempt.Running{Attempt: s.sent[1].Attempt, Job: "job1"}
 	s.BeginTerm(s.time(), 2, false, nil)
 	want(t, "adopted", s.Adopt(s.time(), running), true)
 	want(t, "adopted again", s.Adopt(s.time(), running), true)
-	want(t, "another attempt", s.Adopt(s.time(), attempt.Call{Attempt: attempt.AttemptID{N: 9}, Job: "job1"}), false)
-	want(t, "an unknown job", s.Adopt(s.time(), attempt.Call{Job: "nobody"}), false)
+	want(t, "another attempt", s.Adopt(s.time(), attempt.Running{Attempt: attempt.ID{N: 9}, Job: "job1"}), false)
+	want(t, "an unknown job", s.Adopt(s.time(), attempt.Running{Job: "nobody"}), false)
 	s.run(time.Hour)
 	want(t, "calls", len(s.sent), 4)
 	want(t, "the call that no worker had", s.sent[2].Job, "job0")
@@ -103,21 +103,21 @@ func TestPulseAndPlace(t *testing.T) {
 	s.run(2 * sec)
 	light := s.add(1, chat("k", "light", "a"))
 
-	want(t, "running", s.Place(s.time(), "job2"), status.Place{Status: work.Running})
-	want(t, "finished", s.Place(s.time(), "job0"), status.Place{})
-	want(t, "newcomer", s.Place(s.time(), light), status.Place{Status: work.Queued, Position: 1, ETA: sec})
-	want(t, "last", s.Place(s.time(), last), status.Place{Status: work.Queued, Position: 18, ETA: 18 * sec})
+	want(t, "running", s.Place(s.time(), "job2"), status.JobProgress{Status: work.Running})
+	want(t, "finished", s.Place(s.time(), "job0"), status.JobProgress{})
+	want(t, "newcomer", s.Place(s.time(), light), status.JobProgress{Status: work.Queued, Position: 1, ETA: sec})
+	want(t, "last", s.Place(s.time(), last), status.JobProgress{Status: work.Queued, Position: 18, ETA: 18 * sec})
 
 	pulse := s.Pulse(s.time())
 	want(t, "load", fmt.Sprint(pulse.Load), "{0 20 map[k:{20 2}] [{{k heavy} 19} {{k light} 1}]}")
 	want(t, "counts", [2]int{pulse.Queued, pulse.Running}, [2]int{18, 2})
 	want(t, "oldest wait", pulse.OldestWait, 2*sec)
 	want(t, "drain time", pulse.DrainTime, 19*sec)
-	want(t, "a", pulse.Models[0], status.ModelState{
+	want(t, "a", pulse.Models[0], status.Model{
 		Name: "a", Provider: "p", Queued: 18, Running: 2, Breaker: status.Closed, RPM: 60,
 		Successes: 1, MeanLatency: 1500 * ms, P95Latency: 1500 * ms,
 	})
-	want(t, "idle", pulse.Models[1], status.ModelState{Name: "idle", Provider: "q", Breaker: status.Closed})
+	want(t, "idle", pulse.Models[1], status.Model{Name: "idle", Provider: "q", Breaker: status.Closed})
 	s.SetSlots(0)
 	want(t, "drain time without workers", s.Pulse(s.time()).DrainTime, unknown)
 }

@@ -37,10 +37,10 @@ type Core struct {
 	origin, wall time.Time
 	now          moment
 	nextSweep    moment
-	attempt      attempt.AttemptID // the last one granted
+	attempt      attempt.ID // the last one granted
 
 	jobs   compact.Map[string, *job]
-	calls  compact.Map[attempt.AttemptID, *call]
+	calls  compact.Map[attempt.ID, *call]
 	timers compact.Heap[moment, *job]
 	census census
 
@@ -59,7 +59,7 @@ type Core struct {
 	unfunded   *route // where async jobs wait for resetAt
 	resetAt    time.Time
 
-	pauses      map[work.Target]bool
+	pauses      map[work.Selector]bool
 	afterPauses []func()
 	shortages   map[account]*shortage
 	recountAt   moment
@@ -102,9 +102,9 @@ func (c *Core) SetPolicy(now time.Time, p *policy.Policy) {
 
 // SetPauses replaces the operator's pauses. A paused model is like one whose
 // breaker is open. The jobs of a paused key or user stay queued.
-func (c *Core) SetPauses(now time.Time, targets []work.Target) {
+func (c *Core) SetPauses(now time.Time, targets []work.Selector) {
 	c.advance(now)
-	c.pauses = make(map[work.Target]bool, len(targets))
+	c.pauses = make(map[work.Selector]bool, len(targets))
 	for _, t := range targets {
 		c.pauses[t] = true
 	}
@@ -150,7 +150,7 @@ func (c *Core) Has(id string) bool { return c.jobs.Get(id) != nil }
 
 // CancelQueued ends the queued jobs of a target at the next Dispatches, and returns how many they are.
 // It looks at every job.
-func (c *Core) CancelQueued(now time.Time, t work.Target) int {
+func (c *Core) CancelQueued(now time.Time, t work.Selector) int {
 	c.advance(now)
 	count := 0
 	for _, j := range c.jobs.All() {

@@ -119,10 +119,12 @@ func (c *Core) vetHead(q *fair.Queue[*job]) (j *job, ok bool) {
 // it. The job waits as if paused, since the key may be missing only by mistake.
 func (c *Core) keyGone(j *job) bool { return j.user.Key != "" && c.policy.Keys[j.user.Key] == nil }
 
-func (c *Core) keyPaused(j *job) bool { return c.keyGone(j) || c.pauses[work.Target{Key: j.user.Key}] }
+func (c *Core) keyPaused(j *job) bool {
+	return c.keyGone(j) || c.pauses[work.Selector{Key: j.user.Key}]
+}
 
 func (c *Core) ownerPaused(j *job) bool {
-	return c.keyPaused(j) || c.pauses[work.Target{Key: j.user.Key, User: j.user.User}]
+	return c.keyPaused(j) || c.pauses[work.Selector{Key: j.user.Key, User: j.user.User}]
 }
 
 // hasRoom reports whether a lane can take a call now, tokens aside.
@@ -196,7 +198,7 @@ func (c *Core) grant(o *offer) {
 	}
 	c.step.Grants = append(c.step.Grants, Grant{
 		Grant: attempt.Grant{
-			Attempt: call.id, Job: j.id, Model: call.model, Number: j.past.calls,
+			Attempt: call.id, Job: j.id, Model: call.model, Target: l.target.Name, Number: j.past.calls,
 			Waited: c.now - j.since, Spent: j.past.spent, Hold: hold, Resume: j.past.resume,
 		},
 		Owner:    j.user.Owner,

@@ -65,22 +65,22 @@ func (l *lane) need(s work.Size) pace.Need {
 	input, choices := float64(s.Input), float64(s.Choices)
 
 	reserved := float64(s.Output)
-	if l.model.MaxOutput > 0 && !l.model.Provider.CountsMaxTokens {
-		reserved = min(reserved, float64(l.model.MaxOutput))
+	if l.target.MaxOutput > 0 && !l.target.Provider.CountsMaxTokens {
+		reserved = min(reserved, float64(l.target.MaxOutput))
 	}
 	likely := min(f.output.or(reserved), reserved)
 	if s.Output == 0 {
 		reserved = f.output.or(assumedOutput)
-		if l.model.MaxOutput > 0 {
-			reserved = min(reserved, float64(l.model.MaxOutput))
+		if l.target.MaxOutput > 0 {
+			reserved = min(reserved, float64(l.target.MaxOutput))
 		}
 	}
-	if s.Output == 0 || l.model.Provider.CountsMaxTokens {
+	if s.Output == 0 || l.target.Provider.CountsMaxTokens {
 		likely = reserved
 	}
 	need := pace.Need{Reserved: input*max(1, ratio) + reserved*choices, Likely: input*ratio + likely*choices}
 	// Asking for a billion tokens must not close the model for days.
-	for _, minute := range [...]int64{l.model.TPM, l.model.Provider.TPM} {
+	for _, minute := range [...]int64{l.target.TPM, l.target.Provider.TPM} {
 		if minute > 0 {
 			need.Reserved, need.Likely = min(need.Reserved, float64(minute)), min(need.Likely, float64(minute))
 		}
@@ -106,7 +106,7 @@ func (l *lane) counted(s work.Size, reserved float64, o attempt.Outcome) float64
 			return reserved
 		}
 	}
-	if l.model.Provider.CountsMaxTokens {
+	if l.target.Provider.CountsMaxTokens {
 		return float64(used.Input + max(used.Output, s.Output*s.Choices))
 	}
 	return float64(used.Input + used.Output)

@@ -34,7 +34,7 @@ func (h *health) add(now moment, took time.Duration, answered bool) {
 }
 
 // summarize fills in the counts, and the latency of the calls that were answered.
-func (h *health) summarize(now moment, s *status.ModelState) {
+func (h *health) summarize(now moment, s *status.Model) {
 	var latencies []time.Duration
 	var total time.Duration
 	for _, call := range h.samples {

@@ -38,7 +38,7 @@ type kind struct {
 // past is what has happened to a job.
 type past struct {
 	call     *call
-	reported attempt.AttemptID // its last attempt that ended
+	reported attempt.ID // its last attempt that ended
 	calls    int
 	returns  int
 	losses   int
@@ -141,7 +141,7 @@ func (j *job) record(model string) *record {
 	return nil
 }
 
-func (j *job) belongsTo(t work.Target) bool {
+func (j *job) belongsTo(t work.Selector) bool {
 	if t.Model != "" {
 		return t.Model == j.model()
 	}

@@ -24,7 +24,7 @@ const (
 type lane struct {
 	answers  uint64 // ever; a job that fails while this grows is itself the trouble
 	name     string
-	model    *policy.Model
+	target   *policy.Target
 	gates    [gateCount]*gate
 	breaker  breaker.Breaker
 	throttle pace.Throttle
@@ -103,10 +103,10 @@ func (c *Core) bind(l *lane) {
 		entry = policy.Wildcard
 		c.wildLanes++
 	}
-	l.model = c.policy.Models[entry]
-	l.gates = [gateCount]*gate{c.modelGates[entry], c.accounts[l.model.Provider.Name], c.pool}
-	rpm := l.model.RPM
-	if shared := l.model.Provider.RPM; rpm == 0 || shared > 0 && shared < rpm {
+	l.target = c.policy.Models[entry].Targets[0]
+	l.gates = [gateCount]*gate{c.modelGates[entry], c.accounts[l.target.Provider.Name], c.pool}
+	rpm := l.target.RPM
+	if shared := l.target.Provider.RPM; rpm == 0 || shared > 0 && shared < rpm {
 		rpm = shared
 	}
 	l.throttle.SetCeiling(rpm)
@@ -129,7 +129,7 @@ func (c *Core) chain(j *job) []*lane {
 	if chain, ok := c.chains[key]; ok {
 		return chain
 	}
-	if c.lanes[key.model] == nil && c.wildLanes >= maxWildLanes && !c.pauses[work.Target{Model: key.model}] {
+	if c.lanes[key.model] == nil && c.wildLanes >= maxWildLanes && !c.pauses[work.Selector{Model: key.model}] {
 		key.model = policy.Wildcard
 		if chain, ok := c.chains[key]; ok {
 			return chain
@@ -159,7 +159,7 @@ func (c *Core) inService(l *lane, patience time.Duration) bool {
 }
 
 func (c *Core) lanePaused(l *lane) bool {
-	return c.pauses[work.Target{Model: l.name}] || l.wild && c.pauses[work.Target{Model: policy.Wildcard}]
+	return c.pauses[work.Selector{Model: l.name}] || l.wild && c.pauses[work.Selector{Model: policy.Wildcard}]
 }
 
 // tickBreakers ends the cooldowns that are over.

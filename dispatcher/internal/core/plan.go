@@ -16,7 +16,7 @@ func (c *Core) plan(j *job) ([]*lane, *apierror.Problem) {
 	size, lanes, fresh := j.size(), c.planned[:0], 0
 	for _, l := range chain {
 		switch r := j.record(l.nameFor(j)); {
-		case !size.Fits(l.model), j.resume() != nil && !l.model.Prefill, c.ruledOut(j, r):
+		case !size.Fits(l.target), j.resume() != nil && !l.target.Prefill, c.ruledOut(j, r):
 		case c.tried(r): // an async job would rather go back here than wait for a model that is down
 			lanes = append(lanes, l)
 		default:
@@ -101,7 +101,7 @@ func (c *Core) fireTimers() {
 		c.work++
 		switch {
 		case j.cancelled():
-			c.end(j, apierror.Problemf(apierror.JobCancelled, "An operator cancelled this job while it was queued."))
+			c.end(j, apierror.Newf(apierror.JobCancelled, "An operator cancelled this job while it was queued."))
 		case j.past != nil && j.past.verdict != nil:
 			c.end(j, j.past.verdict)
 		case c.now >= j.deadline():

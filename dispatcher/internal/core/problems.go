@@ -14,7 +14,7 @@ import (
 const asyncAdvice = `Try again later, or send it with "Prefer: respond-async" to queue it for longer.`
 
 func modelGone(j *job) *apierror.Problem {
-	return apierror.Problemf(apierror.ModelNotFound,
+	return apierror.Newf(apierror.ModelNotFound,
 		"The policy no longer serves the model %q through this API. GET /v1/models lists what it serves.", j.model())
 }
 
@@ -23,24 +23,24 @@ func noModelLeft(j *job) *apierror.Problem {
 	case j.resume() != nil:
 		return cutShort(j)
 	case j.past != nil && len(j.past.models) > 0:
-		return apierror.Problemf(apierror.ProviderUnavailable, "Every model failed. %s Try again later.", j.lastErrors())
+		return apierror.Newf(apierror.ProviderUnavailable, "Every model failed. %s Try again later.", j.lastErrors())
 	default:
-		return apierror.Problemf(apierror.RequestTooLarge,
+		return apierror.Newf(apierror.RequestTooLarge,
 			"The request is larger than a minute's allowance (tpm) of %q and of each of its fallbacks. Send less, or raise tpm.", j.model())
 	}
 }
 
 func cutShort(j *job) *apierror.Problem {
-	return apierror.Problemf(j.past.firstCode, "The answer broke off and could not be continued (%s). Send the request again.", j.past.first)
+	return apierror.Newf(j.past.firstCode, "The answer broke off and could not be continued (%s). Send the request again.", j.past.first)
 }
 
 func killsWorkers() *apierror.Problem {
-	return apierror.Problemf(apierror.WorkerLost,
+	return apierror.Newf(apierror.WorkerLost,
 		"%d workers died or froze while running this job, so the job itself may be what kills them. See the workers' logs before sending it again.", maxLosses)
 }
 
 func tooFarBack(j *job, ahead int) *apierror.Problem {
-	return apierror.Problemf(apierror.QueueTimeout,
+	return apierror.Newf(apierror.QueueTimeout,
 		"At the pace set for %q, with %d of your own jobs ahead, this job cannot leave the queue within %s. %s",
 		j.model(), ahead, j.kind.Value().maxWait, asyncAdvice)
 }

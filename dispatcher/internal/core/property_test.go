@@ -86,14 +86,14 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 		p.Tiers["free"].DailyBudget = oneOf(d, 0, policy.Dollar/2)
 		s := newSim(t, p)
 		s.SetSlots(slots)
-		s.purse.atHold = map[attempt.AttemptID]budget.Accounts{}
+		s.purse.atHold = map[attempt.ID]budget.Balances{}
 
-		running, finished, calling := map[string]int{}, map[string]int{}, map[string]attempt.Call{}
+		running, finished, calling := map[string]int{}, map[string]int{}, map[string]attempt.Running{}
 		s.provider = func(call sent) attempt.Outcome {
 			if _, twice := calling[call.Job]; twice || finished[call.Job] > 0 || len(calling) >= slots {
 				t.Fatalf("%s is granted while running, finished, or without a slot", call.Job)
 			}
-			calling[call.Job] = attempt.Call{Attempt: call.Attempt, Job: call.Job, Fallback: call.Model}
+			calling[call.Job] = attempt.Running{Attempt: call.Attempt, Job: call.Job, Fallback: call.Model}
 			for name, limits := range gatesOf(p, call.Model) {
 				if running[name]++; limits.Concurrency > 0 && running[name] > limits.Concurrency {
 					t.Fatalf("%s runs %d calls", name, running[name])
@@ -119,13 +119,13 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 					finished[id]++
 				}
 			case 2:
-				s.SetPauses(s.time(), []work.Target{oneOf(d, work.Target{Model: "a"}, work.Target{Key: "k0"}, work.Target{Key: "k1", User: "u0"})})
+				s.SetPauses(s.time(), []work.Selector{oneOf(d, work.Selector{Model: "a"}, work.Selector{Key: "k0"}, work.Selector{Key: "k1", User: "u0"})})
 			case 3:
 				s.SetPauses(s.time(), nil)
 			case 4:
 				s.SetPolicy(s.time(), p)
 			case 5:
-				s.CancelQueued(s.time(), work.Target{Key: "k2", User: "u1"})
+				s.CancelQueued(s.time(), work.Selector{Key: "k2", User: "u1"})
 			case 6:
 				s.handOver(uint64(i+2), calling)
 			case 7, 8, 9:
@@ -150,7 +150,7 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 }
 
 // handOver begins a new term and adopts what is running, unless the call of a removed job would go uncounted.
-func (s *sim) handOver(epoch uint64, running map[string]attempt.Call) {
+func (s *sim) handOver(epoch uint64, running map[string]attempt.Running) {
 	for id := range running {
 		if !s.Has(id) {
 			return
@@ -164,7 +164,7 @@ func (s *sim) handOver(epoch uint64, running map[string]attempt.Call) {
 
 func (s *sim) wantWithinBudgets(call sent) {
 	job, a := call.job, s.purse.atHold[call.Attempt]
-	check := func(a budget.Account, limit policy.Money) {
+	check := func(a budget.Balance, limit policy.Money) {
 		if limit > 0 && (a.Held == 0 || a.Spent+a.Held > limit) {
 			s.t.Fatalf("%s takes %+v beyond %v", job.ID, a, limit)
 		}

@@ -13,20 +13,20 @@ import (
 const unknown time.Duration = -1
 
 // Place tells where a job stands.
-func (c *Core) Place(now time.Time, id string) status.Place {
+func (c *Core) Place(now time.Time, id string) status.JobProgress {
 	c.advance(now)
 	j := c.jobs.Get(id)
 	switch {
 	case j == nil:
-		return status.Place{}
+		return status.JobProgress{}
 	case j.call() != nil:
-		return status.Place{Status: work.Running}
+		return status.JobProgress{Status: work.Running}
 	case j.route == nil && j.past != nil:
-		return status.Place{Status: work.Queued, Position: 1, ETA: max(0, j.past.retryAt-c.now)}
+		return status.JobProgress{Status: work.Queued, Position: 1, ETA: max(0, j.past.retryAt-c.now)}
 	case j.route == nil:
-		return status.Place{Status: work.Queued, Position: 1, ETA: unknown}
+		return status.JobProgress{Status: work.Queued, Position: 1, ETA: unknown}
 	}
-	place := status.Place{Status: work.Queued, Position: j.route.queue.Position(c.share(j), j), ETA: unknown}
+	place := status.JobProgress{Status: work.Queued, Position: j.route.queue.Position(c.share(j), j), ETA: unknown}
 	if !c.ownerPaused(j) {
 		place.ETA = c.timeFor(j.route, place.Position-1)
 	}
@@ -59,9 +59,9 @@ func fromSeconds(s float64) time.Duration {
 }
 
 // Pulse returns the core's part of the picture of the system.
-func (c *Core) Pulse(now time.Time) status.Pulse {
+func (c *Core) Pulse(now time.Time) status.Dispatcher {
 	c.advance(now)
-	pulse := status.Pulse{
+	pulse := status.Dispatcher{
 		Load: c.Load(), Queued: c.census.waiting, Running: c.calls.Len(), Slots: c.slots,
 		OldestWait: c.census.oldest(c.now), DrainTime: c.drainTime(),
 	}
@@ -92,9 +92,9 @@ func (c *Core) drainTime() (longest time.Duration) {
 	return longest
 }
 
-func (c *Core) modelState(l *lane) status.ModelState {
-	s := status.ModelState{
-		Name: l.name, Provider: l.model.Provider.Name, Running: l.running,
+func (c *Core) modelState(l *lane) status.Model {
+	s := status.Model{
+		Name: l.name, Provider: l.target.Provider.Name, Running: l.running,
 		Breaker: l.breaker.State(), RPM: l.throttle.RPM(c.now), LastError: l.health.lastError,
 		TokenDebt:         l.gates[modelGate].tokens.Debt(c.now),
 		ProviderTokenDebt: l.gates[providerGate].tokens.Debt(c.now),

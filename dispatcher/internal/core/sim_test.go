@@ -47,33 +47,33 @@ func withKeys(p *policy.Policy, pairs ...string) *policy.Policy {
 // purse keeps accounts by the day, in UTC.
 type purse struct {
 	day      int
-	accounts map[account]budget.Account
+	accounts map[account]budget.Balance
 	// atHold is how the accounts stood just after each hold.
-	atHold map[attempt.AttemptID]budget.Accounts
+	atHold map[attempt.ID]budget.Balances
 }
 
-func (p *purse) Accounts(now time.Time, o work.Owner) budget.Accounts {
+func (p *purse) Balances(now time.Time, o work.Owner) budget.Balances {
 	if now.YearDay() != p.day {
 		p.day = now.YearDay()
 		for name, a := range p.accounts {
-			p.accounts[name] = budget.Account{Held: a.Held}
+			p.accounts[name] = budget.Balance{Held: a.Held}
 		}
 	}
 	names := accountsOf(o)
-	return budget.Accounts{User: p.accounts[names[0]], Key: p.accounts[names[1]], System: p.accounts[names[2]]}
+	return budget.Balances{User: p.accounts[names[0]], Key: p.accounts[names[1]], System: p.accounts[names[2]]}
 }
 
-func (p *purse) Hold(now time.Time, id attempt.AttemptID, o work.Owner, _ string, amount policy.Money) {
+func (p *purse) Hold(now time.Time, id attempt.ID, o work.Owner, _ string, amount policy.Money) {
 	p.add(o, 0, amount)
 	if p.atHold != nil {
-		p.atHold[id] = p.Accounts(now, o)
+		p.atHold[id] = p.Balances(now, o)
 	}
 }
 
 func (p *purse) add(o work.Owner, spent, held policy.Money) {
 	for _, name := range accountsOf(o) {
 		a := p.accounts[name]
-		p.accounts[name] = budget.Account{Spent: a.Spent + spent, Held: a.Held + held}
+		p.accounts[name] = budget.Balance{Spent: a.Spent + spent, Held: a.Held + held}
 	}
 }
 
@@ -120,7 +120,7 @@ type sim struct {
 
 func newSim(t testing.TB, p *policy.Policy) *sim {
 	s := &sim{
-		t: t, purse: &purse{day: noon.YearDay(), accounts: map[account]budget.Account{}}, due: never,
+		t: t, purse: &purse{day: noon.YearDay(), accounts: map[account]budget.Balance{}}, due: never,
 		specs: map[string]work.Job{}, provider: answerIn(100 * ms), settled: func(sent) {}, quiet: func() {},
 		events: compact.NewHeap[time.Duration](&compact.Order[*event]{
 			Slot:   func(e *event) *int32 { return &e.slot },

@@ -13,9 +13,9 @@ import (
 
 // Purse is the core's view of today's money.
 type Purse interface {
-	Accounts(now time.Time, o work.Owner) budget.Accounts
+	Balances(now time.Time, o work.Owner) budget.Balances
 	// Hold sets money aside for an attempt. It shows in Accounts at once.
-	Hold(now time.Time, id attempt.AttemptID, o work.Owner, model string, amount policy.Money)
+	Hold(now time.Time, id attempt.ID, o work.Owner, model string, amount policy.Money)
 }
 
 // Step is what one Dispatch decided. Its slices are valid until the next Dispatch.

@@ -19,7 +19,7 @@ const (
 
 // Attempt is a grant that has not been reported on.
 type Attempt struct {
-	ID     attempt.AttemptID
+	ID     attempt.ID
 	Job    string
 	Worker string
 	Spoke  bool
@@ -35,7 +35,7 @@ type worker struct {
 	beats   uint64
 	heard   time.Time
 	zero    time.Time // when its clock read 0, by ours; never too early, since a beat takes time to arrive
-	running map[attempt.AttemptID]*Attempt
+	running map[attempt.ID]*Attempt
 }
 
 func (w *worker) available(now time.Time) bool { return w.slots > 0 && now.Sub(w.heard) < quietAfter }
@@ -51,11 +51,11 @@ func New() *Roster { return &Roster{workers: map[string]*worker{}, byJob: map[st
 
 // Hear takes a worker's beat. It returns the attempts that the worker should be
 // making and is not, which it keeps until End, and the calls that it knows nothing of.
-func (r *Roster) Hear(now time.Time, beat attempt.Beat) (missing []*Attempt, unknown []attempt.Call) {
+func (r *Roster) Hear(now time.Time, beat attempt.Heartbeat) (missing []*Attempt, unknown []attempt.Running) {
 	zero := now.Add(-beat.Clock)
 	w, known := r.workers[beat.Worker]
 	if !known {
-		w = &worker{id: beat.Worker, zero: zero, running: map[attempt.AttemptID]*Attempt{}}
+		w = &worker{id: beat.Worker, zero: zero, running: map[attempt.ID]*Attempt{}}
 		r.workers[beat.Worker] = w
 	}
 	if w.zero = w.zero.Add(drift); zero.Before(w.zero) {
@@ -127,7 +127,7 @@ func (r *Roster) Slots(now time.Time) (slots int) {
 }
 
 // Assign gives an attempt to the preferred worker if that has room, else to the least busy. It is nil if none has room.
-func (r *Roster) Assign(now time.Time, id attempt.AttemptID, job, preferred string) *Attempt {
+func (r *Roster) Assign(now time.Time, id attempt.ID, job, preferred string) *Attempt {
 	var best *worker
 	for _, w := range r.workers {
 		if !w.available(now) || len(w.running) >= w.slots {
@@ -148,7 +148,7 @@ func (r *Roster) Assign(now time.Time, id attempt.AttemptID, job, preferred stri
 }
 
 // Adopt records a call that an earlier dispatcher granted to a worker that was just heard.
-func (r *Roster) Adopt(workerID string, call attempt.Call) {
+func (r *Roster) Adopt(workerID string, call attempt.Running) {
 	r.add(r.workers[workerID], &Attempt{ID: call.Attempt, Job: call.Job, Spoke: call.Spoke, sendBy: 1})
 }
 
@@ -168,7 +168,7 @@ func (r *Roster) Send(a *Attempt, deadline time.Time) time.Duration {
 func (r *Roster) For(job string) *Attempt { return r.byJob[job] }
 
 // End forgets an attempt and returns it, or nil if it is not the one under way at the job.
-func (r *Roster) End(job string, id attempt.AttemptID) *Attempt {
+func (r *Roster) End(job string, id attempt.ID) *Attempt {
 	a := r.byJob[job]
 	if a == nil || a.ID != id {
 		return nil
@@ -185,8 +185,8 @@ func (r *Roster) remove(a *Attempt) {
 }
 
 // Attempts returns the ids of all attempts under way.
-func (r *Roster) Attempts() map[attempt.AttemptID]bool {
-	ids := make(map[attempt.AttemptID]bool, len(r.byJob))
+func (r *Roster) Attempts() map[attempt.ID]bool {
+	ids := make(map[attempt.ID]bool, len(r.byJob))
 	for _, a := range r.byJob {
 		ids[a.ID] = true
 	}

@@ -10,19 +10,19 @@ import (
 
 var start = time.Unix(1000, 0)
 
-func id(n uint64) attempt.AttemptID { return attempt.AttemptID{Epoch: 1, N: n} }
+func id(n uint64) attempt.ID { return attempt.ID{Epoch: 1, N: n} }
 
 // pool returns a roster whose workers, named a, b and so on, have so many slots. Their clocks read 0 at start.
 func pool(slots ...int) *Roster {
 	r := New()
 	for i, n := range slots {
-		r.Hear(start, attempt.Beat{Worker: string(rune('a' + i)), Slots: n, Epoch: 1})
+		r.Hear(start, attempt.Heartbeat{Worker: string(rune('a' + i)), Slots: n, Epoch: 1})
 	}
 	return r
 }
 
-func beat(r *Roster, worker string, at time.Duration, running ...attempt.Call) (missing []*Attempt, unknown []attempt.Call) {
-	return r.Hear(start.Add(at), attempt.Beat{Worker: worker, Clock: at, Slots: 4, Epoch: 1, Running: running})
+func beat(r *Roster, worker string, at time.Duration, running ...attempt.Running) (missing []*Attempt, unknown []attempt.Running) {
+	return r.Hear(start.Add(at), attempt.Heartbeat{Worker: worker, Clock: at, Slots: 4, Epoch: 1, Running: running})
 }
 
 func TestAssignSharesBySlotsUntilAllAreTaken(t *testing.T) {
@@ -49,7 +49,7 @@ func TestAssignPrefersTheWorkerThatHasTheBody(t *testing.T) {
 func TestASilentWorkerGetsNoGrantsAndThenLosesItsOwn(t *testing.T) {
 	r := pool(4)
 	a := r.Assign(start, id(1), "job", "")
-	beat(r, "a", 0, attempt.Call{Attempt: a.ID, Job: "job", Spoke: true})
+	beat(r, "a", 0, attempt.Running{Attempt: a.ID, Job: "job", Spoke: true})
 	if quiet := start.Add(quietAfter); r.Assign(quiet, id(2), "next", "") != nil || r.Slots(quiet) != 1 {
 		t.Error("a quiet worker is offered more than it runs")
 	}
@@ -59,7 +59,7 @@ func TestASilentWorkerGetsNoGrantsAndThenLosesItsOwn(t *testing.T) {
 	if lost := r.Bury(start.Add(1)); len(lost) != 1 || !lost[0].Spoke || r.For("job") != nil {
 		t.Errorf("lost %v, want the one attempt, which has spoken", lost)
 	}
-	if _, unknown := beat(r, "a", time.Minute, attempt.Call{Attempt: a.ID, Job: "job"}); len(unknown) != 1 || r.End("job", a.ID) != nil {
+	if _, unknown := beat(r, "a", time.Minute, attempt.Running{Attempt: a.ID, Job: "job"}); len(unknown) != 1 || r.End("job", a.ID) != nil {
 		t.Error("a thawed worker's attempt counts again")
 	}
 }
@@ -78,7 +78,7 @@ func TestAnAttemptIsMissingEveryThreeBeatsPastItsDeadline(t *testing.T) {
 
 func TestALateBeatDoesNotMoveDeadlines(t *testing.T) {
 	r := pool(4)
-	r.Hear(start.Add(time.Second), attempt.Beat{Worker: "a", Slots: 4, Clock: 100 * time.Millisecond})
+	r.Hear(start.Add(time.Second), attempt.Heartbeat{Worker: "a", Slots: 4, Clock: 100 * time.Millisecond})
 	sendBy := r.Send(r.Assign(start, id(1), "job", ""), start.Add(2*time.Second))
 	if sendBy > 2*time.Second || sendBy < 2*time.Second-drift {
 		t.Errorf("the deadline is %s on the worker's clock, want 2s or just before", sendBy)
@@ -86,10 +86,10 @@ func TestALateBeatDoesNotMoveDeadlines(t *testing.T) {
 }
 
 func TestANewTermLearnsFromTheWorkers(t *testing.T) {
-	r, call := pool(4, 4), attempt.Call{Attempt: id(1), Job: "job"}
+	r, call := pool(4, 4), attempt.Running{Attempt: id(1), Job: "job"}
 	r.Assign(start, call.Attempt, call.Job, "a")
 	r.Reset()
-	_, unknown := r.Hear(start, attempt.Beat{Worker: "a", Epoch: 2, Running: []attempt.Call{call}})
+	_, unknown := r.Hear(start, attempt.Heartbeat{Worker: "a", Epoch: 2, Running: []attempt.Running{call}})
 	if len(unknown) != 1 || r.AllKnow(2) {
 		t.Fatalf("%v are unknown, and b has yet to answer", unknown)
 	}

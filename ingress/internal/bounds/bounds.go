@@ -21,7 +21,7 @@ const retryAfter = 5 * time.Second
 // Bounds is safe for concurrent use. The zero value is an empty queue.
 type Bounds struct {
 	mu       sync.Mutex
-	load     status.Load
+	load     status.QueueCounts
 	heaviest map[work.Owner]int
 	size     store.Size
 	// unheard counts the records that no dispatcher has reported on, while none is active.
@@ -29,7 +29,7 @@ type Bounds struct {
 
 	// Admitted here, and not yet in load or size.
 	seats  map[*Seat]struct{}
-	byKey  map[string]status.KeyLoad
+	byKey  map[string]status.KeyCounts
 	byUser map[work.Owner]int
 	bytes  int64
 }
@@ -42,7 +42,7 @@ type Seat struct {
 }
 
 // SetLoad takes the dispatcher's counts.
-func (b *Bounds) SetLoad(load status.Load) {
+func (b *Bounds) SetLoad(load status.QueueCounts) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.load, b.unheard, b.heaviest = load, 0, make(map[work.Owner]int, len(load.Heaviest))
@@ -103,7 +103,7 @@ func (b *Bounds) Reserve(p *policy.Policy, key *policy.Key, owner work.Owner, by
 		return nil, problem.After(retryAfter)
 	}
 	if b.seats == nil {
-		b.seats, b.byKey, b.byUser = map[*Seat]struct{}{}, map[string]status.KeyLoad{}, map[work.Owner]int{}
+		b.seats, b.byKey, b.byUser = map[*Seat]struct{}{}, map[string]status.KeyCounts{}, map[work.Owner]int{}
 	}
 	seat := &Seat{owner: owner, bytes: bytes}
 	b.seats[seat] = struct{}{}
@@ -133,18 +133,18 @@ func (b *Bounds) checkLocked(p *policy.Policy, key *policy.Key, owner work.Owner
 
 	switch {
 	case maxJobs > 0 && jobs >= maxJobs:
-		return apierror.Problemf(apierror.QueueFull, "The queue is full: it holds %d jobs (queue.max_jobs). Try again when it has drained.", maxJobs)
+		return apierror.Newf(apierror.QueueFull, "The queue is full: it holds %d jobs (queue.max_jobs). Try again when it has drained.", maxJobs)
 	case maxBytes > 0 && stored > maxBytes:
-		return apierror.Problemf(apierror.QueueFull,
+		return apierror.Newf(apierror.QueueFull,
 			"The queue is full: jobs and kept results take up its %d bytes (queue.max_bytes). Try again when it has drained.", maxBytes)
 	case key != nil && key.MaxQueued > 0 && keyJobs >= int64(key.MaxQueued):
-		return apierror.Problemf(apierror.QueueFull,
+		return apierror.Newf(apierror.QueueFull,
 			"This key has %d unfinished jobs, the most that it may (max_queued). Try again when some have finished.", key.MaxQueued)
 	case heavyUser && (heavyKey && nearly(10) || key != nil && key.NamesUsers && within(keyJobs, int64(key.MaxQueued), 10)):
-		return apierror.Problemf(apierror.QueueFull,
+		return apierror.Newf(apierror.QueueFull,
 			"The queue is nearly full, and the rest is kept for others: you have %d unfinished jobs. Try again when some have finished.", userJobs)
 	case heavyKey && len(p.Keys) > 1 && nearly(20) && !b.floodedByOthersLocked(owner, keyJobs):
-		return apierror.Problemf(apierror.QueueFull,
+		return apierror.Newf(apierror.QueueFull,
 			"The queue is nearly full, and the rest is kept for other keys: this one has %d unfinished jobs. Try again when some have finished.", keyJobs)
 	}
 	return nil

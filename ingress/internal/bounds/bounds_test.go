@@ -57,7 +57,7 @@ func TestRoomIsKeptFromTheHeaviest(t *testing.T) {
 func TestDispatchersCountsNameTheHeaviest(t *testing.T) {
 	p := twoKeys(policy.Queue{MaxJobs: 100})
 	var b Bounds
-	b.SetLoad(status.Load{Jobs: 90, Keys: map[string]status.KeyLoad{"guests": {Jobs: 90, Users: 2}}, Heaviest: []status.UserLoad{{Owner: bot, Jobs: 89}}})
+	b.SetLoad(status.QueueCounts{Jobs: 90, Keys: map[string]status.KeyCounts{"guests": {Jobs: 90, Users: 2}}, Heaviest: []status.OwnerCount{{Owner: bot, Jobs: 89}}})
 	wantCount(t, "the flooder", len(fill(&b, p, guests, "bot")), 0)
 	wantCount(t, "newcomers of its key", len(fill(&b, p, guests, "")), 10)
 }
@@ -67,7 +67,7 @@ func TestJobIsCountedOnce(t *testing.T) {
 	seats := fill(&b, twoKeys(policy.Queue{MaxJobs: 100}), guests, "")[:3]
 	before := b.Jobs()
 	b.Stored(seats[0], 1)
-	b.SetLoad(status.Load{Seq: 2, Jobs: 2})
+	b.SetLoad(status.QueueCounts{Seq: 2, Jobs: 2})
 	b.Stored(seats[1], 2) // the dispatcher heard of it first
 	wantCount(t, "once the dispatcher has two", b.Jobs(), before)
 	b.Leave(seats[0])
@@ -82,7 +82,7 @@ func TestWithNoDispatcherRecordsCountAsJobs(t *testing.T) {
 	b.Stored(seat, 7)
 	b.SetSize(store.Size{Records: 7, LastSeq: 7}, b.Admitted(), false)
 	wantCount(t, "ours and other processes'", b.Jobs(), 7)
-	b.SetLoad(status.Load{Seq: 7, Jobs: 2})
+	b.SetLoad(status.QueueCounts{Seq: 7, Jobs: 2})
 	wantCount(t, "once a dispatcher has counted", b.Jobs(), 2)
 }
 

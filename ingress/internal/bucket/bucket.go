@@ -40,9 +40,9 @@ type ID struct {
 // Scope says whose bucket it is.
 func (id ID) Scope() budget.Scope {
 	if id.User == "" {
-		return budget.KeyScope
+		return budget.Key
 	}
-	return budget.UserScope
+	return budget.User
 }
 
 func (id ID) subject() string {

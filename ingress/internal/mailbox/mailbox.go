@@ -62,7 +62,7 @@ func (o *Office) Deliver(reply bus.Reply) {
 
 // Open makes a job's box, or returns nil if it has one already. Abandon is called, in a goroutine of its
 // own, if the reply cannot be completed although the job may still be running.
-func (o *Office) Open(job string, abandon func(work.Head)) *Box {
+func (o *Office) Open(job string, abandon func(work.AnswerHead)) *Box {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.boxes[job] != nil {
@@ -81,21 +81,21 @@ func (o *Office) Close(job string) {
 
 // Mail is what has arrived since the last Take: whole events, or a whole answer.
 type Mail struct {
-	Head work.Head
+	Head work.AnswerHead
 	Data []byte
 	Last bool
 }
 
 // Box holds one job's reply.
 type Box struct {
-	abandon func(work.Head)
+	abandon func(work.AnswerHead)
 	arrived chan struct{}
 
 	mu      sync.Mutex
 	mail    Mail
 	since   time.Time // when the oldest of mail.Data arrived
 	partial []byte
-	from    attempt.AttemptID
+	from    attempt.ID
 	next    int
 	spoke   bool // some of the reply has been let through
 	stirred bool
@@ -136,7 +136,7 @@ func (b *Box) put(now time.Time, p bus.Piece) {
 	case p.Seq == 0 && !b.spoke: // an attempt begins, and any before it is forgotten
 		b.from, b.next, b.partial = p.From, 0, nil
 	case p.Seq == 0:
-		b.failLocked(apierror.Problemf(apierror.WorkerLost,
+		b.failLocked(apierror.Newf(apierror.WorkerLost,
 			"The stream broke off, and could not go on without repeating what you have. Send the request again."))
 		return
 	case p.Head != nil && b.spoke: // another attempt continues the stream
@@ -145,7 +145,7 @@ func (b *Box) put(now time.Time, p bus.Piece) {
 		return // a later attempt whose first piece was lost: its record will tell
 	}
 	if p.Seq != b.next {
-		b.failLocked(apierror.Problemf(apierror.StoreUnavailable, "A part of the answer was lost between Sluice's processes. Send the request again."))
+		b.failLocked(apierror.Newf(apierror.StoreUnavailable, "A part of the answer was lost between Sluice's processes. Send the request again."))
 		return
 	}
 	b.next++
@@ -163,15 +163,15 @@ func (b *Box) put(now time.Time, p bus.Piece) {
 	b.partial, b.spoke = nil, true
 	if held := len(b.mail.Data); held > mostBytes || held > stalledBytes && now.Sub(b.since) > stalledFor {
 		b.mail.Data = nil
-		b.failLocked(apierror.Problemf(apierror.RequestTimeout,
+		b.failLocked(apierror.Newf(apierror.RequestTimeout,
 			"The stream was cut off because more than %d MB of it went unread. Read it as it arrives.", stalledBytes>>20))
 	}
 	b.signal()
 }
 
 // replaced reports whether an attempt is older than the one being heard, as that of a worker that froze and woke is.
-func replaced(other, current attempt.AttemptID) bool {
-	return other != attempt.AttemptID{} && cmp.Or(cmp.Compare(other.Epoch, current.Epoch), cmp.Compare(other.N, current.N)) < 0
+func replaced(other, current attempt.ID) bool {
+	return other != attempt.ID{} && cmp.Or(cmp.Compare(other.Epoch, current.Epoch), cmp.Compare(other.N, current.N)) < 0
 }
 
 // join appends, without a copy in the usual case that there is nothing to append to.

@@ -10,11 +10,11 @@ import (
 	"github.com/sluice/sluice/internal/work"
 )
 
-var head = &work.Head{Status: 200}
+var head = &work.AnswerHead{Status: 200}
 
 // piece is one of attempt n's, with a head if it is numbered 0.
 func piece(n uint64, seq int, data string) bus.Piece {
-	p := bus.Piece{From: attempt.AttemptID{Epoch: 1, N: n}, Seq: seq, Data: []byte(data)}
+	p := bus.Piece{From: attempt.ID{Epoch: 1, N: n}, Seq: seq, Data: []byte(data)}
 	if seq == 0 {
 		p.Head = head
 	}
@@ -25,9 +25,9 @@ func more(p bus.Piece) bus.Piece     { p.More = true; return p }
 func last(p bus.Piece) bus.Piece     { p.Last = true; return p }
 func resuming(p bus.Piece) bus.Piece { p.Head = head; return p }
 
-func newBox() (box *Box, abandoned <-chan work.Head) {
-	heads := make(chan work.Head, 1)
-	return NewOffice("in").Open("job", func(head work.Head) { heads <- head }), heads
+func newBox() (box *Box, abandoned <-chan work.AnswerHead) {
+	heads := make(chan work.AnswerHead, 1)
+	return NewOffice("in").Open("job", func(head work.AnswerHead) { heads <- head }), heads
 }
 
 func code(mail Mail) apierror.Code {
@@ -38,7 +38,7 @@ func code(mail Mail) apierror.Code {
 }
 
 func TestReplyIsPutTogether(t *testing.T) {
-	cancelled := bus.Piece{Head: &work.Head{Problem: apierror.Problemf(apierror.JobCancelled, "")}, Last: true}
+	cancelled := bus.Piece{Head: &work.AnswerHead{Problem: apierror.Newf(apierror.JobCancelled, "")}, Last: true}
 	for name, c := range map[string]struct {
 		pieces  []bus.Piece
 		data    string

@@ -37,8 +37,8 @@ type Request struct {
 	Body     []byte // has passed dialect.Read; never written to
 	Stream   bool
 	Size     work.Size
-	Name     string // from the job's chain; the provider is asked for Model.Upstream, or else this
-	Model    *policy.Model
+	Name     string // from the job's chain; the provider is asked for Target.Upstream, or else this
+	Target   *policy.Target
 	Header   http.Header // the caller's headers that are to be sent on
 	// Resume continues a stream that broke.
 	Resume *attempt.Resume
@@ -81,7 +81,7 @@ type Call struct {
 // Prepare does all the work that can be done before the call's turn.
 func (c *Client) Prepare(r Request) (*Call, error) {
 	call := &Call{client: c, req: r, dialect: dialect.For(r.Endpoint)}
-	provider, body := r.Model.Provider, r.Body
+	provider, body := r.Target.Provider, r.Body
 	var err error
 	if streamer, ok := call.dialect.(dialect.Streamer); ok && r.Stream {
 		body, call.stream, err = streamer.Open(body, dialect.StreamOptions{
@@ -91,7 +91,7 @@ func (c *Client) Prepare(r Request) (*Call, error) {
 			return nil, err
 		}
 	}
-	body = dialect.Address(r.Endpoint, body, cmp.Or(r.Model.Upstream, r.Name), provider.Drop)
+	body = dialect.Address(r.Endpoint, body, cmp.Or(r.Target.Upstream, r.Name), provider.Drop)
 	call.req.Body = nil
 	call.out, err = http.NewRequest(http.MethodPost, address(provider, call.dialect.Path(), nil), bytes.NewReader(body))
 	if err != nil {
@@ -120,7 +120,7 @@ func (c *Call) Do(ctx context.Context, emit func(events []byte) error) Result {
 	c.began = time.Now()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	if total := c.req.Model.Timeouts.Total; total > 0 {
+	if total := c.req.Target.Timeouts.Total; total > 0 {
 		defer time.AfterFunc(total, func() { cancel(silence{"no complete answer", "total", total}) }).Stop()
 	}
 	if c.stream == nil {
@@ -191,7 +191,7 @@ func (c *Call) unanswered(ctx context.Context, status int, err error, tally dial
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		err = errors.New("the connection closed before the answer was complete")
 	}
-	r.Failure = &attempt.Failure{Status: status, Message: safeMessage(c.req.Model.Provider, err.Error())}
+	r.Failure = &attempt.Failure{Status: status, Message: safeMessage(c.req.Target.Provider, err.Error())}
 	return r
 }
 
@@ -211,7 +211,7 @@ func (c *Call) usage(t dialect.Tally, complete bool) work.Usage {
 		u.Output = 0
 	} else if !complete || (u.Output == 0 && (t.Seen > 0 || u.Input == 0)) {
 		estimate := max(1, t.Seen)
-		if most := size.MostOutput(c.req.Model); most > 0 {
+		if most := size.MaxOutput(c.req.Target); most > 0 {
 			estimate = min(estimate, most)
 		}
 		u.Output, u.Estimated = max(u.Output, estimate), true

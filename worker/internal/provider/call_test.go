@@ -62,8 +62,8 @@ func TestWhatTheProviderGets(t *testing.T) {
 		t.Errorf("got %v", h)
 	}
 
-	p := b.model.Provider
-	b.model.Upstream, p.AuthHeader, p.Drop = "up", "api-key", []string{"store", "a.b", "max_tokens"}
+	p := b.target.Provider
+	b.target.Upstream, p.AuthHeader, p.Drop = "up", "api-key", []string{"store", "a.b", "max_tokens"}
 	p.Query, p.Headers = []policy.Param{{Name: "v", Value: "1 2"}}, []policy.Param{{Name: "x-org", Value: "o"}}
 	b.do(b.request(api.Chat, `{"store":true,"a.b":1,"max_tokens":5,"stream":true,"stream_options":null,"messages":[]}`))
 	got := <-b.received
@@ -120,8 +120,8 @@ func TestStoppedCallsAreCharged(t *testing.T) {
 
 func TestUnreachableProviderCostsNothing(t *testing.T) {
 	b := newBench(t, nil)
-	b.model.Provider.URL = strings.Replace(b.model.Provider.URL, "http:", "https:", 1)
-	b.model.Provider.Query = []policy.Param{{Name: "key", Value: "abc"}}
+	b.target.Provider.URL = strings.Replace(b.target.Provider.URL, "http:", "https:", 1)
+	b.target.Provider.Query = []policy.Param{{Name: "key", Value: "abc"}}
 	if r, _ := b.do(b.request(api.Chat, plainBody)); r.Verdict != attempt.Faulted || r.Usage != (work.Usage{}) || strings.Contains(r.Failure.Message, "abc") {
 		t.Errorf("got %+v, %+v", r, r.Failure)
 	}
@@ -151,11 +151,11 @@ func TestModels(t *testing.T) {
 			send(`{"data":[{"id":"b"}]}`)(w, r)
 		}
 	})
-	if ids, err := b.client.Models(t.Context(), b.model.Provider); err != nil || !slices.Equal(ids, []string{"a", "b"}) {
+	if ids, err := b.client.Models(t.Context(), b.target.Provider); err != nil || !slices.Equal(ids, []string{"a", "b"}) {
 		t.Errorf("got %q, %v", ids, err)
 	}
-	b.model.Provider.Key = "wrong"
-	if _, err := b.client.Models(t.Context(), b.model.Provider); err == nil || !strings.Contains(err.Error(), "401") {
+	b.target.Provider.Key = "wrong"
+	if _, err := b.client.Models(t.Context(), b.target.Provider); err == nil || !strings.Contains(err.Error(), "401") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -115,7 +115,7 @@ func TestFaultsBeforeContent(t *testing.T) {
 			t.Run(name+"/"+mode, func(t *testing.T) {
 				b := newBench(t, c.provider)
 				if c.wildcard {
-					b.model.Name = policy.Wildcard
+					b.target.Model = policy.Wildcard
 				}
 				r, sent := b.do(b.request(api.Chat, body))
 				if r.Verdict != c.want || sent != "" || r.Spoke || len(b.received) != 1 {
@@ -213,7 +213,7 @@ func TestTimeouts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t, c.provider)
-			b.model.Timeouts = c.limits
+			b.target.Timeouts = c.limits
 			r, _ := b.do(b.request(api.Chat, c.body))
 			if r.Verdict != c.want || (c.says != "" && !strings.Contains(r.Failure.Message, c.says)) {
 				t.Errorf("got %s (%+v), want %s", r.Verdict, r.Failure, c.want)

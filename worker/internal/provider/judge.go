@@ -45,11 +45,11 @@ func (c *Call) failedWithin(resp *http.Response, fault *dialect.Fault, tally dia
 }
 
 func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Result {
-	provider := c.req.Model.Provider
+	provider := c.req.Target.Provider
 	f := failure{
 		Fault: fault, status: status, header: resp.Header,
 		text:         strings.ToLower(fault.Message),
-		callersModel: c.req.Model.Name == policy.Wildcard && c.req.Model.Upstream == "",
+		callersModel: c.req.Target.Model == policy.Wildcard && c.req.Target.Upstream == "",
 		optional:     c.req.Endpoint == api.CountTokens,
 	}
 	verdict, cause := f.verdict()
@@ -76,7 +76,7 @@ func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Resu
 
 // unfitBody is the provider's error, cut down if it quotes the prompt at length.
 func (c *Call) unfitBody(f *failure) []byte {
-	provider := c.req.Model.Provider
+	provider := c.req.Target.Provider
 	if len(f.Body) <= maxFailureBody {
 		return withoutKey(provider, f.Body)
 	}

@@ -88,7 +88,7 @@ type bench struct {
 	t        *testing.T
 	client   *Client
 	server   *httptest.Server
-	model    *policy.Model
+	target   *policy.Target
 	received chan received
 }
 
@@ -106,7 +106,7 @@ func newBench(t *testing.T, provider http.HandlerFunc) *bench {
 	}))
 	t.Cleanup(b.server.Close)
 	t.Cleanup(b.client.Close)
-	b.model = &policy.Model{Name: "m", Provider: &policy.Provider{
+	b.target = &policy.Target{Model: "m", Provider: &policy.Provider{
 		Name: "p", URL: b.server.URL + "/v1", Key: providerKey, IncludeUsage: true, APIs: []policy.API{policy.Chat},
 	}}
 	return b
@@ -124,7 +124,7 @@ func (b *bench) request(e api.Endpoint, body string) Request {
 	if problem != nil {
 		b.t.Fatal(problem)
 	}
-	return Request{Endpoint: e, Body: r.Body, Stream: r.Stream, Size: r.Size, Name: "m", Model: b.model, MayResume: true}
+	return Request{Endpoint: e, Body: r.Body, Stream: r.Stream, Size: r.Size, Name: "m", Target: b.target, MayResume: true}
 }
 
 func (b *bench) doWith(ctx context.Context, r Request, emit func([]byte) error) Result {

@@ -47,7 +47,7 @@ type relay struct {
 
 func newRelay(c *Call, emit func([]byte) error, cancel context.CancelCauseFunc) *relay {
 	r := &relay{Call: c, emit: emit, cancel: cancel}
-	r.first = r.watch(silence{"no first token", "first_token", c.req.Model.Timeouts.FirstToken})
+	r.first = r.watch(silence{"no first token", "first_token", c.req.Target.Timeouts.FirstToken})
 	return r
 }
 
@@ -219,7 +219,7 @@ func (r *relay) Read(p []byte) (int, error) {
 func (r *relay) flush() {
 	// A slow caller is not the provider's silence, so the clock stops for it.
 	timed := r.progressed && (r.released || r.stream.Complete())
-	limit := r.req.Model.Timeouts.Idle
+	limit := r.req.Target.Timeouts.Idle
 	if timed {
 		if r.idle == nil {
 			r.first.Stop()

@@ -37,22 +37,22 @@ func CreatedKey(w, notes io.Writer, k admin.CreatedKey) error {
 	if err := say(w, overview.Plain(k.Secret)); err != nil {
 		return err
 	}
-	return say(notes, "Created "+overview.Describe(work.Target{Key: k.Name})+". Save it now: it cannot be shown again."+
+	return say(notes, "Created "+overview.Describe(work.Selector{Key: k.Name})+". Save it now: it cannot be shown again."+
 		when(k.First, "\nThis is the first key, so from now on every caller needs one."))
 }
 
 // RevokedKey confirms that a key is gone.
 func RevokedKey(w io.Writer, k admin.RevokedKey) error {
-	return say(w, "Revoked "+overview.Describe(work.Target{Key: k.Name})+".")
+	return say(w, "Revoked "+overview.Describe(work.Selector{Key: k.Name})+".")
 }
 
 // Paused confirms a pause.
 func Paused(w io.Writer, p admin.Paused) error {
-	return say(w, "Paused "+overview.Describe(p.Target)+when(p.Cancelled > 0, ", and cancelled "+overview.Count(p.Cancelled, "queued job"))+".")
+	return say(w, "Paused "+overview.Describe(p.Selector)+when(p.Cancelled > 0, ", and cancelled "+overview.Count(p.Cancelled, "queued job"))+".")
 }
 
 // Resumed confirms the end of a pause.
-func Resumed(w io.Writer, target work.Target) error {
+func Resumed(w io.Writer, target work.Selector) error {
 	return say(w, "Resumed "+overview.Describe(target)+".")
 }
 

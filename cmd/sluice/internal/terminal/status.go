@@ -91,7 +91,7 @@ func (p *page) spend(s overview.Spend) {
 	rows := [][]string{row("whole system", s.System)}
 	for _, a := range slices.Concat(s.Keys[:min(len(s.Keys), maxRows)], s.Users[:min(len(s.Users), maxRows)]) {
 		if a.Owner != (work.Owner{}) {
-			rows = append(rows, row(overview.Describe(work.Target{Key: a.Key, User: a.User}), a))
+			rows = append(rows, row(overview.Describe(work.Selector{Key: a.Key, User: a.User}), a))
 		}
 	}
 	p.table([]string{"TODAY (" + s.Day + ", " + s.Timezone + ")", "SPENT", "HELD", "BUDGET", "USED"}, rows)

@@ -26,10 +26,10 @@ func usageOf(users ...string) admin.Usage {
 }
 
 func TestNoControlCharacterReachesTheTerminal(t *testing.T) {
-	target, finding := work.Target{Key: hostile, User: hostile}, overview.Finding{Title: hostile, Detail: hostile}
+	target, finding := work.Selector{Key: hostile, User: hostile}, overview.Finding{Title: hostile, Detail: hostile}
 	callers := []overview.Caller{{Key: hostile, User: hostile}}
 	status := overview.Status{
-		Traffic: finding, Notices: []overview.Finding{finding}, Pauses: []work.Target{target}, Keys: callers, Users: callers,
+		Traffic: finding, Notices: []overview.Finding{finding}, Pauses: []work.Selector{target}, Keys: callers, Users: callers,
 		Models:    []overview.Model{{Name: hostile, Provider: hostile}},
 		Spend:     &overview.Spend{Users: []overview.Account{{Owner: work.Owner{User: hostile}}}},
 		Processes: []overview.Process{{Host: hostile, Version: hostile}},
@@ -39,7 +39,7 @@ func TestNoControlCharacterReachesTheTerminal(t *testing.T) {
 		terminal.Status(&out, status), terminal.JSON(&out, status),
 		terminal.Usage(&out, usageOf(hostile)), terminal.UsageCSV(&out, usageOf(hostile)),
 		terminal.Keys(&out, admin.KeyList{Keys: []admin.ListedKey{{Key: admin.Key{Name: hostile}}}}),
-		terminal.Paused(&out, admin.Paused{Target: target}), terminal.Resumed(&out, target),
+		terminal.Paused(&out, admin.Paused{Selector: target}), terminal.Resumed(&out, target),
 	)
 	if err != nil {
 		t.Fatal(err)
