@@ -88,7 +88,7 @@ func New(ctx context.Context, cfg Config) (*Dispatcher, error) {
 	d.subs.Add(bus.ProcessStatuses.Subscribe(nc, d.onPresence))
 	d.subs.Add(bus.DispatcherStatuses.Subscribe(nc, d.onPulse))
 	d.subs.Add(bus.AskQueueCounts.Serve(nc, whileActive(d, d.loadLocked)))
-	d.subs.Add(bus.AskJobProgress.Serve(nc, whileActive(d, d.core.Place)))
+	d.subs.Add(bus.AskJobProgress.Serve(nc, whileActive(d, d.core.Progress)))
 	d.subs.Add(bus.AskBalances.Serve(nc, whileActive(d, d.ledger.Balances)))
 	d.subs.Add(bus.AskCancel.Serve(nc, whileActive(d, d.core.CancelQueued)))
 	if d.subs.Err != nil {

@@ -27,7 +27,7 @@ type ending struct {
 	answer []byte
 }
 
-func endingOf(e core.End) ending {
+func endingOf(e core.Abandoned) ending {
 	result := ending{job: e.Job}
 	if e.Refusal != nil {
 		result.end = store.Result{AnswerHead: work.AnswerHead{Status: e.Refusal.Status, ContentType: "application/json"}, JobStatus: work.Failed}

@@ -54,7 +54,7 @@ func (d *Dispatcher) dispatchLocked(now, at time.Time) {
 	d.core.SetSlots(d.workers.Slots(now))
 	step := d.core.Dispatch(at)
 	t.wake = step.Wake
-	for _, end := range step.Ends {
+	for _, end := range step.Abandoned {
 		d.endings.add(endingOf(end))
 	}
 	d.raiseAlerts(now, step)

@@ -14,13 +14,13 @@ import (
 var breakerLevels = map[status.BreakerState]float64{status.Closed: 0, status.HalfOpen: 1, status.Open: 2}
 
 func (d *Dispatcher) loadLocked(time.Time, struct{}) status.QueueCounts {
-	load := d.core.Load()
+	load := d.core.QueueCounts()
 	load.Seq = d.seq
 	return load
 }
 
 func (d *Dispatcher) pulseLocked(now time.Time) {
-	pulse := d.core.Pulse(now)
+	pulse := d.core.Status(now)
 	pulse.Process, pulse.Load.Seq, pulse.Spend = d.cfg.ID, d.seq, d.ledger.Spend(now)
 	pulse.Sent, d.term.sent = max(0, d.term.sent), min(0, d.term.sent)
 	_ = bus.DispatcherStatuses.Publish(d.cfg.Conn.NATS, pulse) // there is another in a second

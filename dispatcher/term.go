@@ -92,7 +92,7 @@ func (d *Dispatcher) beginTermLocked(now time.Time, held *lease.Lease) {
 		ended: make(chan struct{}), returned: map[string]string{}, inherits: map[attempt.ID]bool{},
 	}
 	if d.ledLast { // a stall cost us the lease, and we know more than our last pulse said
-		d.models = d.core.Pulse(now).Models
+		d.models = d.core.Status(now).Models
 	}
 	d.ledLast = true
 	d.workers.Reset()

@@ -73,7 +73,7 @@ func TestOthersSeeNoneOfAProvidersWords(t *testing.T) {
 	s.troubled("u", quoting)
 	s.add(5, chat("", "u", "a"))
 	s.run(sec)
-	want(t, "in the pulse", s.Pulse(s.time()).Models[0].LastError, "500")
+	want(t, "in the pulse", s.Status(s.time()).Models[0].LastError, "500")
 	want(t, "in the alert", s.breakers[0].Reason, "500")
 }
 
@@ -96,7 +96,7 @@ func TestAStatedTokenLimitLowersThePace(t *testing.T) {
 	s.script(refusal)
 	s.add(1, chat("", "u", "a"))
 	s.run(sec)
-	wantBetween(t, "rpm", s.Pulse(s.time()).Models[0].RPM, 950, 1000)
+	wantBetween(t, "rpm", s.Status(s.time()).Models[0].RPM, 950, 1000)
 }
 
 func TestARevokedKeysJobsAreNotSent(t *testing.T) {

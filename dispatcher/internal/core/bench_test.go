@@ -45,7 +45,7 @@ func BenchmarkSpike(b *testing.B) {
 				b.ReportMetric((heapBytes()-empty)/float64(jobs), "B/job")
 
 				start = time.Now()
-				c.Pulse(now)
+				c.Status(now)
 				b.ReportMetric(float64(time.Since(start)), "ns/pulse")
 
 				start = time.Now()

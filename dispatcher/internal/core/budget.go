@@ -16,10 +16,10 @@ import (
 const (
 	// Smaller calls may pass one that waits for held money, until it has waited for
 	// passingTime or maxPassed users wait. Then all who draw on that budget wait with it.
-	passingTime = 10 * time.Second
-	maxPassed   = 16
+	maxOvertakenFor = 10 * time.Second
+	maxOvertaken    = 16
 	// recountEvery is how often waiting jobs look at their money unprompted: a new day prompts nobody.
-	recountEvery = time.Second
+	recheckHoldsEvery = time.Second
 )
 
 // An account names one budget.
@@ -45,9 +45,9 @@ type budgets struct {
 func (b *budgets) all() []limitedAccount { return b.items[:b.count] }
 
 // A shortage is a budget that has room for a call once running calls have settled.
-type shortage struct {
-	resume []func()
-	barred bool // nobody may pass
+type holdWait struct {
+	resume       []func()
+	noOvertaking bool // nobody may pass
 }
 
 func accountsOf(o work.Owner) [3]account {
@@ -56,7 +56,7 @@ func accountsOf(o work.Owner) [3]account {
 
 func (c *Core) budgets(j *job) (b budgets) {
 	limits := [3]policy.Money{2: c.policy.Budget.Daily}
-	if tier := c.policy.Tier(j.kind.Value().tier); tier != nil {
+	if tier := c.policy.Tier(j.class.Value().tier); tier != nil {
 		limits[0] = tier.DailyBudget
 	}
 	if key := c.policy.Keys[j.user.Key]; key != nil {
@@ -65,7 +65,7 @@ func (c *Core) budgets(j *job) (b budgets) {
 	if limits == [3]policy.Money{} || j.size() == (work.Size{}) {
 		return b
 	}
-	today := c.purse.Balances(c.wall, j.user.Owner)
+	today := c.budgetView.Balances(c.wall, j.user.Owner)
 	names, sums := accountsOf(j.user.Owner), [3]budget.Balance{today.User, today.Key, today.System}
 	for i, limit := range limits {
 		if limit > 0 {
@@ -83,7 +83,7 @@ func bounded(s work.Size, m *policy.Target) bool {
 
 // affordable narrows a plan to the lanes that today's money allows, and puts the cheapest first
 // when money runs low. It gives neither lanes nor a problem for a job that must wait for the reset.
-func (c *Core) affordable(j *job, lanes []*lane) ([]*lane, *apierror.Problem) {
+func (c *Core) affordable(j *job, lanes []*target) ([]*target, *apierror.Problem) {
 	b := c.budgets(j)
 	if b.count == 0 {
 		return lanes, nil
@@ -108,8 +108,8 @@ func (c *Core) affordable(j *job, lanes []*lane) ([]*lane, *apierror.Problem) {
 	case least > left:
 		return nil, c.overBudget(j, lanes)
 	}
-	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return !bounded(size, l.target) || size.MaxCost(l.target) > left })
-	if degrade && !c.tried(j.record(cheapest.nameFor(j))) {
+	lanes = slices.DeleteFunc(lanes, func(l *target) bool { return !bounded(size, l.spec) || size.MaxCost(l.spec) > left })
+	if degrade && !c.tried(j.historyAt(cheapest.modelFor(j))) {
 		copy(lanes[1:], lanes[:slices.Index(lanes, cheapest)])
 		lanes[0] = cheapest
 	}
@@ -123,15 +123,15 @@ func (c *Core) noteShortfalls(j *job, all budgets, cost policy.Money) {
 			if c.shortfalls == nil {
 				c.shortfalls = map[account]Shortfall{}
 			}
-			c.shortfalls[b.account] = Shortfall{j.user.Owner, j.kind.Value().tier, b.scope}
+			c.shortfalls[b.account] = Shortfall{j.user.Owner, j.class.Value().tier, b.scope}
 		}
 	}
 }
 
 // cheapest returns the lane that needs the smallest hold, or nil if none has a bound.
-func cheapest(s work.Size, lanes []*lane) (best *lane, cost policy.Money) {
+func cheapest(s work.Size, lanes []*target) (best *target, cost policy.Money) {
 	for _, l := range lanes {
-		if most := s.MaxCost(l.target); bounded(s, l.target) && (best == nil || most < cost) {
+		if most := s.MaxCost(l.spec); bounded(s, l.spec) && (best == nil || most < cost) {
 			best, cost = l, most
 		}
 	}
@@ -139,7 +139,7 @@ func cheapest(s work.Size, lanes []*lane) (best *lane, cost policy.Money) {
 }
 
 // overBudget names the budget that has too little left for any of the lanes, or returns nil.
-func (c *Core) overBudget(j *job, lanes []*lane) *apierror.Problem {
+func (c *Core) overBudget(j *job, lanes []*target) *apierror.Problem {
 	_, cost := cheapest(j.size(), lanes)
 	b := c.budgets(j)
 	for _, b := range b.all() {
@@ -167,48 +167,48 @@ func (a account) name() string {
 
 // fund returns what to hold for a call. If held money is in the way, it
 // suspends the job's part of q until that changes, and reports false.
-func (c *Core) fund(j *job, l *lane, q *fair.Queue[*job]) (hold policy.Money, ok bool) {
+func (c *Core) holdFor(j *job, l *target, q *fair.Queue[*job]) (hold policy.Money, ok bool) {
 	b := c.budgets(j)
 	if b.count == 0 {
 		return 0, true
 	}
-	hold = j.size().MaxCost(l.target)
+	hold = j.size().MaxCost(l.spec)
 	for _, b := range b.all() {
-		s := c.shortages[b.account]
-		if hold > 0 && (b.Spent+b.Held+hold > b.limit || s != nil && s.barred) {
-			c.waitForMoney(j, l, q, b.account)
+		s := c.holdWaits[b.account]
+		if hold > 0 && (b.Spent+b.Held+hold > b.limit || s != nil && s.noOvertaking) {
+			c.waitForHolds(j, l, q, b.account)
 			return 0, false
 		}
 	}
 	return hold, true
 }
 
-func (c *Core) waitForMoney(j *job, l *lane, q *fair.Queue[*job], a account) {
-	if len(c.shortages) == 0 {
-		c.recountAt = c.now + recountEvery
+func (c *Core) waitForHolds(j *job, l *target, q *fair.Queue[*job], a account) {
+	if len(c.holdWaits) == 0 {
+		c.recheckHoldsAt = c.now + recheckHoldsEvery
 	}
-	s := cmp.Or(c.shortages[a], &shortage{})
-	c.shortages[a] = s
-	r, share := j.route, c.share(j)
+	s := cmp.Or(c.holdWaits[a], &holdWait{})
+	c.holdWaits[a] = s
+	r, share := j.queue, c.share(j)
 	if q == r.overdue { // it still has its place in the route's own queue
 		s.resume = append(s.resume, q.SuspendUser(share))
 		return
 	}
-	past := j.remember()
-	if !past.short {
-		past.short, past.shortSince = true, c.now
+	past := j.ensureHistory()
+	if !past.waitsForHolds {
+		past.waitsForHolds, past.waitingSince = true, c.now
 	}
 	// Nobody is held up for a call that asks more than one whole answer: asking is free, and the provider may refuse it.
-	modest := l.target.MaxOutput == 0 || j.size().MaxOutput(l.target) <= l.target.MaxOutput
-	s.barred = s.barred || modest && (len(s.resume) >= maxPassed || c.now-past.shortSince >= passingTime)
+	modest := l.spec.MaxOutput == 0 || j.size().MaxOutput(l.spec) <= l.spec.MaxOutput
+	s.noOvertaking = s.noOvertaking || modest && (len(s.resume) >= maxOvertaken || c.now-past.waitingSince >= maxOvertakenFor)
 	switch {
-	case !s.barred || a.scope == budget.User:
+	case !s.noOvertaking || a.scope == budget.User:
 		s.resume = append(s.resume, q.SuspendUser(share))
 	case a.scope == budget.Key:
 		s.resume = append(s.resume, q.SuspendKey(share))
 	default:
-		r.short = true
-		s.resume = append(s.resume, func() { r.short = false })
+		r.waitsForHolds = true
+		s.resume = append(s.resume, func() { r.waitsForHolds = false })
 	}
 }
 
@@ -216,29 +216,29 @@ func (c *Core) waitForMoney(j *job, l *lane, q *fair.Queue[*job], a account) {
 func (c *Core) MoneyChanged(now time.Time, o work.Owner) {
 	c.advance(now)
 	for _, a := range accountsOf(o) {
-		c.endShortage(a)
+		c.endHoldWait(a)
 	}
 }
 
-func (c *Core) endShortage(a account) {
-	if s := c.shortages[a]; s != nil {
+func (c *Core) endHoldWait(a account) {
+	if s := c.holdWaits[a]; s != nil {
 		for _, resume := range s.resume {
 			resume()
 		}
-		delete(c.shortages, a)
+		delete(c.holdWaits, a)
 	}
 }
 
-func (c *Core) endShortages() {
-	for a := range c.shortages {
-		c.endShortage(a)
+func (c *Core) endHoldWaits() {
+	for a := range c.holdWaits {
+		c.endHoldWait(a)
 	}
 }
 
 // tickMoney lets jobs that wait for money look again when it is time.
 func (c *Core) tickMoney() {
-	if c.now >= c.recountAt {
-		c.endShortages()
+	if c.now >= c.recheckHoldsAt {
+		c.endHoldWaits()
 	}
 	if c.unfunded != nil && !c.wall.Before(c.resetAt) {
 		c.unfunded = nil // its jobs now find that they belong elsewhere
@@ -246,10 +246,10 @@ func (c *Core) tickMoney() {
 }
 
 func (c *Core) wakeForMoney() {
-	if len(c.shortages) > 0 {
-		c.wakeAt(c.recountAt)
+	if len(c.holdWaits) > 0 {
+		c.wakeAt(c.recheckHoldsAt)
 	}
-	if c.unfunded != nil && c.unfunded.queue.Len() > 0 {
+	if c.unfunded != nil && c.unfunded.jobs.Len() > 0 {
 		c.wakeAt(c.now + c.resetAt.Sub(c.wall))
 	}
 }

@@ -59,7 +59,7 @@ func TestAsyncJobsWaitForMoney(t *testing.T) {
 	s.run(time.Hour)
 	s.wantEnd(apierror.BudgetExceeded, "more than")
 	want(t, "calls today", len(s.sent), 5)
-	want(t, "eta", s.Place(s.time(), "job5").ETA, 11*time.Hour)
+	want(t, "eta", s.Progress(s.time(), "job5").ETA, 11*time.Hour)
 
 	s.SetPolicy(s.time(), mustPolicy(t, pricedModel+"budget: {daily: 0.14}"))
 	s.run(time.Hour)

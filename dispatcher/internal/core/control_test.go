@@ -30,7 +30,7 @@ func TestPauses(t *testing.T) {
 	s.add(1, chat("k", "customer", "a"))
 	s.run(time.Minute)
 	want(t, "models", s.models(), "b")
-	want(t, "eta", s.Place(s.time(), "job0").ETA, unknown)
+	want(t, "eta", s.Progress(s.time(), "job0").ETA, unknown)
 
 	want(t, "cancelled", s.CancelQueued(s.time(), work.Selector{Key: "k", User: "bot"}), 2)
 	s.SetPauses(s.time(), []work.Selector{{Model: "b"}})
@@ -103,12 +103,12 @@ func TestPulseAndPlace(t *testing.T) {
 	s.run(2 * sec)
 	light := s.add(1, chat("k", "light", "a"))
 
-	want(t, "running", s.Place(s.time(), "job2"), status.JobProgress{Status: work.Running})
-	want(t, "finished", s.Place(s.time(), "job0"), status.JobProgress{})
-	want(t, "newcomer", s.Place(s.time(), light), status.JobProgress{Status: work.Queued, Position: 1, ETA: sec})
-	want(t, "last", s.Place(s.time(), last), status.JobProgress{Status: work.Queued, Position: 18, ETA: 18 * sec})
+	want(t, "running", s.Progress(s.time(), "job2"), status.JobProgress{Status: work.Running})
+	want(t, "finished", s.Progress(s.time(), "job0"), status.JobProgress{})
+	want(t, "newcomer", s.Progress(s.time(), light), status.JobProgress{Status: work.Queued, Position: 1, ETA: sec})
+	want(t, "last", s.Progress(s.time(), last), status.JobProgress{Status: work.Queued, Position: 18, ETA: 18 * sec})
 
-	pulse := s.Pulse(s.time())
+	pulse := s.Status(s.time())
 	want(t, "load", fmt.Sprint(pulse.Load), "{0 20 map[k:{20 2}] [{{k heavy} 19} {{k light} 1}]}")
 	want(t, "counts", [2]int{pulse.Queued, pulse.Running}, [2]int{18, 2})
 	want(t, "oldest wait", pulse.OldestWait, 2*sec)
@@ -119,7 +119,7 @@ func TestPulseAndPlace(t *testing.T) {
 	})
 	want(t, "idle", pulse.Models[1], status.Model{Name: "idle", Provider: "q", Breaker: status.Closed})
 	s.SetSlots(0)
-	want(t, "drain time without workers", s.Pulse(s.time()).DrainTime, unknown)
+	want(t, "drain time without workers", s.Status(s.time()).DrainTime, unknown)
 }
 
 func TestNamesUnderTheWildcardAreBoundedAndFailApart(t *testing.T) {
@@ -128,11 +128,11 @@ func TestNamesUnderTheWildcardAreBoundedAndFailApart(t *testing.T) {
 	for i := range 300 {
 		s.add(1, chat("", "u", fmt.Sprint("name", i)))
 	}
-	want(t, "lanes", len(s.Pulse(s.time()).Models), maxWildLanes+1)
+	want(t, "lanes", len(s.Status(s.time()).Models), maxWildcardTargets+1)
 	s.run(3 * sec)
 	want(t, "answered", s.count(func(call sent) bool { return answered(call) && call.Model == call.job.Model }), 299)
 	s.run(time.Hour)
-	want(t, "lanes later", len(s.Pulse(s.time()).Models), 1)
+	want(t, "lanes later", len(s.Status(s.time()).Models), 1)
 }
 
 func TestNothingPilesUpInAStandby(t *testing.T) {
@@ -152,12 +152,12 @@ func (s *sim) wantEmpty() {
 	s.t.Helper()
 	s.advance(s.time())
 	left := []int{
-		s.jobs.Len(), s.calls.Len(), s.timers.Len(), s.census.users.Len(), s.census.keys.Len(), s.census.cohorts.Len(),
-		s.census.waiting, s.pool.running, s.wildLanes, len(s.busy), len(s.shortages),
+		s.jobs.Len(), s.running.Len(), s.timers.Len(), s.counts.users.Len(), s.counts.keys.Len(), s.counts.cohorts.Len(),
+		s.counts.waiting, s.workerSlots.running, s.wildcardTargets, len(s.activeQueues), len(s.holdWaits),
 	}
-	for _, r := range s.routes {
+	for _, r := range s.queues {
 		if r != s.unfunded {
-			left = append(left, len(r.lanes))
+			left = append(left, len(r.targets))
 		}
 	}
 	want(s.t, "left over", fmt.Sprint(left), "[0 0 0 0 0 0 0 0 0 0 0]")

@@ -30,62 +30,62 @@ const never moment = math.MaxInt64
 
 // Core is the dispatcher's state machine.
 type Core struct {
-	policy *policy.Policy
-	purse  Purse
-	random *rand.Rand
+	policy     *policy.Policy
+	budgetView Budgets
+	random     *rand.Rand
 
 	origin, wall time.Time
 	now          moment
 	nextSweep    moment
-	attempt      attempt.ID // the last one granted
+	lastAttempt  attempt.ID // the last one granted
 
-	jobs   compact.Map[string, *job]
-	calls  compact.Map[attempt.ID, *call]
-	timers compact.Heap[moment, *job]
-	census census
+	jobs    compact.Map[string, *job]
+	running compact.Map[attempt.ID, *runningAttempt]
+	timers  compact.Heap[moment, *job]
+	counts  queueCounts
 
-	lanes      map[string]*lane
-	wildLanes  int
-	tripped    []*lane // those with an open breaker
-	chains     map[chainKey][]*lane
-	modelGates map[string]*gate
-	accounts   map[string]*gate // the providers'
-	pool       *gate
-	slots      int
+	targets          map[string]*target
+	wildcardTargets  int
+	tripped          []*target // those with an open breaker
+	chains           map[chainKey][]*target
+	targetLimiters   map[string]*limiter
+	providerLimiters map[string]*limiter // the providers'
+	workerSlots      *limiter
+	slots            int
 
-	routes     []*route
-	busy       []*route // every route with a job, and some that just lost their last
-	shortfalls map[account]Shortfall
-	unfunded   *route // where async jobs wait for resetAt
-	resetAt    time.Time
+	queues       []*queue
+	activeQueues []*queue // every route with a job, and some that just lost their last
+	shortfalls   map[account]Shortfall
+	unfunded     *queue // where async jobs wait for resetAt
+	resetAt      time.Time
 
-	pauses      map[work.Selector]bool
-	afterPauses []func()
-	shortages   map[account]*shortage
-	recountAt   moment
+	pauses         map[work.Selector]bool
+	afterPauses    []func()
+	holdWaits      map[account]*holdWait
+	recheckHoldsAt moment
 
-	step    Step
-	changes []BreakerChange // since the last Dispatch
-	wake    moment
-	work    int
-	round   uint64
-	offers  []offer
-	planned []*lane
+	step           Step
+	breakerChanges []BreakerChange // since the last Dispatch
+	wake           moment
+	stepWork       int
+	round          uint64
+	candidates     []candidate
+	planned        []*target
 }
 
 // New returns a core with no jobs and no worker slots. The seed decides the jitter of retries.
-func New(p *policy.Policy, purse Purse, seed uint64) *Core {
+func New(p *policy.Policy, purse Budgets, seed uint64) *Core {
 	c := &Core{
-		purse:      purse,
-		random:     rand.New(rand.NewPCG(seed, 0)),
-		timers:     compact.NewHeap[moment](timerOrder),
-		census:     newCensus(),
-		lanes:      map[string]*lane{},
-		chains:     map[chainKey][]*lane{},
-		modelGates: map[string]*gate{},
-		accounts:   map[string]*gate{},
-		pool:       &gate{limited: true},
-		shortages:  map[account]*shortage{},
+		budgetView:       purse,
+		random:           rand.New(rand.NewPCG(seed, 0)),
+		timers:           compact.NewHeap[moment](timerOrder),
+		counts:           newQueueCounts(),
+		targets:          map[string]*target{},
+		chains:           map[chainKey][]*target{},
+		targetLimiters:   map[string]*limiter{},
+		providerLimiters: map[string]*limiter{},
+		workerSlots:      &limiter{limited: true},
+		holdWaits:        map[account]*holdWait{},
 	}
 	c.configure(p)
 	return c
@@ -96,7 +96,7 @@ func (c *Core) SetPolicy(now time.Time, p *policy.Policy) {
 	c.advance(now)
 	c.configure(p)
 	c.unfunded = nil
-	c.endShortages()
+	c.endHoldWaits()
 	c.reviewPaused()
 }
 
@@ -120,7 +120,7 @@ func (c *Core) reviewPaused() {
 }
 
 // SetSlots sets how many calls the workers can run together.
-func (c *Core) SetSlots(n int) { c.slots, c.pool.concurrency = n, n }
+func (c *Core) SetSlots(n int) { c.slots, c.workerSlots.concurrency = n, n }
 
 // Add queues a job that has already waited so long, unless its id is known.
 // A user's jobs leave in the order of seq.
@@ -129,10 +129,10 @@ func (c *Core) Add(now time.Time, spec work.Job, seq uint64, waited time.Duratio
 	if c.Has(spec.ID) {
 		return
 	}
-	j := newJob(spec, c.census.join(spec.Owner), seq, c.now-waited)
+	j := newJob(spec, c.counts.addJob(spec.Owner), seq, c.now-waited)
 	c.jobs.Put(j.id, j)
-	c.census.startWaiting(j)
-	if c.admit(j) != nil {
+	c.counts.startWaiting(j)
+	if c.place(j) != nil {
 		c.timers.Set(j, c.now) // only Dispatch ends jobs, so nothing piles up in a standby
 	}
 }
@@ -154,9 +154,9 @@ func (c *Core) CancelQueued(now time.Time, t work.Selector) int {
 	c.advance(now)
 	count := 0
 	for _, j := range c.jobs.All() {
-		if j.call() == nil && !j.cancelled() && j.belongsTo(t) {
-			c.unqueue(j)
-			j.remember().cancelled = true
+		if j.running() == nil && !j.cancelled() && j.belongsTo(t) {
+			c.dequeue(j)
+			j.ensureHistory().cancelled = true
 			c.timers.Set(j, c.now)
 			count++
 		}
@@ -171,23 +171,23 @@ func (c *Core) advance(now time.Time) {
 	c.wall, c.now = now, max(c.now, now.Sub(c.origin))
 	if c.now >= c.nextSweep {
 		c.nextSweep = c.now + time.Second
-		c.sweepRoutes()
-		c.sweepLanes()
-		c.census.oldest(c.now)
+		c.sweepQueues()
+		c.sweepTargets()
+		c.counts.oldest(c.now)
 	}
 }
 
 // forget drops a job from everything but its running call.
 func (c *Core) forget(j *job) {
-	if j.call() == nil {
+	if j.running() == nil {
 		c.stopWaiting(j)
 	}
 	c.jobs.Delete(j.id)
-	c.census.leave(j.user)
+	c.counts.removeJob(j.user)
 }
 
 func (c *Core) stopWaiting(j *job) {
-	c.unqueue(j)
+	c.dequeue(j)
 	c.timers.Remove(j)
-	c.census.stopWaiting(j)
+	c.counts.stopWaiting(j)
 }

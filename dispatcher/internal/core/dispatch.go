@@ -20,8 +20,8 @@ const (
 // Dispatch returns all that is to be done now.
 func (c *Core) Dispatch(now time.Time) Step {
 	c.advance(now)
-	c.step = Step{Grants: c.step.Grants[:0], Ends: c.step.Ends[:0], Breakers: c.step.Breakers[:0]}
-	c.wake, c.work = never, 0
+	c.step = Step{Grants: c.step.Grants[:0], Abandoned: c.step.Abandoned[:0], Breakers: c.step.Breakers[:0]}
+	c.wake, c.stepWork = never, 0
 	c.tickBreakers()
 	c.tickMoney()
 	c.fireTimers()
@@ -29,11 +29,11 @@ func (c *Core) Dispatch(now time.Time) Step {
 	standing := c.wake
 	for more := true; more; {
 		c.wake = standing // only the last round's reasons to wait still hold
-		if c.work >= maxWork {
+		if c.stepWork >= maxWork {
 			c.wakeAt(c.now)
 			break
 		}
-		more = c.playRound()
+		more = c.runRound()
 	}
 	c.wakeForMoney()
 	if c.timers.Len() > 0 {
@@ -43,7 +43,7 @@ func (c *Core) Dispatch(now time.Time) Step {
 	if c.wake != never {
 		c.step.Wake = now.Add(max(0, c.wake-c.now))
 	}
-	c.step.Breakers, c.changes = append(c.step.Breakers, c.changes...), c.changes[:0]
+	c.step.Breakers, c.breakerChanges = append(c.step.Breakers, c.breakerChanges...), c.breakerChanges[:0]
 	c.step.Shortfalls = slices.Collect(maps.Values(c.shortfalls))
 	c.shortfalls = nil
 	return c.step
@@ -52,27 +52,27 @@ func (c *Core) Dispatch(now time.Time) Step {
 func (c *Core) wakeAt(at moment) { c.wake = min(c.wake, at) }
 
 // playRound grants at most one call, and reports whether anything changed.
-func (c *Core) playRound() bool {
+func (c *Core) runRound() bool {
 	c.round++
-	work := c.work
-	c.dropEmptyFromBusy()
-	c.offers = c.offers[:0]
-	for _, r := range c.busy {
-		c.collect(r)
+	work := c.stepWork
+	c.dropEmptyQueues()
+	c.candidates = c.candidates[:0]
+	for _, r := range c.activeQueues {
+		c.nominate(r)
 	}
-	if winner := c.contest(); winner != nil {
+	if winner := c.pickNext(); winner != nil {
 		c.grant(winner)
-	} else if spill, ok := c.findSpill(); ok {
+	} else if spill, ok := c.findOverdue(); ok {
 		c.grant(&spill)
 	}
-	clear(c.offers)
-	return c.work > work
+	clear(c.candidates)
+	return c.stepWork > work
 }
 
 // collect has a route offer its head, if the lane that serves it has room.
-func (c *Core) collect(r *route) {
-	for skips := 0; skips < maxSkips && !r.short; skips++ {
-		j, ok := c.vetHead(r.queue)
+func (c *Core) nominate(r *queue) {
+	for skips := 0; skips < maxSkips && !r.waitsForHolds; skips++ {
+		j, ok := c.checkHead(r.jobs)
 		if !ok {
 			continue
 		}
@@ -83,12 +83,12 @@ func (c *Core) collect(r *route) {
 		if l == nil {
 			return
 		}
-		if _, ok := c.fund(j, l, r.queue); !ok {
-			c.work++
+		if _, ok := c.holdFor(j, l, r.jobs); !ok {
+			c.stepWork++
 			continue
 		}
-		if c.hasRoom(l) {
-			c.offers = append(c.offers, c.newOffer(j, l, r.queue))
+		if c.hasCapacity(l) {
+			c.candidates = append(c.candidates, c.newCandidate(j, l, r.jobs))
 		}
 		return
 	}
@@ -96,14 +96,14 @@ func (c *Core) collect(r *route) {
 
 // vetHead returns the head of a queue, or nil if it has none. If that job
 // may not go from here, it ends, moves or suspends it and reports false.
-func (c *Core) vetHead(q *fair.Queue[*job]) (j *job, ok bool) {
-	if j, ok = q.Head(); !ok || c.work >= maxWork {
+func (c *Core) checkHead(q *fair.Queue[*job]) (j *job, ok bool) {
+	if j, ok = q.Head(); !ok || c.stepWork >= maxWork {
 		return nil, true
 	}
 	switch {
 	case c.now >= j.deadline():
-		c.end(j, c.expired(j))
-	case c.reroute(j):
+		c.abandon(j, c.expired(j))
+	case c.replan(j):
 	case c.keyPaused(j):
 		c.afterPauses = append(c.afterPauses, q.SuspendKey(c.share(j)))
 	case c.ownerPaused(j):
@@ -111,7 +111,7 @@ func (c *Core) vetHead(q *fair.Queue[*job]) (j *job, ok bool) {
 	default:
 		return j, true
 	}
-	c.work++
+	c.stepWork++
 	return nil, false
 }
 
@@ -128,7 +128,7 @@ func (c *Core) ownerPaused(j *job) bool {
 }
 
 // hasRoom reports whether a lane can take a call now, tokens aside.
-func (c *Core) hasRoom(l *lane) bool { return c.slots > 0 && c.reached(l.readyAt()) }
+func (c *Core) hasCapacity(l *target) bool { return c.slots > 0 && c.reached(l.readyAt()) }
 
 // reached reports whether a moment has come, and if not, asks to be woken for it.
 func (c *Core) reached(at moment) bool {
@@ -139,18 +139,18 @@ func (c *Core) reached(at moment) bool {
 }
 
 // findSpill finds an overdue job for a fallback that nobody else can use now. The oldest of the routes' heads goes.
-func (c *Core) findSpill() (best offer, found bool) {
-	for _, r := range c.busy {
-		j, _ := c.vetHead(r.overdue)
+func (c *Core) findOverdue() (best candidate, found bool) {
+	for _, r := range c.activeQueues {
+		j, _ := c.checkHead(r.overdue)
 		if j == nil || found && best.job.seq < j.seq {
 			continue
 		}
 		own := c.serving(r)
-		for _, l := range r.lanes {
-			if l == own || !c.inService(l, r.patience) || !c.hasRoom(l) {
+		for _, l := range r.targets {
+			if l == own || !c.inService(l, r.fallbackAfter) || !c.hasCapacity(l) {
 				continue
 			}
-			if o := c.newOffer(j, l, r.overdue); c.hasSpareTokens(&o) {
+			if o := c.newCandidate(j, l, r.overdue); c.hasSpareTokens(&o) {
 				best, found = o, true
 				break
 			}
@@ -159,9 +159,9 @@ func (c *Core) findSpill() (best offer, found bool) {
 	return best, found
 }
 
-func (c *Core) hasSpareTokens(o *offer) bool {
-	for _, g := range o.lane.gates {
-		if g.reserved == c.round || !c.reached(g.tokens.ReadyAt(o.need)) {
+func (c *Core) hasSpareTokens(o *candidate) bool {
+	for _, g := range o.target.limiters {
+		if g.blockedRound == c.round || !c.reached(g.tokens.ReadyAt(o.need)) {
 			return false
 		}
 	}
@@ -169,42 +169,42 @@ func (c *Core) hasSpareTokens(o *offer) bool {
 }
 
 // grant starts the call of an offer.
-func (c *Core) grant(o *offer) {
-	c.work++
-	j, l := o.job, o.lane
-	hold, ok := c.fund(j, l, o.queue) // a later route of this round may have barred its budget
+func (c *Core) grant(o *candidate) {
+	c.stepWork++
+	j, l := o.job, o.target
+	hold, ok := c.holdFor(j, l, o.source) // a later route of this round may have barred its budget
 	if !ok {
 		return
 	}
-	c.attempt.N++
-	call := &call{id: c.attempt, need: o.need, share: o.share, demand: l.demand(j.size()), queue: o.queue}
-	call.costLane = o.route.lanes[0]
-	if o.queue == o.route.overdue {
-		call.costLane = o.route.lanes[1]
+	c.lastAttempt.N++
+	call := &runningAttempt{id: c.lastAttempt, need: o.need, share: o.share, demand: l.demand(j.size()), source: o.source}
+	call.costTarget = o.queue.targets[0]
+	if o.source == o.queue.overdue {
+		call.costTarget = o.queue.targets[1]
 	} else {
-		c.chargeContest(o, call)
+		c.chargeAcrossQueues(o, call)
 	}
-	call.charged = o.queue.Serve(o.share, j)
-	for i, g := range l.gates {
+	call.charged = o.source.Serve(o.share, j)
+	for i, g := range l.limiters {
 		call.turns[i] = g.requests.Take(c.now)
 		g.tokens.Take(c.now, o.need)
 	}
 	call.mark, call.pass = l.throttle.Take(c.now), l.breaker.Take()
 	c.start(j, l, call)
-	j.past.calls++
+	j.history.attempts++
 
 	if hold > 0 {
-		c.purse.Hold(c.wall, call.id, j.user.Owner, call.model, hold)
+		c.budgetView.Hold(c.wall, call.id, j.user.Owner, call.model, hold)
 	}
 	c.step.Grants = append(c.step.Grants, Grant{
 		Grant: attempt.Grant{
-			Attempt: call.id, Job: j.id, Model: call.model, Target: l.target.Name, Number: j.past.calls,
-			Waited: c.now - j.since, Spent: j.past.spent, Hold: hold, Resume: j.past.resume,
+			Attempt: call.id, Job: j.id, Model: call.model, Target: l.spec.Name, Number: j.history.attempts,
+			Waited: c.now - j.since, Spent: j.history.spent, Hold: hold, Resume: j.history.resume,
 		},
 		Owner:    j.user.Owner,
-		Tier:     j.kind.Value().tier,
+		Tier:     j.class.Value().tier,
 		Fallback: call.model != j.model(),
-		Paced:    l.gates[modelGate].paced || l.gates[providerGate].paced || !l.throttle.Calm(c.now),
-		Returns:  j.past.returns,
+		Paced:    l.limiters[targetLimiter].paced || l.limiters[providerLimiter].paced || !l.throttle.Calm(c.now),
+		Returns:  j.history.returns,
 	})
 }

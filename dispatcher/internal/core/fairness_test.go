@@ -217,7 +217,7 @@ budget: {daily: 50}`), "customers", "pro", "guests", "free")
 	want(t, "customers answered", s.count(isCustomer), customers)
 	wantBetween(t, "customers' p95 wait", waitPercentile(s.where(isCustomer), 95), 0, 50*ms)
 	wantBetween(t, "calls beyond the pace", excess(s.sent, 100, one), 1, 1.001)
-	want(t, "the bot's bill", s.purse.Balances(s.time(), work.Owner{Key: "guests"}).Key.Spent, 15e9)
+	want(t, "the bot's bill", s.budgetView.Balances(s.time(), work.Owner{Key: "guests"}).Key.Spent, 15e9)
 	want(t, "jobs answered or ended", len(s.sent)+len(s.ended), len(s.specs))
 }
 

@@ -59,28 +59,28 @@ func (f *forecast) learn(s work.Size, u work.Usage, took time.Duration) {
 }
 
 // need returns the tokens to reserve for a call, and how many it is likely to use.
-func (l *lane) need(s work.Size) pace.Need {
+func (l *target) need(s work.Size) pace.Need {
 	f := &l.forecast
 	ratio := min(f.counted.or(1)/f.estimated.or(1), maxInputRatio)
 	input, choices := float64(s.Input), float64(s.Choices)
 
 	reserved := float64(s.Output)
-	if l.target.MaxOutput > 0 && !l.target.Provider.CountsMaxTokens {
-		reserved = min(reserved, float64(l.target.MaxOutput))
+	if l.spec.MaxOutput > 0 && !l.spec.Provider.CountsMaxTokens {
+		reserved = min(reserved, float64(l.spec.MaxOutput))
 	}
 	likely := min(f.output.or(reserved), reserved)
 	if s.Output == 0 {
 		reserved = f.output.or(assumedOutput)
-		if l.target.MaxOutput > 0 {
-			reserved = min(reserved, float64(l.target.MaxOutput))
+		if l.spec.MaxOutput > 0 {
+			reserved = min(reserved, float64(l.spec.MaxOutput))
 		}
 	}
-	if s.Output == 0 || l.target.Provider.CountsMaxTokens {
+	if s.Output == 0 || l.spec.Provider.CountsMaxTokens {
 		likely = reserved
 	}
 	need := pace.Need{Reserved: input*max(1, ratio) + reserved*choices, Likely: input*ratio + likely*choices}
 	// Asking for a billion tokens must not close the model for days.
-	for _, minute := range [...]int64{l.target.TPM, l.target.Provider.TPM} {
+	for _, minute := range [...]int64{l.spec.TPM, l.spec.Provider.TPM} {
 		if minute > 0 {
 			need.Reserved, need.Likely = min(need.Reserved, float64(minute)), min(need.Likely, float64(minute))
 		}
@@ -89,12 +89,12 @@ func (l *lane) need(s work.Size) pace.Need {
 }
 
 // demand returns what a call is likely to take.
-func (l *lane) demand(s work.Size) demand {
+func (l *target) demand(s work.Size) demand {
 	return demand{tokens: l.need(s).Likely, seconds: l.forecast.seconds.or(assumedSeconds)}
 }
 
 // counted returns the tokens that the provider has counted for a call that reserved so many.
-func (l *lane) counted(s work.Size, reserved float64, o attempt.Outcome) float64 {
+func (l *target) countedTokens(s work.Size, reserved float64, o attempt.Outcome) float64 {
 	used := o.Usage
 	if used == (work.Usage{}) {
 		switch o.Verdict {
@@ -106,7 +106,7 @@ func (l *lane) counted(s work.Size, reserved float64, o attempt.Outcome) float64
 			return reserved
 		}
 	}
-	if l.target.Provider.CountsMaxTokens {
+	if l.spec.Provider.CountsMaxTokens {
 		return float64(used.Input + max(used.Output, s.Output*s.Choices))
 	}
 	return float64(used.Input + used.Output)

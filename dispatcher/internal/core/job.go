@@ -15,20 +15,20 @@ import (
 
 // A job is kept small, for there may be a million.
 type job struct {
-	id    string
-	user  *user
-	kind  unique.Handle[kind]
-	seq   uint64
-	since moment // when it would have been queued, had it never run
-	route *route // nil unless it is in a queue
-	past  *past  // nil until something happens to it
+	id      string
+	user    *user
+	class   unique.Handle[class]
+	seq     uint64
+	since   moment   // when it would have been queued, had it never run
+	queue   *queue   // nil unless it is in a queue
+	history *history // nil until something happens to it
 
 	input, inputMax, output, choices uint32
 	queueSlot, timerSlot             int32
 }
 
 // kind is what many jobs have in common.
-type kind struct {
+type class struct {
 	model, tier string
 	api         policy.API
 	maxWait     time.Duration
@@ -36,30 +36,30 @@ type kind struct {
 }
 
 // past is what has happened to a job.
-type past struct {
-	call     *call
+type history struct {
+	running  *runningAttempt
 	reported attempt.ID // its last attempt that ended
-	calls    int
+	attempts int
 	returns  int
 	losses   int
 	spent    policy.Money
-	models   []record
+	targets  []targetHistory
 
 	// Once an answer has broken off: the first cause, and how to go on.
-	first     string
-	firstCode apierror.Code
-	resume    *attempt.Resume
+	cutCause string
+	cutCode  apierror.Code
+	resume   *attempt.Resume
 
-	retryAt     moment
-	shortSince  moment // when held money first stood in its way, if short
-	short       bool
-	cancelled   bool
-	overdueSlot int32
-	verdict     *apierror.Problem // it ends in this at the next Dispatch
+	retryAt       moment
+	waitingSince  moment // when held money first stood in its way, if short
+	waitsForHolds bool
+	cancelled     bool
+	overdueSlot   int32
+	problem       *apierror.Problem // it ends in this at the next Dispatch
 }
 
 // A record is how a job has fared with one model.
-type record struct {
+type targetHistory struct {
 	model  string
 	tries  int // failed ones, since the job last started its chain over
 	billed int
@@ -80,40 +80,40 @@ func newJob(spec work.Job, u *user, seq uint64, since moment) *job {
 	narrow := func(n int64) uint32 { return uint32(min(max(n, 0), math.MaxInt32)) }
 	return &job{
 		id: spec.ID, user: u, seq: seq, since: since,
-		kind:  unique.Make(kind{spec.Model, spec.Tier, spec.Endpoint.API(), spec.MaxWait, spec.Async}),
+		class: unique.Make(class{spec.Model, spec.Tier, spec.Endpoint.API(), spec.MaxWait, spec.Async}),
 		input: narrow(spec.Size.Input), inputMax: narrow(spec.Size.InputMax),
 		output: narrow(spec.Size.Output), choices: narrow(spec.Size.Choices),
 	}
 }
 
-func (j *job) remember() *past {
-	if j.past == nil {
-		j.past = &past{}
+func (j *job) ensureHistory() *history {
+	if j.history == nil {
+		j.history = &history{}
 	}
-	return j.past
+	return j.history
 }
 
-func (j *job) model() string   { return j.kind.Value().model }
-func (j *job) async() bool     { return j.kind.Value().async }
-func (j *job) cancelled() bool { return j.past != nil && j.past.cancelled }
-func (j *job) overdue() bool   { return j.past != nil && j.past.overdueSlot != 0 }
+func (j *job) model() string   { return j.class.Value().model }
+func (j *job) async() bool     { return j.class.Value().async }
+func (j *job) cancelled() bool { return j.history != nil && j.history.cancelled }
+func (j *job) overdue() bool   { return j.history != nil && j.history.overdueSlot != 0 }
 
-func (j *job) call() *call {
-	if j.past == nil {
+func (j *job) running() *runningAttempt {
+	if j.history == nil {
 		return nil
 	}
-	return j.past.call
+	return j.history.running
 }
 
 func (j *job) resume() *attempt.Resume {
-	if j.past == nil {
+	if j.history == nil {
 		return nil
 	}
-	return j.past.resume
+	return j.history.resume
 }
 
 func (j *job) deadline() moment {
-	if wait := j.kind.Value().maxWait; wait > 0 && wait < never/2 {
+	if wait := j.class.Value().maxWait; wait > 0 && wait < never/2 {
 		return j.since + wait
 	}
 	return never
@@ -130,10 +130,10 @@ func (j *job) size() work.Size {
 }
 
 // record returns nil if the model has not failed the job.
-func (j *job) record(model string) *record {
-	if j.past != nil {
-		for i := range j.past.models {
-			if r := &j.past.models[i]; r.model == model {
+func (j *job) historyAt(model string) *targetHistory {
+	if j.history != nil {
+		for i := range j.history.targets {
+			if r := &j.history.targets[i]; r.model == model {
 				return r
 			}
 		}
@@ -149,7 +149,7 @@ func (j *job) belongsTo(t work.Selector) bool {
 }
 
 func (c *Core) share(j *job) fair.Share {
-	s := fair.Share{Key: j.user.Key, User: j.user.User, KeyWeight: 1, UserWeight: c.weight(j.kind.Value().tier)}
+	s := fair.Share{Key: j.user.Key, User: j.user.User, KeyWeight: 1, UserWeight: c.weight(j.class.Value().tier)}
 	if key := c.policy.Keys[s.Key]; key != nil {
 		s.KeyWeight = c.weight(key.Tier)
 	}

@@ -103,10 +103,10 @@ models: {a: {provider: p}, b: {provider: p}}`))
 	}
 }
 
-// A limiter is a provider's own rate limit. It reports whether it takes a call.
-type limiter func(at time.Duration) bool
+// A providerLimit is a provider's own rate limit. It reports whether it takes a call.
+type providerLimit func(at time.Duration) bool
 
-func bucket(rate, burst float64) limiter {
+func bucket(rate, burst float64) providerLimit {
 	level, last := burst, time.Duration(0)
 	return func(at time.Duration) bool {
 		if level, last = min(burst, level+rate*(at-last).Seconds()), at; level < 1 {
@@ -117,7 +117,7 @@ func bucket(rate, burst float64) limiter {
 	}
 }
 
-func fixedWindow(limit int) limiter {
+func fixedWindow(limit int) providerLimit {
 	counts := map[time.Duration]int{}
 	return func(at time.Duration) bool {
 		window := (at + 300*ms) / sec
@@ -126,7 +126,7 @@ func fixedWindow(limit int) limiter {
 	}
 }
 
-func slidingWindow(limit int) limiter {
+func slidingWindow(limit int) providerLimit {
 	var taken []time.Duration
 	return func(at time.Duration) bool {
 		if len(taken) >= limit && at-taken[len(taken)-limit] < sec {
@@ -137,7 +137,7 @@ func slidingWindow(limit int) limiter {
 	}
 }
 
-func (s *sim) limitProvider(takes limiter, statedRPM float64) {
+func (s *sim) limitProvider(takes providerLimit, statedRPM float64) {
 	s.provider = func(call sent) attempt.Outcome {
 		if takes(call.at) {
 			return answerIn(100 * ms)(call)
@@ -149,13 +149,13 @@ func (s *sim) limitProvider(takes limiter, statedRPM float64) {
 }
 
 func TestPaceFindsALimitThatIsHalfTheConfiguredOne(t *testing.T) {
-	limiters := map[string]func(rate int) limiter{
-		"bucket":         func(rate int) limiter { return bucket(float64(rate), float64(rate)) },
-		"small bucket":   func(rate int) limiter { return bucket(float64(rate), 2) },
+	limits := map[string]func(rate int) providerLimit{
+		"bucket":         func(rate int) providerLimit { return bucket(float64(rate), float64(rate)) },
+		"small bucket":   func(rate int) providerLimit { return bucket(float64(rate), 2) },
 		"fixed window":   fixedWindow,
 		"sliding window": slidingWindow,
 	}
-	for name, newLimiter := range limiters {
+	for name, newLimiter := range limits {
 		for _, rate := range []int{10, 50} {
 			for _, stated := range []int{0, 60 * rate, 120 * rate} {
 				t.Run(fmt.Sprintf("%s of %d, stating %d", name, rate, stated), func(t *testing.T) {
@@ -200,7 +200,7 @@ func TestOne429PausesTheModelWithoutARushOrLastingHarm(t *testing.T) {
 	wantBetween(t, "calls beyond the pace", excess(later, 100, one), 1, 1.001)
 	wantBetween(t, "calls in the next second", len(later), 88, 100)
 	s.run(6 * sec)
-	want(t, "pace", s.Pulse(s.time()).Models[0].RPM, 6000)
+	want(t, "pace", s.Status(s.time()).Models[0].RPM, 6000)
 }
 
 func TestEndless429sBackOffAndFailNoJob(t *testing.T) {

@@ -22,7 +22,7 @@ func noModelLeft(j *job) *apierror.Problem {
 	switch {
 	case j.resume() != nil:
 		return cutShort(j)
-	case j.past != nil && len(j.past.models) > 0:
+	case j.history != nil && len(j.history.targets) > 0:
 		return apierror.Newf(apierror.ProviderUnavailable, "Every model failed. %s Try again later.", j.lastErrors())
 	default:
 		return apierror.Newf(apierror.RequestTooLarge,
@@ -31,7 +31,7 @@ func noModelLeft(j *job) *apierror.Problem {
 }
 
 func cutShort(j *job) *apierror.Problem {
-	return apierror.Newf(j.past.firstCode, "The answer broke off and could not be continued (%s). Send the request again.", j.past.first)
+	return apierror.Newf(j.history.cutCode, "The answer broke off and could not be continued (%s). Send the request again.", j.history.cutCause)
 }
 
 func killsWorkers() *apierror.Problem {
@@ -42,18 +42,18 @@ func killsWorkers() *apierror.Problem {
 func tooFarBack(j *job, ahead int) *apierror.Problem {
 	return apierror.Newf(apierror.QueueTimeout,
 		"At the pace set for %q, with %d of your own jobs ahead, this job cannot leave the queue within %s. %s",
-		j.model(), ahead, j.kind.Value().maxWait, asyncAdvice)
+		j.model(), ahead, j.class.Value().maxWait, asyncAdvice)
 }
 
 func (c *Core) expired(j *job) *apierror.Problem {
-	if j.route != nil && len(j.route.lanes) == 0 {
+	if j.queue != nil && len(j.queue.targets) == 0 {
 		if lanes, problem := c.plan(j); problem == nil {
 			if problem := c.overBudget(j, lanes); problem != nil {
 				return problem
 			}
 		}
 	}
-	sentences := []string{fmt.Sprintf("The job waited %s for %q, which is as long as it may.", j.kind.Value().maxWait, j.model())}
+	sentences := []string{fmt.Sprintf("The job waited %s for %q, which is as long as it may.", j.class.Value().maxWait, j.model())}
 	if c.keyGone(j) {
 		sentences = append(sentences, "Its key has been revoked, or is not in the dispatcher's policy.")
 	} else if c.ownerPaused(j) {
@@ -66,9 +66,9 @@ func (c *Core) expired(j *job) *apierror.Problem {
 		sentences = append(sentences, errors)
 	}
 	for _, l := range c.chain(j) {
-		if c.lanePaused(l) {
+		if c.targetPaused(l) {
 			sentences = append(sentences, fmt.Sprintf("An operator has paused %s.", l.name))
-		} else if l.breaker.State() != status.Closed && j.record(l.name) == nil {
+		} else if l.breaker.State() != status.Closed && j.historyAt(l.name) == nil {
 			sentences = append(sentences, fmt.Sprintf("%s is failing: %s.", l.name, l.health.lastError))
 		}
 	}
@@ -77,14 +77,14 @@ func (c *Core) expired(j *job) *apierror.Problem {
 		advice = "Submit this async job again."
 	}
 	problem := &apierror.Problem{Code: apierror.QueueTimeout, Message: strings.Join(append(sentences, advice), " ")}
-	if j.route == nil {
+	if j.queue == nil {
 		return problem.After(time.Second)
 	}
-	return problem.After(c.retryAfter(j.route, j.route.queue.Len()))
+	return problem.After(c.retryAfter(j.queue, j.queue.jobs.Len()))
 }
 
 // retryAfter suggests how long to stay away from a route that has so many jobs too many.
-func (c *Core) retryAfter(r *route, jobs int) time.Duration {
+func (c *Core) retryAfter(r *queue, jobs int) time.Duration {
 	wait := c.timeFor(r, jobs)
 	if wait < 0 {
 		wait = c.policy.Breaker.Cooldown
@@ -93,11 +93,11 @@ func (c *Core) retryAfter(r *route, jobs int) time.Duration {
 }
 
 func (j *job) lastErrors() string {
-	if j.past == nil {
+	if j.history == nil {
 		return ""
 	}
 	var errors []string
-	for _, r := range j.past.models {
+	for _, r := range j.history.targets {
 		errors = append(errors, fmt.Sprintf("%s: %s.", r.model, describe(r.last)))
 	}
 	return strings.Join(errors, " ")
@@ -105,15 +105,15 @@ func (j *job) lastErrors() string {
 
 // refusal returns what the first model said, if every model that the job tried found it unfit.
 func (j *job) refusal() *attempt.Failure {
-	if len(j.past.models) == 0 || j.past.resume != nil {
+	if len(j.history.targets) == 0 || j.history.resume != nil {
 		return nil
 	}
-	for _, r := range j.past.models {
+	for _, r := range j.history.targets {
 		if !r.unfit {
 			return nil
 		}
 	}
-	return &j.past.models[0].last
+	return &j.history.targets[0].last
 }
 
 // summarize is describe for operators and other callers, who must not see a prompt.

@@ -86,7 +86,7 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 		p.Tiers["free"].DailyBudget = oneOf(d, 0, policy.Dollar/2)
 		s := newSim(t, p)
 		s.SetSlots(slots)
-		s.purse.atHold = map[attempt.ID]budget.Balances{}
+		s.budgetView.atHold = map[attempt.ID]budget.Balances{}
 
 		running, finished, calling := map[string]int{}, map[string]int{}, map[string]attempt.Running{}
 		s.provider = func(call sent) attempt.Outcome {
@@ -129,7 +129,7 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 			case 6:
 				s.handOver(uint64(i+2), calling)
 			case 7, 8, 9:
-				want(t, "placed", s.Place(s.time(), id).Status != "", s.Has(id))
+				want(t, "placed", s.Progress(s.time(), id).Status != "", s.Has(id))
 			default:
 				s.add(1+d.IntN(2), d.job())
 			}
@@ -156,14 +156,14 @@ func (s *sim) handOver(epoch uint64, running map[string]attempt.Running) {
 			return
 		}
 	}
-	s.BeginTerm(s.time(), epoch, false, s.Pulse(s.time()).Models)
+	s.BeginTerm(s.time(), epoch, false, s.Status(s.time()).Models)
 	for _, call := range running {
 		want(s.t, "adopted", s.Adopt(s.time(), call), true)
 	}
 }
 
 func (s *sim) wantWithinBudgets(call sent) {
-	job, a := call.job, s.purse.atHold[call.Attempt]
+	job, a := call.job, s.budgetView.atHold[call.Attempt]
 	check := func(a budget.Balance, limit policy.Money) {
 		if limit > 0 && (a.Held == 0 || a.Spent+a.Held > limit) {
 			s.t.Fatalf("%s takes %+v beyond %v", job.ID, a, limit)

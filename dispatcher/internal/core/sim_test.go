@@ -45,14 +45,14 @@ func withKeys(p *policy.Policy, pairs ...string) *policy.Policy {
 }
 
 // purse keeps accounts by the day, in UTC.
-type purse struct {
+type fakeBudgets struct {
 	day      int
 	accounts map[account]budget.Balance
 	// atHold is how the accounts stood just after each hold.
 	atHold map[attempt.ID]budget.Balances
 }
 
-func (p *purse) Balances(now time.Time, o work.Owner) budget.Balances {
+func (p *fakeBudgets) Balances(now time.Time, o work.Owner) budget.Balances {
 	if now.YearDay() != p.day {
 		p.day = now.YearDay()
 		for name, a := range p.accounts {
@@ -63,14 +63,14 @@ func (p *purse) Balances(now time.Time, o work.Owner) budget.Balances {
 	return budget.Balances{User: p.accounts[names[0]], Key: p.accounts[names[1]], System: p.accounts[names[2]]}
 }
 
-func (p *purse) Hold(now time.Time, id attempt.ID, o work.Owner, _ string, amount policy.Money) {
+func (p *fakeBudgets) Hold(now time.Time, id attempt.ID, o work.Owner, _ string, amount policy.Money) {
 	p.add(o, 0, amount)
 	if p.atHold != nil {
 		p.atHold[id] = p.Balances(now, o)
 	}
 }
 
-func (p *purse) add(o work.Owner, spent, held policy.Money) {
+func (p *fakeBudgets) add(o work.Owner, spent, held policy.Money) {
 	for _, name := range accountsOf(o) {
 		a := p.accounts[name]
 		p.accounts[name] = budget.Balance{Spent: a.Spent + spent, Held: a.Held + held}
@@ -87,7 +87,7 @@ type sent struct {
 }
 
 type ended struct {
-	End
+	Abandoned
 
 	at time.Duration
 }
@@ -102,11 +102,11 @@ type event struct {
 type sim struct {
 	*Core
 
-	t        testing.TB
-	purse    *purse
-	provider func(sent) attempt.Outcome
-	settled  func(sent) // called after each Report
-	quiet    func()     // called whenever the core has nothing more to do for now
+	t          testing.TB
+	budgetView *fakeBudgets
+	provider   func(sent) attempt.Outcome
+	settled    func(sent) // called after each Report
+	quiet      func()     // called whenever the core has nothing more to do for now
 
 	at       time.Duration
 	due      time.Duration
@@ -120,14 +120,14 @@ type sim struct {
 
 func newSim(t testing.TB, p *policy.Policy) *sim {
 	s := &sim{
-		t: t, purse: &purse{day: noon.YearDay(), accounts: map[account]budget.Balance{}}, due: never,
+		t: t, budgetView: &fakeBudgets{day: noon.YearDay(), accounts: map[account]budget.Balance{}}, due: never,
 		specs: map[string]work.Job{}, provider: answerIn(100 * ms), settled: func(sent) {}, quiet: func() {},
 		events: compact.NewHeap[time.Duration](&compact.Order[*event]{
 			Slot:   func(e *event) *int32 { return &e.slot },
 			Before: func(a, b *event) bool { return a.order < b.order },
 		}),
 	}
-	s.Core = New(p, s.purse, 1)
+	s.Core = New(p, s.budgetView, 1)
 	s.SetSlots(100_000)
 	s.BeginTerm(noon, 1, true, nil)
 	return s
@@ -227,7 +227,7 @@ func (s *sim) dispatch() {
 	for range 10_000 {
 		step := s.Dispatch(s.time())
 		s.breakers = append(s.breakers, step.Breakers...)
-		for _, end := range step.Ends {
+		for _, end := range step.Abandoned {
 			s.ended = append(s.ended, ended{end, s.at})
 		}
 		for _, grant := range step.Grants {
@@ -253,7 +253,7 @@ func (s *sim) call(grant Grant) {
 	}
 	s.sent = append(s.sent, call)
 	s.after(call.outcome.Took, func() {
-		s.purse.add(grant.Owner, call.outcome.Cost, -grant.Hold)
+		s.budgetView.add(grant.Owner, call.outcome.Cost, -grant.Hold)
 		s.MoneyChanged(s.time(), grant.Owner)
 		s.Report(s.time(), call.outcome)
 		s.settled(call)

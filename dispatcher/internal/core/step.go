@@ -12,7 +12,7 @@ import (
 )
 
 // Purse is the core's view of today's money.
-type Purse interface {
+type Budgets interface {
 	Balances(now time.Time, o work.Owner) budget.Balances
 	// Hold sets money aside for an attempt. It shows in Accounts at once.
 	Hold(now time.Time, id attempt.ID, o work.Owner, model string, amount policy.Money)
@@ -20,9 +20,9 @@ type Purse interface {
 
 // Step is what one Dispatch decided. Its slices are valid until the next Dispatch.
 type Step struct {
-	Grants   []Grant
-	Ends     []End
-	Breakers []BreakerChange
+	Grants    []Grant
+	Abandoned []Abandoned
+	Breakers  []BreakerChange
 	// Shortfalls has each budget that has turned a job away since the last Dispatch, or keeps one waiting for the reset.
 	Shortfalls []Shortfall
 	// Wake is when to call Dispatch again if nothing happens before; zero for never.
@@ -41,7 +41,7 @@ type Grant struct {
 }
 
 // End is a job that the core gave up on, and has forgotten.
-type End struct {
+type Abandoned struct {
 	Job     string
 	Problem *apierror.Problem
 	// Refusal stands in for Problem when every model found the request unfit. It goes back to the caller.

@@ -32,13 +32,13 @@ func (n *node[T]) idle() bool {
 
 // A level shares service between siblings: the keys of a queue, or the users of a key.
 type level[T any] struct {
-	clock     float64
-	weight    float64 // of the ready nodes
-	newcomers int     // ready nodes that have not been served yet
-	turns     int64
-	usualCost float64 // a running mean of what a turn adds to a tag
-	nodes     compact.Map[string, *node[T]]
-	ready     compact.Heap[float64, *node[T]]
+	virtualTime float64
+	weight      float64 // of the ready nodes
+	newcomers   int     // ready nodes that have not been served yet
+	turns       int64
+	usualCost   float64 // a running mean of what a turn adds to a tag
+	nodes       compact.Map[string, *node[T]]
+	ready       compact.Heap[float64, *node[T]]
 	// veterans holds the ready nodes that are not newcomers.
 	veterans compact.Heap[float64, *node[T]]
 	// indebted holds idle nodes until the clock has passed their tags,
@@ -62,12 +62,12 @@ func (l *level[T]) first() *node[T] {
 }
 
 // offer makes n compete.
-func (l *level[T]) offer(n *node[T]) {
+func (l *level[T]) markReady(n *node[T]) {
 	if !n.ready {
 		l.indebted.Remove(n)
 		if !n.resumed {
-			l.holdClockBack()
-			n.tag = max(n.tag, l.clock)
+			l.limitVirtualTime()
+			n.tag = max(n.tag, l.virtualTime)
 		}
 		l.turns++
 		n.ready, n.turn = true, l.turns-headStart
@@ -87,21 +87,21 @@ func (l *level[T]) offer(n *node[T]) {
 
 // holdClockBack keeps a newcomer within one turn of the front. The clock runs on
 // estimates, and one that was far too high would put it many real calls behind a flood.
-func (l *level[T]) holdClockBack() {
+func (l *level[T]) limitVirtualTime() {
 	if l.veterans.Len() > 0 {
 		_, front := l.veterans.First()
-		l.clock = min(l.clock, math.Nextafter(front, math.Inf(1)))
+		l.virtualTime = min(l.virtualTime, math.Nextafter(front, math.Inf(1)))
 	}
 }
 
 // withdraw takes n out of the competition.
-func (l *level[T]) withdraw(n *node[T]) {
+func (l *level[T]) markUnready(n *node[T]) {
 	if n.ready {
 		l.ready.Remove(n)
 		l.veterans.Remove(n)
 		n.ready = false
 		l.weight -= n.weight
-		l.welcome(n)
+		l.moveToBack(n)
 	}
 	if n.queued == 0 {
 		n.resumed, n.credit = false, 0
@@ -116,7 +116,7 @@ func (l *level[T]) withdraw(n *node[T]) {
 func (l *level[T]) forget() {
 	for l.indebted.Len() > 0 {
 		n, tag := l.indebted.First()
-		if tag > l.clock && l.ready.Len() > 0 {
+		if tag > l.virtualTime && l.ready.Len() > 0 {
 			return
 		}
 		l.indebted.Remove(n)
@@ -136,21 +136,21 @@ func (l *level[T]) serve(n *node[T], cost float64) {
 	const memory = 64
 	l.usualCost += (cost/n.weight - l.usualCost) / memory
 	if n.resumed {
-		n.tag, n.resumed = max(n.tag, l.clock), false
+		n.tag, n.resumed = max(n.tag, l.virtualTime), false
 	}
-	l.clock = max(l.clock, n.tag)
+	l.virtualTime = max(l.virtualTime, n.tag)
 	if n.turn < 0 && n.users == nil && n.ready {
-		l.clock += cost / l.weight
+		l.virtualTime += cost / l.weight
 	}
 	n.tag += cost / n.weight
 	n.running++
-	l.welcome(n)
+	l.moveToBack(n)
 	repaid := min(n.credit, cost/n.weight/2)
 	n.tag, n.credit = n.tag-repaid, n.credit-repaid
 }
 
 // welcome puts n last among its equals, and no longer counts it as a newcomer.
-func (l *level[T]) welcome(n *node[T]) {
+func (l *level[T]) moveToBack(n *node[T]) {
 	if n.turn < 0 {
 		l.newcomers--
 	}
@@ -163,7 +163,7 @@ func (l *level[T]) welcome(n *node[T]) {
 func (l *level[T]) settle(n *node[T], extra float64) {
 	change := extra/n.weight - n.credit
 	n.credit = 0
-	if floor := min(0, l.clock-n.tag); n.ready && l.newcomers > 0 && change < floor {
+	if floor := min(0, l.virtualTime-n.tag); n.ready && l.newcomers > 0 && change < floor {
 		n.credit, change = floor-change, floor
 	}
 	n.running--
@@ -185,6 +185,6 @@ func (l *level[T]) undo(n *node[T], charged float64) {
 // rewind takes back what the clock ran ahead on an estimate, which would put later newcomers behind the refund.
 func (l *level[T]) rewind(n *node[T], change float64) {
 	if change < 0 && n.ready {
-		l.clock += change * n.weight / l.weight
+		l.virtualTime += change * n.weight / l.weight
 	}
 }

@@ -106,7 +106,7 @@ func (q *Queue[T]) Undo(s Share, charged float64) {
 }
 
 // Bill charges for service that another queue gave, out of capacity that this one wanted too.
-func (q *Queue[T]) Bill(s Share, cost float64) {
+func (q *Queue[T]) ChargeForOther(s Share, cost float64) {
 	key, user := q.find(s)
 	if key == nil || !key.ready {
 		return
@@ -116,8 +116,8 @@ func (q *Queue[T]) Bill(s Share, cost float64) {
 		user.tag += cost / user.weight
 	}
 	q.rank(key, user)
-	q.keys.clock = max(q.keys.clock, q.keys.first().tag)
-	key.users.clock = max(key.users.clock, key.users.first().tag)
+	q.keys.virtualTime = max(q.keys.virtualTime, q.keys.first().tag)
+	key.users.virtualTime = max(key.users.virtualTime, key.users.first().tag)
 }
 
 // SuspendUser passes over a user that has items queued, until resume is called.
@@ -142,7 +142,7 @@ func (q *Queue[T]) suspend(n, key, user *node[T]) (resume func()) {
 }
 
 // Rivals returns the summed weights of the keys that wait, and of the users that wait under one key.
-func (q *Queue[T]) Rivals(key string) (keys, users float64) {
+func (q *Queue[T]) WaitingWeights(key string) (keys, users float64) {
 	if n := q.keys.nodes.Get(key); n != nil {
 		users = n.users.weight
 	}
@@ -198,13 +198,13 @@ func (q *Queue[T]) rank(key, user *node[T]) {
 	switch {
 	case user == nil:
 	case user.queued > 0 && !user.suspended:
-		key.users.offer(user)
+		key.users.markReady(user)
 	default:
-		key.users.withdraw(user)
+		key.users.markUnready(user)
 	}
 	if key.users.ready.Len() > 0 && !key.suspended {
-		q.keys.offer(key)
+		q.keys.markReady(key)
 	} else {
-		q.keys.withdraw(key)
+		q.keys.markUnready(key)
 	}
 }

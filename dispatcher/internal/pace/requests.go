@@ -8,11 +8,11 @@ import (
 )
 
 // longest bounds every wait, so that sums of moments cannot overflow.
-const longest = 10 * 365 * 24 * time.Hour
+const maxWait = 10 * 365 * 24 * time.Hour
 
 // seconds rounds up, so that rounding never lets a call go early.
 func seconds(s float64) time.Duration {
-	return time.Duration(math.Ceil(min(s, longest.Seconds()) * float64(time.Second)))
+	return time.Duration(math.Ceil(min(s, maxWait.Seconds()) * float64(time.Second)))
 }
 
 // Requests spaces calls evenly, by the generic cell rate algorithm. The zero value is no limit.
@@ -39,7 +39,7 @@ func (r *Requests) SetLimit(now time.Duration, rpm float64, burst int) {
 	if interval != r.interval {
 		r.interval, r.due = interval, now+seconds(owed*interval.Seconds())
 	}
-	r.slack = time.Duration(min(float64(max(burst, 1)-1)*float64(interval), float64(longest)))
+	r.slack = time.Duration(min(float64(max(burst, 1)-1)*float64(interval), float64(maxWait)))
 }
 
 // Interval returns the time between calls; 0 without a limit.

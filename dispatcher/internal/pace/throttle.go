@@ -118,7 +118,7 @@ func (t *Throttle) Refused(now time.Duration, r Refusal) {
 	if now >= t.until {
 		t.from = now
 	}
-	t.until = max(t.until, now+min(r.Pause, longest))
+	t.until = max(t.until, now+min(r.Pause, maxWait))
 }
 
 // Current reports whether a call left after the last pause began.

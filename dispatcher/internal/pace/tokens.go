@@ -15,7 +15,7 @@ type Tokens struct {
 	at               time.Duration // when they were right
 	// spare is what refunds could not put into a full bucket. It covers the part of later reservations
 	// that is likely to come back too, so callers who ask for far more than they use do not waste the limit.
-	spare float64
+	surplus float64
 }
 
 // Need is what a call asks for.
@@ -33,7 +33,7 @@ func (t *Tokens) SetLimit(now time.Duration, tpm, burst int64) {
 		t.burst = t.rate
 	}
 	if unlimited {
-		t.reserved, t.likely, t.spare = t.burst, t.burst, 0
+		t.reserved, t.likely, t.surplus = t.burst, t.burst, 0
 	}
 	t.reserved, t.likely = min(t.reserved, t.burst), min(t.likely, t.burst)
 }
@@ -57,7 +57,7 @@ func (t *Tokens) Take(now time.Duration, n Need) {
 		return
 	}
 	covered := t.covered(n)
-	t.spare -= covered
+	t.surplus -= covered
 	t.refill(now)
 	t.reserved -= n.Reserved - covered
 	t.likely -= n.Likely
@@ -71,7 +71,7 @@ func (t *Tokens) Correct(now time.Duration, n Need, used float64) {
 	t.refill(now)
 	t.likely = min(t.likely+n.Likely-used, t.burst)
 	if t.reserved += n.Reserved - used; t.reserved > t.burst {
-		t.reserved, t.spare = t.burst, min(t.spare+t.reserved-t.burst, 60*t.rate)
+		t.reserved, t.surplus = t.burst, min(t.surplus+t.reserved-t.burst, 60*t.rate)
 	}
 }
 
@@ -84,18 +84,18 @@ func (t *Tokens) Debt(now time.Duration) time.Duration {
 func (t *Tokens) Drain(now, debt time.Duration) {
 	t.refill(now)
 	level := -debt.Seconds() * t.rate
-	t.reserved, t.likely, t.spare = min(t.reserved, level), min(t.likely, level), 0
+	t.reserved, t.likely, t.surplus = min(t.reserved, level), min(t.likely, level), 0
 }
 
 func (t *Tokens) earnedAt(tokens float64) time.Duration {
 	return t.at + seconds(t.Seconds(max(0, tokens)))
 }
 
-func (t *Tokens) covered(n Need) float64 { return min(t.spare, n.Reserved-n.Likely) }
+func (t *Tokens) covered(n Need) float64 { return min(t.surplus, n.Reserved-n.Likely) }
 
 func (t *Tokens) refill(now time.Duration) {
 	earned := (now - t.at).Seconds() * t.rate
 	t.at = now
-	t.spare = max(0, t.spare-max(0, t.likely+earned-t.burst)) // an idle limit must not save up
+	t.surplus = max(0, t.surplus-max(0, t.likely+earned-t.burst)) // an idle limit must not save up
 	t.reserved, t.likely = min(t.reserved+earned, t.burst), min(t.likely+earned, t.burst)
 }

@@ -14,16 +14,16 @@ import (
 const maxLosses = 3
 
 // patientThrottles is how many 429s in a row a job keeps its place through. More suggest that it is the cause.
-const patientThrottles = 2
+const throttlesInPlace = 2
 
 // Report takes the outcome of an attempt. It ignores any but a job's current one.
 func (c *Core) Report(now time.Time, o attempt.Outcome) {
 	c.advance(now)
-	call := c.calls.Get(o.Attempt)
+	call := c.running.Get(o.Attempt)
 	if call == nil || call.job.id != o.Job {
 		return
 	}
-	c.judgeModel(call, o)
+	c.updateTarget(call, o)
 	j := call.job
 	switch o.Verdict {
 	case attempt.Answered, attempt.Refused, attempt.Stopped:
@@ -32,16 +32,16 @@ func (c *Core) Report(now time.Time, o attempt.Outcome) {
 		}
 	default:
 		if c.detach(call) {
-			c.requeue(j, c.judgeJob(call, o))
+			c.requeue(j, c.updateJob(call, o))
 		}
 	}
 	c.release(call, o) // last, so that a refund moves a requeued job back to its old place
 }
 
 // judgeModel learns what an outcome says of its model.
-func (c *Core) judgeModel(call *call, o attempt.Outcome) {
-	l, result := call.lane, breaker.Neutral
-	r := call.job.record(call.model)
+func (c *Core) updateTarget(call *runningAttempt, o attempt.Outcome) {
+	l, result := call.target, breaker.Neutral
+	r := call.job.historyAt(call.model)
 	othersAnswered := r != nil && l.answers > r.answers
 	switch o.Verdict {
 	case attempt.Answered:
@@ -50,14 +50,14 @@ func (c *Core) judgeModel(call *call, o attempt.Outcome) {
 		l.forecast.learn(call.size, o.Usage, o.Took)
 		l.health.add(c.now, o.Took, true)
 	case attempt.Faulted, attempt.Unusable, attempt.Broke:
-		if jobsOwn := othersAnswered && r.faults >= c.attempts(); !jobsOwn && !o.Blameless {
+		if jobsOwn := othersAnswered && r.faults >= c.maxAttempts(); !jobsOwn && !o.Blameless {
 			result = breaker.Failure
 		}
 		l.health.add(c.now, o.Took, false)
 		l.health.lastError = summarize(failureOf(o))
 	case attempt.Throttled:
 		l.health.lastError = summarize(failureOf(o))
-		if !othersAnswered || r.throttles < patientThrottles {
+		if !othersAnswered || r.throttles < throttlesInPlace {
 			c.throttle(call, o.Limit)
 		}
 	}
@@ -72,11 +72,11 @@ func (c *Core) judgeModel(call *call, o attempt.Outcome) {
 	c.breakerChanged(l, l.health.lastError)
 }
 
-func (c *Core) throttle(call *call, limit *attempt.Limit) {
-	t, refusal := &call.lane.throttle, pace.Refusal{Call: call.mark}
+func (c *Core) throttle(call *runningAttempt, limit *attempt.Limit) {
+	t, refusal := &call.target.throttle, pace.Refusal{Call: call.mark}
 	if limit != nil {
 		refusal.Pause, refusal.RPM = limit.RetryAfter, limit.RPM
-		if f := &call.lane.forecast; limit.Tokens && limit.TPM > 0 && f.counted.value > 0 {
+		if f := &call.target.forecast; limit.Tokens && limit.TPM > 0 && f.counted.value > 0 {
 			refusal.RPM = float64(limit.TPM) / (f.counted.value + f.output.value)
 		}
 	}
@@ -87,12 +87,12 @@ func (c *Core) throttle(call *call, limit *attempt.Limit) {
 }
 
 // judgeJob records a call that did not finish its job, and returns how long to wait before the next.
-func (c *Core) judgeJob(call *call, o attempt.Outcome) (backoff time.Duration) {
-	j, past := call.job, call.job.past
+func (c *Core) updateJob(call *runningAttempt, o attempt.Outcome) (backoff time.Duration) {
+	j, past := call.job, call.job.history
 	past.reported = call.id
 	past.spent += o.Cost
 	if o.Verdict == attempt.Returned {
-		past.calls--
+		past.attempts--
 		past.returns++
 		return 0
 	}
@@ -101,14 +101,14 @@ func (c *Core) judgeJob(call *call, o attempt.Outcome) (backoff time.Duration) {
 	failure, code := failureOf(o), apierror.ProviderUnavailable
 	switch o.Verdict {
 	case attempt.Throttled:
-		r := j.note(call, failure)
-		if r.throttles++; r.throttles <= patientThrottles {
+		r := j.noteFailure(call, failure)
+		if r.throttles++; r.throttles <= throttlesInPlace {
 			return 0
 		}
-		_, pause := call.lane.throttle.Pause(c.now)
-		return max(pause, askedWait(o)) + c.backoff(r.throttles-patientThrottles) // so that others go first
+		_, pause := call.target.throttle.Pause(c.now)
+		return max(pause, askedWait(o)) + c.backoff(r.throttles-throttlesInPlace) // so that others go first
 	case attempt.Faulted, attempt.Broke, attempt.Unusable, attempt.Unfit:
-		c.blame(j.note(call, failure), o)
+		c.countFailure(j.noteFailure(call, failure), o)
 	case attempt.Lost:
 		past.losses++
 		code = apierror.WorkerLost
@@ -116,15 +116,15 @@ func (c *Core) judgeJob(call *call, o attempt.Outcome) (backoff time.Duration) {
 		code = apierror.WorkerLost
 	}
 
-	cut := o.Verdict == attempt.Broke || code == apierror.WorkerLost && (o.Spoke || call.spoke)
-	if cut && past.first == "" {
-		past.first, past.firstCode = call.model+": "+describe(failure), code
+	cut := o.Verdict == attempt.Broke || code == apierror.WorkerLost && (o.Spoke || call.sentContent)
+	if cut && past.cutCause == "" {
+		past.cutCause, past.cutCode = call.model+": "+describe(failure), code
 	}
 	switch {
 	case past.losses >= maxLosses:
-		past.verdict = killsWorkers()
+		past.problem = killsWorkers()
 	case cut && o.Resume == nil:
-		past.verdict = cutShort(j)
+		past.problem = cutShort(j)
 	case cut:
 		past.resume = o.Resume
 	}
@@ -145,22 +145,22 @@ func askedWait(o attempt.Outcome) time.Duration {
 }
 
 // note keeps a model's last error.
-func (j *job) note(call *call, failure attempt.Failure) *record {
-	if j.record(call.model) == nil {
-		j.past.models = append(j.past.models, record{model: call.model, answers: call.lane.answers})
+func (j *job) noteFailure(call *runningAttempt, failure attempt.Failure) *targetHistory {
+	if j.historyAt(call.model) == nil {
+		j.history.targets = append(j.history.targets, targetHistory{model: call.model, answers: call.target.answers})
 	}
-	r := j.record(call.model)
+	r := j.historyAt(call.model)
 	r.last = failure
 	return r
 }
 
-func (c *Core) blame(r *record, o attempt.Outcome) {
+func (c *Core) countFailure(r *targetHistory, o attempt.Outcome) {
 	r.tries++
 	r.faults++
 	r.throttles = 0
 	r.unfit = o.Verdict == attempt.Unfit
 	if o.Verdict == attempt.Unusable {
-		r.tries, r.faults = max(r.tries, c.attempts()), max(r.faults, c.attempts())
+		r.tries, r.faults = max(r.tries, c.maxAttempts()), max(r.faults, c.maxAttempts())
 	}
 	if o.Cost > 0 {
 		r.billed++
@@ -173,20 +173,20 @@ func (c *Core) backoffAfter(j *job, model string) time.Duration {
 	if problem != nil {
 		return 0
 	}
-	if !slices.ContainsFunc(lanes, func(l *lane) bool { return !c.tried(j.record(l.nameFor(j))) }) {
-		for i := range j.past.models { // an async job starts its chain over
-			j.past.models[i].tries = 0
+	if !slices.ContainsFunc(lanes, func(l *target) bool { return !c.tried(j.historyAt(l.modelFor(j))) }) {
+		for i := range j.history.targets { // an async job starts its chain over
+			j.history.targets[i].tries = 0
 		}
 		return c.jitter(c.policy.Retry.Max)
 	}
 	patience := c.policy.Model(j.model()).FallbackAfter
-	next := slices.IndexFunc(lanes, func(l *lane) bool { return c.inService(l, patience) })
-	failed := slices.IndexFunc(lanes, func(l *lane) bool { return l.nameFor(j) == model })
-	if failed < 0 || next >= 0 && next != failed && j.record(lanes[next].nameFor(j)) == nil &&
-		(c.tried(j.record(model)) || !c.inService(lanes[failed], patience)) {
+	next := slices.IndexFunc(lanes, func(l *target) bool { return c.inService(l, patience) })
+	failed := slices.IndexFunc(lanes, func(l *target) bool { return l.modelFor(j) == model })
+	if failed < 0 || next >= 0 && next != failed && j.historyAt(lanes[next].modelFor(j)) == nil &&
+		(c.tried(j.historyAt(model)) || !c.inService(lanes[failed], patience)) {
 		return 0
 	}
-	return c.backoff(j.record(model).tries)
+	return c.backoff(j.historyAt(model).tries)
 }
 
 // backoff returns the wait after the nth failure in a row.

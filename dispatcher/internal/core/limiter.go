@@ -10,14 +10,14 @@ import (
 
 // A call passes three gates, each shared more widely than the one before.
 const (
-	modelGate = iota
-	providerGate
-	poolGate
-	gateCount
+	targetLimiter = iota
+	providerLimiter
+	slotLimiter
+	limiterCount
 )
 
 // A gate is one set of limits.
-type gate struct {
+type limiter struct {
 	requests    pace.Requests
 	tokens      pace.Tokens
 	concurrency int
@@ -26,13 +26,13 @@ type gate struct {
 	paced       bool
 
 	// The referee is nil unless routes have lately competed here.
-	referee   *fair.Referee
-	contested moment
+	arbiter       *fair.Arbiter
+	lastContended moment
 
 	// These hold for one round of choosing.
-	round    uint64
-	best     *offer
-	reserved uint64 // the round in which a head waits here for tokens
+	round        uint64
+	best         *candidate
+	blockedRound uint64 // the round in which a head waits here for tokens
 }
 
 // demand is what a call takes of a gate.
@@ -41,7 +41,7 @@ type demand struct {
 	seconds float64
 }
 
-func (g *gate) setLimits(now moment, l policy.Limits) {
+func (g *limiter) setLimits(now moment, l policy.Limits) {
 	g.requests.SetLimit(now, l.RPM, l.Burst)
 	g.tokens.SetLimit(now, l.TPM, l.TokenBurst)
 	g.concurrency = l.Concurrency
@@ -49,10 +49,10 @@ func (g *gate) setLimits(now moment, l policy.Limits) {
 	g.limited = g.paced || l.Concurrency > 0
 }
 
-func (g *gate) full() bool { return g.concurrency > 0 && g.running >= g.concurrency }
+func (g *limiter) full() bool { return g.concurrency > 0 && g.running >= g.concurrency }
 
 // cost returns for how many seconds a call takes up the whole of the gate's scarcest limit.
-func (g *gate) cost(d demand) float64 {
+func (g *limiter) cost(d demand) float64 {
 	cost := max(g.requests.Interval().Seconds(), g.tokens.Seconds(d.tokens))
 	if g.concurrency > 0 {
 		cost = max(cost, d.seconds/float64(g.concurrency))
@@ -60,7 +60,7 @@ func (g *gate) cost(d demand) float64 {
 	return cost
 }
 
-func (g *gate) drain(now moment, tokenDebt time.Duration) {
+func (g *limiter) drain(now moment, tokenDebt time.Duration) {
 	g.requests.Drain(now)
 	g.tokens.Drain(now, tokenDebt)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/work"
 )
 
-const heaviestListed = 100
+const maxHeaviest = 100
 
 // A user exists while it has a job.
 type user struct {
@@ -29,7 +29,7 @@ type cohort struct {
 }
 
 // census keeps running counts, so that no report needs to look at every job.
-type census struct {
+type queueCounts struct {
 	keys     compact.Map[string, *status.KeyCounts]
 	users    compact.Map[work.Owner, *user]
 	heaviest compact.Heap[int32, *user]
@@ -38,14 +38,14 @@ type census struct {
 	waiting  int
 }
 
-func newCensus() census {
-	return census{
+func newQueueCounts() queueCounts {
+	return queueCounts{
 		heaviest: compact.NewHeap[int32](&compact.Order[*user]{Slot: func(u *user) *int32 { return &u.slot }}),
 		ages:     compact.NewHeap[moment](&compact.Order[*cohort]{Slot: func(c *cohort) *int32 { return &c.slot }}),
 	}
 }
 
-func (c *census) join(o work.Owner) *user {
+func (c *queueCounts) addJob(o work.Owner) *user {
 	u := c.users.Get(o)
 	if u == nil {
 		u = &user{Owner: o, key: cmp.Or(c.keys.Get(o.Key), &status.KeyCounts{})}
@@ -59,7 +59,7 @@ func (c *census) join(o work.Owner) *user {
 	return u
 }
 
-func (c *census) leave(u *user) {
+func (c *queueCounts) removeJob(u *user) {
 	u.key.Jobs--
 	if u.jobs--; u.jobs > 0 {
 		c.heaviest.Set(u, -u.jobs)
@@ -72,7 +72,7 @@ func (c *census) leave(u *user) {
 	}
 }
 
-func (c *census) startWaiting(j *job) {
+func (c *queueCounts) startWaiting(j *job) {
 	second := j.since.Truncate(time.Second)
 	group := c.cohorts.Get(second)
 	if group == nil {
@@ -87,13 +87,13 @@ func (c *census) startWaiting(j *job) {
 	c.waiting++
 }
 
-func (c *census) stopWaiting(j *job) {
+func (c *queueCounts) stopWaiting(j *job) {
 	c.cohorts.Get(j.since.Truncate(time.Second)).jobs--
 	c.waiting--
 }
 
 // oldest returns the longest wait, at most a second too long. It drops the empty cohorts before it.
-func (c *census) oldest(now moment) time.Duration {
+func (c *queueCounts) oldest(now moment) time.Duration {
 	for c.ages.Len() > 0 {
 		group, second := c.ages.First()
 		if group.jobs > 0 {
@@ -106,12 +106,12 @@ func (c *census) oldest(now moment) time.Duration {
 }
 
 // Load returns the counts of unfinished jobs. Its cost grows with the keys, not with users or jobs.
-func (c *Core) Load() status.QueueCounts {
-	load := status.QueueCounts{Jobs: c.jobs.Len(), Keys: make(map[string]status.KeyCounts, c.census.keys.Len())}
-	for name, key := range c.census.keys.All() {
+func (c *Core) QueueCounts() status.QueueCounts {
+	load := status.QueueCounts{Jobs: c.jobs.Len(), Keys: make(map[string]status.KeyCounts, c.counts.keys.Len())}
+	for name, key := range c.counts.keys.All() {
 		load.Keys[name] = *key
 	}
-	for _, u := range c.census.heaviest.Lowest(heaviestListed) {
+	for _, u := range c.counts.heaviest.Lowest(maxHeaviest) {
 		load.Heaviest = append(load.Heaviest, status.OwnerCount{Owner: u.Owner, Jobs: int(u.jobs)})
 	}
 	return load

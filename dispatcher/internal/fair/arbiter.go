@@ -9,18 +9,18 @@ const (
 	// debtRounds is for how many rounds of everybody's service a tag is remembered.
 	debtRounds = 3
 	// mostCredit is how many calls' worth a tag may lag. A queue's own order can keep its turn from someone for a moment.
-	mostCredit = 4
+	maxCredit = 4
 )
 
 // Referee decides between the heads of queues that draw on one resource, by
 // what their keys and users have had of it through any queue. The zero value is ready.
-type Referee struct {
+type Arbiter struct {
 	keys  tally
 	users map[string]*tally // by key
 }
 
 // Compare is negative if a has the better claim, and positive if b has.
-func (r *Referee) Compare(a, b Share) int {
+func (r *Arbiter) Compare(a, b Share) int {
 	if a.Key != b.Key {
 		return cmp.Compare(r.keys.tag(a.Key), r.keys.tag(b.Key))
 	}
@@ -31,7 +31,7 @@ func (r *Referee) Compare(a, b Share) int {
 }
 
 // Serve charges for a call. Keys and users are the summed weights of all who wanted the resource: see Queue.Rivals.
-func (r *Referee) Serve(s Share, cost, keys, users float64) {
+func (r *Arbiter) Serve(s Share, cost, keys, users float64) {
 	if r.users == nil {
 		r.users = map[string]*tally{}
 	}
@@ -43,7 +43,7 @@ func (r *Referee) Serve(s Share, cost, keys, users float64) {
 }
 
 // Settle corrects what Serve charged by extra.
-func (r *Referee) Settle(s Share, extra float64) {
+func (r *Arbiter) Settle(s Share, extra float64) {
 	if users := r.users[s.Key]; users != nil {
 		r.keys.settle(s.Key, extra/s.KeyWeight)
 		users.settle(s.User, extra/s.UserWeight)
@@ -53,48 +53,48 @@ func (r *Referee) Settle(s Share, extra float64) {
 // A tally keeps the tags of siblings. They lapse with the service given, not with the
 // clock, which a stream of new names would hold still.
 type tally struct {
-	clock   float64
-	served  float64
-	marks   map[string]mark
-	sweepAt int
+	virtualTime float64
+	served      float64
+	marks       map[string]mark
+	sweepAt     int
 }
 
 type mark struct {
-	tag    float64
-	lapses float64 // a reading of served
-	rivals float64
+	tag           float64
+	expires       float64 // a reading of served
+	waitingWeight float64
 }
 
 func (t *tally) tag(name string) float64 {
-	if m := t.marks[name]; m.lapses > t.served {
+	if m := t.marks[name]; m.expires > t.served {
 		return m.tag
 	}
-	return t.clock
+	return t.virtualTime
 }
 
 func (t *tally) serve(name string, cost, weight, rivals float64) {
 	step := cost / weight
-	start := max(t.tag(name), t.clock-mostCredit*step)
-	t.clock = max(t.clock, start)
+	start := max(t.tag(name), t.virtualTime-maxCredit*step)
+	t.virtualTime = max(t.virtualTime, start)
 	t.served += cost
 	if len(t.marks) >= t.sweepAt {
 		live := map[string]mark{}
-		maps.DeleteFunc(t.marks, func(_ string, m mark) bool { return m.lapses <= t.served })
+		maps.DeleteFunc(t.marks, func(_ string, m mark) bool { return m.expires <= t.served })
 		maps.Copy(live, t.marks)
 		t.marks, t.sweepAt = live, 2*len(live)+16
 	}
-	t.marks[name] = mark{tag: start + step, lapses: t.served + debtRounds*step*rivals, rivals: rivals}
+	t.marks[name] = mark{tag: start + step, expires: t.served + debtRounds*step*rivals, waitingWeight: rivals}
 }
 
 func (t *tally) settle(name string, step float64) {
 	m := t.marks[name]
-	if m.lapses <= t.served {
-		if step <= 0 || m.rivals == 0 {
+	if m.expires <= t.served {
+		if step <= 0 || m.waitingWeight == 0 {
 			return
 		}
-		m.tag, m.lapses = t.clock, t.served
+		m.tag, m.expires = t.virtualTime, t.served
 	}
 	m.tag += step
-	m.lapses += debtRounds * max(0, step) * m.rivals
+	m.expires += debtRounds * max(0, step) * m.waitingWeight
 	t.marks[name] = m
 }
