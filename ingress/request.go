@@ -78,7 +78,7 @@ func (x *exchange) checkModel(job *store.Record) *apierror.Problem {
 		return apierror.Newf(apierror.ModelNotFound,
 			"The model %q is not served on the %s API. Use another API, or add %[2]s to its provider's api list.", job.Model, job.Endpoint.API())
 	}
-	if !slices.ContainsFunc(chain, func(name string) bool { return slices.ContainsFunc(x.policy.Model(name).Targets, job.Size.Fits) }) {
+	if !slices.ContainsFunc(chain, func(name string) bool { return slices.ContainsFunc(x.policy.Model(name).Targets(), job.Size.Fits) }) {
 		return apierror.Newf(apierror.RequestTooLarge,
 			"The request comes to about %d tokens, which is more than a minute's allowance (tpm) of %s. Send less at a time, or raise tpm.",
 			job.Size.Input+job.Size.Output*job.Size.Choices, strings.Join(chain, ", "))

@@ -61,7 +61,7 @@ func (p *Policy) gapsOf(k *Key, tiers []*Tier, models []*Model) (gaps []gap) {
 		case m.Price == nil:
 			gaps = append(gaps, gap{m, fmt.Sprintf(
 				"has no price, so %s cannot be kept: add price (0 if it is free)", p.budgetName(k, budgeted))})
-		case uncapped != nil && m.MaxOutput == 0 && m.Price.Output > 0 && !m.Targets[0].onlyEmbeds():
+		case uncapped != nil && m.MaxOutput == 0 && m.Price.Output > 0 && !m.Targets()[0].onlyEmbeds():
 			gaps = append(gaps, gap{m, fmt.Sprintf(
 				"has no bound on its output, so %s cannot be kept: add max_output, or max_tokens to tier %q "+
 					"(for an embedding model, price its output at 0)", p.budgetName(k, uncapped), uncapped.Name)})

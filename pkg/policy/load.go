@@ -116,7 +116,7 @@ func SingleProvider(s Single) (*Policy, error) {
 	}
 	p.Providers[provider.Name] = provider
 	model := newModel(Wildcard)
-	model.setTarget(&Target{Limits: Limits{}.withDefaults(), Provider: provider, Timeouts: p.Timeouts})
+	model.setFirstTarget(&Target{Limits: Limits{}.withDefaults(), Provider: provider, Timeouts: p.Timeouts})
 	p.Models[Wildcard] = model
 	p.Digest = p.digest()
 	return p, nil

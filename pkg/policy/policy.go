@@ -76,12 +76,11 @@ type Param struct{ Name, Value string }
 
 // Model is a name that callers use for one or more targets.
 //
-// Limits, Provider, Upstream, MaxOutput, Price, Prefill and Timeouts repeat those of the first target.
+// Limits, Provider, Upstream, MaxOutput, Price, Prefill and Timeouts describe the first target.
 type Model struct {
 	Limits
 
 	Name          string
-	Targets       []*Target `json:"-"` // never empty; in order of preference
 	Provider      *Provider
 	Upstream      string // empty keeps the name that the model was reached by
 	MaxOutput     int64

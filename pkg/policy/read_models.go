@@ -97,7 +97,7 @@ func (v value) checkHeader(name string) {
 func (r *reader) readModel(m *Model, v value) {
 	f := v.fields(append([]string{"provider", "upstream", "max_output", "price", "fallback", "fallback_after",
 		"prefill", "timeouts"}, limitFields...)...)
-	m.setTarget(r.readTarget(m.Name, f))
+	m.setFirstTarget(r.readTarget(m.Name, f))
 	for _, item := range f["fallback"].items(maxFallbacks) {
 		switch name := r.modelName(item); {
 		case name == "":

@@ -17,24 +17,33 @@ type Target struct {
 	Timeouts  Timeouts
 }
 
+// Targets returns the ways to serve the model, in order of preference. There is at least one.
+func (m *Model) Targets() []*Target { return []*Target{m.firstTarget()} }
+
 // Target returns the named target, or the first if none has that name. That happens
 // for a moment during a reload, while one process has the new policy and another the old.
 func (m *Model) Target(name string) *Target {
-	for _, target := range m.Targets {
+	targets := m.Targets()
+	for _, target := range targets {
 		if target.Name == name {
 			return target
 		}
 	}
-	return m.Targets[0]
+	return targets[0]
 }
 
-// setTarget makes a target the model's only one.
-func (m *Model) setTarget(t *Target) {
-	t.Model = m.Name
+func (m *Model) firstTarget() *Target {
+	t := &Target{
+		Limits: m.Limits, Model: m.Name, Provider: m.Provider, Upstream: m.Upstream,
+		MaxOutput: m.MaxOutput, Price: m.Price, Prefill: m.Prefill, Timeouts: m.Timeouts,
+	}
 	if t.Provider != nil { // a policy with a mistake may lack one
 		t.Name = t.Provider.Name
 	}
-	m.Targets = []*Target{t}
+	return t
+}
+
+func (m *Model) setFirstTarget(t *Target) {
 	m.Limits, m.Provider, m.Upstream, m.MaxOutput = t.Limits, t.Provider, t.Upstream, t.MaxOutput
 	m.Price, m.Prefill, m.Timeouts = t.Price, t.Prefill, t.Timeouts
 }

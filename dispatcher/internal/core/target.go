@@ -103,7 +103,7 @@ func (c *Core) bind(l *target) {
 		entry = policy.Wildcard
 		c.wildcardTargets++
 	}
-	l.spec = c.policy.Models[entry].Targets[0]
+	l.spec = c.policy.Models[entry].Targets()[0]
 	l.limiters = [limiterCount]*limiter{c.targetLimiters[entry], c.providerLimiters[l.spec.Provider.Name], c.workerSlots}
 	rpm := l.spec.RPM
 	if shared := l.spec.Provider.RPM; rpm == 0 || shared > 0 && shared < rpm {
