@@ -102,19 +102,6 @@ type Tier struct {
 	MaxTokens   int64
 }
 
-// Key is one caller of the API.
-type Key struct {
-	Name        string
-	Hash        string // HashKey of the secret; empty in a process that does not hold it
-	Tier        string
-	NamesUsers  bool
-	Burst       int
-	Rate        float64 // a second
-	MaxQueued   int
-	DailyBudget Money
-	Models      []string // empty allows all
-}
-
 // Budget bounds what the whole system spends in a day.
 type Budget struct {
 	Daily     Money
