@@ -80,7 +80,7 @@ type exchange struct {
 
 	request  http.Header
 	endpoint api.Endpoint
-	dialect  dialect.Dialect
+	dialect  dialect.Caller
 	args     arguments
 	admitted bool
 	releases []func() // of the memory that stored answers take until they are sent
@@ -92,7 +92,7 @@ func newExchange(endpoint api.Endpoint, request http.Header, d door) *exchange {
 	if endpoint == "" {
 		endpoint = api.Chat // whose errors are the plain form
 	}
-	x.dialect = dialect.For(endpoint)
+	x.dialect = dialect.ForCaller(endpoint)
 	return x
 }
 

@@ -201,7 +201,7 @@ func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jo
 	}
 	view.Status, view.Model, view.Cost = end.JobStatus, end.ModelOr(job.Model), new(end.Cost.USD())
 	if end.Problem != nil {
-		view.Result = &resultView{end.Problem.HTTPStatus(), dialect.For(job.Endpoint).ErrorBody(end.Problem)}
+		view.Result = &resultView{end.Problem.HTTPStatus(), dialect.ForCaller(job.Endpoint).ErrorBody(end.Problem)}
 		return view, nil //nolint:nilerr // the job's failure is this answer's content
 	}
 	view.Result = &resultView{Status: end.Status}

@@ -73,7 +73,7 @@ func (x *exchange) checkModel(job *store.Record) *apierror.Problem {
 	case !x.mayUse(job.Model):
 		return apierror.Newf(apierror.ModelNotAllowed, "This key may not use the model %q. It may use: %s.", job.Model, strings.Join(x.key.Models, ", "))
 	}
-	chain := x.policy.Chain(job.Model, job.Endpoint.API())
+	chain := x.policy.Chain(job.Model, policy.API(job.Endpoint.API()))
 	if len(chain) == 0 {
 		return apierror.Newf(apierror.ModelNotFound,
 			"The model %q is not served on the %s API. Use another API, or add %[2]s to its provider's api list.", job.Model, job.Endpoint.API())

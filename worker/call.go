@@ -119,7 +119,7 @@ func (c *call) request(current *policy.Policy, body []byte) provider.Request {
 	}
 	// A kept stream is stored by the worker that ends it, which would lack another's half.
 	if c.job.Stream && !c.job.Kept() {
-		request.MayResume = slices.ContainsFunc(current.Chain(c.job.Model, c.job.Endpoint.API()),
+		request.MayResume = slices.ContainsFunc(current.Chain(c.job.Model, policy.API(c.job.Endpoint.API())),
 			func(name string) bool { return current.Model(name).Prefill })
 	}
 	return request

@@ -1,11 +1,14 @@
-// Package api lists the endpoints that Sluice carries.
+// Package api is the table of the endpoints that Sluice carries. The ingress's routes, the
+// names in a provider's api list and the paths at a provider all come from it.
+//
+// To add an endpoint, add a row here and its dialect in package dialect.
+//
+// The package imports nothing of Sluice, so that package policy can read the table too.
 package api
 
-import (
-	"github.com/sluice/sluice/pkg/policy"
-)
+import "slices"
 
-// An Endpoint is a kind of call.
+// An Endpoint names a kind of request that becomes a job. It is stored with the job, so its value never changes.
 type Endpoint string
 
 // The endpoints.
@@ -17,10 +20,71 @@ const (
 	CountTokens Endpoint = "count_tokens"
 )
 
-// API returns what a provider must speak to serve the endpoint.
-func (e Endpoint) API() policy.API {
-	if e == CountTokens {
-		return policy.Messages
-	}
-	return policy.API(e)
+// Spec is one row of the table.
+type Spec struct {
+	Endpoint Endpoint
+
+	Path    string   // where callers POST
+	Aliases []string // other paths that do the same
+	Subject string   // where NATS callers send, after "sluice.v1."
+
+	API          string // the policy.API that a provider must speak
+	ProviderPath string // below the provider's base URL
+
+	Streams  bool // a request may ask for a streamed answer
+	Free     bool // providers neither bill it nor count its tokens
+	Optional bool // a healthy provider may speak the API and still lack this endpoint
 }
+
+var table = []Spec{
+	{
+		Endpoint: Chat, Path: "/v1/chat/completions", Aliases: []string{"/v1/chat"}, Subject: "chat.completions",
+		API: "chat", ProviderPath: "/chat/completions", Streams: true,
+	},
+	{
+		Endpoint: Embeddings, Path: "/v1/embeddings", Subject: "embeddings",
+		API: "embeddings", ProviderPath: "/embeddings",
+	},
+	{
+		Endpoint: Responses, Path: "/v1/responses", Subject: "responses",
+		API: "responses", ProviderPath: "/responses", Streams: true,
+	},
+	{
+		Endpoint: Messages, Path: "/v1/messages", Subject: "messages",
+		API: "messages", ProviderPath: "/messages", Streams: true,
+	},
+	{
+		Endpoint: CountTokens, Path: "/v1/messages/count_tokens", Subject: "messages.count_tokens",
+		API: "messages", ProviderPath: "/messages/count_tokens", Free: true, Optional: true,
+	},
+}
+
+// All returns every row.
+func All() []Spec { return slices.Clone(table) }
+
+// Main returns one row for each API: that of the endpoint after which the API is named.
+func Main() []Spec {
+	return slices.DeleteFunc(All(), func(s Spec) bool { return string(s.Endpoint) != s.API })
+}
+
+// Spec returns the endpoint's row, or the zero Spec if the table has none.
+func (e Endpoint) Spec() Spec {
+	for i := range table {
+		if table[i].Endpoint == e {
+			return table[i]
+		}
+	}
+	return Spec{}
+}
+
+// API returns the name of the policy.API that a provider must speak to serve the endpoint.
+// An unknown endpoint, such as a later release may have stored, gets its own name, which no provider speaks.
+func (e Endpoint) API() string {
+	if name := e.Spec().API; name != "" {
+		return name
+	}
+	return string(e)
+}
+
+// Paths returns the row's path, followed by its aliases.
+func (s Spec) Paths() []string { return append([]string{s.Path}, s.Aliases...) }

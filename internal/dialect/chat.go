@@ -23,8 +23,6 @@ var chatShape = shape{
 
 func (chat) shape() *shape { return &chatShape }
 
-func (chat) Path() string { return "/chat/completions" }
-
 func (chat) Inspect(body []byte) (Tally, *Fault) {
 	answer, fault := inspect(body, "choices.0")
 	var m meter

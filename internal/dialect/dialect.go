@@ -5,6 +5,7 @@ package dialect
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 
 	"github.com/tidwall/gjson"
@@ -13,53 +14,6 @@ import (
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/sse"
 )
-
-// Dialect is one API, as callers and providers speak it.
-type Dialect interface {
-	// Path is the API's route below a base URL.
-	Path() string
-	// Authorize sets what a provider expects with a call. The key may be empty.
-	Authorize(h http.Header, key string)
-	// Inspect reads a whole answer that came with a 200.
-	Inspect(body []byte) (Tally, *Fault)
-
-	// ErrorBody is one of Sluice's own errors as a whole answer.
-	ErrorBody(*apierror.Problem) []byte
-	// ErrorEvent is one of Sluice's own errors in the form that makes a stream's reader raise it.
-	ErrorEvent(*apierror.Problem) sse.Event
-	// RefusalEvent is a provider's refusal, for a caller that was already sent its 200.
-	RefusalEvent(status int, body []byte) sse.Event
-	// KeepAlive is what to write between two events of a quiet stream.
-	// started says that the caller has been sent the stream's first event.
-	KeepAlive(userAgent string, started bool) []byte
-
-	shape() *shape
-}
-
-// Streamer is a Dialect whose answers can be streamed.
-type Streamer interface {
-	Dialect
-	// Open readies a request for streaming, and returns a Stream to follow its answer.
-	Open(body []byte, o StreamOptions) ([]byte, Stream, error)
-	// Replay turns a whole answer that passed Inspect into the events of a stream.
-	Replay(body []byte) []sse.Event
-}
-
-// For returns an endpoint's dialect. An unknown endpoint gets chat's, whose errors most clients can read.
-func For(e api.Endpoint) Dialect {
-	switch e {
-	case api.Embeddings:
-		return embeddings{}
-	case api.Responses:
-		return responses{}
-	case api.Messages:
-		return messages{}
-	case api.CountTokens:
-		return countTokens{}
-	default:
-		return chat{}
-	}
-}
 
 // shape is where an API's requests keep what Sluice reads.
 type shape struct {
@@ -81,3 +35,50 @@ func encode[T any](v T) []byte {
 
 // oneLine compacts valid JSON, for the data of an event.
 func oneLine(data []byte) []byte { return []byte(gjson.GetBytes(data, "@ugly").Raw) }
+
+// Caller is the side of a dialect that faces callers.
+type Caller interface {
+	ErrorBody(*apierror.Problem) []byte
+	ErrorEvent(*apierror.Problem) sse.Event
+	RefusalEvent(status int, body []byte) sse.Event
+	KeepAlive(userAgent string, started bool) []byte
+}
+
+// Provider is the side of a dialect that faces providers.
+type Provider interface {
+	Authorize(h http.Header, key string)
+	Inspect(body []byte) (Tally, *Fault)
+}
+
+// Streamer is a Provider whose answers can be streamed.
+type Streamer interface {
+	Provider
+	Open(body []byte, o StreamOptions) ([]byte, Stream, error)
+	Replay(body []byte) []sse.Event
+}
+
+type dialect interface {
+	Caller
+	Provider
+	shape() *shape
+}
+
+var dialects = map[api.Endpoint]dialect{
+	api.Chat: chat{}, api.Embeddings: embeddings{}, api.Responses: responses{}, api.Messages: messages{}, api.CountTokens: countTokens{},
+}
+
+// ForCaller returns how to write to the caller of an endpoint. Without a known endpoint, errors take OpenAI's form.
+func ForCaller(e api.Endpoint) Caller {
+	if d, ok := dialects[e]; ok {
+		return d
+	}
+	return openAI{}
+}
+
+// ForProvider returns how to call an endpoint at a provider.
+func ForProvider(e api.Endpoint) (Provider, error) {
+	if d, ok := dialects[e]; ok {
+		return d, nil
+	}
+	return nil, fmt.Errorf("this release does not know the endpoint %q", e)
+}

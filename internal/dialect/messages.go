@@ -74,8 +74,6 @@ var countTokensShape = shape{prompt: fieldMessages, user: metadataUser, free: tr
 
 func (countTokens) shape() *shape { return &countTokensShape }
 
-func (countTokens) Path() string { return "/messages/count_tokens" }
-
 func (countTokens) Inspect(body []byte) (Tally, *Fault) {
 	_, fault := inspect(body, "input_tokens")
 	return Tally{}, fault
@@ -87,8 +85,6 @@ type messages struct{ anthropic }
 var messagesShape = shape{prompt: fieldMessages, caps: []field{fieldMaxTokens}, user: metadataUser, imageMax: 8_000}
 
 func (messages) shape() *shape { return &messagesShape }
-
-func (messages) Path() string { return "/messages" }
 
 func (messages) Inspect(body []byte) (Tally, *Fault) {
 	answer, fault := inspect(body, "content")

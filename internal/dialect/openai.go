@@ -95,8 +95,6 @@ var embeddingsShape = shape{prompt: fieldInput, textual: true, user: topLevelUse
 
 func (embeddings) shape() *shape { return &embeddingsShape }
 
-func (embeddings) Path() string { return "/embeddings" }
-
 func (embeddings) Inspect(body []byte) (Tally, *Fault) {
 	answer, fault := inspect(body, "data")
 	var m meter

@@ -63,7 +63,7 @@ func Read(e api.Endpoint, body []byte) (Request, *apierror.Problem) {
 		}
 	}
 
-	sh := For(e).shape()
+	sh := dialects[e].shape()
 	if problem := sh.check(o); problem != nil {
 		return Request{}, problem
 	}
@@ -163,7 +163,7 @@ func userID(v gjson.Result) string {
 // CapOutput holds a request to so many tokens for each choice: it lowers a larger
 // ask, and sets one where there is none. Zero is no cap. r.Body is not written to.
 func CapOutput(e api.Endpoint, r Request, most int64) Request {
-	caps := For(e).shape().caps
+	caps := dialects[e].shape().caps
 	if most <= 0 || len(caps) == 0 || (r.Size.Output > 0 && r.Size.Output <= most) {
 		return r
 	}
@@ -199,7 +199,7 @@ func Address(e api.Endpoint, body []byte, model string, drop []string) []byte {
 	if gjson.GetBytes(body, "model").Str != model {
 		body = set(body, "model", model)
 	}
-	caps := For(e).shape().caps
+	caps := dialects[e].shape().caps
 	for _, name := range drop {
 		path := gjson.Escape(name)
 		value := gjson.GetBytes(body, path)

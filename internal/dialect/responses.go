@@ -28,8 +28,6 @@ var responsesShape = shape{
 
 func (responses) shape() *shape { return &responsesShape }
 
-func (responses) Path() string { return "/responses" }
-
 func (responses) ErrorEvent(p *apierror.Problem) sse.Event {
 	forSDKs := openAIProblem(p)
 	forCodex := forSDKs

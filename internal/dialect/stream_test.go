@@ -35,7 +35,7 @@ func TestReportedUsage(t *testing.T) {
 			`{"type":"message_delta","usage":{"input_tokens":2,"cache_read_input_tokens":null,"output_tokens":4}}`,
 		}, work.Usage{Input: 322, Cached: 300, Output: 4}},
 	} {
-		_, stream, _ := For(c.endpoint).(Streamer).Open([]byte("{}"), StreamOptions{})
+		_, stream, _ := dialects[c.endpoint].(Streamer).Open([]byte("{}"), StreamOptions{})
 		for _, data := range c.events {
 			stream.Follow(nil, sse.Event{Data: []byte(data)})
 		}
@@ -52,13 +52,13 @@ func TestErrorsTakeEachAPIsForm(t *testing.T) {
 		event       sse.Event
 		paths, want string
 	}{
-		{For(api.Chat).ErrorEvent(problem), "error.code,error.message", `["budget_exceeded","spent"]`},
-		{For(api.Messages).ErrorEvent(problem), "type,error.type", `error["error","billing_error"]`},
-		{For(api.Responses).ErrorEvent(problem), "error.code,response.error.code", `response.failed["budget_exceeded","insufficient_quota"]`},
-		{For(api.Chat).RefusalEvent(400, gemini), "error.code,error.message", `["400","no"]`},
-		{For(api.Chat).RefusalEvent(413, []byte("<html>")), "error.message", `["The provider refused the request with status 413: an HTML page"]`},
-		{For(api.Messages).RefusalEvent(400, []byte("{\"type\":\"error\",\n\"request_id\":\"r\"}")), "request_id", `error["r"]`},
-		{For(api.Responses).RefusalEvent(400, []byte(`{"error":{"message":"no","code":"c"}}`)), "response.error.code,error.message", `response.failed["c","no"]`},
+		{ForCaller(api.Chat).ErrorEvent(problem), "error.code,error.message", `["budget_exceeded","spent"]`},
+		{ForCaller(api.Messages).ErrorEvent(problem), "type,error.type", `error["error","billing_error"]`},
+		{ForCaller(api.Responses).ErrorEvent(problem), "error.code,response.error.code", `response.failed["budget_exceeded","insufficient_quota"]`},
+		{ForCaller(api.Chat).RefusalEvent(400, gemini), "error.code,error.message", `["400","no"]`},
+		{ForCaller(api.Chat).RefusalEvent(413, []byte("<html>")), "error.message", `["The provider refused the request with status 413: an HTML page"]`},
+		{ForCaller(api.Messages).RefusalEvent(400, []byte("{\"type\":\"error\",\n\"request_id\":\"r\"}")), "request_id", `error["r"]`},
+		{ForCaller(api.Responses).RefusalEvent(400, []byte(`{"error":{"message":"no","code":"c"}}`)), "response.error.code,error.message", `response.failed["c","no"]`},
 	} {
 		if got := c.event.Name + gjson.GetBytes(c.event.Data, "["+c.paths+"]").Raw; got != c.want || bytes.ContainsRune(c.event.Data, '\n') {
 			t.Errorf("got %s from %s, want %s", got, c.event.Data, c.want)
@@ -68,11 +68,11 @@ func TestErrorsTakeEachAPIsForm(t *testing.T) {
 
 func TestOnlyCodexGetsEventsBeforeTheStreamStarts(t *testing.T) {
 	for _, e := range []api.Endpoint{api.Chat, api.Messages, api.Responses} {
-		if got := string(For(e).KeepAlive("OpenAI/Go", false)); got[0] != ':' || strings.Contains(got, "\n\n") {
+		if got := string(ForCaller(e).KeepAlive("OpenAI/Go", false)); got[0] != ':' || strings.Contains(got, "\n\n") {
 			t.Errorf("%s: got %q, want a comment with no blank line", e, got)
 		}
 	}
-	if got := For(api.Responses).KeepAlive("codex_exec/0.177.3", false); !bytes.Contains(got, []byte("data: {")) {
+	if got := ForCaller(api.Responses).KeepAlive("codex_exec/0.177.3", false); !bytes.Contains(got, []byte("data: {")) {
 		t.Errorf("Codex got %q", got)
 	}
 }
@@ -112,7 +112,7 @@ func FuzzStream(f *testing.F) {
 					break
 				}
 				if !json.Valid(e.Data) {
-					t.Fatalf("%s sent %q", d.Path(), e.Data)
+					t.Fatalf("%T sent %q", d, e.Data)
 				}
 			}
 		}

@@ -5,8 +5,6 @@ import "time"
 // DefaultTier is the tier of a key that names none.
 const DefaultTier = "standard"
 
-func allAPIs() []API { return []API{Chat, Embeddings, Responses, Messages} }
-
 func defaults() *Policy {
 	return &Policy{
 		Providers: map[string]*Provider{},

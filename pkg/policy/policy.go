@@ -10,17 +10,6 @@ import "time"
 // Wildcard is the model entry that takes every name that has no entry of its own.
 const Wildcard = "*"
 
-// An API is a request format that a provider speaks.
-type API string
-
-// The APIs that Sluice carries.
-const (
-	Chat       API = "chat"
-	Embeddings API = "embeddings"
-	Responses  API = "responses"
-	Messages   API = "messages"
-)
-
 // Policy is a whole policy file.
 type Policy struct {
 	Providers      map[string]*Provider

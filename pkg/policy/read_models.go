@@ -67,7 +67,7 @@ func (r *reader) readProvider(name string, v value) {
 }
 
 func (v value) apis() []API {
-	known := []string{string(Chat), string(Embeddings), string(Responses), string(Messages)}
+	known := apiNames()
 	items := v.items(maxParams)
 	if len(items) == 0 {
 		v.fail("names no API: list some of %s", strings.Join(known, ", "))

@@ -122,9 +122,7 @@ func parseBaseURL(text string) (base string, query []Param, err error) {
 	if path == "" {
 		path = "/v1"
 	}
-	for _, route := range []string{"/chat/completions", "/embeddings", "/responses", "/messages"} {
-		path = strings.TrimSuffix(path, route)
-	}
+	path = withoutRoute(path)
 	for name, values := range address.Query() {
 		query = append(query, Param{name, values[0]})
 	}

@@ -70,7 +70,7 @@ type Result struct {
 type Call struct {
 	client  *Client
 	req     Request
-	dialect dialect.Dialect
+	dialect dialect.Provider
 	stream  dialect.Stream // nil for a plain call
 	out     *http.Request
 
@@ -80,9 +80,12 @@ type Call struct {
 
 // Prepare does all the work that can be done before the call's turn.
 func (c *Client) Prepare(r Request) (*Call, error) {
-	call := &Call{client: c, req: r, dialect: dialect.For(r.Endpoint)}
+	spoken, err := dialect.ForProvider(r.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	call := &Call{client: c, req: r, dialect: spoken}
 	provider, body := r.Target.Provider, r.Body
-	var err error
 	if streamer, ok := call.dialect.(dialect.Streamer); ok && r.Stream {
 		body, call.stream, err = streamer.Open(body, dialect.StreamOptions{
 			AskUsage: provider.IncludeUsage, Choices: r.Size.Choices, KeepText: r.MayResume, Resume: r.Resume,
@@ -93,7 +96,7 @@ func (c *Client) Prepare(r Request) (*Call, error) {
 	}
 	body = dialect.Address(r.Endpoint, body, cmp.Or(r.Target.Upstream, r.Name), provider.Drop)
 	call.req.Body = nil
-	call.out, err = http.NewRequest(http.MethodPost, address(provider, call.dialect.Path(), nil), bytes.NewReader(body))
+	call.out, err = http.NewRequest(http.MethodPost, address(provider, r.Endpoint.Spec().ProviderPath, nil), bytes.NewReader(body))
 	if err != nil {
 		return nil, badURL(provider)
 	}
@@ -203,7 +206,7 @@ func (c *Call) guess() dialect.Tally {
 // usage fills in by estimate what the provider did not report.
 // What it reported of an answer that is not complete is only a floor.
 func (c *Call) usage(t dialect.Tally, complete bool) work.Usage {
-	if c.req.Endpoint == api.CountTokens {
+	if c.req.Endpoint.Spec().Free {
 		return work.Usage{}
 	}
 	size, u := c.req.Size, t.Reported

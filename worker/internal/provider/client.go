@@ -64,7 +64,7 @@ func badURL(p *policy.Provider) error {
 }
 
 // header lays the provider's own headers over the caller's.
-func header(p *policy.Provider, callers http.Header, dialects ...dialect.Dialect) http.Header {
+func header(p *policy.Provider, callers http.Header, dialects ...dialect.Provider) http.Header {
 	h := http.Header{"User-Agent": {"sluice"}}
 	for name, values := range callers {
 		h[http.CanonicalHeaderKey(name)] = values[:len(values):len(values)]
@@ -115,9 +115,13 @@ func (c *Client) modelPage(ctx context.Context, p *policy.Provider, query url.Va
 	if err != nil {
 		return gjson.Result{}, badURL(p)
 	}
-	var dialects []dialect.Dialect
+	var dialects []dialect.Provider
 	for _, spoken := range p.APIs {
-		dialects = append(dialects, dialect.For(api.Endpoint(spoken)))
+		d, err := dialect.ForProvider(api.Endpoint(spoken))
+		if err != nil {
+			return gjson.Result{}, err
+		}
+		dialects = append(dialects, d)
 	}
 	req.Header = header(p, nil, dialects...)
 	resp, err := c.transport.RoundTrip(req)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tidwall/sjson"
 
-	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/dialect"
@@ -50,7 +49,7 @@ func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Resu
 		Fault: fault, status: status, header: resp.Header,
 		text:         strings.ToLower(fault.Message),
 		callersModel: c.req.Target.Model == policy.Wildcard && c.req.Target.Upstream == "",
-		optional:     c.req.Endpoint == api.CountTokens,
+		optional:     c.req.Endpoint.Spec().Optional,
 	}
 	verdict, cause := f.verdict()
 	r := Result{Verdict: verdict, Failure: &attempt.Failure{
@@ -80,7 +79,7 @@ func (c *Call) unfitBody(f *failure) []byte {
 	if len(f.Body) <= maxFailureBody {
 		return withoutKey(provider, f.Body)
 	}
-	short := c.dialect.ErrorBody(&apierror.Problem{Code: apierror.InvalidRequest, Message: safeMessage(provider, f.Message)})
+	short := dialect.ForCaller(c.req.Endpoint).ErrorBody(&apierror.Problem{Code: apierror.InvalidRequest, Message: safeMessage(provider, f.Message)})
 	short, _ = sjson.SetBytes(short, "error.code", safeMessage(provider, cmp.Or(f.Code, f.Type))) // clients go by it
 	return short
 }

@@ -111,7 +111,7 @@ func (g *Gateway) submit(ctx context.Context, req request, idempotencyKey string
 func (g *Gateway) asOwnerOf(req request) *Gateway {
 	owner := *g
 	for _, endpoint := range []api.Endpoint{api.Chat, api.Embeddings, api.Responses, api.Messages} {
-		if req.path == "/v1"+dialect.For(endpoint).Path() {
+		if req.path == endpoint.Spec().Path {
 			read, _ := dialect.Read(endpoint, req.body) // one that cannot be read makes no job
 			owner.user = cmp.Or(g.user, read.User)
 		}
