@@ -44,7 +44,7 @@ func TestPauseCancelsOnlyWhenAsked(t *testing.T) {
 	wantError(t, err, "is paused, but no dispatcher answered")
 
 	asked := make(chan work.Selector, 2)
-	must(bus.AskCancel.Serve(f.Conn.NATS, func(target work.Selector) (int, bool) {
+	must(bus.AskCancel.Serve(f.Conn.Bus, func(target work.Selector) (int, bool) {
 		asked <- target
 		return 42, true
 	}))

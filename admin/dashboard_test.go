@@ -90,11 +90,11 @@ func announceFlood(t *testing.T, f fixture, queued *atomic.Int64) {
 	bot := work.Owner{Key: "shop", User: hostile}
 	repeat(t, func() {
 		jobs, spent := int(queued.Load()), budget.Balance{Spent: 12 * policy.Dollar}
-		_ = bus.ProcessStatuses.Publish(f.Conn.NATS, status.Process{
+		_ = bus.ProcessStatuses.Publish(f.Conn.Bus, status.Process{
 			ID: "p", Host: hostile, Version: hostile, PolicyError: hostile, Roles: []string{"ingress", "dispatcher", "worker"},
 			Traffic: status.Traffic{Offered: 50, Refused: 40, Busiest: []status.OwnerCount{{Owner: bot, Jobs: 50}}},
 		})
-		_ = bus.DispatcherStatuses.Publish(f.Conn.NATS, status.Dispatcher{
+		_ = bus.DispatcherStatuses.Publish(f.Conn.Bus, status.Dispatcher{
 			Process: "p", Queued: jobs, Load: status.QueueCounts{Heaviest: []status.OwnerCount{{Owner: bot, Jobs: jobs}}},
 			Models: []status.Model{{Name: "big", Breaker: status.Open, LastError: hostile}, {Name: hostile, Breaker: status.Closed}},
 			Spend:  status.Spend{System: spent, Users: []status.Spender{{Owner: bot, Balance: spent}}},

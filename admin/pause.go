@@ -30,7 +30,7 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 	}
 	if ask.Cancel && ask.Key != "" && s.cfg.Control.State().Policy.Keys[ask.Key] == nil {
 		// A revoked key needs no pause, but may have left jobs behind.
-		if cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.NATS, ask.Selector); err == nil && cancelled > 0 {
+		if cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.Bus, ask.Selector); err == nil && cancelled > 0 {
 			return Paused{ask.Selector, cancelled}, nil
 		}
 	}
@@ -41,7 +41,7 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 	if !ask.Cancel {
 		return Paused{Selector: ask.Selector}, nil
 	}
-	cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.NATS, ask.Selector)
+	cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.Bus, ask.Selector)
 	if err != nil {
 		return Paused{}, apierror.Newf(apierror.StoreUnavailable,
 			"%s is paused, but no dispatcher answered to cancel its queued jobs: try again once one is up", overview.Describe(ask.Selector))

@@ -99,12 +99,12 @@ func Routes() (list []Route) {
 
 // Run keeps the picture of the system up to date until ctx ends.
 func (s *Server) Run(ctx context.Context) error {
-	pulses, err := bus.DispatcherStatuses.Subscribe(s.cfg.Conn.NATS, func(p status.Dispatcher) { s.recorder.Pulse(time.Now(), p, s.setting()) })
+	pulses, err := bus.DispatcherStatuses.Subscribe(s.cfg.Conn.Bus, func(p status.Dispatcher) { s.recorder.Pulse(time.Now(), p, s.setting()) })
 	if err != nil {
 		return fmt.Errorf("listen for the dispatcher: %w", err)
 	}
 	defer pulses.Unsubscribe() //nolint:errcheck // it fails only once the connection is closed
-	presences, err := bus.ProcessStatuses.Subscribe(s.cfg.Conn.NATS, func(p status.Process) { s.recorder.Presence(time.Now(), p) })
+	presences, err := bus.ProcessStatuses.Subscribe(s.cfg.Conn.Bus, func(p status.Process) { s.recorder.Presence(time.Now(), p) })
 	if err != nil {
 		return fmt.Errorf("listen for processes: %w", err)
 	}

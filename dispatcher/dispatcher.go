@@ -30,14 +30,13 @@ import (
 
 // Config is what a Dispatcher works with.
 type Config struct {
-	ID        string
-	Conn      *broker.Conn
-	Shortcuts *bus.Shortcuts
-	Jobs      *store.Jobs
-	Spend     *spend.Writer
-	Control   *control.Control
-	Metrics   *metrics.Metrics
-	Log       *slog.Logger
+	ID      string
+	Conn    *broker.Conn
+	Jobs    *store.Jobs
+	Spend   *spend.Writer
+	Control *control.Control
+	Metrics *metrics.Metrics
+	Log     *slog.Logger
 }
 
 // Dispatcher is the dispatcher role of one process.
@@ -82,15 +81,15 @@ func New(ctx context.Context, cfg Config) (*Dispatcher, error) {
 	d.core = core.New(d.policy(), d.ledger, rand.Uint64())
 	cfg.Metrics.DispatcherActive.WithLabelValues().Set(0)
 
-	nc := cfg.Conn.NATS
-	d.subs.Add(bus.Heartbeats.Subscribe(nc, d.onBeat))
-	d.subs.Add(bus.Outcomes.Subscribe(nc, d.onOutcome))
-	d.subs.Add(bus.ProcessStatuses.Subscribe(nc, d.onPresence))
-	d.subs.Add(bus.DispatcherStatuses.Subscribe(nc, d.onPulse))
-	d.subs.Add(bus.AskQueueCounts.Serve(nc, whileActive(d, d.loadLocked)))
-	d.subs.Add(bus.AskJobProgress.Serve(nc, whileActive(d, d.core.Progress)))
-	d.subs.Add(bus.AskBalances.Serve(nc, whileActive(d, d.ledger.Balances)))
-	d.subs.Add(bus.AskCancel.Serve(nc, whileActive(d, d.core.CancelQueued)))
+	b := cfg.Conn.Bus
+	d.subs.Add(bus.Heartbeats.Subscribe(b, d.onBeat))
+	d.subs.Add(bus.Outcomes.Subscribe(b, d.onOutcome))
+	d.subs.Add(bus.ProcessStatuses.Subscribe(b, d.onPresence))
+	d.subs.Add(bus.DispatcherStatuses.Subscribe(b, d.onPulse))
+	d.subs.Add(bus.AskQueueCounts.Serve(b, whileActive(d, d.loadLocked)))
+	d.subs.Add(bus.AskJobProgress.Serve(b, whileActive(d, d.core.Progress)))
+	d.subs.Add(bus.AskBalances.Serve(b, whileActive(d, d.ledger.Balances)))
+	d.subs.Add(bus.AskCancel.Serve(b, whileActive(d, d.core.CancelQueued)))
 	if d.subs.Err != nil {
 		d.subs.Close()
 		return nil, d.subs.Err

@@ -115,13 +115,11 @@ func goodFor(grant core.Grant) time.Duration {
 func (d *Dispatcher) sendLocked(a *roster.Attempt, grant core.Grant, deadline time.Time) {
 	grant.SendBy, grant.OtherModel = d.workers.Send(a, deadline), grant.Fallback
 	d.term.sent++
-	if !d.cfg.Shortcuts.Grants.Send(a.Worker, grant.Grant) {
-		_ = bus.Grants(a.Worker).Publish(d.cfg.Conn.NATS, grant.Grant) // the beats show if it is lost
-	}
+	_ = bus.Grants(a.Worker).Send(d.cfg.Conn.Bus, grant.Grant) // the beats show if it is lost
 }
 
 func (d *Dispatcher) stop(worker string, id attempt.ID) {
-	_ = bus.Stops(worker).Publish(d.cfg.Conn.NATS, id) // at worst the call runs to its end
+	_ = bus.Stops(worker).Send(d.cfg.Conn.Bus, id) // at worst the call runs to its end
 }
 
 func (d *Dispatcher) onOutcome(outcome attempt.Outcome) {
@@ -158,7 +156,7 @@ func (d *Dispatcher) onBeat(beat attempt.Heartbeat) {
 		}
 		for _, a := range missing {
 			// Its real outcome may be in our own backlog, so this one queues behind it. If it is lost, a later beat repeats it.
-			_ = bus.Outcomes.Publish(d.cfg.Conn.NATS, attempt.Outcome{Attempt: a.ID, Job: a.Job, Verdict: attempt.Interrupted, Spoke: a.Spoke})
+			_ = bus.Outcomes.Publish(d.cfg.Conn.Bus, attempt.Outcome{Attempt: a.ID, Job: a.Job, Verdict: attempt.Interrupted, Spoke: a.Spoke})
 		}
 		for _, call := range unknown {
 			switch {

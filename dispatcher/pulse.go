@@ -23,7 +23,7 @@ func (d *Dispatcher) pulseLocked(now time.Time) {
 	pulse := d.core.Status(now)
 	pulse.Process, pulse.Load.Seq, pulse.Spend = d.cfg.ID, d.seq, d.ledger.Spend(now)
 	pulse.Sent, d.term.sent = max(0, d.term.sent), min(0, d.term.sent)
-	_ = bus.DispatcherStatuses.Publish(d.cfg.Conn.NATS, pulse) // there is another in a second
+	_ = bus.DispatcherStatuses.Publish(d.cfg.Conn.Bus, pulse) // there is another in a second
 	d.setGauges(pulse)
 }
 

@@ -103,7 +103,7 @@ func (d *Dispatcher) beginTermLocked(now time.Time, held *lease.Lease) {
 }
 
 func (d *Dispatcher) callRollLocked(now time.Time) {
-	_ = bus.RollCalls.Publish(d.cfg.Conn.NATS, d.term.lease.Epoch) // sent again at each tick
+	_ = bus.RollCalls.Publish(d.cfg.Conn.Bus, d.term.lease.Epoch) // sent again at each tick
 	d.endRollCallLocked(now)
 }
 
@@ -138,7 +138,7 @@ func (d *Dispatcher) keepTime(ctx context.Context) {
 				return
 			}
 			d.callRollLocked(now)
-			_ = bus.QueueCounts.Publish(nc, d.loadLocked(now, struct{}{}))
+			_ = bus.QueueCounts.Publish(d.cfg.Conn.Bus, d.loadLocked(now, struct{}{}))
 			if ticks%4 == 0 {
 				d.pulseLocked(now)
 			}

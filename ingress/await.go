@@ -20,7 +20,7 @@ func (in *Ingress) await(ctx context.Context, job *store.Record, patience func()
 		return job, nil
 	}
 	notice := make(chan struct{}, 1)
-	sub, err := bus.Finishes(job.ID).Subscribe(in.cfg.Conn.NATS, func(struct{}) {
+	sub, err := bus.Finishes(job.ID).Subscribe(in.cfg.Conn.Bus, func(struct{}) {
 		select {
 		case notice <- struct{}{}:
 		default:

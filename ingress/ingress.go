@@ -30,14 +30,13 @@ var errShutdown = errors.New("ingress is shutting down")
 
 // Config is what an Ingress works with.
 type Config struct {
-	ID        string
-	Listener  net.Listener // for the HTTP door, with TLS already on it
-	Conn      *broker.Conn
-	Shortcuts *bus.Shortcuts
-	Jobs      *store.Jobs
-	Control   *control.Control
-	Metrics   *metrics.Metrics
-	Log       *slog.Logger
+	ID       string
+	Listener net.Listener // for the HTTP door, with TLS already on it
+	Conn     *broker.Conn
+	Jobs     *store.Jobs
+	Control  *control.Control
+	Metrics  *metrics.Metrics
+	Log      *slog.Logger
 }
 
 // Ingress is the ingress role of one process.
@@ -66,16 +65,15 @@ type Ingress struct {
 
 // Start opens both doors.
 func Start(ctx context.Context, cfg Config) (_ *Ingress, err error) {
-	in := &Ingress{cfg: cfg, office: mailbox.NewOffice(cfg.ID), room: newRoom(cfg.Conn, cfg.Jobs)}
+	in := &Ingress{cfg: cfg, office: mailbox.NewOffice(), room: newRoom(cfg.Conn, cfg.Jobs)}
 	in.storeErrors.Interval = 5 * time.Second
 	if in.buckets, err = bucket.Open(ctx, cfg.Conn); err != nil {
 		return nil, err
 	}
 	in.life, in.endLife = context.WithCancelCause(context.Background())
 	in.callers, in.endCallers = context.WithCancelCause(in.life)
-	in.subs.Add(in.office.Subscribe(cfg.Conn.NATS))
-	cfg.Shortcuts.Replies.Open(cfg.ID, in.office.Deliver)
-	in.subs.Add(bus.QueueCounts.Subscribe(cfg.Conn.NATS, in.room.hear))
+	in.subs.Add(cfg.Conn.Bus.SubscribeReplies(cfg.ID, in.office.Deliver))
+	in.subs.Add(bus.QueueCounts.Subscribe(cfg.Conn.Bus, in.room.hear))
 	in.room.refresh(ctx)
 	if in.nats, err = in.openNATS(); err != nil {
 		in.subs.Close()

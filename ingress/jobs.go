@@ -220,7 +220,7 @@ func (in *Ingress) place(ctx context.Context, id string) status.JobProgress {
 	if in.room.hasDispatcher() {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
-		if place, err := bus.AskJobProgress.Ask(ctx, in.cfg.Conn.NATS, id); err == nil && place.Status != "" {
+		if place, err := bus.AskJobProgress.Ask(ctx, in.cfg.Conn.Bus, id); err == nil && place.Status != "" {
 			return place
 		}
 	}

@@ -82,7 +82,7 @@ func (in *Ingress) providerModels(p *policy.Policy) []string {
 	}
 	ctx, cancel := context.WithTimeout(in.callers, timeout)
 	defer cancel()
-	names, err := bus.AskModels.Ask(ctx, in.cfg.Conn.NATS, struct{}{})
+	names, err := bus.AskModels.Ask(ctx, in.cfg.Conn.Bus, struct{}{})
 	if l.digest, l.until = p.Digest, time.Now().Add(keepFailure); err == nil && len(names) > 0 {
 		l.names, l.until = names, time.Now().Add(keepList)
 	}

@@ -68,7 +68,7 @@ func (in *Ingress) budgets(ctx context.Context, x *exchange) ([]budgetView, *api
 	}
 	ctx, cancel := context.WithTimeout(ctx, 4*askTimeout)
 	defer cancel()
-	accounts, err := bus.AskBalances.Ask(ctx, in.cfg.Conn.NATS, x.owner)
+	accounts, err := bus.AskBalances.Ask(ctx, in.cfg.Conn.Bus, x.owner)
 	if err != nil {
 		return nil, apierror.Newf(apierror.StoreUnavailable, "No dispatcher is active to tell what has been spent. Try again shortly.").After(2 * time.Second)
 	}

@@ -68,7 +68,7 @@ func (r *room) refresh(ctx context.Context) {
 		r.SetSize(size, included, r.hasDispatcher())
 	}
 	if r.hasDispatcher() {
-		if load, err := bus.AskQueueCounts.Ask(ctx, r.conn.NATS, struct{}{}); err == nil {
+		if load, err := bus.AskQueueCounts.Ask(ctx, r.conn.Bus, struct{}{}); err == nil {
 			r.hear(load)
 		}
 	}

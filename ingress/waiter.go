@@ -74,7 +74,7 @@ func (w *waiter) look(ctx context.Context) (again time.Duration, problem *apierr
 func (w *waiter) expire(ctx context.Context, job *store.Record) {
 	askCtx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	if running, _ := bus.AskRunning.Ask(askCtx, w.in.cfg.Conn.NATS, job.ID); running || w.spoke {
+	if running, _ := bus.AskRunning.Ask(askCtx, w.in.cfg.Conn.Bus, job.ID); running || w.spoke {
 		return
 	}
 	end := store.ResultOf(apierror.Newf(apierror.QueueTimeout,

@@ -40,6 +40,8 @@ type Config struct {
 	// Reload makes the process read its policy file again. It may be nil.
 	Reload <-chan os.Signal
 	Log    *slog.Logger
+	// NATSOnly sends even the messages between this process's own roles through NATS. It is for tests.
+	NATSOnly bool
 }
 
 // Node is a running process.
@@ -124,6 +126,9 @@ func (n *Node) connect(ctx context.Context) error {
 			"a SLUICE_NATS_CONFIG with accounts needs a user named sluice"))
 	}
 	n.closers = append(n.closers, n.conn.Close)
+	if n.cfg.NATSOnly {
+		n.conn.Bus = bus.NewNATSOnly(n.conn.NATS)
+	}
 	if target.Embedded != nil {
 		n.run(func(ctx context.Context) error {
 			target.Embedded.Supervise(ctx, n.conn)
@@ -171,10 +176,10 @@ func (n *Node) reloadPolicy() (*policy.Policy, error) {
 }
 
 func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
-	s, log, shortcuts := n.cfg.Settings, n.cfg.Log, new(bus.Shortcuts)
+	s, log := n.cfg.Settings, n.cfg.Log
 	if s.Has(settings.Dispatcher) { // first, so that it hears the other roles' first words
 		d, err := dispatcher.New(ctx, dispatcher.Config{
-			ID: n.id, Conn: n.conn, Shortcuts: shortcuts,
+			ID: n.id, Conn: n.conn,
 			Jobs: n.jobs, Spend: n.spend, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
@@ -185,7 +190,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	n.run(n.announce)
 	if s.Has(settings.Worker) {
 		n.worker, err = worker.Start(worker.Config{
-			ID: n.id, Slots: s.WorkerSlots, Conn: n.conn, Shortcuts: shortcuts,
+			ID: n.id, Slots: s.WorkerSlots, Conn: n.conn,
 			Jobs: n.jobs, Spend: n.spend, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
@@ -194,7 +199,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	}
 	if s.Has(settings.Ingress) {
 		in, err := ingress.Start(ctx, ingress.Config{
-			ID: n.id, Listener: ports.api, Conn: n.conn, Shortcuts: shortcuts,
+			ID: n.id, Listener: ports.api, Conn: n.conn,
 			Jobs: n.jobs, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {

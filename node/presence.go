@@ -26,7 +26,7 @@ func (n *Node) announce(ctx context.Context) error {
 		if in := n.ingress.Load(); in != nil {
 			presence.Traffic = in.Traffic()
 		}
-		_ = bus.ProcessStatuses.Publish(n.conn.NATS, presence) // there is another soon, or silence says the same
+		_ = bus.ProcessStatuses.Publish(n.conn.Bus, presence) // there is another soon, or silence says the same
 		setFlag(n.metrics.PolicyValid, state.FileError == "")
 		setFlag(n.metrics.NATSConnected, n.conn.NATS.IsConnected())
 		if presence.Gone {

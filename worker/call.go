@@ -45,7 +45,7 @@ func (c *call) describe() attempt.Running {
 
 func (c *call) report(outcome attempt.Outcome) {
 	outcome.Attempt, outcome.Job = c.grant.Attempt, c.grant.Job
-	_ = bus.Outcomes.Publish(c.cfg.Conn.NATS, outcome) // the beats show if it is lost
+	_ = bus.Outcomes.Publish(c.cfg.Conn.Bus, outcome) // the beats show if it is lost
 }
 
 func (c *call) run(ctx context.Context) attempt.Outcome {
@@ -136,7 +136,7 @@ func (c *call) send(ctx context.Context, prepared *provider.Call) attempt.Outcom
 	}
 	if result.Resume != nil && c.canCarry(result.Resume) {
 		outcome.Resume = result.Resume
-		outcome.Resume.NextSeq = reply.next
+		outcome.Resume.NextSeq = reply.writer.NextSeq()
 	}
 	if outcome.Verdict == attempt.Stopped && !errors.Is(context.Cause(ctx), errUnwanted) {
 		outcome.Verdict = attempt.Interrupted
@@ -157,7 +157,7 @@ func (c *call) send(ctx context.Context, prepared *provider.Call) attempt.Outcom
 func (c *call) canCarry(resume *attempt.Resume) bool {
 	const otherFields = 16 << 10
 	text, err := json.Marshal(resume.Text)
-	return err == nil && int64(len(text)) <= c.cfg.Conn.NATS.MaxPayload()-otherFields
+	return err == nil && int64(len(text)) <= c.cfg.Conn.Bus.MaxMessageSize()-otherFields
 }
 
 // settle records what the attempt cost. Where a budget or a stored result

@@ -19,8 +19,8 @@ const mostKeptStream = 64 << 20
 type reply struct {
 	*call
 
-	head work.AnswerHead
-	next int
+	head   work.AnswerHead
+	writer *bus.ReplyWriter
 
 	kept     []byte
 	overflow bool
@@ -28,16 +28,18 @@ type reply struct {
 
 func (c *call) newReply() *reply {
 	r := &reply{call: c, head: work.AnswerHead{Model: c.grant.Model, Attempts: c.grant.Number, Waited: c.grant.Waited}}
+	firstSeq := 0
 	if c.grant.Resume != nil {
-		r.next = c.grant.Resume.NextSeq
+		firstSeq = c.grant.Resume.NextSeq
 		c.spoke.Store(true)
 	}
+	r.writer = c.cfg.Conn.Bus.NewReplyWriter(c.job.ReplyTo, c.job.ID, c.grant.Attempt, firstSeq)
 	return r
 }
 
 // stream passes events on as the provider sends them.
 func (r *reply) stream(events []byte) error {
-	piece := bus.Piece{Data: bytes.Clone(events)} // the shortcut keeps it
+	piece := bus.Piece{Data: bytes.Clone(events)} // the receiver may keep it
 	if !r.head.Streamed {
 		r.head.Status, r.head.Streamed = http.StatusOK, true
 		r.spoke.Store(true)
@@ -53,16 +55,9 @@ func (r *reply) stream(events []byte) error {
 }
 
 func (r *reply) publish(piece bus.Piece) {
-	if r.job.ReplyTo == "" {
-		return
+	if r.job.ReplyTo != "" {
+		_ = r.writer.Send(piece) // ingress finds the gap
 	}
-	piece.From, piece.Seq = r.grant.Attempt, r.next
-	// A continuation must not overtake the pieces before it, which may still be in NATS.
-	if r.grant.Resume == nil && r.cfg.Shortcuts.Replies.Send(r.job.ReplyTo, bus.Reply{Job: r.job.ID, Piece: piece}) {
-		r.next++
-		return
-	}
-	r.next, _ = piece.Send(r.cfg.Conn.NATS, r.job.ReplySubject()) // ingress finds the gap
 }
 
 // finish records the result and ends the reply.

@@ -36,15 +36,14 @@ var (
 
 // Config is what a Worker works with.
 type Config struct {
-	ID        string
-	Slots     int
-	Conn      *broker.Conn
-	Shortcuts *bus.Shortcuts
-	Jobs      *store.Jobs
-	Spend     *spend.Writer
-	Control   *control.Control
-	Metrics   *metrics.Metrics
-	Log       *slog.Logger
+	ID      string
+	Slots   int
+	Conn    *broker.Conn
+	Jobs    *store.Jobs
+	Spend   *spend.Writer
+	Control *control.Control
+	Metrics *metrics.Metrics
+	Log     *slog.Logger
 }
 
 // Worker is the worker role of one process.
@@ -75,18 +74,17 @@ func Start(cfg Config) (*Worker, error) {
 		born: time.Now(), running: map[attempt.ID]*call{},
 	}
 	w.life, w.end = context.WithCancelCause(context.Background())
-	nc := cfg.Conn.NATS
-	w.subs.Add(bus.Grants(cfg.ID).Subscribe(nc, w.take))
-	w.subs.Add(bus.Stops(cfg.ID).Subscribe(nc, w.stop))
-	w.subs.Add(bus.Withdrawals.Subscribe(nc, w.withdraw))
-	w.subs.Add(bus.RollCalls.Subscribe(nc, w.answerRollCall))
-	w.subs.Add(bus.AskRunning.Serve(nc, w.isRunning))
-	w.subs.Add(bus.AskModels.Serve(nc, w.listModels))
+	b := cfg.Conn.Bus
+	w.subs.Add(bus.Grants(cfg.ID).Subscribe(b, w.take))
+	w.subs.Add(bus.Stops(cfg.ID).Subscribe(b, w.stop))
+	w.subs.Add(bus.Withdrawals.Subscribe(b, w.withdraw))
+	w.subs.Add(bus.RollCalls.Subscribe(b, w.answerRollCall))
+	w.subs.Add(bus.AskRunning.Serve(b, w.isRunning))
+	w.subs.Add(bus.AskModels.Serve(b, w.listModels))
 	if w.subs.Err != nil {
 		w.subs.Close()
 		return nil, w.subs.Err
 	}
-	cfg.Shortcuts.Grants.Open(cfg.ID, w.take)
 	w.beating.Go(func() {
 		for w.beat(); broker.Sleep(w.life, beatEvery); {
 			w.beat()
@@ -197,7 +195,7 @@ func (w *Worker) beat() {
 		beat.Running = append(beat.Running, c.describe())
 	}
 	w.mu.Unlock()
-	_ = bus.Heartbeats.Publish(w.cfg.Conn.NATS, beat) // the next one says it all again
+	_ = bus.Heartbeats.Publish(w.cfg.Conn.Bus, beat) // the next one says it all again
 }
 
 func (w *Worker) listModels(struct{}) ([]string, bool) {

@@ -12,12 +12,16 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/internal/bus"
 )
 
 // Conn is a process's connection to NATS. It reconnects for ever.
 type Conn struct {
 	NATS *nats.Conn
 	JS   jetstream.JetStream
+	// Bus carries the messages between roles.
+	Bus *bus.Bus
 	// Replicas is the number of copies that each stream and bucket is made with.
 	Replicas int
 	Clock    Clock
@@ -78,7 +82,7 @@ func Connect(cfg ConnConfig, log *slog.Logger) (*Conn, error) {
 		nc.Close()
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	c := &Conn{NATS: nc, JS: js, Replicas: max(1, cfg.Replicas), embedded: cfg.Embedded}
+	c := &Conn{NATS: nc, JS: js, Bus: bus.New(nc), Replicas: max(1, cfg.Replicas), embedded: cfg.Embedded}
 	if _, err := nc.Subscribe(lowDiskSubject, c.hearLowDisk); err != nil {
 		nc.Close()
 		return nil, fmt.Errorf("subscribe: %w", err)

@@ -17,15 +17,15 @@ import (
 func frames(t *testing.T, p bus.Piece) (frames [][]byte) {
 	t.Helper()
 	nc := brokertest.Connect(t, brokertest.Start(t)).NATS
-	sub, err := nc.SubscribeSync("reply")
+	sub, err := nc.SubscribeSync("_SLUICE.reply.ingress.job")
 	if err != nil {
 		t.Fatal(err)
 	}
-	next, err := p.Send(nc, "reply")
-	if err != nil {
+	w := bus.New(nc).NewReplyWriter("ingress", "job", p.From, p.Seq)
+	if err := w.Send(p); err != nil {
 		t.Fatal(err)
 	}
-	for range next - p.Seq {
+	for range w.NextSeq() - p.Seq {
 		msg, err := sub.NextMsg(time.Minute)
 		if err != nil {
 			t.Fatal(err)

@@ -94,7 +94,7 @@ func (s *Jobs) replace(ctx context.Context, job, done *Record, keep time.Duratio
 
 func (s *Jobs) announce(ctx context.Context, job *Record, end *Result) {
 	if job.Kept() {
-		_ = bus.Finishes(job.ID).Publish(s.conn.NATS, struct{}{}) // those who wait also poll
+		_ = bus.Finishes(job.ID).Publish(s.conn.Bus, struct{}{}) // those who wait also poll
 	}
 	s.metrics.Jobs.WithLabelValues(string(end.JobStatus)).Inc()
 	attrs := append(make([]slog.Attr, 0, 10),
@@ -125,12 +125,9 @@ func (s *Jobs) Withdraw(ctx context.Context, job *Record, end Result, answer []b
 		return false, err
 	}
 	// Both messages only save time: the dispatcher follows the stream, and a waiting ingress polls.
-	_ = bus.Withdrawals.Publish(s.conn.NATS, job.ID)
+	_ = bus.Withdrawals.Publish(s.conn.Bus, job.ID)
 	if job.ReplyTo != "" {
-		_, _ = bus.Piece{Head: &end.AnswerHead, Data: answer, Last: true}.Send(s.conn.NATS, job.ReplySubject())
+		_ = s.conn.Bus.EndReply(job.ReplyTo, job.ID, &end.AnswerHead, answer)
 	}
 	return true, nil
 }
-
-// ReplySubject returns where the job's answer is sent, if ReplyTo is set.
-func (r *Record) ReplySubject() string { return bus.Replies(r.ReplyTo) + r.ID }

@@ -53,6 +53,9 @@ func Roles(roles ...string) Option { return func(cfg *node.Config) { cfg.Setting
 // On uses another's NATS server in place of an embedded one.
 func On(natsURL string) Option { return func(cfg *node.Config) { cfg.Settings.NATSURL = natsURL } }
 
+// NATSOnly makes the roles talk through NATS, as they do when each is a process of its own.
+func NATSOnly() Option { return func(cfg *node.Config) { cfg.NATSOnly = true } }
+
 // Start runs a process, by default with every role and its own NATS server, until the test ends.
 func Start(t testing.TB, p *policy.Policy, options ...Option) *node.Node {
 	t.Helper()

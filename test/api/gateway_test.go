@@ -111,7 +111,7 @@ func (g *gateway) awaitJobs(n int) {
 	eventually(g.t, "the dispatcher counts the jobs", func() bool {
 		ctx, cancel := context.WithTimeout(g.t.Context(), time.Second)
 		defer cancel()
-		load, err := bus.AskQueueCounts.Ask(ctx, g.nc, struct{}{})
+		load, err := bus.AskQueueCounts.Ask(ctx, bus.New(g.nc), struct{}{})
 		return err == nil && load.Jobs == n
 	})
 }

@@ -119,7 +119,7 @@ func TestQueuedPastKeepalive(t *testing.T) {
 		must(t, g.Control.Pause(t.Context(), paused))
 		// A client that gave up and called again would start the oldest wait anew, and so never be answered.
 		var resume sync.Once
-		_, err := bus.DispatcherStatuses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse status.Dispatcher) {
+		_, err := bus.DispatcherStatuses.Subscribe(bus.New(nodetest.Dial(t, g.NATSURL)), func(pulse status.Dispatcher) {
 			if pulse.OldestWait >= *queueFor {
 				resume.Do(func() { _ = g.Control.Resume(t.Context(), paused) }) // if it fails, so does the client
 			}

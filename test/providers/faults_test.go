@@ -216,7 +216,7 @@ type modelBoard struct {
 
 func watchModels(t *testing.T, g *gateway) *modelBoard {
 	board := &modelBoard{next: make(chan struct{})}
-	_, err := bus.DispatcherStatuses.Subscribe(nodetest.Dial(t, g.NATSURL), func(pulse status.Dispatcher) {
+	_, err := bus.DispatcherStatuses.Subscribe(bus.New(nodetest.Dial(t, g.NATSURL)), func(pulse status.Dispatcher) {
 		board.mu.Lock()
 		defer board.mu.Unlock()
 		close(board.next)

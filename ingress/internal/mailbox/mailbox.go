@@ -5,11 +5,8 @@ package mailbox
 
 import (
 	"cmp"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/attempt"
@@ -26,28 +23,13 @@ const (
 
 // Office receives the replies of one ingress process.
 type Office struct {
-	prefix string
-
 	mu    sync.Mutex
 	boxes map[string]*Box
 }
 
-// NewOffice returns the office of the named ingress.
-func NewOffice(ingress string) *Office {
-	return &Office{prefix: bus.Replies(ingress), boxes: map[string]*Box{}}
-}
-
-// Subscribe starts to receive.
-func (o *Office) Subscribe(nc *nats.Conn) (*nats.Subscription, error) {
-	sub, err := nc.Subscribe(o.prefix+"*", func(msg *nats.Msg) {
-		if piece, err := bus.ReadPiece(msg.Data); err == nil {
-			o.Deliver(bus.Reply{Job: strings.TrimPrefix(msg.Subject, o.prefix), Piece: piece})
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	return sub, sub.SetPendingLimits(-1, 256<<20)
+// NewOffice returns the office of an ingress.
+func NewOffice() *Office {
+	return &Office{boxes: map[string]*Box{}}
 }
 
 // Deliver puts a piece in its job's box, if anyone waits for it.

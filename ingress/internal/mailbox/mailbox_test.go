@@ -27,7 +27,7 @@ func resuming(p bus.Piece) bus.Piece { p.Head = head; return p }
 
 func newBox() (box *Box, abandoned <-chan work.AnswerHead) {
 	heads := make(chan work.AnswerHead, 1)
-	return NewOffice("in").Open("job", func(head work.AnswerHead) { heads <- head }), heads
+	return NewOffice().Open("job", func(head work.AnswerHead) { heads <- head }), heads
 }
 
 func code(mail Mail) apierror.Code {
@@ -87,7 +87,7 @@ func TestOnlyAStalledReaderIsCutOff(t *testing.T) {
 }
 
 func TestJobHasOneBoxAtATime(t *testing.T) {
-	office := NewOffice("in")
+	office := NewOffice()
 	if office.Open("job", nil) == nil || office.Open("job", nil) != nil {
 		t.Error("want one box, and no second")
 	}

@@ -1,0 +1,71 @@
+package bus
+
+import (
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
+)
+
+// Prefix starts every subject that Sluice uses for itself. None of them is open to callers.
+//
+// Processes of two releases run side by side during an upgrade, so a subject keeps its spelling for ever,
+// whatever its Go name.
+const Prefix = "_SLUICE."
+
+// Reports that are repeated for as long as their sender lives, with [Topic.PublishEvery].
+// Each has a subject of its own, since released processes listen for each there.
+const (
+	// ProcessStatuses come from every process, whatever its roles.
+	ProcessStatuses = Topic[status.Process](Prefix + "presence")
+	// Heartbeats come from every worker.
+	Heartbeats = Topic[attempt.Heartbeat](Prefix + "beat")
+	// DispatcherStatuses come from the active dispatcher, for the dashboard and the standbys.
+	DispatcherStatuses = Topic[status.Dispatcher](Prefix + "pulse")
+	// QueueCounts come from the active dispatcher, for each ingress to enforce the queue's capacity.
+	QueueCounts = Topic[status.QueueCounts](Prefix + "load")
+	// RollCalls carry the active dispatcher's epoch. A worker answers a new one with a heartbeat at once.
+	RollCalls = Topic[uint64](Prefix + "rollcall")
+)
+
+// Outcomes go from workers to every dispatcher, since a worker does not know which is active.
+const Outcomes = Topic[attempt.Outcome](Prefix + "outcome")
+
+// Withdrawals name jobs that were finished from outside any attempt, as by a cancellation.
+//
+// The dispatcher sees the same in the job stream, and sends to [Stops]. This earlier notice stays because
+// it also stops the call while no dispatcher is active, and because released processes send and expect it.
+const Withdrawals = Topic[string](Prefix + "withdrawn")
+
+// Questions that the active dispatcher answers.
+const (
+	AskQueueCounts = Question[struct{}, status.QueueCounts](Prefix + "ask.load")
+	AskJobProgress = Question[string, status.JobProgress](Prefix + "ask.place")
+	AskBalances    = Question[work.Owner, budget.Balances](Prefix + "ask.accounts")
+	// AskCancel cancels the queued jobs that a selector matches, and answers how many they were.
+	AskCancel = Question[work.Selector, int](Prefix + "ask.cancel")
+)
+
+// Questions that workers answer.
+const (
+	// AskRunning is answered only by the worker that runs the job.
+	AskRunning = Question[string, bool](Prefix + "ask.running")
+	// AskModels lists the models of the wildcard's provider, whose key only workers hold.
+	AskModels = Question[struct{}, []string](Prefix + "ask.models")
+)
+
+// Grants is where a worker receives its grants.
+func Grants(worker string) Inbox[attempt.Grant] {
+	return Inbox[attempt.Grant](Prefix + "grant." + worker)
+}
+
+// Stops is where a worker hears that an attempt is no longer wanted.
+func Stops(worker string) Inbox[attempt.ID] {
+	return Inbox[attempt.ID](Prefix + "stop." + worker)
+}
+
+// Finishes is where those who wait for a job's stored result hear that it is there.
+func Finishes(job string) Topic[struct{}] { return Topic[struct{}](Prefix + "done." + job) }
+
+// replyPrefix starts the subjects on which one ingress receives its jobs' answers. A job's id completes it.
+func replyPrefix(ingress string) string { return Prefix + "reply." + ingress + "." }
