@@ -64,7 +64,7 @@ func (d *Dispatcher) lead(ctx context.Context, held *lease.Lease) {
 	if d.follower.CatchUp(ctx) != nil || d.ledger.CatchUp(ctx) != nil {
 		return
 	}
-	duties.Go(func() { d.ledger.Keep(ctx) })
+	duties.Go(func() { d.ledger.WriteCheckpoints(ctx) })
 	duties.Go(func() { d.alerts.Run(ctx) })
 
 	d.cfg.Log.Info("this dispatcher is now the active one", "epoch", held.Epoch)

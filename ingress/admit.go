@@ -70,7 +70,7 @@ func (in *Ingress) admit(ctx context.Context, x *exchange, job *store.Record, bo
 			return admission{}, problem
 		}
 	}
-	if err := in.cfg.Conn.CheckRoom(); err != nil {
+	if err := in.cfg.Conn.CheckDiskSpace(); err != nil {
 		return admission{}, in.storeDown(err)
 	}
 	if problem := in.peekTokens(x); problem != nil {

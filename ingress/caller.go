@@ -70,7 +70,7 @@ func userID(id string) string {
 	if len(id) <= longestUser && utf8.ValidString(id) {
 		return strings.Clone(id) // it may be a part of a large body
 	}
-	return strings.ToValidUTF8(id[:min(len(id), longestUser/2)], "?") + "~" + store.Token(id)
+	return strings.ToValidUTF8(id[:min(len(id), longestUser/2)], "?") + "~" + store.SubjectHash(id)
 }
 
 func (c *caller) mayUse(model string) bool { return c.key == nil || c.key.Allows(model) }

@@ -14,8 +14,8 @@ import (
 
 const (
 	// mostReserve is the room that is kept for the results of jobs already accepted.
-	mostReserve = 256 << 20
-	checkEvery  = 250 * time.Millisecond
+	maxReserve = 256 << 20
+	checkEvery = 250 * time.Millisecond
 	// lowDiskSubject carries a warning at each check, and each is believed for lowDiskFor.
 	lowDiskSubject = bus.Prefix + "lowdisk"
 	lowDiskFor     = time.Second
@@ -26,7 +26,7 @@ var errLowDisk = errors.New("the disk of SLUICE_DATA_DIR is full, or nearly")
 // disk is a file system's size in bytes. Some report none, and so never seem short of room.
 type disk struct{ size, free uint64 }
 
-func (d disk) reserve() uint64 { return min(mostReserve, d.size/4) }
+func (d disk) reserve() uint64 { return min(maxReserve, d.size/4) }
 
 func (d disk) low() bool { return d.free < d.reserve() }
 
@@ -88,7 +88,7 @@ func (s *Server) reopen(ctx context.Context) {
 func (c *Conn) hearLowDisk(*nats.Msg) { c.lowDiskHeard.Store(new(time.Now())) }
 
 // CheckRoom returns an error that IsFull while what is left of an embedded server's disk is kept for results.
-func (c *Conn) CheckRoom() error {
+func (c *Conn) CheckDiskSpace() error {
 	heard := c.lowDiskHeard.Load()
 	if heard != nil && time.Since(*heard) < lowDiskFor || c.embedded != nil && c.embedded.current.Load().log.diskFull.Load() {
 		return errLowDisk

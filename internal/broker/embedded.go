@@ -32,13 +32,13 @@ type Server struct {
 	dir     string
 	user    *server.User // Sluice's own login, where the config file has users
 	url     string
-	current atomic.Pointer[run]
+	current atomic.Pointer[instance]
 	unlock  func()
 	stop    sync.Once
 }
 
 // A run is the server from one start to its stop. Supervise may replace it.
-type run struct {
+type instance struct {
 	nats *server.Server
 	log  *serverLog
 	stop func()
@@ -80,7 +80,7 @@ func (s *Server) start() error {
 	if err != nil {
 		return fmt.Errorf("embedded NATS server: %w", err)
 	}
-	r := &run{nats: ns, log: &serverLog{log: s.log.With("source", "nats"), fatal: make(chan error, 1)}}
+	r := &instance{nats: ns, log: &serverLog{log: s.log.With("source", "nats"), fatal: make(chan error, 1)}}
 	r.stop = sync.OnceFunc(func() {
 		ns.Shutdown()
 		ns.WaitForShutdown()
@@ -182,7 +182,7 @@ func ownUser(opts *server.Options) *server.User {
 	return nil
 }
 
-func (r *run) awaitReady() error {
+func (r *instance) awaitReady() error {
 	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); {
 		select {
 		case err := <-r.log.fatal:

@@ -25,21 +25,21 @@ const (
 
 // Book is a process's way to the spend stream. It is safe for concurrent use.
 type Writer struct {
-	store *store
-	log   *slog.Logger
-	room  int // bytes in a batch
+	store    *store
+	log      *slog.Logger
+	maxBytes int // bytes in a batch
 
 	wake    chan struct{}
 	stop    context.CancelFunc
 	stopped chan struct{}
 
 	mu      sync.Mutex
-	backlog []*draft // oldest first; a draft stays until it is stored
+	backlog []*pendingBatch // oldest first; a draft stays until it is stored
 	dropped int
 }
 
 // A draft is a batch that is not stored yet.
-type draft struct {
+type pendingBatch struct {
 	lines  []line
 	sums   map[sumKey]int // the line to which an unheld settle is added
 	bytes  int
@@ -64,12 +64,12 @@ func Open(ctx context.Context, conn *broker.Conn, log *slog.Logger) (*Writer, er
 	}
 	writing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	b := &Writer{
-		store:   s,
-		log:     log,
-		room:    min(maxBatchBytes, int(conn.NATS.MaxPayload())),
-		wake:    make(chan struct{}, 1),
-		stop:    stop,
-		stopped: make(chan struct{}),
+		store:    s,
+		log:      log,
+		maxBytes: min(maxBatchBytes, int(conn.NATS.MaxPayload())),
+		wake:     make(chan struct{}, 1),
+		stop:     stop,
+		stopped:  make(chan struct{}),
 	}
 	go b.writeAll(writing)
 	return b, nil
@@ -85,36 +85,36 @@ func (b *Writer) Write(e Entry) <-chan struct{} {
 		b.dropped++
 		return b.backlog[len(b.backlog)-1].stored
 	}
-	d := b.draftLocked(mostBytes(e))
+	d := b.openBatchLocked(maxEncodedSize(e))
 	d.add(e)
 	if urgent {
-		b.hurryLocked(d)
+		b.makeDueLocked(d)
 	}
 	return d.stored
 }
 
 // mostBytes bounds an entry's size in JSON, where one byte of a name can take six.
-func mostBytes(e Entry) int {
+func maxEncodedSize(e Entry) int {
 	const fixed = 448 // the other fields at their longest, and the batch's own
 	return fixed + 6*(len(e.Owner.Key)+len(e.Owner.User)+len(e.Model))
 }
 
 // draftLocked returns the last draft, after starting a new one if need be.
-func (b *Writer) draftLocked(bytes int) *draft {
+func (b *Writer) openBatchLocked(bytes int) *pendingBatch {
 	if n := len(b.backlog); n > 0 {
 		last := b.backlog[n-1]
-		if !last.sealed && last.bytes+bytes <= b.room {
+		if !last.sealed && last.bytes+bytes <= b.maxBytes {
 			return last
 		}
-		b.hurryLocked(last)
+		b.makeDueLocked(last)
 	}
-	d := &draft{sums: map[sumKey]int{}, due: time.Now().Add(linger), stored: make(chan struct{})}
+	d := &pendingBatch{sums: map[sumKey]int{}, due: time.Now().Add(linger), stored: make(chan struct{})}
 	b.backlog = append(b.backlog, d)
 	b.wakeWriter()
 	return d
 }
 
-func (b *Writer) hurryLocked(d *draft) {
+func (b *Writer) makeDueLocked(d *pendingBatch) {
 	if !d.due.IsZero() {
 		d.due = time.Time{}
 		b.wakeWriter()
@@ -128,7 +128,7 @@ func (b *Writer) wakeWriter() {
 	}
 }
 
-func (d *draft) add(e Entry) {
+func (d *pendingBatch) add(e Entry) {
 	if e.unheld() {
 		if e.empty() {
 			return
@@ -144,7 +144,7 @@ func (d *draft) add(e Entry) {
 		d.sums[key] = len(d.lines)
 	}
 	d.lines = append(d.lines, line{Entry: e})
-	d.bytes += mostBytes(e)
+	d.bytes += maxEncodedSize(e)
 }
 
 func (b *Writer) writeAll(ctx context.Context) {
@@ -169,7 +169,7 @@ func (b *Writer) writeAll(ctx context.Context) {
 }
 
 // next waits until the oldest draft is due, and seals it. It returns nil if ctx ends first.
-func (b *Writer) next(ctx context.Context) *draft {
+func (b *Writer) next(ctx context.Context) *pendingBatch {
 	for {
 		var due <-chan time.Time
 		b.mu.Lock()
@@ -244,6 +244,6 @@ func (b *Writer) flush() <-chan struct{} {
 		return nil
 	}
 	last := b.backlog[len(b.backlog)-1]
-	b.hurryLocked(last)
+	b.makeDueLocked(last)
 	return last.stored
 }

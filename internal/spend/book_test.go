@@ -44,7 +44,7 @@ func open(t testing.TB, conn *broker.Conn) *Writer {
 	return b
 }
 
-func newBook(t testing.TB) *Writer { return open(t, brokertest.Connect(t, brokertest.Start(t))) }
+func newWriter(t testing.TB) *Writer { return open(t, brokertest.Connect(t, brokertest.Start(t))) }
 
 // run follows the stream until the test ends or stop is called.
 func run(t testing.TB, l *Follower) (stop func()) {
@@ -75,7 +75,7 @@ func write(b *Writer, entries ...Entry) {
 	<-stored
 }
 
-func systemAccount(t *testing.T, l *Follower, now time.Time) budget.Balance {
+func systemBalance(t *testing.T, l *Follower, now time.Time) budget.Balance {
 	t.Helper()
 	must(t, l.CatchUp(t.Context()))
 	return l.Balances(now, alice).System
@@ -89,7 +89,7 @@ func usage(t *testing.T, b *Writer) []UsageRow {
 }
 
 func TestAHoldCountsOnceFromPendingToSettled(t *testing.T) {
-	b, now := newBook(t), time.Now()
+	b, now := newWriter(t), time.Now()
 	changed := make(chan work.Owner, 1)
 	l := b.Follow(utc, func(o work.Owner) { changed <- o })
 	run(t, l)
@@ -101,7 +101,7 @@ func TestAHoldCountsOnceFromPendingToSettled(t *testing.T) {
 	expect(t, "pending", l.Balances(now, alice), budget.Balances{System: held, Key: held, User: held})
 	expect(t, "open holds", len(l.OpenHolds()), 2)
 	write(b, holdOf(2, now, 10))
-	expect(t, "stored", systemAccount(t, l, now), held)
+	expect(t, "stored", systemBalance(t, l, now), held)
 	expect(t, "open holds", len(l.OpenHolds()), 2)
 
 	b.Write(settleOf(2, 4))
@@ -160,7 +160,7 @@ func TestARetriedBatchCountsOnce(t *testing.T) {
 	if last.Sequence < 4 {
 		t.Fatalf("the batch was stored %d times, want 4", last.Sequence)
 	}
-	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Balance{Spent: 5})
+	expect(t, "account", systemBalance(t, follow(t, b), now), budget.Balance{Spent: 5})
 }
 
 // restartable is a server that comes back on the same port.
@@ -204,7 +204,7 @@ func TestWritingAndFollowingOutlastARestart(t *testing.T) {
 	}
 	server.start(t)
 	<-stored
-	expect(t, "account", systemAccount(t, l, now), budget.Balance{Spent: 4 + calls})
+	expect(t, "account", systemBalance(t, l, now), budget.Balance{Spent: 4 + calls})
 }
 
 func TestCloseSaysWhatWasLost(t *testing.T) {
@@ -221,7 +221,7 @@ func TestCloseSaysWhatWasLost(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	for _, subject := range []string{entrySubject, headSubject} {
-		b := newBook(t)
+		b := newWriter(t)
 		_, err := b.store.conn.JS.Publish(t.Context(), subject, []byte(`{"v":2,"lines":"new","current":"new"}`))
 		must(t, err)
 		l := b.Follow(utc, nil)
@@ -235,7 +235,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 }
 
 func TestUsageRefusesABadRange(t *testing.T) {
-	b := newBook(t)
+	b := newWriter(t)
 	for _, days := range [][2]string{{"", "2026-01-01"}, {"2026-01-01", "2026-02-30"}, {"2026-01-02", "2026-01-01"}} {
 		if _, err := b.Usage(t.Context(), utc, days[0], days[1]); !errors.Is(err, ErrBadRange) {
 			t.Errorf("%q: got %v", days, err)
@@ -247,7 +247,7 @@ func TestUsageRefusesABadRange(t *testing.T) {
 func BenchmarkCall(b *testing.B) {
 	for _, held := range []bool{false, true} {
 		b.Run(fmt.Sprint("held=", held), func(b *testing.B) {
-			book, now := newBook(b), time.Now()
+			book, now := newWriter(b), time.Now()
 			l := follow(b, book)
 			b.ResetTimer()
 			for n := range b.N {

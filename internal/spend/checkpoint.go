@@ -57,7 +57,7 @@ func (s *store) load(ctx context.Context, budget policy.Budget) (*totals, head, 
 		return nil, h, err
 	}
 	t, err := s.get(ctx, budget, h.Current)
-	if err != nil && !hopeless(err) && ctx.Err() == nil {
+	if err != nil && !isPermanent(err) && ctx.Err() == nil {
 		s.log.Warn("cannot read the newest spend checkpoint; reading the one before", "error", err)
 		h.Current = h.Previous
 		t, err = s.get(ctx, budget, h.Current)
@@ -97,7 +97,7 @@ func (s *store) read(ctx context.Context, budget policy.Budget) (t *totals, h he
 	if err != nil {
 		return nil, h, err
 	}
-	err = s.persist(ctx, func() (err error) {
+	err = s.retry(ctx, func() (err error) {
 		if t == nil {
 			if t, h, err = s.load(ctx, budget); err != nil {
 				return err
@@ -199,24 +199,24 @@ func (s *store) archiveClosed(ctx context.Context, t *totals) error {
 
 // unexpired returns the dates that are still in the archive.
 func (t *totals) unexpired(now time.Time) []string {
-	first := t.budget.Day(now.Add(-keepUsage))
+	first := t.budget.Day(now.Add(-usageRetention))
 	return slices.DeleteFunc(slices.Clone(t.Archived), func(date string) bool { return date < first })
 }
 
-func putObject[T totals | sheet](ctx context.Context, bucket jetstream.ObjectStore, name string, value *T) error {
+func putObject[T totals | dailyUsage](ctx context.Context, bucket jetstream.ObjectStore, name string, value *T) error {
 	var data bytes.Buffer
 	zip, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed) // the level is valid
 	if err := errors.Join(gob.NewEncoder(zip).Encode(value), zip.Close()); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, transferTime(uint64(data.Len())))
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout(uint64(data.Len())))
 	defer cancel()
 	_, err := bucket.Put(ctx, jetstream.ObjectMeta{Name: name, Metadata: map[string]string{"format": strconv.Itoa(format)}}, &data)
 	return err
 }
 
-func getObject[T totals | sheet](ctx context.Context, bucket jetstream.ObjectStore, name string, value *T) error {
-	asking, cancel := context.WithTimeout(ctx, transferTime(0))
+func getObject[T totals | dailyUsage](ctx context.Context, bucket jetstream.ObjectStore, name string, value *T) error {
+	asking, cancel := context.WithTimeout(ctx, transferTimeout(0))
 	defer cancel()
 	info, err := bucket.GetInfo(asking, name)
 	if err != nil {
@@ -225,7 +225,7 @@ func getObject[T totals | sheet](ctx context.Context, bucket jetstream.ObjectSto
 	if v, _ := strconv.Atoi(info.Metadata["format"]); v > format {
 		return errNewerFormat
 	}
-	ctx, cancel = context.WithTimeout(ctx, transferTime(info.Size))
+	ctx, cancel = context.WithTimeout(ctx, transferTimeout(info.Size))
 	defer cancel()
 	data, err := bucket.GetBytes(ctx, name)
 	if err != nil {
@@ -239,6 +239,6 @@ func getObject[T totals | sheet](ctx context.Context, bucket jetstream.ObjectSto
 }
 
 // transferTime is how long an object may take, at a megabyte a second, before it is taken for lost.
-func transferTime(size uint64) time.Duration {
+func transferTimeout(size uint64) time.Duration {
 	return 3*time.Second + time.Duration(size)*time.Microsecond
 }

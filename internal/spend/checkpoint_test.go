@@ -30,7 +30,7 @@ func messagesIn(t *testing.T, b *Writer, name string) uint64 {
 }
 
 func TestTheStoreLevelsOffAndKeepsOpenHolds(t *testing.T) {
-	b, now := newBook(t), time.Now()
+	b, now := newWriter(t), time.Now()
 	write(b, holdOf(1, now, 100), holdOf(2, now, 1000), Entry{Kind: Forfeit, Attempt: attemptID(2)})
 	// What a crash in the middle of a checkpoint leaves behind.
 	_, err := b.store.conn.JS.Publish(t.Context(), "$O."+checkpointBucket+".C.orphan", []byte("half"))
@@ -41,15 +41,15 @@ func TestTheStoreLevelsOffAndKeepsOpenHolds(t *testing.T) {
 	expect(t, "messages of two objects", messagesIn(t, b, "OBJ_"+checkpointBucket), 4)
 
 	l := follow(t, b)
-	expect(t, "reloaded", systemAccount(t, l, now), budget.Balance{Spent: 1010, Held: 100})
+	expect(t, "reloaded", systemBalance(t, l, now), budget.Balance{Spent: 1010, Held: 100})
 	expect(t, "open holds", len(l.OpenHolds()), 1)
 	write(b, settleOf(1, 20), settleOf(2, 30))
-	expect(t, "settled", systemAccount(t, l, now), budget.Balance{Spent: 60})
+	expect(t, "settled", systemBalance(t, l, now), budget.Balance{Spent: 60})
 	expect(t, "usage", total(usage(t, b)), UsageRow{Calls: 12, Cost: 60})
 }
 
 func TestALedgerLeftBehindByAPurgeReloads(t *testing.T) {
-	b, now := newBook(t), time.Now()
+	b, now := newWriter(t), time.Now()
 	l := b.Follow(utc, func(work.Owner) {})
 	stop := run(t, l)
 	write(b, unheldOf(alice, now, 100))
@@ -61,11 +61,11 @@ func TestALedgerLeftBehindByAPurgeReloads(t *testing.T) {
 	spendAndCompact(t, b, now, 3)
 	l.Hold(now, attemptID(2), alice, "m", 7)
 	run(t, l)
-	expect(t, "account", systemAccount(t, l, now), budget.Balance{Spent: 123, Held: 7})
+	expect(t, "account", systemBalance(t, l, now), budget.Balance{Spent: 123, Held: 7})
 }
 
 func TestADeposedKeeperChangesNothing(t *testing.T) {
-	b, now := newBook(t), time.Now()
+	b, now := newWriter(t), time.Now()
 	spendAndCompact(t, b, now, 2)
 	stale, from, err := b.store.read(t.Context(), utc)
 	must(t, err)
@@ -73,11 +73,11 @@ func TestADeposedKeeperChangesNothing(t *testing.T) {
 	if err := b.store.save(t.Context(), stale, from); !broker.IsConflict(err) {
 		t.Fatalf("a late checkpoint: got %v, want a conflict", err)
 	}
-	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Balance{Spent: 5})
+	expect(t, "account", systemBalance(t, follow(t, b), now), budget.Balance{Spent: 5})
 }
 
 func TestALostCheckpointIsMadeUpForByTheOneBefore(t *testing.T) {
-	b, now := newBook(t), time.Now()
+	b, now := newWriter(t), time.Now()
 	for round := range int64(2) {
 		spendAndCompact(t, b, now, 1)
 		h, err := b.store.head(t.Context())
@@ -89,14 +89,14 @@ func TestALostCheckpointIsMadeUpForByTheOneBefore(t *testing.T) {
 }
 
 func TestMissingAndUnreadableMessagesStopNoReader(t *testing.T) {
-	b, now := newBook(t), time.Now()
+	b, now := newWriter(t), time.Now()
 	write(b, unheldOf(alice, now, 1))
 	write(b, unheldOf(alice, now, 2))
 	_, err := b.store.conn.JS.Publish(t.Context(), entrySubject, []byte("junk"))
 	must(t, err)
 	write(b, unheldOf(alice, now, 4))
 	must(t, b.store.stream.DeleteMsg(t.Context(), 2))
-	expect(t, "account", systemAccount(t, follow(t, b), now), budget.Balance{Spent: 5})
+	expect(t, "account", systemBalance(t, follow(t, b), now), budget.Balance{Spent: 5})
 }
 
 func TestALedgerFollowsAStreamThatLostItsEnd(t *testing.T) {
@@ -113,11 +113,11 @@ func TestALedgerFollowsAStreamThatLostItsEnd(t *testing.T) {
 	write(open(t, brokertest.Connect(t, server)), unheldOf(alice, now, 3)) // takes the hold's sequence
 	run(t, l)
 	<-changed
-	expect(t, "account", systemAccount(t, l, now), budget.Balance{Spent: 3})
+	expect(t, "account", systemBalance(t, l, now), budget.Balance{Spent: 3})
 }
 
 func TestPastDaysMoveToTheArchive(t *testing.T) {
-	b, now := newBook(t), time.Now()
+	b, now := newWriter(t), time.Now()
 	sum := newTotals(utc)
 	for _, ago := range []int{401, 399, 10, 1, 0} {
 		at := now.AddDate(0, 0, -ago)
@@ -143,5 +143,5 @@ func TestPastDaysMoveToTheArchive(t *testing.T) {
 	_, err = b.store.archive.Put(t.Context(), newer, strings.NewReader("new"))
 	must(t, err)
 	_, err = b.Usage(t.Context(), utc, day(10), day(10))
-	expect(t, "a newer archive is refused", hopeless(err), true)
+	expect(t, "a newer archive is refused", isPermanent(err), true)
 }

@@ -20,39 +20,39 @@ const (
 )
 
 // accounts is the money of the system, and of each key and user that has any.
-type accounts struct {
+type balances struct {
 	System budget.Balance
 	Keys   map[string]budget.Balance
 	Users  map[work.Owner]budget.Balance
 }
 
-func newAccounts() accounts {
-	return accounts{Keys: map[string]budget.Balance{}, Users: map[work.Owner]budget.Balance{}}
+func newBalances() balances {
+	return balances{Keys: map[string]budget.Balance{}, Users: map[work.Owner]budget.Balance{}}
 }
 
-func (a *accounts) of(o work.Owner) budget.Balances {
+func (a *balances) of(o work.Owner) budget.Balances {
 	return budget.Balances{System: a.System, Key: a.Keys[o.Key], User: a.Users[o]}
 }
 
-func (a *accounts) add(o work.Owner, change budget.Balance) {
+func (a *balances) add(o work.Owner, change budget.Balance) {
 	a.addAboveUser(o.Key, change)
 	addTo(a.Users, o, change)
 }
 
-func (a *accounts) addAboveUser(key string, change budget.Balance) {
-	a.System = plusAccount(a.System, change)
+func (a *balances) addAboveUser(key string, change budget.Balance) {
+	a.System = plusBalance(a.System, change)
 	addTo(a.Keys, key, change)
 }
 
 func addTo[K comparable](accounts map[K]budget.Balance, name K, change budget.Balance) {
-	if sum := plusAccount(accounts[name], change); sum != (budget.Balance{}) {
+	if sum := plusBalance(accounts[name], change); sum != (budget.Balance{}) {
 		accounts[name] = sum
 	} else {
 		delete(accounts, name)
 	}
 }
 
-func plusAccount(a, b budget.Balance) budget.Balance {
+func plusBalance(a, b budget.Balance) budget.Balance {
 	return budget.Balance{Spent: plus(a.Spent, b.Spent), Held: a.Held + b.Held}
 }
 
@@ -60,20 +60,20 @@ func plusAccount(a, b budget.Balance) budget.Balance {
 type day struct {
 	ID       uint64
 	Last     time.Time // of its latest entry
-	Accounts accounts
+	Accounts balances
 	Quarters map[int64]policy.Money // by the Unix time of their start
 
 	top []status.Spender // who spent most, in order; nil when it must be worked out again
 }
 
 func newDay(id uint64) *day {
-	return &day{ID: id, Accounts: newAccounts(), Quarters: map[int64]policy.Money{}}
+	return &day{ID: id, Accounts: newBalances(), Quarters: map[int64]policy.Money{}}
 }
 
 func (d *day) add(o work.Owner, at time.Time, change budget.Balance) {
 	d.Accounts.add(o, change)
 	if change.Spent != 0 {
-		d.chart(at, change.Spent)
+		d.addToQuarter(at, change.Spent)
 		d.rerank(o, change.Spent)
 	}
 }
@@ -85,10 +85,10 @@ func (d *day) addUnheld(o work.Owner, at time.Time, amount policy.Money) {
 		return
 	}
 	d.Accounts.addAboveUser(o.Key, change)
-	d.chart(at, amount)
+	d.addToQuarter(at, amount)
 }
 
-func (d *day) chart(at time.Time, spent policy.Money) {
+func (d *day) addToQuarter(at time.Time, spent policy.Money) {
 	start := at.Truncate(quarter).Unix()
 	d.Quarters[start] = plus(d.Quarters[start], spent)
 }
@@ -110,15 +110,15 @@ func (d *day) rerank(o work.Owner, change policy.Money) {
 // rank puts a user who is not in the top there, if that is deserved.
 func (d *day) rank(o work.Owner, spent policy.Money) {
 	s := status.Spender{Owner: o, Balance: budget.Balance{Spent: spent}}
-	if spent <= 0 || len(d.top) == topUsers && mostSpentFirst(s, d.top[topUsers-1]) > 0 {
+	if spent <= 0 || len(d.top) == topUsers && bySpendDescending(s, d.top[topUsers-1]) > 0 {
 		return
 	}
-	i, _ := slices.BinarySearchFunc(d.top, s, mostSpentFirst)
+	i, _ := slices.BinarySearchFunc(d.top, s, bySpendDescending)
 	d.top = slices.Insert(d.top, i, s)
 	d.top = d.top[:min(len(d.top), topUsers)]
 }
 
-func mostSpentFirst(a, b status.Spender) int {
+func bySpendDescending(a, b status.Spender) int {
 	if a.Spent != b.Spent {
 		return cmp.Compare(b.Spent, a.Spent)
 	}
@@ -141,7 +141,7 @@ func (d *day) summary(zone *time.Location) status.Spend {
 	for key, account := range d.Accounts.Keys {
 		s.Keys = append(s.Keys, status.Spender{Owner: work.Owner{Key: key}, Balance: account})
 	}
-	slices.SortFunc(s.Keys, mostSpentFirst)
+	slices.SortFunc(s.Keys, bySpendDescending)
 	for _, user := range d.top {
 		s.Users = append(s.Users, status.Spender{Owner: user.Owner, Balance: d.Accounts.Users[user.Owner]})
 	}

@@ -15,13 +15,13 @@ const checkpointEvery = 30 * time.Second
 // Run keeps the Ledger up to date until ctx ends, and then returns nil. It outlasts any outage,
 // and fails only if the connection is closed or spend was stored in a newer format.
 func (l *Follower) Run(ctx context.Context) error {
-	err := l.store.persist(ctx, func() error {
-		seq, err := l.findPlace(ctx)
+	err := l.store.retry(ctx, func() error {
+		seq, err := l.resumePoint(ctx)
 		if err != nil {
 			return err
 		}
 		return l.store.tail(ctx, seq, func(m message) bool {
-			l.tell(l.fold(m))
+			l.notify(l.fold(m))
 			return true
 		})
 	})
@@ -31,13 +31,13 @@ func (l *Follower) Run(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.failure = fmt.Errorf("follow spend: %w", err)
-	l.announceLocked()
+	l.wakeWaitersLocked()
 	return l.failure
 }
 
 // findPlace returns the sequence after which to read on. It starts again from a checkpoint
 // if the stream does not continue from what is folded.
-func (l *Follower) findPlace(ctx context.Context) (uint64, error) {
+func (l *Follower) resumePoint(ctx context.Context) (uint64, error) {
 	l.mu.Lock()
 	fits, seq, stored := l.loaded, l.totals.Seq, l.totals.Stored
 	l.mu.Unlock()
@@ -57,7 +57,7 @@ func (l *Follower) findPlace(ctx context.Context) (uint64, error) {
 				return 0, err
 			}
 			seq = t.Seq
-			l.tell(l.replace(t))
+			l.notify(l.replace(t))
 		}
 		if seq, ok, err := l.store.resume(ctx, seq); ok || err != nil {
 			return seq, err
@@ -77,7 +77,7 @@ func (l *Follower) replace(t *totals) (changed []work.Owner) {
 	}
 	t.budget, t.Sheets = l.totals.budget, nil
 	l.totals, l.loaded = t, true
-	l.announceLocked()
+	l.wakeWaitersLocked()
 	return changed
 }
 
@@ -89,20 +89,20 @@ func (l *Follower) fold(m message) []work.Owner {
 			l.dropPendingLocked(line.Attempt)
 		}
 	}
-	l.announceLocked()
+	l.wakeWaitersLocked()
 	return l.totals.fold(m)
 }
 
-func (l *Follower) tell(changed []work.Owner) {
+func (l *Follower) notify(changed []work.Owner) {
 	for _, o := range changed {
 		l.changed(o)
 	}
 }
 
-func (l *Follower) announceLocked() {
-	if l.moved != nil {
-		close(l.moved)
-		l.moved = nil
+func (l *Follower) wakeWaitersLocked() {
+	if l.advanced != nil {
+		close(l.advanced)
+		l.advanced = nil
 	}
 }
 
@@ -132,17 +132,17 @@ func (l *Follower) behind(seq uint64) (<-chan struct{}, error) {
 	if l.failure != nil || l.totals.Seq >= seq {
 		return nil, l.failure
 	}
-	if l.moved == nil {
-		l.moved = make(chan struct{})
+	if l.advanced == nil {
+		l.advanced = make(chan struct{})
 	}
-	return l.moved, nil
+	return l.advanced, nil
 }
 
 // Keep writes checkpoints, archives past days and purges the stream, until ctx ends.
 // The active dispatcher runs it, though a second does no harm.
 //
 // It folds the stream anew from the last checkpoint, so it never holds up the Ledger's readers.
-func (l *Follower) Keep(ctx context.Context) {
+func (l *Follower) WriteCheckpoints(ctx context.Context) {
 	for pause := checkpointEvery; broker.Sleep(ctx, pause); {
 		began := time.Now()
 		round, cancel := context.WithTimeout(ctx, 10*time.Minute)

@@ -22,8 +22,8 @@ type Follower struct {
 	loaded bool
 	// pending has the holds of this process that are not yet seen in the stream, and pendingSums their money.
 	pending     map[attempt.ID]Entry
-	pendingSums accounts
-	moved       chan struct{} // closed when the totals or failure change; nil while nobody waits
+	pendingSums balances
+	advanced    chan struct{} // closed when the totals or failure change; nil while nobody waits
 	failure     error         // why Run gave up
 }
 
@@ -35,7 +35,7 @@ func (b *Writer) Follow(budget policy.Budget, changed func(work.Owner)) *Followe
 		changed:     changed,
 		totals:      newTotals(budget),
 		pending:     map[attempt.ID]Entry{},
-		pendingSums: newAccounts(),
+		pendingSums: newBalances(),
 	}
 }
 

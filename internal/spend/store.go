@@ -25,7 +25,7 @@ const (
 	headSubject  = bus.Prefix + "spend.head"
 
 	// keepUsage is how long a day's usage stays in the archive.
-	keepUsage = 400 * 24 * time.Hour
+	usageRetention = 400 * 24 * time.Hour
 )
 
 // errGap says that the next message did not come: it was purged, or lost on its way.
@@ -58,7 +58,7 @@ func openStore(ctx context.Context, conn *broker.Conn, log *slog.Logger) (s *sto
 	if s.checkpoints, err = openBucket(ctx, conn, checkpointBucket, 0); err != nil {
 		return nil, err
 	}
-	if s.archive, err = openBucket(ctx, conn, archiveBucket, keepUsage); err != nil {
+	if s.archive, err = openBucket(ctx, conn, archiveBucket, usageRetention); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -168,16 +168,16 @@ func (s *store) decode(msg jetstream.Msg) (message, error) {
 }
 
 // hopeless reports whether reading again cannot help.
-func hopeless(err error) bool {
+func isPermanent(err error) bool {
 	return errors.Is(err, errNewerFormat) || errors.Is(err, nats.ErrConnectionClosed)
 }
 
 // persist calls try until it succeeds, it is hopeless or ctx ends. Unlike broker.Retry it lets a try take long.
-func (s *store) persist(ctx context.Context, try func() error) error {
+func (s *store) retry(ctx context.Context, try func() error) error {
 	var warned time.Time
 	return broker.Retry(ctx, func(context.Context) error {
 		err := try()
-		if hopeless(err) {
+		if isPermanent(err) {
 			return broker.Final(err)
 		}
 		if err != nil && ctx.Err() == nil && !errors.Is(err, errGap) && time.Since(warned) > time.Minute {

@@ -18,7 +18,7 @@ const (
 	// closeAfter is how long a day stays open: enough for maxSkew and a change of time zone.
 	closeAfter = 72 * time.Hour
 	// keepWriters is how long a batch can be retried without being counted twice.
-	keepWriters = 30 * 24 * time.Hour
+	writerRetention = 30 * 24 * time.Hour
 )
 
 // totals is the fold of the stream, with no I/O and no clock of its own.
@@ -35,8 +35,8 @@ type totals struct {
 	Days     []*day
 	DaysMade uint64
 
-	Sheets   map[string]*sheet // by date; nil in a fold that needs no usage
-	Archived []string          // the dates whose sheets have moved to the archive
+	Sheets   map[string]*dailyUsage // by date; nil in a fold that needs no usage
+	Archived []string               // the dates whose sheets have moved to the archive
 
 	budget policy.Budget
 }
@@ -61,7 +61,7 @@ func newTotals(budget policy.Budget) *totals {
 	return &totals{
 		Writers: map[string]writerMark{},
 		Holds:   map[attempt.ID]hold{},
-		Sheets:  map[string]*sheet{},
+		Sheets:  map[string]*dailyUsage{},
 		budget:  budget,
 	}
 }
@@ -93,7 +93,7 @@ func (t *totals) fold(m message) (changed []work.Owner) {
 
 func (t *totals) apply(l line) (_ work.Owner, changed bool) {
 	if l.unheld() {
-		t.spend(l)
+		t.addUnheld(l)
 		return l.Owner, l.Amount > 0
 	}
 	h, known := t.Holds[l.Attempt]
@@ -110,12 +110,12 @@ func (t *totals) apply(l line) (_ work.Owner, changed bool) {
 	return work.Owner{}, false
 }
 
-func (t *totals) spend(l line) {
+func (t *totals) addUnheld(l line) {
 	if l.Amount > 0 {
 		t.openDay(l.At).addUnheld(l.Owner, l.At, l.Amount)
 	}
 	if t.Sheets != nil {
-		t.use(t.budget.Day(l.At), l.Entry, tallyOf(l))
+		t.addUsage(t.budget.Day(l.At), l.Entry, tallyOf(l))
 	}
 }
 
@@ -129,27 +129,27 @@ func (t *totals) hold(e Entry) {
 }
 
 func (t *totals) forfeit(h hold) {
-	t.move(h, budget.Balance{Spent: h.Amount, Held: -h.Amount})
-	t.use(h.Date, h.Entry, tally{Calls: 1, Guesses: 1, Cost: h.Amount})
+	t.addToHoldsDay(h, budget.Balance{Spent: h.Amount, Held: -h.Amount})
+	t.addUsage(h.Date, h.Entry, tally{Calls: 1, Guesses: 1, Cost: h.Amount})
 	h.Forfeited = true
 	t.Holds[h.Attempt] = h
 }
 
 func (t *totals) settle(h hold, e Entry) {
 	if h.Forfeited {
-		t.move(h, budget.Balance{Spent: e.Amount - h.Amount})
-		t.use(h.Date, h.Entry, tally{Calls: -1, Guesses: -1, Cost: -h.Amount})
+		t.addToHoldsDay(h, budget.Balance{Spent: e.Amount - h.Amount})
+		t.addUsage(h.Date, h.Entry, tally{Calls: -1, Guesses: -1, Cost: -h.Amount})
 	} else {
-		t.move(h, budget.Balance{Spent: e.Amount, Held: -h.Amount})
+		t.addToHoldsDay(h, budget.Balance{Spent: e.Amount, Held: -h.Amount})
 	}
 	if !e.empty() {
-		t.use(h.Date, h.Entry, tallyOf(line{Entry: e}))
+		t.addUsage(h.Date, h.Entry, tallyOf(line{Entry: e}))
 	}
 	delete(t.Holds, h.Attempt)
 }
 
 // move changes the accounts of a hold's day, unless that is long past.
-func (t *totals) move(h hold, change budget.Balance) {
+func (t *totals) addToHoldsDay(h hold, change budget.Balance) {
 	for _, d := range t.Days {
 		if d.ID == h.Day {
 			d.add(h.Owner, h.At, change)
@@ -158,12 +158,12 @@ func (t *totals) move(h hold, change budget.Balance) {
 }
 
 // use adds to the usage of an entry's owner and model.
-func (t *totals) use(date string, e Entry, change tally) {
+func (t *totals) addUsage(date string, e Entry, change tally) {
 	if t.Sheets == nil {
 		return
 	}
 	if t.Sheets[date] == nil {
-		t.Sheets[date] = &sheet{Rows: map[rowKey]tally{}}
+		t.Sheets[date] = &dailyUsage{Rows: map[rowKey]tally{}}
 	}
 	t.Sheets[date].add(e.Owner, e.Model, change)
 }
@@ -210,5 +210,5 @@ func (t *totals) sweep() {
 		}
 	}
 	t.Days = slices.DeleteFunc(t.Days, func(d *day) bool { return t.Stored.Sub(t.budget.Reset(d.Last)) > maxSkew })
-	maps.DeleteFunc(t.Writers, func(_ string, w writerMark) bool { return t.Stored.Sub(w.Stored) > keepWriters })
+	maps.DeleteFunc(t.Writers, func(_ string, w writerMark) bool { return t.Stored.Sub(w.Stored) > writerRetention })
 }

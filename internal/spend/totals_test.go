@@ -50,7 +50,7 @@ func put(t *totals, stored time.Time, entries ...Entry) message {
 	return m
 }
 
-func accountsAt(t *totals, at time.Time, o work.Owner) budget.Balances {
+func balancesAt(t *totals, at time.Time, o work.Owner) budget.Balances {
 	if d := t.dayOf(at); d != nil {
 		return d.Accounts.of(o)
 	}
@@ -71,7 +71,7 @@ func expect[T any](t interface {
 type fate struct {
 	owner     work.Owner
 	at        time.Time
-	account   budget.Balance
+	balance   budget.Balance
 	settled   bool
 	forfeited bool
 }
@@ -97,8 +97,8 @@ func TestFoldAgreesWithTheFateOfEachAttempt(t *testing.T) {
 		}
 		spend := func(t *rapid.T) {
 			f := begin(t)
-			f.account.Spent, f.settled = money.Draw(t, "cost"), true
-			sent = append(sent, put(sum, now, unheldOf(f.owner, now, f.account.Spent)))
+			f.balance.Spent, f.settled = money.Draw(t, "cost"), true
+			sent = append(sent, put(sum, now, unheldOf(f.owner, now, f.balance.Spent)))
 		}
 		for range rapid.IntRange(0, 60).Draw(t, "earlier calls") {
 			spend(t)
@@ -108,22 +108,22 @@ func TestFoldAgreesWithTheFateOfEachAttempt(t *testing.T) {
 			"spend": spend,
 			"hold": func(t *rapid.T) {
 				f := begin(t)
-				f.account.Held = money.Draw(t, "hold")
-				e := holdOf(len(fates)-1, now, f.account.Held)
+				f.balance.Held = money.Draw(t, "hold")
+				e := holdOf(len(fates)-1, now, f.balance.Held)
 				e.Owner = f.owner
 				sent = append(sent, put(sum, now, e))
 			},
 			"settle": func(t *rapid.T) {
 				n, cost := pick(t), money.Draw(t, "cost")
 				if f := fates[n]; !f.settled {
-					f.account, f.settled = budget.Balance{Spent: cost}, true
+					f.balance, f.settled = budget.Balance{Spent: cost}, true
 				}
 				sent = append(sent, put(sum, now, settleOf(n, cost)))
 			},
 			"forfeit": func(t *rapid.T) {
 				n := pick(t)
 				if f := fates[n]; !f.settled && !f.forfeited {
-					f.account, f.forfeited = budget.Balance{Spent: f.account.Held}, true
+					f.balance, f.forfeited = budget.Balance{Spent: f.balance.Held}, true
 				}
 				sent = append(sent, put(sum, now, Entry{Kind: Forfeit, Attempt: attemptID(n)}))
 			},
@@ -156,22 +156,22 @@ func checkDay(t *rapid.T, sum *totals, fates []*fate, at time.Time) {
 			continue
 		}
 		add := func(a budget.Balance) budget.Balance {
-			return budget.Balance{Spent: a.Spent + f.account.Spent, Held: a.Held + f.account.Held}
+			return budget.Balance{Spent: a.Spent + f.balance.Spent, Held: a.Held + f.balance.Held}
 		}
 		system, keys[f.owner.Key], users[f.owner] = add(system), add(keys[f.owner.Key]), add(users[f.owner])
-		hours[f.at.Hour()] += f.account.Spent
+		hours[f.at.Hour()] += f.balance.Spent
 		if f.settled || f.forfeited {
 			calls++
 		}
 	}
 	var top []status.Spender
 	for o, account := range users {
-		expect(t, "accounts", accountsAt(sum, at, o), budget.Balances{System: system, Key: keys[o.Key], User: account})
+		expect(t, "accounts", balancesAt(sum, at, o), budget.Balances{System: system, Key: keys[o.Key], User: account})
 		if account.Spent > 0 {
 			top = append(top, status.Spender{Owner: o, Balance: account})
 		}
 	}
-	slices.SortFunc(top, mostSpentFirst)
+	slices.SortFunc(top, bySpendDescending)
 	if d := sum.dayOf(at); d != nil {
 		summary := d.summary(time.UTC)
 		expect(t, "top users", summary.Users, top[:min(len(top), topUsers)])
@@ -203,10 +203,10 @@ func TestSpendSurvivesAChangeOfTimeZone(t *testing.T) {
 		if sum.budget.Day(now) == utc.Day(now) {
 			t.Fatalf("%s has the same date as UTC", name)
 		}
-		expect(t, name, accountsAt(sum, now, alice).User, budget.Balance{Spent: 7, Held: 10})
+		expect(t, name, balancesAt(sum, now, alice).User, budget.Balance{Spent: 7, Held: 10})
 		put(sum, now, settleOf(1, 4))
-		expect(t, name+", settled", accountsAt(sum, now, alice).User, budget.Balance{Spent: 11})
-		expect(t, name+", after its midnight", accountsAt(sum, sum.budget.Reset(now), alice), budget.Balances{})
+		expect(t, name+", settled", balancesAt(sum, now, alice).User, budget.Balance{Spent: 11})
+		expect(t, name+", after its midnight", balancesAt(sum, sum.budget.Reset(now), alice), budget.Balances{})
 	}
 }
 
@@ -214,14 +214,14 @@ func TestAWrongClockResetsNoBudget(t *testing.T) {
 	sum := newTotals(utc)
 	put(sum, noon, unheldOf(alice, noon, 1), unheldOf(alice, noon.AddDate(1, 0, 0), 2), unheldOf(alice, time.Time{}, 4),
 		unheldOf(alice, noon.Add(13*time.Hour), 8))
-	expect(t, "today", accountsAt(sum, noon, alice).System.Spent, 7)
+	expect(t, "today", balancesAt(sum, noon, alice).System.Spent, 7)
 }
 
 func TestAbsurdAmountsDoNotWrapAround(t *testing.T) {
 	sum := newTotals(utc)
 	for range 20 {
 		put(sum, noon, unheldOf(alice, noon, math.MaxInt64))
-		if spent := accountsAt(sum, noon, alice).System.Spent; spent < 1e9*policy.Dollar {
+		if spent := balancesAt(sum, noon, alice).System.Spent; spent < 1e9*policy.Dollar {
 			t.Fatalf("spent fell to %s", spent)
 		}
 	}
@@ -259,7 +259,7 @@ func TestAFloodOfNamesIsBoundedAndTotalsStayExact(t *testing.T) {
 
 	expect(t, "accounts", len(sum.dayOf(noon).Accounts.Users), maxUnheldUsers+1)
 	all := budget.Balance{Spent: users + 4}
-	expect(t, "a latecomer with a hold", accountsAt(sum, noon, alice), budget.Balances{System: all, Key: all, User: budget.Balance{Spent: 4}})
+	expect(t, "a latecomer with a hold", balancesAt(sum, noon, alice), budget.Balances{System: all, Key: all, User: budget.Balance{Spent: 4}})
 	s := sum.Sheets[utc.Day(noon)]
 	others := s.Rows[rowKey{Owner: work.Owner{Key: "shop"}, Model: "m", Others: true}]
 	expect(t, "rows", len(s.Rows), maxNamedRows+1)

@@ -26,7 +26,7 @@ const (
 var ErrBadRange = errors.New("bad range of days")
 
 // A sheet is one day's usage. It is stored, like totals.
-type sheet struct{ Rows map[rowKey]tally }
+type dailyUsage struct{ Rows map[rowKey]tally }
 
 type rowKey struct {
 	Owner  work.Owner
@@ -49,7 +49,7 @@ func tallyOf(l line) tally {
 }
 
 // add never removes a row, so a correction finds the row of the entry that it corrects.
-func (s *sheet) add(o work.Owner, model string, change tally) {
+func (s *dailyUsage) add(o work.Owner, model string, change tally) {
 	key := rowKey{Owner: o, Model: model}
 	t, known := s.Rows[key]
 	if !known && len(s.Rows) >= maxNamedRows {
@@ -70,7 +70,7 @@ func (s *sheet) add(o work.Owner, model string, change tally) {
 	}
 }
 
-func (s *sheet) rows(date string) []UsageRow {
+func (s *dailyUsage) rows(date string) []UsageRow {
 	rows := make([]UsageRow, 0, len(s.Rows))
 	for key, t := range s.Rows {
 		if t.Calls > 0 {
@@ -107,9 +107,9 @@ func (b *Writer) Usage(ctx context.Context, budget policy.Budget, from, to strin
 		}
 		s := t.Sheets[date]
 		if s == nil {
-			s = new(sheet)
+			s = new(dailyUsage)
 			// A replica may not have the object yet.
-			if err := b.store.persist(ctx, func() error { return getObject(ctx, b.store.archive, date, s) }); err != nil {
+			if err := b.store.retry(ctx, func() error { return getObject(ctx, b.store.archive, date, s) }); err != nil {
 				return nil, fmt.Errorf("read the usage of %s: %w", date, err)
 			}
 		}

@@ -21,7 +21,7 @@ const (
 	// blobGrace is how long a request's blob outlasts the job's wait, should a crash leave it behind.
 	blobGrace = 24 * time.Hour
 	// mostInline keeps a record, with its headers, within a stock server's max_payload.
-	mostInline = 512 << 10
+	maxInlineBytes = 512 << 10
 )
 
 // Blob is a body too large for one message, stored in numbered chunks that
@@ -35,8 +35,8 @@ type Blob struct {
 func (b *Blob) subject(chunk string) string { return blobSubject + b.Name + "." + chunk }
 
 // attach gives a record its body, which goes to a blob if it must.
-func (s *Jobs) attach(ctx context.Context, job *Record, body []byte, ttl time.Duration) error {
-	most := mostInline
+func (s *Jobs) attachBody(ctx context.Context, job *Record, body []byte, ttl time.Duration) error {
+	most := maxInlineBytes
 	if limit := int(s.conn.NATS.MaxPayload() / 2); limit > 0 {
 		most = min(most, limit)
 	}
@@ -56,7 +56,7 @@ func (s *Jobs) attach(ctx context.Context, job *Record, body []byte, ttl time.Du
 			return err
 		})
 		if err != nil {
-			s.discard(ctx, job.Blob)
+			s.deleteBlob(ctx, job.Blob)
 			return fmt.Errorf("store large body: %w", err)
 		}
 		n++
@@ -89,7 +89,7 @@ func (s *Jobs) Body(ctx context.Context, job *Record) ([]byte, error) {
 }
 
 // discard removes a blob now, rather than when it expires.
-func (s *Jobs) discard(ctx context.Context, blob *Blob) {
+func (s *Jobs) deleteBlob(ctx context.Context, blob *Blob) {
 	if blob == nil {
 		return
 	}

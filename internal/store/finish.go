@@ -16,7 +16,7 @@ import (
 )
 
 // leastKept outlasts every retry of Put: once the finished record is gone, a retry would queue the job again.
-const leastKept = 5 * time.Minute
+const minRetention = 5 * time.Minute
 
 // Finish replaces a queued record with its result, and reports whether this
 // result is the one that counts. The answer is stored if end.HasAnswer, and a
@@ -29,7 +29,7 @@ func (s *Jobs) Finish(ctx context.Context, job *Record, end Result, answer []byt
 	if !job.Kept() {
 		keep = 0
 	}
-	keep = max(keep, leastKept)
+	keep = max(keep, minRetention)
 	if !end.HasAnswer {
 		answer = nil
 	}
@@ -39,7 +39,7 @@ func (s *Jobs) Finish(ctx context.Context, job *Record, end Result, answer []byt
 	}
 	// Its blob is written first and must expire last.
 	for {
-		if err = s.attach(ctx, done, answer, keep+time.Minute); !broker.IsFull(err) || !broker.Sleep(ctx, time.Second) {
+		if err = s.attachBody(ctx, done, answer, keep+time.Minute); !broker.IsFull(err) || !broker.Sleep(ctx, time.Second) {
 			break
 		}
 	}
@@ -54,10 +54,10 @@ func (s *Jobs) Finish(ctx context.Context, job *Record, end Result, answer []byt
 	case err != nil:
 		return false, fmt.Errorf("finish job %s: %w", job.ID, err)
 	case !won:
-		s.discard(ctx, done.Blob)
+		s.deleteBlob(ctx, done.Blob)
 	default:
 		s.announce(ctx, job, &end)
-		s.discard(ctx, job.Blob)
+		s.deleteBlob(ctx, job.Blob)
 	}
 	return won, nil
 }

@@ -149,7 +149,7 @@ func (f *Follower) deliver(msg jetstream.Msg, meta *jetstream.MsgMetadata) {
 		FinishedBy: msg.Headers().Get(finishedHeader),
 	}
 	if change.FinishedBy == "" {
-		job, err := readRecord(msg.Headers(), nil, change.Seq)
+		job, err := decodeRecord(msg.Headers(), nil, change.Seq)
 		if err != nil {
 			f.store.log.Error("left a job in the store that this process cannot read", "error", err)
 			return

@@ -21,10 +21,12 @@ const (
 	finishedStream  = "SLUICE_FINISHED"
 	finishedSubject = bus.Prefix + "finished."
 	// entrySettles is how long after its entry a finished record may still land.
-	entrySettles = 5 * time.Second
+	entryTimeout = 5 * time.Second
 )
 
-func listSubject(owner work.Owner) string { return finishedSubject + Token(owner.Key, owner.User) }
+func listSubject(owner work.Owner) string {
+	return finishedSubject + SubjectHash(owner.Key, owner.User)
+}
 
 func (s *Jobs) list(ctx context.Context, job *Record, keep time.Duration) (entry uint64, err error) {
 	ack, err := s.conn.JS.Publish(ctx, listSubject(job.Owner), []byte(job.ID), broker.TTL(keep))
@@ -56,7 +58,7 @@ func (s *Jobs) NextFinished(ctx context.Context, owner work.Owner, after uint64)
 			return nil, after, err
 		case job.Result != nil && job.Result.Listed == entry.Sequence:
 			return job, entry.Sequence, nil
-		case job.Result == nil && s.conn.Clock.Now().Sub(entry.Time) < entrySettles:
+		case job.Result == nil && s.conn.Clock.Now().Sub(entry.Time) < entryTimeout:
 			return nil, after, nil
 		}
 		after = entry.Sequence

@@ -107,7 +107,7 @@ func (r *Record) message() (*nats.Msg, error) {
 	return msg, nil
 }
 
-func readRecord(header nats.Header, body []byte, seq uint64) (*Record, error) {
+func decodeRecord(header nats.Header, body []byte, seq uint64) (*Record, error) {
 	r := &Record{Seq: seq, body: body}
 	if err := json.Unmarshal([]byte(header.Get(recordHeader)), r); err != nil {
 		return nil, fmt.Errorf("job record %d: %w", seq, err)
@@ -131,7 +131,7 @@ func NewID() string { return idPrefix + strings.ToLower(rand.Text()[:idLength]) 
 
 // IdempotentID returns the id that every repeat of a caller's idempotency key leads to.
 func IdempotentID(owner work.Owner, key string) string {
-	return idPrefix + Token(owner.Key, owner.User, key)
+	return idPrefix + SubjectHash(owner.Key, owner.User, key)
 }
 
 // ValidID reports whether id could be a job's, and so is safe in a subject.
@@ -141,7 +141,7 @@ func ValidID(id string) bool {
 }
 
 // Token turns any texts into one token of a subject.
-func Token(texts ...string) string {
+func SubjectHash(texts ...string) string {
 	joined := make([]byte, 0, 128)
 	for _, text := range texts {
 		joined = fmt.Appendf(joined, "%d:%s", len(text), text)

@@ -70,7 +70,7 @@ func Open(ctx context.Context, conn *broker.Conn, m *metrics.Metrics, log *slog.
 // Put stores a new job. If the id is taken it stores nothing, and returns the record that has it.
 func (s *Jobs) Put(ctx context.Context, job *Record, body []byte) (earlier *Record, err error) {
 	job.Format, job.Created = format, s.conn.Clock.Now()
-	if err := s.attach(ctx, job, body, job.MaxWait+blobGrace); err != nil {
+	if err := s.attachBody(ctx, job, body, job.MaxWait+blobGrace); err != nil {
 		return nil, err
 	}
 	msg, err := job.message()
@@ -95,7 +95,7 @@ func (s *Jobs) Put(ctx context.Context, job *Record, body []byte) (earlier *Reco
 	}
 	s.fresh.confirm(job, err == nil && earlier == nil)
 	if earlier != nil {
-		s.discard(ctx, job.Blob)
+		s.deleteBlob(ctx, job.Blob)
 	}
 	job.body = nil // a waiting caller should not hold its prompt in memory
 	if err != nil {
@@ -131,7 +131,7 @@ func (s *Jobs) read(ctx context.Context, id string) (*Record, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read job %s: %w", id, err)
 	}
-	job, err := readRecord(msg.Header, msg.Data, msg.Sequence)
+	job, err := decodeRecord(msg.Header, msg.Data, msg.Sequence)
 	if err != nil {
 		return nil, broker.Final(err)
 	}

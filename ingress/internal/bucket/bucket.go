@@ -46,7 +46,7 @@ func (id ID) Scope() budget.Scope {
 }
 
 func (id ID) subject() string {
-	return subjectPrefix + store.Token(id.Key, id.User, strconv.Itoa(id.Burst), id.interval().String())
+	return subjectPrefix + store.SubjectHash(id.Key, id.User, strconv.Itoa(id.Burst), id.interval().String())
 }
 
 // Buckets is one process's view of them.
