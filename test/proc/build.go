@@ -25,10 +25,11 @@ var (
 
 // Main runs a package's tests, and removes the binaries that they built.
 func Main(m *testing.M) {
-	var err error
-	if binDir, err = os.MkdirTemp("", "sluice-bin-"); err != nil {
+	dir, err := os.MkdirTemp("", "sluice-bin-")
+	if err != nil {
 		panic(err)
 	}
+	binDir = dir
 	defer os.RemoveAll(binDir)
 	m.Run()
 }

@@ -29,6 +29,9 @@ type Caller struct {
 // Caller returns a caller with no key.
 func (s *Sluice) Caller() Caller { return Caller{URL: s.APIURL, Header: http.Header{}} }
 
+// Operator returns a caller of the admin port.
+func (s *Sluice) Operator() Caller { return Caller{URL: s.AdminURL, Header: http.Header{}} }
+
 // With returns a caller that also sends a header.
 func (c Caller) With(name, value string) Caller {
 	c.Header = c.Header.Clone()
@@ -74,20 +77,21 @@ func (c Caller) Open(ctx context.Context, method, path, body string) (*http.Resp
 
 // Post sends a chat request.
 func (c Caller) Post(ctx context.Context, body string) Reply {
-	return c.do(ctx, http.MethodPost, ChatPath, body)
+	return c.Do(ctx, http.MethodPost, ChatPath, body)
 }
 
 // Get reads a route.
 func (c Caller) Get(ctx context.Context, path string) Reply {
-	return c.do(ctx, http.MethodGet, path, "")
+	return c.Do(ctx, http.MethodGet, path, "")
 }
 
 // Delete deletes a route.
 func (c Caller) Delete(ctx context.Context, path string) Reply {
-	return c.do(ctx, http.MethodDelete, path, "")
+	return c.Do(ctx, http.MethodDelete, path, "")
 }
 
-func (c Caller) do(ctx context.Context, method, path, body string) Reply {
+// Do sends any request, and reads the whole response.
+func (c Caller) Do(ctx context.Context, method, path, body string) Reply {
 	response, err := c.Open(ctx, method, path, body)
 	if err != nil {
 		return Reply{Err: err}
@@ -122,6 +126,6 @@ func (c Caller) Result(t testing.TB, id string) (job client.Job) {
 
 // Active reports whether the process says that it is the active dispatcher.
 func (s *Sluice) Active(ctx context.Context) bool {
-	metrics := Caller{URL: s.AdminURL, Header: http.Header{}}.Get(ctx, "/metrics")
+	metrics := s.Operator().Get(ctx, "/metrics")
 	return strings.Contains(string(metrics.Body), "\nsluice_dispatcher_active 1\n")
 }

@@ -20,17 +20,26 @@ const Patience = 90 * time.Second
 // Env holds environment variables. A process inherits none that start with SLUICE_.
 type Env map[string]string
 
+// Environ returns the whole environment of a child, for exec.Cmd.
+func (e Env) Environ() []string {
+	environ := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") })
+	for name, value := range e {
+		environ = append(environ, name+"="+value)
+	}
+	return environ
+}
+
 // Process is a child that can be ended and started again. It dies with the test,
 // and the end of its output is shown if the test failed. Use it from one goroutine at a time.
 type Process struct {
 	// Name labels its output.
 	Name string
-	// Env and Args are read again by Restart.
-	Env  Env
-	Args []string
+	// Binary, Env and Args are read again by Restart.
+	Binary string
+	Env    Env
+	Args   []string
 
 	t       testing.TB
-	binary  string
 	logFile string
 	logFrom int // where the output of the latest run starts
 	ready   func()
@@ -41,7 +50,7 @@ type Process struct {
 // Start runs any program, and does not wait for it to be ready.
 func Start(t testing.TB, name string, env Env, binary string, args ...string) *Process {
 	t.Helper()
-	p := &Process{Name: name, Env: env, Args: args, t: t, binary: binary, logFile: filepath.Join(t.TempDir(), "log"), ready: func() {}}
+	p := &Process{Name: name, Env: env, Args: args, t: t, Binary: binary, logFile: filepath.Join(t.TempDir(), "log"), ready: func() {}}
 	p.Launch()
 	t.Cleanup(func() {
 		p.Kill()
@@ -62,12 +71,9 @@ func (p *Process) Launch() {
 	}
 	defer log.Close()
 	p.logFrom = len(p.Log())
-	cmd := exec.Command(p.binary, p.Args...)
+	cmd := exec.Command(p.Binary, p.Args...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, tiedToParent()
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") })
-	for name, value := range p.Env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
+	cmd.Env = p.Env.Environ()
 	forking.Lock()
 	err = cmd.Start()
 	forking.Unlock()
@@ -171,7 +177,8 @@ func (p *Process) AwaitLog(pattern string) (match []string) {
 	wanted := regexp.MustCompile(pattern)
 	Await(p.t, p.Name+" to log "+pattern, func() bool {
 		running := p.Running()
-		if match = wanted.FindStringSubmatch(p.RunLog()); match == nil && !running {
+		match = wanted.FindStringSubmatch(p.RunLog())
+		if match == nil && !running {
 			p.t.Fatalf("%s exited before it logged %s", p.Name, pattern)
 		}
 		return match != nil

@@ -28,13 +28,24 @@ type Sluice struct {
 // it has free ports and, with no SLUICE_NATS_URL, a data folder of its own.
 func Serve(t testing.TB, env Env) *Sluice {
 	t.Helper()
-	s := Launch(t, env)
+	return ServeBinary(t, Binary(t), env)
+}
+
+// ServeBinary is Serve with any build of Sluice, such as an earlier release.
+func ServeBinary(t testing.TB, binary string, env Env) *Sluice {
+	t.Helper()
+	s := launch(t, binary, env)
 	s.AwaitReady()
 	return s
 }
 
 // Launch is Serve without the wait. The addresses are known after AwaitReady.
 func Launch(t testing.TB, env Env) *Sluice {
+	t.Helper()
+	return launch(t, Binary(t), env)
+}
+
+func launch(t testing.TB, binary string, env Env) *Sluice {
 	t.Helper()
 	all := Env{"SLUICE_ADMIN_LISTEN": FreeAddress(t)}
 	roles := env["SLUICE_ROLES"]
@@ -45,7 +56,7 @@ func Launch(t testing.TB, env Env) *Sluice {
 		all["SLUICE_NATS_LISTEN"], all["SLUICE_DATA_DIR"] = FreeAddress(t), t.TempDir()
 	}
 	maps.Copy(all, env)
-	s := &Sluice{Process: Start(t, cmp.Or(roles, "sluice"), all, Binary(t), "serve")}
+	s := &Sluice{Process: Start(t, cmp.Or(roles, "sluice"), all, binary, "serve")}
 	s.ready = func() {
 		t.Helper()
 		line := s.AwaitLog(`msg="sluice is ready".* id=(\S+) .* api="?([^\s"]*)"? admin="?([^\s"]*)"? nats="?([^\s"]*)"?\n`)
