@@ -5,20 +5,22 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
 BENCH ?= .
 
-.PHONY: build demo precompile test lint chaos bench test-clients dist clean
+.PHONY: build demo precompile test test-release lint chaos bench test-clients dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/sluice ./cmd/sluice
 
-demo: build
-	@bin/sluice demo
-
-# Checks need no profile-guided build, debug data or optimised SDKs, which take minutes to compile.
+# The demo and the checks need no profile-guided build, debug data or optimised SDKs, which take minutes to compile.
 SDK_FLAGS := -dwarf=false -N -l
 CHECK_FLAGS := -pgo=off -gcflags=all=-dwarf=false '-gcflags=github.com/openai/...=$(SDK_FLAGS)' '-gcflags=github.com/anthropics/...=$(SDK_FLAGS)'
-precompile test lint chaos test-clients: export GOFLAGS := $(GOFLAGS) $(CHECK_FLAGS)
+demo precompile test test-release lint chaos test-clients: export GOFLAGS := $(GOFLAGS) $(CHECK_FLAGS)
 # With the tests' flags, the linters reuse what those compiled.
 lint: export GOFLAGS += -race
+
+demo:
+	@echo 'Compiling Sluice for the demo. The first time, Go also downloads and compiles its libraries: allow a minute or so.'
+	@GOGC=400 go build -ldflags '$(LDFLAGS)' -o bin/sluice-demo ./cmd/sluice
+	@bin/sluice-demo demo
 
 # The tests that run real processes each build the binary, so it is compiled once beforehand.
 precompile:
@@ -28,9 +30,13 @@ precompile:
 test: precompile
 	go test -race -count=1 -vet=off ./...
 
+# Compares this version with the latest release, which it builds from the git history.
+test-release:
+	go test -tags release -count=1 -vet=off ./test/release
+
 lint:
-	GOGC=400 go vet -tags clients ./...
-	$(GOLANGCI_LINT) run --build-tags clients ./...
+	GOGC=400 go vet -tags clients,release ./...
+	$(GOLANGCI_LINT) run --build-tags clients,release ./...
 
 chaos:
 	go test -count=1 -v -timeout 20m ./test/chaos -long
