@@ -12,16 +12,31 @@ import (
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// Key is a key's settings, as in the policy file. All but Name may be left out.
+// Key is a key's settings as the API takes and shows them. All but Name may be left out.
+// It differs from policy.Key only in its money, which is in US dollars: a field here hides the one of the same name there.
 type Key struct {
-	Name        string   `json:"name"`
-	Tier        string   `json:"tier,omitempty"`
-	NamesUsers  bool     `json:"names_users,omitempty"`
-	Burst       int      `json:"burst,omitempty"`
-	Rate        float64  `json:"rate,omitempty"`
-	MaxQueued   int      `json:"max_queued,omitempty"`
-	DailyBudget float64  `json:"daily_budget,omitempty"` // US dollars
-	Models      []string `json:"models,omitempty"`
+	policy.Key
+
+	DailyBudget float64 `json:"daily_budget,omitempty"`
+}
+
+func keyInDollars(key policy.Key) Key {
+	return Key{Key: key, DailyBudget: key.DailyBudget.USD()}
+}
+
+func (k Key) policyKey() (key policy.Key, err error) {
+	key = k.Key
+	key.DailyBudget, err = exactMoney("daily_budget", k.DailyBudget)
+	return key, err
+}
+
+// exactMoney converts by way of the decimal digits, since multiplying a float would turn 0.07 into slightly more.
+func exactMoney(setting string, dollars float64) (policy.Money, error) {
+	amount, err := policy.ParseMoney(strconv.FormatFloat(dollars, 'f', -1, 64))
+	if err != nil {
+		return 0, apierror.Newf(apierror.InvalidRequest, "%s %v %v", setting, dollars, err)
+	}
+	return amount, nil
 }
 
 // KeyList is every key, by name.
@@ -57,11 +72,7 @@ func (s *Server) listKeys(*http.Request) (KeyList, error) {
 	list, pauses := KeyList{Keys: []ListedKey{}}, s.cfg.Control.State().Pauses
 	for _, k := range s.cfg.Control.Keys() {
 		list.Keys = append(list.Keys, ListedKey{
-			Key: Key{
-				Name: k.Name, Tier: k.Tier, NamesUsers: k.NamesUsers, Burst: k.Burst, Rate: k.Rate,
-				MaxQueued: k.MaxQueued, DailyBudget: k.DailyBudget.USD(), Models: k.Models,
-			},
-			Source: k.Source, Created: k.Created, Shadowed: k.Shadowed,
+			Key: keyInDollars(k.Key), Source: k.Source, Created: k.Created, Shadowed: k.Shadowed,
 			Paused: slices.Contains(pauses, work.Selector{Key: k.Name}),
 		})
 	}
@@ -69,24 +80,21 @@ func (s *Server) listKeys(*http.Request) (KeyList, error) {
 }
 
 func (s *Server) createKey(r *http.Request) (CreatedKey, error) {
-	k, err := readJSON[Key](r)
+	body, err := readJSON[Key](r)
 	if err != nil {
 		return CreatedKey{}, err
 	}
-	budget, err := policy.ParseMoney(strconv.FormatFloat(k.DailyBudget, 'f', -1, 64))
+	key, err := body.policyKey()
 	if err != nil {
-		return CreatedKey{}, apierror.Newf(apierror.InvalidRequest, "daily_budget %v %v", k.DailyBudget, err)
+		return CreatedKey{}, err
 	}
 	first := s.cfg.Control.State().Keyless
-	secret, err := s.cfg.Control.CreateKey(r.Context(), policy.Key{
-		Name: k.Name, Tier: k.Tier, NamesUsers: k.NamesUsers, Burst: k.Burst, Rate: k.Rate,
-		MaxQueued: k.MaxQueued, DailyBudget: budget, Models: k.Models,
-	})
+	secret, err := s.cfg.Control.CreateKey(r.Context(), key)
 	if err != nil {
 		return CreatedKey{}, err
 	}
-	s.cfg.Log.Info("created a key", "name", k.Name)
-	return CreatedKey{Name: k.Name, Secret: secret, First: first}, nil
+	s.cfg.Log.Info("created a key", "name", key.Name)
+	return CreatedKey{Name: key.Name, Secret: secret, First: first}, nil
 }
 
 func (s *Server) revokeKey(r *http.Request) (RevokedKey, error) {

@@ -60,7 +60,7 @@ func compareFields(t *testing.T, schemas, schema gjson.Result, of reflect.Type) 
 		if property, ok := documented[name]; ok {
 			compareFields(t, schemas, property, field.Type)
 			delete(documented, name)
-		} else if name != "" {
+		} else if name != "" && name != "-" {
 			t.Errorf("%s.%s is not documented", of, name)
 		}
 	}

@@ -28,6 +28,17 @@ func createKeyCommand() *cobra.Command {
 		Example: "  sluice keys create shop --tier free --names-users --daily-budget 20",
 		Args:    oneKeyName,
 	}
+	key := addKeyFlags(cmd)
+	return usesAdminAPI(cmd, func(client *admin.Client, args []string) (admin.CreatedKey, error) {
+		key.Name = args[0]
+		return client.CreateKey(cmd.Context(), *key)
+	}, func(w io.Writer, created admin.CreatedKey) error {
+		return terminal.CreatedKey(w, cmd.ErrOrStderr(), created)
+	})
+}
+
+// addKeyFlags gives a command one flag for each setting of a key, and returns the key that they fill in.
+func addKeyFlags(cmd *cobra.Command) *admin.Key {
 	var key admin.Key
 	flags := cmd.Flags()
 	flags.StringVar(&key.Tier, "tier", "", "`tier` of its users (default standard)")
@@ -37,12 +48,7 @@ func createKeyCommand() *cobra.Command {
 	flags.IntVar(&key.MaxQueued, "max-queued", 0, "most jobs that it may have queued")
 	flags.Float64Var(&key.DailyBudget, "daily-budget", 0, "US `dollars` a day")
 	flags.StringSliceVar(&key.Models, "models", nil, "`names` that it may ask for (default all)")
-	return usesAdminAPI(cmd, func(client *admin.Client, args []string) (admin.CreatedKey, error) {
-		key.Name = args[0]
-		return client.CreateKey(cmd.Context(), key)
-	}, func(w io.Writer, created admin.CreatedKey) error {
-		return terminal.CreatedKey(w, cmd.ErrOrStderr(), created)
-	})
+	return &key
 }
 
 func listKeysCommand() *cobra.Command {

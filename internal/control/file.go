@@ -26,7 +26,7 @@ func (c *Control) WatchFile(ctx context.Context, path string, load func() (*poli
 		polls = ticker.C
 	}
 	// Nothing counts as handled at first: the file may have changed since the process read it.
-	var last, handled content
+	var last, handled fileContent
 	for {
 		select {
 		case <-ctx.Done():
@@ -35,26 +35,28 @@ func (c *Control) WatchFile(ctx context.Context, path string, load func() (*poli
 			c.log.Info("reading the policy again on a signal")
 			c.reload(load())
 		case <-polls:
-			now := readContent(path)
-			if now == last && now != handled {
-				if p, err := load(); readContent(path) == now {
+			current := readContent(path)
+			if current == last && current != handled {
+				p, err := load()
+				if readContent(path) == current { // or else it changed during the load
 					c.reload(p, err)
-					handled = now
+					handled = current
 				}
 			}
-			last = now
+			last = current
 		}
 	}
 }
 
-type content struct {
+// fileContent is what one poll found. Its zero value differs from that of any poll.
+type fileContent struct {
 	data             string
 	polled, readable bool
 }
 
-func readContent(path string) content {
+func readContent(path string) fileContent {
 	data, err := policy.ReadFile(path)
-	return content{data: string(data), polled: true, readable: err == nil}
+	return fileContent{data: string(data), polled: true, readable: err == nil}
 }
 
 func (c *Control) reload(p *policy.Policy, err error) {

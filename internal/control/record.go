@@ -12,26 +12,13 @@ import (
 
 const formatVersion = 1
 
-// record is all that operators have changed. It is stored as one value, replaced by compare-and-set,
-// so its limits are exact, nobody's text is part of a KV key, and nothing is left behind by a removal.
+// record is all that operators have changed. It is stored as one value and replaced by compare-and-set.
+// That makes its limits exact, keeps users' text out of KV keys, and lets a removal leave nothing behind.
 type record struct {
 	Version int             `json:"v"`
 	Keyed   bool            `json:"keyed,omitempty"` // a key was created at some time
 	Keys    []storedKey     `json:"keys,omitempty"`
 	Pauses  []work.Selector `json:"pauses,omitempty"`
-}
-
-type storedKey struct {
-	Name        string       `json:"name"`
-	Hash        string       `json:"hash"`
-	Created     time.Time    `json:"created"`
-	Tier        string       `json:"tier"`
-	NamesUsers  bool         `json:"names_users,omitempty"`
-	Burst       int          `json:"burst,omitempty"`
-	Rate        float64      `json:"rate,omitempty"`
-	MaxQueued   int          `json:"max_queued,omitempty"`
-	DailyBudget policy.Money `json:"daily_budget,omitempty"`
-	Models      []string     `json:"models,omitempty"`
 }
 
 func decodeRecord(data []byte) (record, error) {
@@ -66,16 +53,23 @@ func (r record) policyKeys() []*policy.Key {
 	return keys
 }
 
-func storeKey(k *policy.Key, now time.Time) storedKey {
-	return storedKey{
-		Name: k.Name, Hash: k.Hash, Created: now.UTC().Truncate(time.Second), Tier: k.Tier, NamesUsers: k.NamesUsers,
-		Burst: k.Burst, Rate: k.Rate, MaxQueued: k.MaxQueued, DailyBudget: k.DailyBudget, Models: k.Models,
-	}
+// storedKey is a created key as the record keeps it. Its money is stored exactly, in billionths of a dollar.
+type storedKey struct {
+	policy.Key
+
+	// SecretHash takes the place of Key.Hash, which JSON leaves out so that no API can show it.
+	SecretHash string    `json:"hash"`
+	Created    time.Time `json:"created"`
+}
+
+func newStoredKey(key policy.Key, now time.Time) storedKey {
+	stored := storedKey{Key: key, SecretHash: key.Hash, Created: now.UTC().Truncate(time.Second)}
+	stored.Hash = ""
+	return stored
 }
 
 func (k storedKey) policyKey() *policy.Key {
-	return &policy.Key{
-		Name: k.Name, Hash: k.Hash, Tier: k.Tier, NamesUsers: k.NamesUsers,
-		Burst: k.Burst, Rate: k.Rate, MaxQueued: k.MaxQueued, DailyBudget: k.DailyBudget, Models: k.Models,
-	}
+	key := k.Key
+	key.Hash = k.SecretHash
+	return &key
 }

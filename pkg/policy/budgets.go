@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -109,36 +108,4 @@ func (p *Policy) CheckBudgets(k *Key) error {
 		return fmt.Errorf("model %q %s", gaps[0].model.Name, gaps[0].reason)
 	}
 	return nil
-}
-
-// NewKey checks a key from outside the file as if it were in it, and returns it with its defaults filled in.
-func (p *Policy) NewKey(k Key) (*Key, error) {
-	k.Tier, k.Models = cmp.Or(k.Tier, DefaultTier), slices.Clone(k.Models)
-	if err := checkName(k.Name); err != nil {
-		return nil, err
-	}
-	switch {
-	case p.Tiers[k.Tier] == nil:
-		return nil, fmt.Errorf("%s is not a tier: %s", quote(k.Tier), didYouMean(k.Tier, slices.Sorted(maps.Keys(p.Tiers))))
-	case !validRate(k.Rate):
-		return nil, fmt.Errorf("rate is out of range: give %s to %s, or 0 for no limit", decimal(minRate), decimal(maxRate))
-	case k.Burst < 0 || k.Burst > maxCount || k.MaxQueued < 0 || k.MaxQueued > maxCount:
-		return nil, fmt.Errorf("burst or max_queued is out of range: give 0 to %d", maxCount)
-	case k.Burst > 0 && k.Rate == 0:
-		return nil, errors.New(burstWithoutRate)
-	case k.DailyBudget < 0 || k.DailyBudget > maxBudget:
-		return nil, errors.New("daily_budget is out of range: give 0 to 100 million dollars")
-	case len(k.Models) > maxModels:
-		return nil, fmt.Errorf("a key may list at most %d models: list none to allow all", maxModels)
-	}
-	for _, name := range k.Models {
-		if name != Wildcard && (checkName(name) != nil || p.Model(name) == nil) {
-			return nil, fmt.Errorf("%s is not a model: %s", quote(name), didYouMean(name, slices.Sorted(maps.Keys(p.Models))))
-		}
-	}
-	k.Burst = burstFor(k.Burst, k.Rate)
-	if err := p.CheckBudgets(&k); err != nil {
-		return nil, err
-	}
-	return &k, nil
 }

@@ -1,14 +1,80 @@
 package policy
 
-// Key is one caller of the API.
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+)
+
+// Key is one caller of the API, from the policy file or created at run time.
+//
+// It is the one definition of a key's settings. The store and the admin API both embed it,
+// so a JSON name here is a part of the stored format and of that API.
 type Key struct {
-	Name        string
-	Hash        string // HashKey of the secret; empty in a process that does not hold it
-	Tier        string
-	NamesUsers  bool
-	Burst       int
-	Rate        float64 // a second
-	MaxQueued   int
-	DailyBudget Money
-	Models      []string // empty allows all
+	Name        string   `json:"name"`
+	Hash        string   `json:"-"` // HashKey of the secret; empty in a process that does not hold it
+	Tier        string   `json:"tier,omitempty"`
+	NamesUsers  bool     `json:"names_users,omitempty"` // whether its X-User-Id and X-User-Tier headers are believed
+	Burst       int      `json:"burst,omitempty"`       // calls at once
+	Rate        float64  `json:"rate,omitempty"`        // calls a second
+	MaxQueued   int      `json:"max_queued,omitempty"`
+	DailyBudget Money    `json:"daily_budget,omitempty"`
+	Models      []string `json:"models,omitempty"` // empty allows all
+}
+
+// NewKey checks a key from outside the file as if it were in it, and returns it with its defaults filled in.
+func (p *Policy) NewKey(k Key) (*Key, error) {
+	k.Models = slices.Clone(k.Models)
+	if _, err := p.completeKey(&k); err != nil {
+		return nil, err
+	}
+	if err := p.CheckBudgets(&k); err != nil {
+		return nil, err
+	}
+	return &k, nil
+}
+
+// completeKey fills in a key's defaults, and returns the first setting that is wrong and why.
+// Every key passes through here, wherever it comes from, so this is the place for a setting's rule.
+func (p *Policy) completeKey(k *Key) (setting string, err error) {
+	k.Tier = cmp.Or(k.Tier, DefaultTier)
+	if err := checkName(k.Name); err != nil {
+		return "name", err
+	}
+	switch {
+	case p.Tiers[k.Tier] == nil:
+		return "tier", fmt.Errorf("%s is not a tier: %s", quote(k.Tier), didYouMean(k.Tier, slices.Sorted(maps.Keys(p.Tiers))))
+	case !validRate(k.Rate):
+		return "rate", fmt.Errorf("rate is out of range: give %s to %s, or 0 for no limit", decimal(minRate), decimal(maxRate))
+	case k.Burst < 0 || k.Burst > maxCount || k.MaxQueued < 0 || k.MaxQueued > maxCount:
+		return "burst", fmt.Errorf("burst or max_queued is out of range: give 0 to %d", maxCount)
+	case k.Burst > 0 && k.Rate == 0:
+		return "burst", errors.New(burstWithoutRate)
+	case k.DailyBudget < 0 || k.DailyBudget > maxBudget:
+		return "daily_budget", errors.New("daily_budget is out of range: give 0 to 100 million dollars")
+	case len(k.Models) > maxModels:
+		return "models", fmt.Errorf("a key may list at most %d models: list none to allow all", maxModels)
+	}
+	for _, name := range k.Models {
+		if name != Wildcard && (checkName(name) != nil || p.Model(name) == nil) {
+			return "models", fmt.Errorf("%s is not a model: %s", quote(name), didYouMean(name, slices.Sorted(maps.Keys(p.Models))))
+		}
+	}
+	k.Burst = burstFor(k.Burst, k.Rate)
+	return "", nil
+}
+
+// digestForm returns the key as a policy's digest takes it: without its hash, and under its fields' Go names.
+// Processes of different releases compare digests during an upgrade, so the JSON tags must not enter into it.
+func (k *Key) digestForm() any {
+	public := *k
+	public.Hash = ""
+	untagged := reflect.VisibleFields(reflect.TypeFor[Key]())
+	for i := range untagged {
+		untagged[i].Tag = ""
+	}
+	return reflect.ValueOf(public).Convert(reflect.StructOf(untagged)).Interface()
 }

@@ -144,9 +144,9 @@ func (p *Policy) digest() string {
 		Policy
 		Providers map[string]Provider
 		Models    map[string]publicModel
-		Keys      map[string]Key
+		Keys      map[string]any
 		Timezone  string
-	}{*p, map[string]Provider{}, map[string]publicModel{}, map[string]Key{}, p.Budget.Timezone.String()}
+	}{*p, map[string]Provider{}, map[string]publicModel{}, map[string]any{}, p.Budget.Timezone.String()}
 	public.Alerts.Webhook = ""
 	for name, provider := range p.Providers {
 		bare := *provider
@@ -157,9 +157,7 @@ func (p *Policy) digest() string {
 		public.Models[name] = publicModel{*model, model.Provider.Name}
 	}
 	for name, key := range p.Keys {
-		bare := *key
-		bare.Hash = ""
-		public.Keys[name] = bare
+		public.Keys[name] = key.digestForm()
 	}
 	data, _ := json.Marshal(public) // plain data, whose numbers are all finite
 	sum := sha256.Sum256(data)

@@ -5,6 +5,7 @@ import (
 	"math"
 )
 
+// readTier adds a tier, or changes the given fields of a built-in one.
 func (r *reader) readTier(name string, v value) {
 	t := cmp.Or(r.policy.Tiers[name], &Tier{Name: name, Weight: 1})
 	r.policy.Tiers[name] = t
@@ -29,6 +30,7 @@ func (f fields) bucket(burst *int, rate *float64) {
 
 const burstWithoutRate = "a burst without a rate would never refill: add rate, in calls a second"
 
+// burstFor returns the burst in force: by default, one second of the rate.
 func burstFor(burst int, rate float64) int {
 	if rate == 0 {
 		return 0
@@ -56,6 +58,7 @@ func (r *reader) readKeys(v value) {
 	}
 }
 
+// readKey turns the text of each setting into its value, and then applies the rules that all keys share.
 func (r *reader) readKey(f fields) *Key {
 	k := &Key{Tier: DefaultTier}
 	f.require("name", "add the name under which this caller's usage is shown")
@@ -83,6 +86,12 @@ func (r *reader) readKey(f fields) *Key {
 			k.Models = append(k.Models, Wildcard)
 		} else {
 			k.Models = append(k.Models, r.modelName(item))
+		}
+	}
+	// After a mistake the key or the policy is incomplete, and its rules would only report that mistake again.
+	if len(r.mistakes) == 0 {
+		if setting, err := r.policy.completeKey(k); err != nil {
+			f[setting].fail("%v", err)
 		}
 	}
 	return k

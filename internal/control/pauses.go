@@ -1,0 +1,72 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/internal/work"
+)
+
+const (
+	maxPauses       = 1000
+	maxSelectorSize = 4096
+)
+
+// Pause holds back the jobs of a model, a key or a user. Pausing twice is not an error.
+func (c *Control) Pause(ctx context.Context, selector work.Selector) error {
+	if err := checkSelector(selector); err != nil {
+		return err
+	}
+	return c.change(ctx, func(r *record, _ bool) error {
+		if slices.Contains(r.Pauses, selector) {
+			return nil
+		}
+		if len(r.Pauses) >= maxPauses {
+			return invalidf("there are already %d pauses: resume some, or pause a whole key", maxPauses)
+		}
+		r.Pauses = append(r.Pauses, selector)
+		return c.State().checkExists(selector)
+	})
+}
+
+// Resume ends a pause.
+func (c *Control) Resume(ctx context.Context, selector work.Selector) error {
+	if err := checkSelector(selector); err != nil {
+		return err
+	}
+	return c.change(ctx, func(r *record, retried bool) error {
+		if i := slices.Index(r.Pauses, selector); i >= 0 {
+			r.Pauses = slices.Delete(r.Pauses, i, i+1)
+		} else if !retried {
+			return invalidf("that is not paused: `sluice status` shows what is")
+		}
+		return nil
+	})
+}
+
+// checkSelector checks the form of a selector, whether or not what it names exists.
+func checkSelector(selector work.Selector) error {
+	switch {
+	case (selector.Model == "") == (selector.Key == "" && selector.User == ""):
+		return invalidf("name either a model, or a key, or a user with its key")
+	case len(selector.Model)+len(selector.Key)+len(selector.User) > maxSelectorSize:
+		return invalidf("the name is longer than %d bytes: copy it from `sluice status`", maxSelectorSize)
+	case !utf8.ValidString(selector.Model) || !utf8.ValidString(selector.Key) || !utf8.ValidString(selector.User):
+		return invalidf("the name is not UTF-8 text: copy it from `sluice status`")
+	}
+	return nil
+}
+
+// checkExists keeps a mistyped name from passing for a pause that works.
+func (s *State) checkExists(selector work.Selector) error {
+	switch {
+	case selector.Model != "" && s.Policy.Model(selector.Model) == nil:
+		return invalidf("there is no model named %q: `sluice status` shows them", selector.Model)
+	case selector.Key != "" && s.Policy.Keys[selector.Key] == nil:
+		return invalidf("there is no key named %q: `sluice keys list` shows them", selector.Key)
+	case selector.User != "" && selector.Key == "" && !s.Keyless:
+		return invalidf("each key has its own users: name the key of user %q too", selector.User)
+	}
+	return nil
+}
