@@ -2,10 +2,12 @@ FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
+COPY admin admin
 COPY cmd cmd
 COPY dispatcher dispatcher
 COPY ingress ingress
 COPY internal internal
+COPY node node
 COPY pkg pkg
 COPY worker worker
 ARG TARGETOS TARGETARCH
