@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -26,8 +28,8 @@ import (
 	"github.com/sluice/sluice/test/proc"
 )
 
-// Once a release has written a store, leave its archive alone and write another beside it.
-var writeStore = flag.String("write-store", "", "write a store to testdata/`NAME`.zip, for this and later versions to open")
+// An archive is written once, by the first version with its format. make test-release fails if a released one changes.
+var writeStore = flag.Bool("write-store", false, "archive a store in this version's format, unless testdata has one, for later versions to open")
 
 // manifest is what a store's writer was told by Sluice. It is kept in the archive.
 type manifest struct {
@@ -111,10 +113,27 @@ func writeArchive(t *testing.T, file string) {
 	must(t, errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close(), out.Close()))
 }
 
+// currentFormat returns the highest format among the streams of a new store.
+func currentFormat(t *testing.T) (format int) {
+	s := openStore(t, t.TempDir())
+	defer s.Stop()
+	streams := proc.JetStream(t, s.NATSURL).ListStreams(t.Context())
+	for stream := range streams.Info() {
+		found, _ := strconv.Atoi(stream.Config.Metadata["sluice_format"]) // a bucket has none
+		format = max(format, found)
+	}
+	must(t, streams.Err())
+	return format
+}
+
 func TestStoresOfEarlierVersionsOpen(t *testing.T) {
 	t.Parallel()
-	if *writeStore != "" {
-		writeArchive(t, filepath.Join("testdata", *writeStore+".zip"))
+	own := fmt.Sprintf("testdata/format%d.zip", currentFormat(t))
+	if _, err := os.Stat(own); err != nil {
+		if !*writeStore {
+			t.Fatalf("this version's format has no archive, which -write-store would add: %v", err)
+		}
+		writeArchive(t, own)
 	}
 	files, err := filepath.Glob("testdata/*.zip")
 	if len(files) == 0 {
@@ -153,6 +172,9 @@ func checkArchive(t *testing.T, file string) {
 	proc.Await(t, "a dispatcher", func() bool { return ann.Get(ctx, "/v1/quota").Status != http.StatusServiceUnavailable })
 	if quota := ann.Get(ctx, "/v1/quota"); quota.Field("key") != "created" || quota.Field("tier") != "vip" {
 		t.Errorf("the created key's quota is %v", quota)
+	}
+	if quota := ann.Get(ctx, "/v1/quota"); quota.Field(`budgets.#(scope=="key").limit_usd`) != "50" {
+		t.Errorf("the created key has lost its budget of $50: %v", quota)
 	}
 	if job := ann.Result(t, m.Finished); job.Status != client.Succeeded || job.CostUSD != 1 || !strings.Contains(string(job.Result.Body), "word10") {
 		t.Errorf("the finished job is %s, for $%v: %s", job.Status, job.CostUSD, job.Result.Body)
