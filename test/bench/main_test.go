@@ -27,7 +27,7 @@ func scaled[T int | time.Duration](full T) T { return max(1, T(float64(full)**sc
 // reach polls a count until it comes to its goal or has long stood still, and returns it.
 func reach(count func() int, goal int) int {
 	last, moved := count(), time.Now()
-	for last < goal && time.Since(moved) < proc.Patience {
+	for last < goal && time.Since(moved) < proc.WaitTimeout {
 		time.Sleep(50 * time.Millisecond)
 		if now := count(); now != last {
 			last, moved = now, time.Now()

@@ -32,7 +32,8 @@ func (s *system) calls() []*call {
 		if err := json.Unmarshal(line, &entry); err != nil {
 			s.t.Fatal(err)
 		}
-		if s.logRead += len(line); entry.Event == "call" {
+		s.logRead += len(line)
+		if entry.Event == "call" {
 			c := &call{message: entry.Message, began: time.Unix(0, entry.Time)}
 			s.logged, s.byNumber[entry.Number] = append(s.logged, c), c
 		} else {
@@ -45,12 +46,12 @@ func (s *system) calls() []*call {
 
 // spend returns each key's dollars, once no hold is left open.
 func (s *system) spend() map[string]float64 {
-	door := s.roles["ingress"][0]
-	caller := door.Caller().With("Authorization", "Bearer open-secret")
+	ingress := s.roles["ingress"][0]
+	caller := ingress.Caller().With("Authorization", "Bearer open-secret")
 	proc.Await(s.t, "every hold to be settled", func() bool {
 		return caller.Get(s.t.Context(), "/v1/quota").Field(`budgets.#(scope=="system").held_usd`) == "0"
 	})
-	operator, err := admin.NewClient(door.AdminURL, "")
+	operator, err := admin.NewClient(ingress.AdminURL, "")
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -166,7 +167,8 @@ func (a audit) budgetHeld(recorded map[string]float64) {
 		}
 	}
 	for _, key := range keys {
-		if a.t.Logf("key %s: the provider billed $%v, and Sluice recorded $%v", key, billed[key], recorded[key]); recorded[key] < billed[key] {
+		a.t.Logf("key %s: the provider billed $%v, and Sluice recorded $%v", key, billed[key], recorded[key])
+		if recorded[key] < billed[key] {
 			a.t.Errorf("key %s was billed more than Sluice recorded", key)
 		}
 		// What Sluice cannot know it charges in full: at most the holds that are open at each fault.

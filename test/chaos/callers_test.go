@@ -17,18 +17,18 @@ import (
 // A job is a caller's record of a 202.
 type job struct {
 	id, key, message string
-	// first is the result as a caller first saw it, among the faults.
+	// first is the result as a caller first saw it, while faults were still being injected.
 	first *client.Job
 }
 
 // callers submit jobs through whichever ingress answers, and follow the lists of finished jobs.
 type callers struct {
-	t       *testing.T
-	doors   []*proc.Sluice
-	jobs    []job
-	given   int
-	turn    atomic.Int64
-	sending sync.WaitGroup
+	t         *testing.T
+	ingresses []*proc.Sluice
+	jobs      []job
+	given     int
+	turn      atomic.Int64
+	sending   sync.WaitGroup
 
 	cursors map[string]string // by key
 	seen    map[string]client.Job
@@ -36,17 +36,17 @@ type callers struct {
 
 var keys = []string{"open", "capped"}
 
-func newCallers(t *testing.T, doors []*proc.Sluice, jobs int) *callers {
-	c := &callers{t: t, doors: doors, jobs: make([]job, jobs), cursors: map[string]string{}, seen: map[string]client.Job{}}
+func newCallers(t *testing.T, ingresses []*proc.Sluice, jobs int) *callers {
+	c := &callers{t: t, ingresses: ingresses, jobs: make([]job, jobs), cursors: map[string]string{}, seen: map[string]client.Job{}}
 	t.Cleanup(c.sending.Wait)
 	return c
 }
 
-// insist repeats a request, at each door in turn, for as long as it gets no answer or a 503.
-func (c *callers) insist(key string, send func(context.Context, proc.Caller) proc.Reply) (reply proc.Reply) {
-	for deadline := time.Now().Add(proc.Patience); time.Now().Before(deadline) && c.t.Context().Err() == nil; {
+// retry repeats a request, at each ingress in turn, for as long as it gets no answer or a 503.
+func (c *callers) retry(key string, send func(context.Context, proc.Caller) proc.Reply) (reply proc.Reply) {
+	for deadline := time.Now().Add(proc.WaitTimeout); time.Now().Before(deadline) && c.t.Context().Err() == nil; {
 		ctx, cancel := context.WithTimeout(c.t.Context(), 15*time.Second)
-		reply = send(ctx, c.doors[c.turn.Add(1)%2].Caller().With("Authorization", "Bearer "+key+"-secret"))
+		reply = send(ctx, c.ingresses[c.turn.Add(1)%2].Caller().With("Authorization", "Bearer "+key+"-secret"))
 		cancel()
 		if reply.Err == nil && reply.Status != http.StatusServiceUnavailable {
 			break
@@ -76,8 +76,8 @@ func (c *callers) submit(n int) {
 	if n%cappedEvery == 0 {
 		j.key = "capped"
 	}
-	reply := c.insist(j.key, func(ctx context.Context, door proc.Caller) proc.Reply {
-		return door.Async().With("Idempotency-Key", j.message).Post(ctx, proc.Chat("m", j.message))
+	reply := c.retry(j.key, func(ctx context.Context, ingress proc.Caller) proc.Reply {
+		return ingress.Async().With("Idempotency-Key", j.message).Post(ctx, proc.Chat("m", j.message))
 	})
 	if reply.Status != http.StatusAccepted {
 		c.t.Errorf("%s: %v", j.message, reply)
@@ -88,7 +88,8 @@ func (c *callers) submit(n int) {
 
 // wait returns when all that was being sent has been accepted.
 func (c *callers) wait() {
-	if c.sending.Wait(); c.t.Failed() {
+	c.sending.Wait()
+	if c.t.Failed() {
 		c.t.FailNow()
 	}
 	c.follow()
@@ -110,7 +111,9 @@ func (c *callers) follow() {
 
 func (c *callers) list(key, cursor string) (jobs []client.Job, next string) {
 	for page := (client.Page{HasMore: true}); page.HasMore; cursor = page.Next {
-		reply := c.insist(key, func(ctx context.Context, door proc.Caller) proc.Reply { return door.Get(ctx, "/v1/jobs?after="+cursor) })
+		reply := c.retry(key, func(ctx context.Context, ingress proc.Caller) proc.Reply {
+			return ingress.Get(ctx, "/v1/jobs?after="+cursor)
+		})
 		if page = (client.Page{}); reply.Status != http.StatusOK || json.Unmarshal(reply.Body, &page) != nil {
 			c.t.Fatalf("list: %v", reply)
 		}
@@ -128,7 +131,9 @@ func (c *callers) awaitResults() {
 	}
 	for _, j := range c.jobs {
 		if _, done := c.seen[j.id]; !done {
-			reply := c.insist(j.key, func(ctx context.Context, door proc.Caller) proc.Reply { return door.Delete(ctx, "/v1/jobs/"+j.id) })
+			reply := c.retry(j.key, func(ctx context.Context, ingress proc.Caller) proc.Reply {
+				return ingress.Delete(ctx, "/v1/jobs/"+j.id)
+			})
 			if reply.Status != http.StatusOK {
 				c.t.Fatalf("cancel %s: %v", j.message, reply)
 			}

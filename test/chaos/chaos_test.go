@@ -27,7 +27,8 @@ type plan struct {
 func newPlan(t *testing.T) plan {
 	chosen := *seed
 	if chosen == 0 {
-		if chosen = 1; *long {
+		chosen = 1
+		if *long {
 			chosen += rand.Uint64N(1_000_000)
 		}
 	}
@@ -45,10 +46,10 @@ providers: {sim: {url: "${PROVIDER}"}}
 models:
   m: {provider: sim, rpm: %d, concurrency: %d, max_output: 10, price: {input: 0, output: 100000}}
 budget: {daily: 1000000, timezone: %s}
-tiers: {roomy: {burst: 100000, rate: 10000}}
+tiers: {ample: {burst: 100000, rate: 10000}}
 keys:
-  - {name: open, key: open-secret, tier: roomy}
-  - {name: capped, key: capped-secret, tier: roomy, daily_budget: %d}
+  - {name: open, key: open-secret, tier: ample}
+  - {name: capped, key: capped-secret, tier: ample, daily_budget: %d}
 `
 
 const concurrency = 40
@@ -102,7 +103,7 @@ func TestChaos(t *testing.T) {
 		before := len(s.calls())
 		callers.submitUpTo(p.jobs * (i + 1) / len(p.faults))
 		proc.Await(t, "calls to flow", func() bool { return len(s.calls()) >= before+f.afterCalls })
-		outages = append(outages, s.inflict(f))
+		outages = append(outages, s.inject(f))
 		callers.wait()
 	}
 	callers.awaitResults()

@@ -29,7 +29,7 @@ const (
 type fault struct {
 	action     action
 	target     string
-	pick       int // which of several
+	pick       int // chooses among the processes that have the role
 	afterCalls int
 	lasts      time.Duration
 }
@@ -69,7 +69,7 @@ type outage struct {
 
 func (f fault) String() string { return fmt.Sprintf("%s %s for %s", f.action, f.target, f.lasts) }
 
-func (s *system) inflict(f fault) outage {
+func (s *system) inject(f fault) outage {
 	victim := s.find(f)
 	o := outage{fault: f, from: time.Now()}
 	s.t.Logf("%s %v (%s)", o.from.Format("15:04:05.000"), f, victim.Name)

@@ -62,7 +62,7 @@ func TestNobodyGetsInWithoutAPassword(t *testing.T) {
 	t.Parallel()
 	n, _ := startEmbedded(t, singleConf)
 	for _, try := range [][2]string{{}, {"sluice", ""}, {"sluice", password("shop")}} {
-		nc, err := nats.Connect(n.NATSURL, nats.UserInfo(try[0], try[1]), nats.Timeout(proc.Patience))
+		nc, err := nats.Connect(n.NATSURL, nats.UserInfo(try[0], try[1]), nats.Timeout(proc.WaitTimeout))
 		if !errors.Is(err, nats.ErrAuthorization) {
 			nc.Close()
 			t.Errorf("login %q: got %v, want a refusal", try, err)
@@ -136,7 +136,8 @@ func TestAReplySubjectReachesNeitherTheStoreNorAnotherCaller(t *testing.T) {
 		if msg.Header.Get("Sluice-Status") == "" && !strings.Contains(string(msg.Data), "ping_response") {
 			continue
 		}
-		if answered++; !strings.HasPrefix(msg.Subject, "_R_.") {
+		answered++
+		if !strings.HasPrefix(msg.Subject, "_R_.") {
 			t.Fatalf("an answer went to %s in Sluice's account", msg.Subject)
 		}
 	}

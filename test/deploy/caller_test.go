@@ -26,7 +26,7 @@ const (
 var answer = simulator.New(simulator.Config{}).Text()
 
 func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), proc.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), proc.WaitTimeout)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -45,7 +45,7 @@ func password(user string) string { return "demo-" + user }
 func login(t *testing.T, url, user string, options ...nats.Option) *nats.Conn {
 	t.Helper()
 	return nodetest.Dial(t, url, append(options,
-		nats.UserInfo(user, password(user)), nats.CustomInboxPrefix("_INBOX_"+user), nats.Timeout(proc.Patience))...)
+		nats.UserInfo(user, password(user)), nats.CustomInboxPrefix("_INBOX_"+user), nats.Timeout(proc.WaitTimeout))...)
 }
 
 // fetch returns the body of an answer that must be a success.

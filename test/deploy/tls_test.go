@@ -81,7 +81,7 @@ func startOutside(t *testing.T, config string) string {
 		s.Shutdown()
 		s.WaitForShutdown()
 	})
-	if !s.ReadyForConnections(proc.Patience) {
+	if !s.ReadyForConnections(proc.WaitTimeout) {
 		t.Fatal("NATS did not start")
 	}
 	return s.Addr().String()

@@ -80,7 +80,7 @@ func TestFullDiskGives503AndResumes(t *testing.T) {
 	r.wantNoRepeats()
 	r.wantCalls("refused", 0)
 	awaitSpent(t, sluice, 31)
-	sluice.Restart() // so that the disk is what remembers
+	sluice.Restart() // so that what follows is read from the disk, not from memory
 	wantSuccess(t, caller, finished, running, queued)
 	if reply := <-callLater(t, caller, "one too many"); reply.Status != http.StatusTooManyRequests {
 		t.Errorf("got %v, want 429: the outage must not refill a bucket", reply)
@@ -103,7 +103,8 @@ func TestNearlyFullDiskRefusesJobsAndStoresResults(t *testing.T) {
 			accepted = append(accepted, reply.Field("id"))
 			return false
 		}
-		if wantUnavailable(t, reply); !strings.Contains(reply.Field("error.message"), "disk") {
+		wantUnavailable(t, reply)
+		if !strings.Contains(reply.Field("error.message"), "disk") {
 			t.Errorf("%v does not name the disk", reply)
 		}
 		return true

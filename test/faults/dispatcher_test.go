@@ -13,12 +13,12 @@ import (
 const nowActive = "is now the active one"
 
 // A dispatcherFault strikes the active dispatcher, and returns what brings it back.
-type dispatcherFault func(*proc.Sluice, *proc.Link) (mend func())
+type dispatcherFault func(*proc.Sluice, *proc.Link) (undo func())
 
 var dispatcherFaults = map[string]dispatcherFault{
 	"killed":  func(d *proc.Sluice, _ *proc.Link) func() { d.Kill(); return d.Restart },
 	"frozen":  func(d *proc.Sluice, _ *proc.Link) func() { d.Freeze(); return d.Thaw },
-	"cut off": func(_ *proc.Sluice, link *proc.Link) func() { link.Cut(); return link.Mend },
+	"cut off": func(_ *proc.Sluice, link *proc.Link) func() { link.Cut(); return link.Restore },
 }
 
 // startPair starts an active process, on a link that can be cut, and a standby.
@@ -34,7 +34,7 @@ func (r *rig) startPair(roles string) (active, standby *proc.Sluice, link *proc.
 func TestStandbyTakesOver(t *testing.T) {
 	t.Parallel()
 	const held, queued, affordable, rpm = 3, 90, 70, 1200
-	for name, strike := range dispatcherFaults {
+	for name, inject := range dispatcherFaults {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, "rpm: 1200", budget(affordable))
@@ -46,18 +46,18 @@ func TestStandbyTakesOver(t *testing.T) {
 			submit(t, caller, "early", 10)
 			r.awaitCalls("early", 3)
 
-			mend := strike(active, link)
+			undo := inject(active, link)
 			submit(t, caller, "late", queued-10)
 			standby.AwaitLog(nowActive)
 			r.awaitCalls("late", 1)
-			mend() // the old one comes back to a long queue, and must leave it alone
+			undo() // the old one comes back to a long queue, and must leave it alone
 
 			// A hold that the old one stored and never granted counts in full, which leaves less for calls.
 			proc.Await(t, "the budget to run out", func() bool { return spent(t, front) >= affordable-held })
 			r.release()
 			wantSuccess(t, caller, running)
 			proc.Await(t, "one active dispatcher", func() bool { return active.Active(t.Context()) != standby.Active(t.Context()) })
-			standby.Term() // and the old one, back in charge, finds no more money
+			standby.Term() // the old dispatcher is active again, and must find the budget spent
 			proc.Await(t, "the old dispatcher to lead again", func() bool { return active.Active(t.Context()) })
 			if reply := caller.Post(t.Context(), proc.Chat("m", "over budget")); reply.Field("error.code") != "budget_exceeded" {
 				t.Errorf("got %v, want budget_exceeded", reply)
@@ -113,7 +113,7 @@ func (r *rig) wantNoRepeats() {
 // BenchmarkTakeover measures the time from a fault to the first call that the standby grants.
 func BenchmarkTakeover(b *testing.B) {
 	for _, roles := range []string{"dispatcher", everyRole} {
-		for name, strike := range dispatcherFaults {
+		for name, inject := range dispatcherFaults {
 			b.Run(roles+"/"+name, func(b *testing.B) {
 				var worst time.Duration
 				for b.Loop() {
@@ -122,7 +122,7 @@ func BenchmarkTakeover(b *testing.B) {
 					caller := r.serve("ingress,worker").Caller()
 					wantSuccess(b, caller, submit(b, caller, "before", 1))
 					struck := time.Now()
-					strike(active, link)
+					inject(active, link)
 					wantSuccess(b, caller, submit(b, caller, "after", 1))
 					worst = max(worst, r.arrivals("after")[0].Sub(struck))
 				}

@@ -50,14 +50,14 @@ func TestRollingRestartFailsNoCall(t *testing.T) {
 // load keeps plain and streamed calls going through two ingresses, as a load balancer would.
 type load struct {
 	t              *testing.T
-	doors          [2]proc.Caller
+	ingresses      [2]proc.Caller
 	sent, answered atomic.Int64
 	stopped        atomic.Bool
 	callers        sync.WaitGroup
 }
 
-func startLoad(t *testing.T, doors ...proc.Caller) *load {
-	l := &load{t: t, doors: [2]proc.Caller(doors)}
+func startLoad(t *testing.T, ingresses ...proc.Caller) *load {
+	l := &load{t: t, ingresses: [2]proc.Caller(ingresses)}
 	for range 8 {
 		l.callers.Go(func() {
 			for !l.stopped.Load() {
@@ -73,12 +73,12 @@ func startLoad(t *testing.T, doors ...proc.Caller) *load {
 }
 
 func (l *load) call(n int64) error {
-	door, stream := n%2, n%4 < 2
+	ingress, stream := n%2, n%4 < 2
 	body := fmt.Sprintf(`{"model":"m","stream":%t,"messages":[{"role":"user","content":"call %d"}]}`, stream, n)
-	reply := l.doors[door].Post(l.t.Context(), body)
+	reply := l.ingresses[ingress].Post(l.t.Context(), body)
 	if reply.Status == 0 {
-		// The door was shut. If it had taken the call and dropped it, the provider would see a repeat.
-		reply = l.doors[1-door].Post(l.t.Context(), body)
+		// The ingress had stopped listening. If it had taken the call and dropped it, the provider would see a repeat.
+		reply = l.ingresses[1-ingress].Post(l.t.Context(), body)
 	}
 	text := string(reply.Body)
 	if reply.Err != nil || reply.Status != http.StatusOK || strings.Count(text, "word10") != 1 || stream && !strings.Contains(text, "[DONE]") {

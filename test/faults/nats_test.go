@@ -14,7 +14,7 @@ const sixCalls = "tiers: {open: {burst: 6, rate: 0.0001}}\n"
 
 func TestNATSGoneGives503AndResumes(t *testing.T) {
 	t.Parallel()
-	for name, strike := range map[string]func(*proc.NATS) (mend func()){
+	for name, inject := range map[string]func(*proc.NATS) (undo func()){
 		"killed": func(server *proc.NATS) func() { server.Kill(); return server.Restart },
 		"frozen": func(server *proc.NATS) func() { server.Freeze(); return server.Thaw },
 	} {
@@ -28,7 +28,7 @@ func TestNATSGoneGives503AndResumes(t *testing.T) {
 			r.awaitCalls("held", 2)
 			queued := submit(t, caller, "queued", 3)
 
-			mend := strike(server)
+			undo := inject(server)
 			sluice.AwaitLog("lost NATS")
 			r.release() // the worker keeps these answers until it can store them
 			wantUnavailable(t, <-callLater(t, caller, "refused"))
@@ -38,7 +38,7 @@ func TestNATSGoneGives503AndResumes(t *testing.T) {
 				t.Errorf("/readyz is %v, want 503", ready)
 			}
 			r.wantCalls("queued", 0)
-			mend()
+			undo()
 
 			wantSuccess(t, caller, running, queued)
 			wantAnswer(t, <-callLater(t, caller, "sixth"))

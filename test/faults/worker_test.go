@@ -47,7 +47,7 @@ func TestFrozenWorkersLateResultOverwritesNothing(t *testing.T) {
 	r.release() // both calls are answered, each under an id of its own
 	recorded := caller.Result(t, id)
 	sleeper.Thaw()
-	sleeper.Term() // it does all that it can with its answer before it exits
+	sleeper.Term() // draining makes it try to store its late answer
 
 	if now := caller.Result(t, id); recorded.Status != client.Succeeded || !bytes.Equal(now.Result.Body, recorded.Result.Body) {
 		t.Errorf("the result was %s and is now %s", recorded.Result.Body, now.Result.Body)
@@ -79,7 +79,8 @@ func TestStreamThatLosesItsWorkerEndsInAnError(t *testing.T) {
 			defer response.Body.Close()
 			stream := bufio.NewReader(response.Body)
 			for line := ""; !strings.Contains(line, "word4"); {
-				if line, err = stream.ReadString('\n'); err != nil {
+				line, err = stream.ReadString('\n')
+				if err != nil {
 					t.Fatal(err)
 				}
 			}

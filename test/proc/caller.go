@@ -18,7 +18,7 @@ import (
 const ChatPath = "/v1/chat/completions"
 
 // A kept connection can be closed under a request as its server stops, which would be the test's failure and not Sluice's.
-var web = &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+var web = &http.Client{Timeout: WaitTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
 
 // Caller is a user of one ingress's HTTP API.
 type Caller struct {

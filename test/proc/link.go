@@ -56,7 +56,7 @@ func pipe(to, from net.Conn) {
 	to.Close()
 }
 
-// Cut closes every connection, and refuses new ones until Mend.
+// Cut closes every connection, and refuses new ones until Restore.
 func (l *Link) Cut() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -66,8 +66,8 @@ func (l *Link) Cut() {
 	l.cut, l.open = true, nil
 }
 
-// Mend lets connections through again.
-func (l *Link) Mend() {
+// Restore lets connections through again.
+func (l *Link) Restore() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.cut = false

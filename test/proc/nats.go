@@ -113,7 +113,7 @@ func (c Cluster) Leader(t testing.TB, stream string) (leader *NATS) {
 // JetStream connects to servers, to look at what they store, until the test ends.
 func JetStream(t testing.TB, url string) jetstream.JetStream {
 	t.Helper()
-	nc, err := nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond), nats.Timeout(Patience))
+	nc, err := nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond), nats.Timeout(WaitTimeout))
 	if err != nil {
 		t.Fatal(err)
 	}

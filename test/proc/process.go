@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// Patience bounds every wait. It is long so that an overloaded machine fails no test.
-const Patience = 90 * time.Second
+// WaitTimeout bounds every wait. It is long so that an overloaded machine fails no test.
+const WaitTimeout = 90 * time.Second
 
 // Env holds environment variables. A process inherits none that start with SLUICE_.
 type Env map[string]string
@@ -153,7 +153,7 @@ func (p *Process) Wait() int {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(Patience):
+	case <-time.After(WaitTimeout):
 		p.t.Fatalf("%s did not exit", p.Name)
 	}
 	return p.cmd.ProcessState.ExitCode()
@@ -186,10 +186,10 @@ func (p *Process) AwaitLog(pattern string) (match []string) {
 	return match
 }
 
-// Await polls until done reports true, and fails the test after Patience.
+// Await polls until done reports true, and fails the test after WaitTimeout.
 func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(WaitTimeout)
 	for pause := 2 * time.Millisecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)

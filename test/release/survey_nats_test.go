@@ -37,7 +37,7 @@ func (s *survey) subjects() {
 	ask("quota", "ann", "", "")
 	s.hangUp(conn)
 
-	service, err := conn.Request("$SRV.INFO.sluice", nil, proc.Patience)
+	service, err := conn.Request("$SRV.INFO.sluice", nil, proc.WaitTimeout)
 	must(s.t, err)
 	for _, endpoint := range gjson.GetBytes(service.Data, "endpoints").Array() {
 		subject := endpoint.Get("subject").Str
@@ -61,7 +61,7 @@ func (s *survey) askNATS(conn *nats.Conn, subject, user, body, note string) {
 	replies := s.send(conn, subject, user, body)
 	subject = strings.TrimSpace(subject + " " + note)
 	for more := true; more; {
-		reply, err := replies.NextMsg(proc.Patience)
+		reply, err := replies.NextMsg(proc.WaitTimeout)
 		if err != nil {
 			s.t.Fatalf("%s: %v", subject, err)
 		}

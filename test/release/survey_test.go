@@ -48,7 +48,7 @@ func TestRoutesSubjectsHeadersFieldsAndMetricsAreKept(t *testing.T) {
 
 	now := runSurvey(t, current(t), natsCaller)
 	// Reports trail the calls that they describe, so they are read until they have caught up.
-	deadline := time.Now().Add(proc.Patience)
+	deadline := time.Now().Add(proc.WaitTimeout)
 	for len(old.missingFrom(now.facts)) > 0 && time.Now().Before(deadline) {
 		now.reports()
 		time.Sleep(200 * time.Millisecond)
