@@ -43,7 +43,7 @@ paths:
       summary: The whole system now
       responses:
         "200":
-          description: The picture.
+          description: The state of the whole system.
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/history:

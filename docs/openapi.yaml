@@ -150,7 +150,7 @@ paths:
       summary: What is left of the caller's buckets and budgets
       responses:
         "200":
-          description: The quota. Asking takes no token.
+          description: The quota. Asking does not count against the rate limit.
           content: {application/json: {schema: {$ref: "#/components/schemas/Quota"}}}
         default: {$ref: "#/components/responses/Error"}
 
@@ -303,7 +303,7 @@ components:
       properties:
         scope: {enum: [user, key]}
         burst: {type: integer}
-        rate: {type: number, description: Tokens a second.}
+        rate: {type: number, description: The calls a second that refill the bucket.}
         remaining: {type: integer}
         next_token_seconds: {type: number}
     Budget:
