@@ -2,148 +2,166 @@ package ingress
 
 import (
 	"context"
-	"time"
 
-	"github.com/sluice/sluice/ingress/internal/bounds"
-	"github.com/sluice/sluice/ingress/internal/mailbox"
+	"github.com/sluice/sluice/ingress/internal/capacity"
+	"github.com/sluice/sluice/ingress/internal/replies"
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
 )
 
-const (
-	// storePatience outlasts the election of a stream's leader, and reconnectPatience a move to another node.
-	storePatience     = 12 * time.Second
-	reconnectPatience = 2 * time.Second
-	// recordBytes is about what a record takes up besides its body.
-	recordBytes = 512
-)
+// recordBytes is about what a job's record takes up in the store, besides its body.
+const recordBytes = 512
 
-// admission is a stored job, and what this process holds for it.
-type admission struct {
-	job  *store.Record
-	seat *bounds.Seat // nil if the job is an earlier request's
-	box  *mailbox.Box // nil unless the job's replies come to this request
+// Admission is what Admit decided.
+type Admission struct {
+	// Job is the stored job. It is nil if the request was refused.
+	Job *store.Record
+	// Replayed says that Job was made by an earlier request with the same idempotency key.
+	Replayed bool
+	// RateLimit is the bucket that refused the request, or else its emptiest. It is nil if no bucket had a say.
+	RateLimit *RateLimit
+
+	identity identity
+	// These two are set only if the job's reply comes to this request. Release gives them up.
+	buffer      *replies.Buffer
+	reservation *capacity.Reservation
 }
 
-// submit admits a request, and answers with the job or its result.
-func (in *Ingress) submit(ctx context.Context, x *exchange) *apierror.Problem {
-	raw, release, problem := x.readBody(ctx, x.policy.Queue.MaxBody, in.requestMemory.of(x.owner.Key))
+// Admit makes a request into a stored job, or says why not. It is the only way into the queue, and needs no transport.
+//
+// The Admission's RateLimit holds for a refused request too. Unless the request is async, call
+// [Ingress.Release] when the wait for the job is over.
+func (in *Ingress) Admit(ctx context.Context, caller Caller, request Request) (Admission, *apierror.Problem) {
+	var admission Admission
+	problem := in.admit(ctx, caller, request, &admission)
 	if problem != nil {
-		return problem
+		in.countRefusal(admission.identity.owner, problem)
+		return Admission{RateLimit: admission.RateLimit}, problem
 	}
-	job, body, problem := x.newJob(raw)
-	var admitted admission
-	if problem == nil {
-		admitted, problem = in.admit(ctx, x, job, body)
-	}
-	release()
-	if problem != nil {
-		return problem
-	}
-	x.admitted = true
-	in.traffic.count(x.owner, false)
-	x.header().Set("Sluice-Job-Id", job.ID)
-	if admitted.job != job {
-		x.header().Set("Idempotent-Replayed", "true")
-	}
-	switch {
-	case job.Async:
-		return in.accept(ctx, x, admitted.job)
-	case admitted.box == nil:
-		return in.join(ctx, x, admitted.job, job.MaxWait)
-	default:
-		defer in.office.Close(job.ID)
-		defer in.room.Leave(admitted.seat)
-		return in.relay(ctx, x, job, admitted.box)
+	in.traffic.count(admission.identity.owner, false)
+	return admission, nil
+}
+
+// Release frees what this process holds for a caller who waits on a job. It does not cancel the job.
+func (in *Ingress) Release(admission Admission) {
+	if admission.buffer != nil {
+		in.capacity.Release(admission.reservation)
+		in.router.Close(admission.Job.ID)
 	}
 }
 
-func (in *Ingress) admit(ctx context.Context, x *exchange, job *store.Record, body []byte) (admission, *apierror.Problem) {
-	if job.Digest != "" { // a repeat needs neither room nor a token
+// admit has the steps of Admit, and fills in the admission as it goes. Steps that cost nothing or can be
+// undone come first: an admission token cannot be given back, so it is taken just before the job is stored.
+func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a *Admission) *apierror.Problem {
+	parsed, problem := dialect.Read(request.Endpoint, request.Body)
+	a.identity = caller.identify(parsed.User)
+	if problem != nil {
+		return problem
+	}
+	job, body, problem := newJob(caller, a.identity, request, parsed)
+	if problem != nil {
+		return problem
+	}
+
+	if job.Digest != "" { // a repeat adds no job, so it needs neither capacity nor an admission token
 		earlier, problem := in.fetch(ctx, job.ID)
 		if problem == nil {
-			return admission{job: earlier}, checkRepeat(job, earlier)
+			return a.replay(job, earlier)
 		}
 		if problem.Code != apierror.JobNotFound {
-			return admission{}, problem
+			return problem
 		}
 	}
+
 	if err := in.cfg.Conn.CheckDiskSpace(); err != nil {
-		return admission{}, in.storeDown(err)
+		return in.storeUnavailable(err)
 	}
-	if problem := in.peekTokens(x); problem != nil {
-		return admission{}, problem
-	}
-	seat, problem := in.room.reserve(ctx, x, len(body)+recordBytes)
+	buckets, maxTokenWait := bucketsOf(caller.Key, a.identity), a.identity.tier.Wait
+	a.RateLimit, problem = in.peekAdmissionTokens(buckets, maxTokenWait)
 	if problem != nil {
-		return admission{}, problem
+		return problem
 	}
-	admitted := admission{job: job, seat: seat}
-	if problem = in.takeTokens(ctx, x); problem == nil {
-		problem = in.enqueue(&admitted, body)
+	reservation, problem := in.reserve(ctx, caller, job.Owner, int64(len(body)+recordBytes))
+	if problem != nil {
+		return problem
 	}
-	if problem != nil || admitted.job != job {
-		in.room.Leave(seat)
-		return admission{job: admitted.job}, problem
+	a.RateLimit, problem = in.takeAdmissionTokens(ctx, buckets, maxTokenWait)
+	if problem == nil {
+		problem = in.enqueue(job, body, a)
 	}
-	in.room.Stored(seat, job.Seq)
+	if problem != nil || a.Replayed {
+		in.capacity.Release(reservation)
+		return problem
+	}
+
+	in.capacity.Stored(reservation, job.Seq)
+	if a.buffer != nil {
+		a.reservation = reservation
+	}
 	in.cfg.Metrics.Admissions.WithLabelValues(job.Tier).Inc()
-	return admitted, nil
+	return nil
 }
 
-// enqueue stores the job. If a repeat got there first, the admission is left with that one's record.
-func (in *Ingress) enqueue(a *admission, body []byte) *apierror.Problem {
-	job := a.job
+// reserve finds the job a place within the queue's capacity. Old counts may
+// include jobs that have finished since, so a refusal is checked against fresh ones.
+func (in *Ingress) reserve(ctx context.Context, caller Caller, owner work.Owner, bytes int64) (*capacity.Reservation, *apierror.Problem) {
+	reservation, problem := in.capacity.Reserve(caller.Policy, caller.Key, owner, bytes)
+	if problem == nil {
+		return reservation, nil
+	}
+	in.monitor.refresh(ctx)
+	return in.capacity.Reserve(caller.Policy, caller.Key, owner, bytes)
+}
+
+// enqueue stores the job. If a repeat of the request got there first, the admission gets that one's job.
+func (in *Ingress) enqueue(job *store.Record, body []byte, a *Admission) *apierror.Problem {
+	// The buffer is opened first, because the reply can overtake the store's acknowledgement.
+	var buffer *replies.Buffer
 	if !job.Async {
-		// The box is there before the job, whose answer can overtake the store's acknowledgement.
-		if a.box = in.office.Open(job.ID, func(head work.AnswerHead) { in.abandon(job, head) }); a.box != nil {
-			job.ReplyTo = in.cfg.ID
-		}
+		buffer = in.router.Open(job.ID, func(head work.AnswerHead) { in.abandon(job, head) })
+	}
+	if buffer != nil {
+		job.ReplyTo = in.cfg.ID
 	}
 	if !job.Kept() {
 		job.Holder = in.cfg.ID
 	}
-	ctx, cancel := in.storeContext(in.callers, len(body))
+
+	ctx, cancel := in.storeContext(in.serving, len(body))
 	defer cancel()
 	earlier, err := in.cfg.Jobs.Put(ctx, job, body)
-	if (err != nil || earlier != nil) && a.box != nil {
-		in.office.Close(job.ID)
+	if err == nil && earlier == nil {
+		a.Job, a.buffer = job, buffer
+		return nil
 	}
-	switch {
-	case err != nil:
-		if job.Digest == "" && !broker.IsFull(err) {
-			in.cancelLater(job.ID, store.ResultOf(notAccepted)) // it may be stored after all, with nobody to want it
-		}
-		return in.storeDown(err)
-	case earlier != nil:
-		a.job = earlier
-		return checkRepeat(job, earlier)
+
+	if buffer != nil {
+		in.router.Close(job.ID)
 	}
+	if err == nil {
+		return a.replay(job, earlier)
+	}
+	if job.Digest == "" && !broker.IsFull(err) {
+		// A write that timed out may have succeeded, and then the job would run with nobody to want it.
+		in.cancelLater(job.ID, store.ResultOf(notAccepted))
+	}
+	return in.storeUnavailable(err)
+}
+
+// replay gives a request the job that its idempotency key has made already, if the two requests are the same.
+func (a *Admission) replay(job, earlier *store.Record) *apierror.Problem {
+	if earlier.Digest != job.Digest || earlier.Endpoint != job.Endpoint {
+		return apierror.Newf(apierror.IdempotencyConflict, "This Idempotency-Key was used for another request. Send the same body, or use a new key.")
+	}
+	a.Job, a.Replayed = earlier, true
 	return nil
 }
 
-func checkRepeat(job, earlier *store.Record) *apierror.Problem {
-	if earlier.Digest == job.Digest && earlier.Endpoint == job.Endpoint {
-		return nil
-	}
-	return apierror.Newf(apierror.IdempotencyConflict, "This Idempotency-Key was used for another request. Send the same body, or use a new key.")
-}
-
-// storeContext bounds a wait for the store: briefly if NATS is out of reach, and with more time for a large body.
-func (in *Ingress) storeContext(ctx context.Context, bytes int) (context.Context, context.CancelFunc) {
-	if !in.cfg.Conn.NATS.IsConnected() {
-		return context.WithTimeout(ctx, reconnectPatience)
-	}
-	return context.WithTimeout(ctx, storePatience+time.Duration(bytes>>20)*time.Second)
-}
-
-func (in *Ingress) storeDown(err error) *apierror.Problem {
-	in.storeErrors.Do(func() { in.cfg.Log.Error("the store is unavailable", "error", err) })
-	cause := "cannot be reached"
-	if broker.IsFull(err) {
-		cause = "has no room left on its disk"
-	}
-	return apierror.Newf(apierror.StoreUnavailable, "Sluice's store (NATS JetStream) %s. Try again shortly.", cause).After(2 * time.Second)
+// countRefusal records a request for a job that was refused. The owner is zero if it was not known yet.
+func (in *Ingress) countRefusal(owner work.Owner, problem *apierror.Problem) {
+	in.cfg.Metrics.Refusals.WithLabelValues(string(problem.Code)).Inc()
+	in.traffic.count(owner, true)
 }

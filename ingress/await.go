@@ -10,12 +10,12 @@ import (
 	"github.com/sluice/sluice/internal/work"
 )
 
-// pollEvery is how often a wait for a stored result looks for itself, in case the notice was lost.
+// pollEvery is how often await reads the record, in case the notice that the job finished was lost.
 const pollEvery = 2 * time.Second
 
-// await waits for a job's finished record, for as long as patience allows each
-// time it is asked. When that is no time at all, it returns the job as it stands.
-func (in *Ingress) await(ctx context.Context, job *store.Record, patience func() time.Duration) (*store.Record, *apierror.Problem) {
+// await waits for a job's finished record, and is for callers who have no reply buffer. Before each pause it
+// calls timeLeft. If that returns 0 or less, await returns the job as it stands.
+func (in *Ingress) await(ctx context.Context, job *store.Record, timeLeft func() time.Duration) (*store.Record, *apierror.Problem) {
 	if job.Result != nil {
 		return job, nil
 	}
@@ -27,7 +27,7 @@ func (in *Ingress) await(ctx context.Context, job *store.Record, patience func()
 		}
 	})
 	if err != nil {
-		return nil, in.storeDown(err)
+		return nil, in.storeUnavailable(err)
 	}
 	defer func() { _ = sub.Unsubscribe() }() // fails only if the connection has closed
 	for {
@@ -35,7 +35,7 @@ func (in *Ingress) await(ctx context.Context, job *store.Record, patience func()
 		if problem != nil || job.Result != nil {
 			return job, problem
 		}
-		wait := patience()
+		wait := timeLeft()
 		if wait <= 0 {
 			return job, nil
 		}
@@ -43,21 +43,21 @@ func (in *Ingress) await(ctx context.Context, job *store.Record, patience func()
 		case <-notice:
 		case <-time.After(min(wait, pollEvery)):
 		case <-ctx.Done():
-			return nil, gone(ctx)
+			return nil, whyEnded(ctx)
 		}
 	}
 }
 
 // join answers the repeat of an idempotent request with the first one's result.
 func (in *Ingress) join(ctx context.Context, x *exchange, job *store.Record, maxWait time.Duration) *apierror.Problem {
-	began, written := time.Now(), time.Now()
+	began, keptAlive := time.Now(), time.Now()
 	job, problem := in.await(ctx, job, func() time.Duration {
-		keepalive := x.policy.Queue.Keepalive
-		if job.Stream && time.Since(written) >= keepalive {
-			written = time.Now()
-			_ = x.fill() // a caller who has gone ends ctx
+		keepalive := x.caller.Policy.Queue.Keepalive
+		if job.Stream && time.Since(keptAlive) >= keepalive {
+			keptAlive = time.Now()
+			_ = x.keepAlive() // a caller who has gone ends ctx
 		}
-		if time.Since(began) >= maxWait && in.place(ctx, job.ID).Status == work.Queued {
+		if time.Since(began) >= maxWait && in.progress(ctx, job.ID).Status == work.Queued {
 			return 0
 		}
 		return keepalive

@@ -5,72 +5,55 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sluice/sluice/internal/apierror"
-	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// longestUser is the most bytes of a user id that are kept. A longer one ends in a hash of the whole.
-const longestUser = 200
+// maxUserBytes is how much of a user id is kept. A longer one ends in a hash of the whole.
+const maxUserBytes = 200
 
-// caller is who is calling, and the policy that was in force when they did.
-type caller struct {
-	policy *policy.Policy
-	key    *policy.Key // nil on a keyless API
-	owner  work.Owner
-	tier   *policy.Tier
-	// namedInBody says that the user's id did not come in a header.
+// Caller is the sender of a request, whose key has been checked.
+type Caller struct {
+	// Policy is the one in force when the request arrived. It holds for the whole request, even across a reload.
+	Policy *policy.Policy
+	// Key is nil on a keyless API.
+	Key *policy.Key
+	// User and Tier are whom the caller says that it speaks for, and may be empty.
+	// They are believed only from a key with names_users, or on a keyless API.
+	User, Tier string
+}
+
+// identity is whom a request counts against.
+type identity struct {
+	owner work.Owner
+	tier  *policy.Tier
+	// namedInBody says that the user's id came from the request's body, and not from the Caller.
 	namedInBody bool
 }
 
-func (x *exchange) authenticate(state *control.State) *apierror.Problem {
-	x.policy = state.Policy
-	if state.Keyless {
-		return x.guard(x.policy)
-	}
-	bearer, apiKey := "", x.request.Get("X-Api-Key")
-	if scheme, token, _ := strings.Cut(x.request.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		bearer = strings.TrimSpace(token)
-	}
-	for _, secret := range []string{bearer, apiKey} { // Claude Code may send both, with only one of them ours
-		if secret != "" && x.key == nil {
-			x.key = state.Authenticate(secret)
+// identify settles the user and the tier. bodyUser is the user that the request's body names, if any.
+func (c Caller) identify(bodyUser string) identity {
+	keyName, defaultTier := "", "open"
+	if c.Key != nil {
+		keyName, defaultTier = c.Key.Name, c.Key.Tier
+		if !c.Key.NamesUsers { // the key is its own only user
+			return identity{owner: work.Owner{Key: keyName, User: keyName}, tier: c.Policy.Tier(defaultTier)}
 		}
 	}
-	switch {
-	case x.key != nil:
-		x.owner.Key = x.key.Name
-		return nil
-	case bearer == "" && apiKey == "":
-		return apierror.Newf(apierror.InvalidAPIKey, "No API key was given. Send your Sluice key as `Authorization: Bearer KEY` or `x-api-key: KEY`.")
-	default:
-		return apierror.Newf(apierror.InvalidAPIKey, "This API key is unknown or has been revoked. Use a Sluice key, not the provider's.")
+	return identity{
+		owner:       work.Owner{Key: keyName, User: userID(cmp.Or(c.User, bodyUser, "anonymous"))},
+		tier:        c.Policy.Tier(cmp.Or(c.Tier, defaultTier)),
+		namedInBody: c.User == "" && bodyUser != "",
 	}
 }
 
-// identify settles the user and the tier. Only a backend that speaks for its own users is believed about them.
-func (x *exchange) identify(bodyUser string) {
-	if x.key != nil && !x.key.NamesUsers {
-		x.owner.User, x.tier = x.key.Name, x.policy.Tier(x.key.Tier)
-		return
-	}
-	ownTier := "open"
-	if x.key != nil {
-		ownTier = x.key.Tier
-	}
-	headerUser := x.request.Get("X-User-Id")
-	x.owner.User, x.namedInBody = userID(cmp.Or(headerUser, bodyUser, "anonymous")), headerUser == "" && bodyUser != ""
-	x.tier = x.policy.Tier(cmp.Or(x.request.Get("X-User-Tier"), ownTier))
-}
+func (c Caller) mayUse(model string) bool { return c.Key == nil || c.Key.Allows(model) }
 
 // userID makes any bytes a short valid text, keeping different ids different.
 func userID(id string) string {
-	if len(id) <= longestUser && utf8.ValidString(id) {
-		return strings.Clone(id) // it may be a part of a large body
+	if len(id) <= maxUserBytes && utf8.ValidString(id) {
+		return strings.Clone(id) // or it could keep a large body in memory
 	}
-	return strings.ToValidUTF8(id[:min(len(id), longestUser/2)], "?") + "~" + store.SubjectHash(id)
+	return strings.ToValidUTF8(id[:min(len(id), maxUserBytes/2)], "?") + "~" + store.SubjectHash(id)
 }
-
-func (c *caller) mayUse(model string) bool { return c.key == nil || c.key.Allows(model) }

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// cancelPatience is how long a cancellation waits for the store to come back.
-	cancelPatience    = 10 * time.Minute
-	mostCancellations = 200_000
+	// cancelTimeout is how long a cancellation waits for the store to come back.
+	cancelTimeout    = 10 * time.Minute
+	maxCancellations = 200_000
 )
 
 var (
@@ -21,33 +21,35 @@ var (
 	deleted     = apierror.Newf(apierror.JobCancelled, "The job was cancelled by its owner.")
 )
 
-// abandon cancels a job whose caller is out of reach, unless a repeat may still come for its result.
-// The head is that of the reply so far.
+// abandon cancels a job whose caller is out of reach, unless its result is kept for a later request.
+// The head is that of the reply so far, and goes into the result.
 func (in *Ingress) abandon(job *store.Record, head work.AnswerHead) {
 	if !job.Kept() {
-		end := store.ResultOf(hungUp)
-		end.Model, end.Attempts, end.Waited = head.Model, head.Attempts, head.Waited
-		in.cancelLater(job.ID, end)
+		result := store.ResultOf(hungUp)
+		result.Model, result.Attempts, result.Waited = head.Model, head.Attempts, head.Waited
+		in.cancelLater(job.ID, result)
 	}
 }
 
-func (in *Ingress) cancelLater(id string, end store.Result) {
-	in.cancellations.start(mostCancellations, func() {
-		ctx, cancel := context.WithTimeout(in.life, cancelPatience)
+// cancelLater cancels a job in the background, since the store may be down and the caller cannot wait.
+func (in *Ingress) cancelLater(id string, result store.Result) {
+	in.cancellations.start(maxCancellations, func() {
+		ctx, cancel := context.WithTimeout(in.alive, cancelTimeout)
 		defer cancel()
 		if job, err := in.cfg.Jobs.Get(ctx, id); err == nil {
-			_ = in.cancel(ctx, job, end) // failing that, max_wait ends it
+			_ = in.cancel(ctx, job, result) // failing that, max_wait ends it
 		}
 	})
 }
 
-func (in *Ingress) cancel(ctx context.Context, job *store.Record, end store.Result) error {
+// cancel gives a job its result, unless it has one.
+func (in *Ingress) cancel(ctx context.Context, job *store.Record, result store.Result) error {
 	if job.Result != nil {
 		return nil
 	}
-	if end.Attempts == 0 {
-		end.Waited = in.cfg.Conn.Clock.Now().Sub(job.Created)
+	if result.Attempts == 0 {
+		result.Waited = in.cfg.Conn.Clock.Now().Sub(job.Created)
 	}
-	_, err := in.cfg.Jobs.Withdraw(ctx, job, end, nil, in.cfg.Control.State().Policy.Queue.KeepResults)
+	_, err := in.cfg.Jobs.Withdraw(ctx, job, result, nil, in.cfg.Control.State().Policy.Queue.KeepResults)
 	return err
 }

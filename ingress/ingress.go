@@ -1,8 +1,3 @@
-// Package ingress is where callers come in. It knows who is calling, takes a
-// token from their bucket, stores the job, and relays what arrives on the job's
-// reply subject. HTTP and NATS are two thin doors to the same operations.
-//
-// It needs neither a dispatcher nor a worker to accept a job.
 package ingress
 
 import (
@@ -17,7 +12,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sluice/sluice/ingress/internal/bucket"
-	"github.com/sluice/sluice/ingress/internal/mailbox"
+	"github.com/sluice/sluice/ingress/internal/capacity"
+	"github.com/sluice/sluice/ingress/internal/replies"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
@@ -26,12 +22,15 @@ import (
 	"github.com/sluice/sluice/internal/store"
 )
 
+// shutdownGrace is how long a stopping ingress gives its last errors and cancellations to get out.
+const shutdownGrace = 2 * time.Second
+
 var errShutdown = errors.New("ingress is shutting down")
 
-// Config is what an Ingress works with.
+// Config is what an Ingress needs from its process.
 type Config struct {
 	ID       string
-	Listener net.Listener // for the HTTP door, with TLS already on it
+	Listener net.Listener // for the HTTP transport, with TLS already on it
 	Conn     *broker.Conn
 	Jobs     *store.Jobs
 	Control  *control.Control
@@ -41,63 +40,95 @@ type Config struct {
 
 // Ingress is the ingress role of one process.
 type Ingress struct {
-	cfg     Config
-	buckets *bucket.Buckets
-	room    *room
-	office  *mailbox.Office
-	traffic traffic
-	// They are apart so that neither can wait on the other.
-	requestMemory, answerMemory memory
-	listed                      listedModels
-	subs                        bus.Subscriptions
-	http                        *httpDoors
-	nats                        *natsDoors
+	cfg  Config
+	http *httpServer
+	nats *natsService
+
+	buckets  *bucket.Buckets
+	capacity *capacity.Tracker
+	monitor  *queueMonitor
+	router   *replies.Router
+	traffic  traffic
+	models   modelCache
+	// Requests and stored answers have separate limits, so that a flood of one cannot hold up the other.
+	requestMemory, answerMemory *bodyMemory
 	// storeErrors keeps an outage from logging once for each caller.
 	storeErrors rate.Sometimes
 
-	// callers ends when the drain runs out of time, and life a little later, when the last cancellations have been tried.
-	callers, life       context.Context
-	endCallers, endLife context.CancelCauseFunc
-	draining            atomic.Bool
-	loops               sync.WaitGroup
-	cancellations       background
+	// serving is the parent of every caller's context. It ends when a drain runs out of time.
+	serving     context.Context
+	stopServing context.CancelCauseFunc
+	// alive ends a little later, once the jobs of the callers who were cut off have been cancelled.
+	alive    context.Context
+	endAlive context.CancelCauseFunc
+
+	draining      atomic.Bool
+	subs          bus.Subscriptions
+	loops         sync.WaitGroup
+	cancellations taskGroup
 }
 
-// Start opens both doors.
-func Start(ctx context.Context, cfg Config) (_ *Ingress, err error) {
-	in := &Ingress{cfg: cfg, office: mailbox.NewOffice(), room: newRoom(cfg.Conn, cfg.Jobs)}
-	in.storeErrors.Interval = 5 * time.Second
-	if in.buckets, err = bucket.Open(ctx, cfg.Conn); err != nil {
+// Start returns an Ingress that serves HTTP and NATS.
+func Start(ctx context.Context, cfg Config) (*Ingress, error) {
+	in, err := open(ctx, cfg)
+	if err != nil {
 		return nil, err
 	}
-	in.life, in.endLife = context.WithCancelCause(context.Background())
-	in.callers, in.endCallers = context.WithCancelCause(in.life)
-	in.subs.Add(cfg.Conn.Bus.SubscribeReplies(cfg.ID, in.office.Deliver))
-	in.subs.Add(bus.QueueCounts.Subscribe(cfg.Conn.Bus, in.room.hear))
-	in.room.refresh(ctx)
-	if in.nats, err = in.openNATS(); err != nil {
-		in.subs.Close()
+	in.nats, err = in.startNATS()
+	if err != nil {
+		in.close()
 		return nil, err
 	}
-	in.loops.Go(func() { in.buckets.Run(in.life) })
-	in.loops.Go(func() { in.room.run(in.life) })
-	in.http = in.openHTTP()
+	in.http = in.startHTTP()
+	return in, nil
+}
+
+// open returns an Ingress that can admit jobs and receive their replies, and has no transport yet.
+func open(ctx context.Context, cfg Config) (*Ingress, error) {
+	buckets, err := bucket.Open(ctx, cfg.Conn)
+	if err != nil {
+		return nil, err
+	}
+	in := &Ingress{
+		cfg: cfg, buckets: buckets, capacity: &capacity.Tracker{}, router: replies.NewRouter(),
+		requestMemory: newBodyMemory(), answerMemory: newBodyMemory(),
+		storeErrors: rate.Sometimes{Interval: 5 * time.Second},
+	}
+	in.monitor = &queueMonitor{conn: cfg.Conn, jobs: cfg.Jobs, capacity: in.capacity}
+	in.alive, in.endAlive = context.WithCancelCause(context.Background())
+	in.serving, in.stopServing = context.WithCancelCause(in.alive)
+
+	in.subs.Add(cfg.Conn.Bus.SubscribeReplies(cfg.ID, in.router.Deliver))
+	in.subs.Add(bus.QueueCounts.Subscribe(cfg.Conn.Bus, in.monitor.setCounts))
+	if err := in.subs.Err; err != nil {
+		in.close()
+		return nil, err
+	}
+	in.monitor.refresh(ctx)
+	in.loops.Go(func() { in.buckets.Run(in.alive) })
+	in.loops.Go(func() { in.monitor.run(in.alive) })
 	return in, nil
 }
 
 // Drain takes no more calls, and waits for those that it has until ctx ends. Callers still waiting then get a 503.
 func (in *Ingress) Drain(ctx context.Context) {
 	in.draining.Store(true)
-	defer context.AfterFunc(ctx, func() { in.endCallers(errShutdown) })()
-	var doors sync.WaitGroup
-	doors.Go(func() { in.http.close(ctx) })
-	doors.Go(in.nats.close)
-	doors.Wait()
-	in.cancellations.wait(lastWords)
-	in.endLife(errShutdown)
+	stop := context.AfterFunc(ctx, func() { in.stopServing(errShutdown) })
+	defer stop()
+	var transports sync.WaitGroup
+	transports.Go(func() { in.http.close(ctx) })
+	transports.Go(in.nats.close)
+	transports.Wait()
+	in.close()
+}
+
+// close undoes open.
+func (in *Ingress) close() {
+	in.cancellations.wait(shutdownGrace)
+	in.endAlive(errShutdown)
 	in.loops.Wait()
 	in.subs.Close()
 }
 
-// Traffic returns what has been offered since the last call.
+// Traffic returns the requests counted since it was last called.
 func (in *Ingress) Traffic() status.Traffic { return in.traffic.take() }

@@ -11,54 +11,56 @@ import (
 )
 
 const (
-	// Bodies over smallBody take turns for largeBodyMemory, and wait at most memoryPatience for it.
-	smallBody       = 256 << 10
-	largeBodyMemory = 256 << 20
-	memoryPatience  = time.Minute
-	// keyBodyMemory is one key's most, so that its slow senders or readers cannot shut the others out.
-	keyBodyMemory = 192 << 20
+	// maxSmallBody is the largest body that needs no share of memory, and so never waits.
+	maxSmallBody = 256 << 10
+	// maxBodyMemory is for all larger bodies together. One waits at most memoryTimeout for its turn.
+	maxBodyMemory = 256 << 20
+	memoryTimeout = time.Minute
+	// maxKeyBodyMemory is less, so that one key's slow senders or readers cannot shut the other keys out.
+	maxKeyBodyMemory = 192 << 20
 )
 
-// memory bounds the large bodies that are held at once. The zero value is ready.
-type memory struct {
+// bodyMemory limits the bytes of large bodies that are in memory at once.
+type bodyMemory struct {
+	total *semaphore.Weighted
+
 	mu    sync.Mutex
-	whole *semaphore.Weighted
 	byKey map[string]*semaphore.Weighted
 }
 
-// An allowance is one key's way to a memory.
-type allowance struct {
-	memory *memory
+func newBodyMemory() *bodyMemory {
+	return &bodyMemory{total: semaphore.NewWeighted(maxBodyMemory), byKey: map[string]*semaphore.Weighted{}}
+}
+
+func (m *bodyMemory) keyLimit(key string) *semaphore.Weighted {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.byKey[key] == nil {
+		m.byKey[key] = semaphore.NewWeighted(maxKeyBodyMemory)
+	}
+	return m.byKey[key]
+}
+
+// keyShare is the part of a bodyMemory that one key may use.
+type keyShare struct {
+	memory *bodyMemory
 	key    string
 }
 
-func (m *memory) of(key string) allowance { return allowance{m, key} }
+func (m *bodyMemory) of(key string) keyShare { return keyShare{m, key} }
 
-func (a allowance) limits() (own, whole *semaphore.Weighted) {
-	m := a.memory
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.whole == nil {
-		m.whole, m.byKey = semaphore.NewWeighted(largeBodyMemory), map[string]*semaphore.Weighted{}
-	}
-	if m.byKey[a.key] == nil {
-		m.byKey[a.key] = semaphore.NewWeighted(keyBodyMemory)
-	}
-	return m.byKey[a.key], m.whole
-}
-
-// take waits at most patience for room for a body, and returns a function that gives it back.
-func (a allowance) take(ctx context.Context, size int64, patience time.Duration) (release func(), problem *apierror.Problem) {
-	if size <= smallBody {
+// take reserves memory for a body, and returns a function that gives it back.
+func (s keyShare) take(ctx context.Context, size int64, timeout time.Duration) (release func(), problem *apierror.Problem) {
+	if size <= maxSmallBody {
 		return func() {}, nil
 	}
-	size = min(size, keyBodyMemory)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	size = min(size, maxKeyBodyMemory) // a larger body takes the whole share, rather than wait in vain
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	own, whole := a.limits()
-	if own.Acquire(ctx, size) == nil {
-		if whole.Acquire(ctx, size) == nil {
-			return func() { whole.Release(size); own.Release(size) }, nil
+	own, total := s.memory.keyLimit(s.key), s.memory.total
+	if err := own.Acquire(ctx, size); err == nil {
+		if err := total.Acquire(ctx, size); err == nil {
+			return func() { total.Release(size); own.Release(size) }, nil
 		}
 		own.Release(size)
 	}

@@ -7,18 +7,18 @@ import (
 
 func TestOneKeyCannotTakeAllTheMemory(t *testing.T) {
 	const body, brief, ample = 32 << 20, time.Millisecond, time.Minute
-	var m memory
+	m := newBodyMemory()
 	var release func()
-	for range keyBodyMemory / body {
+	for range maxKeyBodyMemory / body {
 		release, _ = m.of("slow").take(t.Context(), body, ample)
 	}
 	if _, problem := m.of("slow").take(t.Context(), body, brief); problem == nil {
 		t.Error("a key went over its share")
 	}
-	if _, problem := m.of("slow").take(t.Context(), smallBody, brief); problem != nil {
+	if _, problem := m.of("slow").take(t.Context(), maxSmallBody, brief); problem != nil {
 		t.Errorf("a small body had to wait: %v", problem)
 	}
-	if _, problem := m.of("other").take(t.Context(), largeBodyMemory-keyBodyMemory, ample); problem != nil {
+	if _, problem := m.of("other").take(t.Context(), maxBodyMemory-maxKeyBodyMemory, ample); problem != nil {
 		t.Errorf("another key was shut out: %v", problem)
 	}
 	if _, problem := m.of("third").take(t.Context(), body, brief); problem == nil {

@@ -30,17 +30,17 @@ type modelList struct {
 }
 
 func (x *exchange) viewModel(name string) (view modelView, usable bool) {
-	model := x.policy.Model(name)
-	if model == nil || !validModelName(name) || !x.mayUse(name) {
+	model := x.caller.Policy.Model(name)
+	if model == nil || !validModelName(name) || !x.caller.mayUse(name) {
 		return view, false
 	}
 	return modelView{ID: name, Object: "model", OwnedBy: model.Provider.Name, Type: "model", DisplayName: name}, true
 }
 
 func (in *Ingress) listModels(_ context.Context, x *exchange) *apierror.Problem {
-	names := slices.Collect(maps.Keys(x.policy.Models))
-	if x.policy.Models[policy.Wildcard] != nil {
-		names = append(names, in.providerModels(x.policy)...)
+	names := slices.Collect(maps.Keys(x.caller.Policy.Models))
+	if x.caller.Policy.Models[policy.Wildcard] != nil {
+		names = append(names, in.providerModels(x.caller.Policy)...)
 	}
 	slices.Sort(names)
 	list := modelList{Object: "list", Data: []modelView{}}
@@ -60,31 +60,34 @@ func (in *Ingress) getModel(_ context.Context, x *exchange) *apierror.Problem {
 	return sendJSON(x, http.StatusOK, view)
 }
 
-// listedModels remembers what the wildcard's provider lists, since asking is a call outside the pace.
-type listedModels struct {
-	mu     sync.Mutex
-	names  []string
-	digest string
-	until  time.Time
+// modelCache remembers the models that the wildcard's provider lists.
+// Asking is a call that no rate limit of ours counts, so it must be rare.
+type modelCache struct {
+	mu           sync.Mutex
+	names        []string
+	policyDigest string
+	expires      time.Time
 }
 
+// providerModels has a worker ask the wildcard's provider for its models. If that fails, the last list stands.
 func (in *Ingress) providerModels(p *policy.Policy) []string {
 	const (
-		keepList    = 5 * time.Minute
-		keepFailure = 5 * time.Second
-		timeout     = 2500 * time.Millisecond // Claude Code gives up at 3 s
+		listLifetime    = 5 * time.Minute
+		failureLifetime = 5 * time.Second
+		timeout         = 2500 * time.Millisecond // Claude Code gives up at 3 s
 	)
-	l := &in.listed
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.digest == p.Digest && time.Now().Before(l.until) {
-		return l.names
+	cache := &in.models
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if cache.policyDigest == p.Digest && time.Now().Before(cache.expires) {
+		return cache.names
 	}
-	ctx, cancel := context.WithTimeout(in.callers, timeout)
+	ctx, cancel := context.WithTimeout(in.serving, timeout)
 	defer cancel()
 	names, err := bus.AskModels.Ask(ctx, in.cfg.Conn.Bus, struct{}{})
-	if l.digest, l.until = p.Digest, time.Now().Add(keepFailure); err == nil && len(names) > 0 {
-		l.names, l.until = names, time.Now().Add(keepList)
+	cache.policyDigest, cache.expires = p.Digest, time.Now().Add(failureLifetime)
+	if err == nil && len(names) > 0 {
+		cache.names, cache.expires = names, time.Now().Add(listLifetime)
 	}
-	return l.names
+	return cache.names
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
@@ -21,6 +22,7 @@ type quotaView struct {
 	Budgets []budgetView `json:"budgets"`
 }
 
+// bucketView is a bucket of admission tokens.
 type bucketView struct {
 	Scope     budget.Scope `json:"scope"`
 	Burst     int          `json:"burst"`
@@ -38,48 +40,47 @@ type budgetView struct {
 	ResetsAt  time.Time    `json:"resets_at"`
 }
 
+// getQuota tells callers what is left of their admission tokens and their budgets.
 func (in *Ingress) getQuota(ctx context.Context, x *exchange) *apierror.Problem {
 	ctx, cancel := in.storeContext(ctx, 0)
 	defer cancel()
-	quota := quotaView{Object: "quota", Key: x.owner.Key, User: x.owner.User, Tier: x.tier.Name, Buckets: []bucketView{}}
-	for _, id := range x.buckets() {
+	quota := quotaView{Object: "quota", Key: x.identity.owner.Key, User: x.identity.owner.User, Tier: x.identity.tier.Name, Buckets: []bucketView{}}
+	for _, id := range bucketsOf(x.caller.Key, x.identity) {
 		level, err := in.buckets.Level(ctx, id)
 		if err != nil {
-			return in.storeDown(err)
+			return in.storeUnavailable(err)
 		}
 		next := math.Ceil(level.Next.Seconds()*1000) / 1000
 		quota.Buckets = append(quota.Buckets, bucketView{id.Scope(), id.Burst, id.Rate, level.Remaining, next})
 	}
-	var problem *apierror.Problem
-	if quota.Budgets, problem = in.budgets(ctx, x); problem != nil {
+	budgets, problem := in.viewBudgets(ctx, x.caller.Policy, x.identity)
+	if problem != nil {
 		return problem
 	}
+	quota.Budgets = budgets
 	return sendJSON(x, http.StatusOK, quota)
 }
 
-func (in *Ingress) budgets(ctx context.Context, x *exchange) ([]budgetView, *apierror.Problem) {
+// viewBudgets asks the dispatcher, which alone knows what is held, how much of each budget is used.
+func (in *Ingress) viewBudgets(ctx context.Context, p *policy.Policy, who identity) ([]budgetView, *apierror.Problem) {
 	views := []budgetView{}
-	var keyBudget policy.Money
-	if x.key != nil {
-		keyBudget = x.key.DailyBudget
-	}
-	if x.tier.DailyBudget == 0 && keyBudget == 0 && x.policy.Budget.Daily == 0 {
+	budgets := slices.Collect(budget.Of(p, who.owner, who.tier.Name))
+	if len(budgets) == 0 {
 		return views, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 4*askTimeout)
 	defer cancel()
-	accounts, err := bus.AskBalances.Ask(ctx, in.cfg.Conn.Bus, x.owner)
+	balances, err := bus.AskBalances.Ask(ctx, in.cfg.Conn.Bus, who.owner)
 	if err != nil {
 		return nil, apierror.Newf(apierror.StoreUnavailable, "No dispatcher is active to tell what has been spent. Try again shortly.").After(2 * time.Second)
 	}
-	reset := x.policy.Budget.Reset(time.Now())
-	add := func(scope budget.Scope, limit policy.Money, a budget.Balance) {
-		if limit > 0 {
-			views = append(views, budgetView{scope, limit.USD(), a.Spent.USD(), a.Held.USD(), max(0, limit-a.Spent-a.Held).USD(), reset})
-		}
+	reset := p.Budget.Reset(time.Now())
+	for _, b := range budgets {
+		used := balances.For(b.ID)
+		views = append(views, budgetView{
+			Scope: b.Scope, Limit: b.Limit.USD(), Spent: used.Spent.USD(), Held: used.Held.USD(),
+			Remaining: max(0, b.Limit-used.Spent-used.Held).USD(), ResetsAt: reset,
+		})
 	}
-	add(budget.User, x.tier.DailyBudget, accounts.User)
-	add(budget.Key, keyBudget, accounts.Key)
-	add(budget.System, x.policy.Budget.Daily, accounts.System)
 	return views, nil
 }

@@ -3,47 +3,60 @@ package ingress
 import (
 	"context"
 	"errors"
-	"net/http"
-	"strconv"
 	"time"
 
-	"github.com/sluice/sluice/ingress/internal/mailbox"
+	"github.com/sluice/sluice/ingress/internal/replies"
 	"github.com/sluice/sluice/internal/apierror"
-	"github.com/sluice/sluice/internal/sse"
 	"github.com/sluice/sluice/internal/store"
 )
 
 // endGrace covers an SDK that hangs up at the final event, just before the piece that ends the reply.
 const endGrace = 100 * time.Millisecond
 
+// waiter is a caller who waits for a job's reply.
+type waiter struct {
+	in       *Ingress
+	exchange *exchange
+	job      *store.Record
+	buffer   *replies.Buffer
+	deadline time.Time // of the job's wait in the queue
+
+	checkInterval time.Duration
+	failingSince  time.Time // zero unless the last check failed
+	finished      bool      // a check has found the finished record
+}
+
 // relay passes a job's reply to its caller, and cancels the job if the caller goes.
-func (in *Ingress) relay(ctx context.Context, x *exchange, job *store.Record, box *mailbox.Box) *apierror.Problem {
-	w := &waiter{exchange: x, in: in, job: job, box: box, deadline: time.Now().Add(job.MaxWait), lookEvery: firstLook}
-	silence := time.NewTimer(min(firstLook, job.MaxWait))
+func (in *Ingress) relay(ctx context.Context, x *exchange, job *store.Record, buffer *replies.Buffer) *apierror.Problem {
+	w := &waiter{exchange: x, in: in, job: job, buffer: buffer, deadline: time.Now().Add(job.MaxWait), checkInterval: firstCheck}
+	silence := time.NewTimer(min(firstCheck, job.MaxWait))
 	defer silence.Stop()
-	keepalive := time.NewTicker(x.policy.Queue.Keepalive)
+	keepalive := time.NewTicker(x.caller.Policy.Queue.Keepalive)
 	defer keepalive.Stop()
 	for {
 		select {
-		case <-box.Arrived():
-			mail := box.Take()
-			problem, err := x.deliver(mail)
-			if mail.Last {
+		case <-buffer.Arrived():
+			chunk := buffer.Take()
+			problem, err := x.deliver(chunk)
+			if chunk.Last {
 				return problem
 			}
 			if err != nil {
 				return w.hangUp(ctx)
 			}
-			silence.Reset(firstLook)
-			keepalive.Reset(x.policy.Queue.Keepalive)
+			silence.Reset(firstCheck)
+			keepalive.Reset(x.caller.Policy.Queue.Keepalive)
 		case <-silence.C:
-			again, problem := w.look(ctx)
+			again, problem := w.checkRecord(ctx)
 			if again == 0 {
 				return problem
 			}
 			silence.Reset(again)
 		case <-keepalive.C:
-			if job.Stream && x.fill() != nil {
+			if !job.Stream {
+				continue
+			}
+			if err := x.keepAlive(); err != nil {
 				return w.hangUp(ctx)
 			}
 		case <-ctx.Done():
@@ -52,73 +65,20 @@ func (in *Ingress) relay(ctx context.Context, x *exchange, job *store.Record, bo
 	}
 }
 
-// fill sends something that keeps proxies and SDKs from giving up on a silent stream.
-func (x *exchange) fill() error {
-	return x.keepAlive(x.dialect.KeepAlive(x.request.Get("User-Agent"), x.spoke))
-}
-
-// deliver sends what has arrived. It returns a problem that the caller has yet to be told of.
-func (x *exchange) deliver(mail mailbox.Mail) (*apierror.Problem, error) {
-	head := mail.Head
-	if !x.spoke {
-		if head.Model != "" {
-			x.header().Set("Sluice-Model", head.Model)
-		}
-		x.header().Set("Sluice-Attempts", strconv.Itoa(head.Attempts))
-		x.header().Set("Sluice-Queue-Ms", strconv.FormatInt(head.Waited.Milliseconds(), 10))
-	}
-	switch {
-	case head.Problem != nil:
-		if len(mail.Data) > 0 {
-			return head.Problem, x.stream(mail.Data, false)
-		}
-		return head.Problem, nil
-	case head.Streamed:
-		x.spoke = true
-		return nil, x.stream(mail.Data, mail.Last)
-	case !mail.Last:
-		return nil, nil
-	}
-	if x.header().Set("Content-Type", jsonType); head.ContentType != "" {
-		x.header().Set("Content-Type", head.ContentType)
-	}
-	if head.Status < http.StatusMultipleChoices {
-		x.send(head.Status, mail.Data)
-		return nil, nil
-	}
-	x.forbidRetry()
-	x.fail(head.Status, mail.Data, func() sse.Event { return x.dialect.RefusalEvent(head.Status, mail.Data) })
-	return nil, nil
-}
-
-// replay answers from a finished record.
-func (in *Ingress) replay(ctx context.Context, x *exchange, job *store.Record) *apierror.Problem {
-	mail := mailbox.Mail{Head: job.Result.AnswerHead, Last: true}
-	if job.Result.Problem == nil {
-		var problem *apierror.Problem
-		if !job.Result.HasAnswer {
-			return answerLost()
-		}
-		if mail.Data, problem = in.storedAnswer(ctx, x, job); problem != nil {
-			return problem
-		}
-	}
-	problem, _ := x.deliver(mail) // a caller who has gone needs nothing more
-	return problem
-}
-
+// hangUp cancels the job of a caller who has gone, unless its stream was about to end anyway.
 func (w *waiter) hangUp(ctx context.Context) *apierror.Problem {
-	if !w.spoke || !endsSoon(w.box) {
-		w.in.abandon(w.job, w.box.Take().Head)
+	if !w.exchange.streamStarted || !endsSoon(w.buffer) {
+		w.in.abandon(w.job, w.buffer.Take().Head)
 	}
-	return gone(ctx)
+	return whyEnded(ctx)
 }
 
-func endsSoon(box *mailbox.Box) bool {
+// endsSoon waits at most endGrace for the end of a reply, and discards what arrives.
+func endsSoon(buffer *replies.Buffer) bool {
 	for grace := time.After(endGrace); ; {
 		select {
-		case <-box.Arrived():
-			if box.Take().Last {
+		case <-buffer.Arrived():
+			if buffer.Take().Last {
 				return true
 			}
 		case <-grace:
@@ -127,8 +87,8 @@ func endsSoon(box *mailbox.Box) bool {
 	}
 }
 
-// gone is what to say to a caller whose context has ended, in case they still listen.
-func gone(ctx context.Context) *apierror.Problem {
+// whyEnded says why a caller's context has ended, in case the caller still listens.
+func whyEnded(ctx context.Context) *apierror.Problem {
 	if errors.Is(context.Cause(ctx), errShutdown) {
 		return apierror.Newf(apierror.StoreUnavailable, "This Sluice process is shutting down. Send the request again.").After(time.Second)
 	}

@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	// mostWatched bounds the users counted between two reports. A flooder is sure to be among the first.
-	mostWatched  = 2000
-	mostReported = 20
+	// maxCountedUsers bounds the users counted between two reports. A flooder is sure to be among the first.
+	maxCountedUsers  = 2000
+	maxReportedUsers = 20
 )
 
-// traffic counts who is knocking, for the dashboard.
+// traffic counts requests for jobs by owner, refused ones too, so that the dashboard can show who is flooding.
 type traffic struct {
 	mu               sync.Mutex
 	offered, refused int
@@ -25,7 +25,8 @@ type traffic struct {
 func (t *traffic) count(owner work.Owner, refused bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.offered++; refused {
+	t.offered++
+	if refused {
 		t.refused++
 	}
 	if owner.User == "" { // refused before anyone was identified
@@ -35,26 +36,27 @@ func (t *traffic) count(owner work.Owner, refused bool) {
 		t.users, t.keys = map[work.Owner]int{}, map[work.Owner]int{}
 	}
 	t.keys[work.Owner{Key: owner.Key}]++
-	if len(t.users) < mostWatched || t.users[owner] > 0 {
+	if len(t.users) < maxCountedUsers || t.users[owner] > 0 {
 		t.users[owner]++
 	}
 }
 
+// take returns the counts, and starts again from zero.
 func (t *traffic) take() status.Traffic {
 	t.mu.Lock()
 	report, users, keys := status.Traffic{Offered: t.offered, Refused: t.refused}, t.users, t.keys
 	t.offered, t.refused, t.users, t.keys = 0, 0, nil, nil
 	t.mu.Unlock()
 	report.Busiest, report.Keys = ranked(users), ranked(keys)
-	report.Busiest = report.Busiest[:min(len(report.Busiest), mostReported)]
+	report.Busiest = report.Busiest[:min(len(report.Busiest), maxReportedUsers)]
 	return report
 }
 
 func ranked(counts map[work.Owner]int) []status.OwnerCount {
-	loads := make([]status.OwnerCount, 0, len(counts))
+	ranking := make([]status.OwnerCount, 0, len(counts))
 	for owner, n := range counts {
-		loads = append(loads, status.OwnerCount{Owner: owner, Jobs: n})
+		ranking = append(ranking, status.OwnerCount{Owner: owner, Jobs: n})
 	}
-	slices.SortFunc(loads, func(a, b status.OwnerCount) int { return cmp.Compare(b.Jobs, a.Jobs) })
-	return loads
+	slices.SortFunc(ranking, func(a, b status.OwnerCount) int { return cmp.Compare(b.Jobs, a.Jobs) })
+	return ranking
 }

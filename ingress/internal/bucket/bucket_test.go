@@ -27,11 +27,11 @@ func open(t *testing.T, server *broker.Server) *Buckets {
 
 func granted(t *testing.T, b *Buckets, id ID) bool {
 	t.Helper()
-	verdict, err := b.Take(t.Context(), id, 0)
+	decision, err := b.Take(t.Context(), id, 0)
 	if err != nil {
 		t.Error(err)
 	}
-	return verdict.Granted
+	return decision.Granted
 }
 
 func TestProcessesShareOneBucket(t *testing.T) {
@@ -46,7 +46,8 @@ func TestProcessesShareOneBucket(t *testing.T) {
 			}
 		})
 	}
-	if calls.Wait(); tokens.Load() != 10 {
+	calls.Wait()
+	if tokens.Load() != 10 {
 		t.Errorf("%d tokens from a bucket of 10", tokens.Load())
 	}
 	for _, b := range processes {
@@ -62,10 +63,12 @@ func TestSweepForgetsOnlyFullBuckets(t *testing.T) {
 	quick := ID{work.Owner{User: "bob"}, Limit{Burst: 10, Rate: 1}}
 	granted(t, b, ann)
 	granted(t, b, quick)
-	if b.sweep(time.Now().Add(5 * time.Second)); len(b.known) != 1 || b.known[ann] == nil {
+	b.sweep(time.Now().Add(5 * time.Second))
+	if len(b.known) != 1 || b.known[ann] == nil {
 		t.Errorf("known after 5 s: %v", b.known)
 	}
-	if b.sweep(time.Now().Add(time.Hour)); len(b.known) != 0 {
+	b.sweep(time.Now().Add(time.Hour))
+	if len(b.known) != 0 {
 		t.Errorf("known after an hour: %v", b.known)
 	}
 	// What memory forgot, the store still has.
@@ -96,26 +99,27 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	}
 }
 
-func TestOnlyLargeFastBucketsGiveSpares(t *testing.T) {
+func TestOnlyLargeFastBucketsArePrefetchedFrom(t *testing.T) {
 	now := time.Now()
 	for limit, want := range map[Limit]int{
 		{Burst: 10, Rate: 1}: 0, {Burst: 200, Rate: 19}: 0, {Burst: 10000, Rate: 1}: 0,
 		{Burst: 2000, Rate: 1000}: 10, {Burst: 10000, Rate: 1000}: 50,
 	} {
-		ahead, full := limit.takeSpares(now, now)
-		if paid := limit.Burst - limit.level(now, full).Remaining; ahead.count != want || paid != want {
-			t.Errorf("%+v: %d spares for %d tokens, want %d", limit, ahead.count, paid, want)
+		ahead, fullAt := limit.prefetch(now, now)
+		if paid := limit.Burst - limit.level(now, fullAt).Remaining; ahead.count != want || paid != want {
+			t.Errorf("%+v: %d prefetched for %d tokens, want %d", limit, ahead.count, paid, want)
 		}
-		if ahead.left(now.Add(spareFor+time.Second)) != 0 {
-			t.Errorf("%+v: spares outlast their time", limit)
+		if ahead.left(now.Add(prefetchLifetime+time.Second)) != 0 {
+			t.Errorf("%+v: prefetched tokens outlast their time", limit)
 		}
-		if ahead, _ = limit.takeSpares(now, now.Add(limit.Window()*2/3)); ahead.count != 0 {
-			t.Errorf("%+v: %d spares from a bucket that is running low", limit, ahead.count)
+		ahead, _ = limit.prefetch(now, now.Add(limit.Window()*2/3))
+		if ahead.count != 0 {
+			t.Errorf("%+v: %d prefetched from a bucket that is running low", limit, ahead.count)
 		}
 	}
 }
 
-func TestSparesSaveWrites(t *testing.T) {
+func TestPrefetchingSavesWrites(t *testing.T) {
 	b, id := open(t, brokertest.Start(t)), ID{ann.Owner, Limit{Burst: 10000, Rate: 1000}}
 	sent := b.conn.NATS.Stats().OutMsgs
 	for range 52 {
@@ -124,6 +128,6 @@ func TestSparesSaveWrites(t *testing.T) {
 		}
 	}
 	if writes := b.conn.NATS.Stats().OutMsgs - sent; writes != 2 {
-		t.Errorf("%d writes for one token, its 50 spares and one more; want 2", writes)
+		t.Errorf("%d writes for one token, its 50 prefetched and one more; want 2", writes)
 	}
 }

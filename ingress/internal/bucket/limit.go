@@ -2,24 +2,24 @@ package bucket
 
 import "time"
 
-// Limit is a token bucket's size and its refill a second.
+// Limit is a token bucket's size (Burst), and how many tokens it regains each second (Rate).
 //
-// A bucket's whole state is one time: when it will be full again (GCRA). Each
-// token taken moves that on by one interval.
+// A bucket's whole state is one time: when it will be full again. Each token taken moves that time
+// on by one interval. This is the generic cell rate algorithm (GCRA).
 type Limit struct {
 	Burst int
 	Rate  float64
 }
 
-// Level is how a bucket stands.
+// Level is how full a bucket is.
 type Level struct {
 	Remaining int
 	// Next is the time until it has one more token; 0 when it is full.
 	Next time.Duration
 }
 
-// Verdict is the answer to a request for a token.
-type Verdict struct {
+// Decision is the answer to a request for a token.
+type Decision struct {
 	Level
 
 	Granted bool
@@ -27,6 +27,7 @@ type Verdict struct {
 	Wait time.Duration
 }
 
+// interval returns the time in which the bucket regains one token.
 func (l Limit) interval() time.Duration { return max(1, time.Duration(float64(time.Second)/l.Rate)) }
 
 // Window returns the time that an empty bucket takes to fill.
@@ -35,19 +36,19 @@ func (l Limit) Window() time.Duration {
 	return min(time.Duration(l.Burst), century/l.interval()) * l.interval()
 }
 
-// take asks for a token that is good within patience, and returns the bucket's new state.
-func (l Limit) take(now, full time.Time, patience time.Duration) (Verdict, time.Time) {
-	debt := max(0, full.Sub(now)) + l.interval()
+// take asks for a token that is good within maxWait, and returns the bucket's new state.
+func (l Limit) take(now, fullAt time.Time, maxWait time.Duration) (Decision, time.Time) {
+	debt := max(0, fullAt.Sub(now)) + l.interval()
 	wait := max(0, debt-l.Window())
-	if wait > patience {
-		return Verdict{Level: l.level(now, full), Wait: wait}, full
+	if wait > maxWait {
+		return Decision{Level: l.level(now, fullAt), Wait: wait}, fullAt
 	}
-	full = now.Add(debt)
-	return Verdict{Level: l.level(now, full), Granted: true, Wait: wait}, full
+	fullAt = now.Add(debt)
+	return Decision{Level: l.level(now, fullAt), Granted: true, Wait: wait}, fullAt
 }
 
-func (l Limit) level(now, full time.Time) Level {
-	debt := full.Sub(now)
+func (l Limit) level(now, fullAt time.Time) Level {
+	debt := fullAt.Sub(now)
 	if debt <= 0 {
 		return Level{Remaining: l.Burst}
 	}

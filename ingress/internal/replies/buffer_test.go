@@ -1,4 +1,4 @@
-package mailbox
+package replies
 
 import (
 	"testing"
@@ -25,16 +25,16 @@ func more(p bus.Piece) bus.Piece     { p.More = true; return p }
 func last(p bus.Piece) bus.Piece     { p.Last = true; return p }
 func resuming(p bus.Piece) bus.Piece { p.Head = head; return p }
 
-func newBox() (box *Box, abandoned <-chan work.AnswerHead) {
+func newBuffer() (buffer *Buffer, abandoned <-chan work.AnswerHead) {
 	heads := make(chan work.AnswerHead, 1)
-	return NewOffice().Open("job", func(head work.AnswerHead) { heads <- head }), heads
+	return NewRouter().Open("job", func(head work.AnswerHead) { heads <- head }), heads
 }
 
-func code(mail Mail) apierror.Code {
-	if mail.Head.Problem == nil {
+func code(chunk Chunk) apierror.Code {
+	if chunk.Head.Problem == nil {
 		return ""
 	}
-	return mail.Head.Problem.Code
+	return chunk.Head.Problem.Code
 }
 
 func TestReplyIsPutTogether(t *testing.T) {
@@ -55,13 +55,13 @@ func TestReplyIsPutTogether(t *testing.T) {
 		"half an event is not let out": {[]bus.Piece{piece(1, 0, "a"), more(piece(1, 1, "b")), cancelled}, "a", apierror.JobCancelled},
 	} {
 		t.Run(name, func(t *testing.T) {
-			box, abandoned := newBox()
+			buffer, abandoned := newBuffer()
 			for _, p := range c.pieces {
-				box.put(time.Now(), p)
+				buffer.put(time.Now(), p)
 			}
-			<-box.Arrived()
-			if mail := box.Take(); string(mail.Data) != c.data || code(mail) != c.problem || !mail.Last {
-				t.Fatalf("got %q, problem %q, last %t", mail.Data, code(mail), mail.Last)
+			<-buffer.Arrived()
+			if chunk := buffer.Take(); string(chunk.Data) != c.data || code(chunk) != c.problem || !chunk.Last {
+				t.Fatalf("got %q, problem %q, last %t", chunk.Data, code(chunk), chunk.Last)
 			}
 			if c.problem != "" && c.problem != apierror.JobCancelled {
 				<-abandoned
@@ -71,27 +71,28 @@ func TestReplyIsPutTogether(t *testing.T) {
 }
 
 func TestOnlyAStalledReaderIsCutOff(t *testing.T) {
-	box, abandoned := newBox()
+	buffer, abandoned := newBuffer()
 	now, large := time.Now(), string(make([]byte, stalledBytes+1))
-	box.put(now, piece(1, 0, large))
-	box.put(now.Add(stalledFor), piece(1, 1, "a"))
-	if mail := box.Take(); code(mail) != "" || len(mail.Data) != len(large)+1 {
-		t.Fatalf("a reader who came in time got %d bytes and %q", len(mail.Data), code(mail))
+	buffer.put(now, piece(1, 0, large))
+	buffer.put(now.Add(stallTimeout), piece(1, 1, "a"))
+	if chunk := buffer.Take(); code(chunk) != "" || len(chunk.Data) != len(large)+1 {
+		t.Fatalf("a reader who came in time got %d bytes and %q", len(chunk.Data), code(chunk))
 	}
-	box.put(now.Add(time.Hour), piece(1, 2, large))
-	box.put(now.Add(time.Hour+2*stalledFor), piece(1, 3, "b"))
-	if mail := box.Take(); code(mail) != apierror.RequestTimeout || len(mail.Data) != 0 {
-		t.Fatalf("a stalled reader got %d bytes and %q", len(mail.Data), code(mail))
+	buffer.put(now.Add(time.Hour), piece(1, 2, large))
+	buffer.put(now.Add(time.Hour+2*stallTimeout), piece(1, 3, "b"))
+	if chunk := buffer.Take(); code(chunk) != apierror.RequestTimeout || len(chunk.Data) != 0 {
+		t.Fatalf("a stalled reader got %d bytes and %q", len(chunk.Data), code(chunk))
 	}
 	<-abandoned
 }
 
-func TestJobHasOneBoxAtATime(t *testing.T) {
-	office := NewOffice()
-	if office.Open("job", nil) == nil || office.Open("job", nil) != nil {
-		t.Error("want one box, and no second")
+func TestJobHasOneBufferAtATime(t *testing.T) {
+	router := NewRouter()
+	if router.Open("job", nil) == nil || router.Open("job", nil) != nil {
+		t.Error("want one buffer, and no second")
 	}
-	if office.Close("job"); len(office.boxes) != 0 {
-		t.Error("the box is still there")
+	router.Close("job")
+	if len(router.buffers) != 0 {
+		t.Error("the buffer is still there")
 	}
 }

@@ -1,0 +1,89 @@
+package ingress
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/broker"
+)
+
+const (
+	headerTimeout  = 10 * time.Second
+	maxHeaderBytes = 64 << 10
+	// idleTimeout is longer than load balancers', which would otherwise send into a closing connection.
+	idleTimeout = 11 * time.Minute
+	// closeNotice is how long busy connections are told to close before idle ones are closed for them.
+	closeNotice = 250 * time.Millisecond
+)
+
+// httpServer serves the routes over HTTP.
+type httpServer struct {
+	server *http.Server
+	served chan struct{} // closed when Serve has returned
+}
+
+func (in *Ingress) startHTTP() *httpServer {
+	mux := http.NewServeMux()
+	newTransport := func(w http.ResponseWriter, r *http.Request) *httpTransport {
+		if in.draining.Load() {
+			w.Header().Set("Connection", "close")
+		}
+		return &httpTransport{w: w, r: r, control: http.NewResponseController(w), unread: r.ContentLength != 0}
+	}
+	for _, route := range routes() {
+		mux.HandleFunc(route.method+" "+route.path, func(w http.ResponseWriter, r *http.Request) {
+			in.serve(r.Context(), route, r.Header, newTransport(w, r))
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		newExchange("", r.Header, newTransport(w, r)).refuse(noRoute(w.Header(), r))
+	})
+	s := &httpServer{served: make(chan struct{}), server: &http.Server{
+		Handler: mux, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		BaseContext: func(net.Listener) context.Context { return in.serving },
+		ErrorLog:    slog.NewLogLogger(in.cfg.Log.Handler(), slog.LevelWarn),
+	}}
+	go func() {
+		defer close(s.served)
+		if err := s.server.Serve(in.cfg.Listener); !errors.Is(err, http.ErrServerClosed) {
+			in.cfg.Log.Error("the API has stopped listening", "error", err)
+		}
+	}()
+	return s
+}
+
+// close stops listening, and waits for open requests until ctx ends.
+func (s *httpServer) close(ctx context.Context) {
+	broker.Sleep(ctx, closeNotice)
+	if err := s.server.Shutdown(ctx); err != nil { // time is up: give the last callers a moment to get their 503
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+		defer cancel()
+		_ = s.server.Shutdown(last)
+		_ = s.server.Close()
+	}
+	<-s.served
+}
+
+// noRoute explains why no route matched a request.
+func noRoute(answer http.Header, r *http.Request) *apierror.Problem {
+	var methods []string
+	for _, route := range routes() {
+		if prefix, _, hasID := strings.Cut(route.path, "{"); r.URL.Path == route.path || hasID && strings.HasPrefix(r.URL.Path, prefix) {
+			methods = append(methods, route.method)
+		}
+	}
+	if len(methods) > 0 && !slices.Contains(methods, r.Method) {
+		answer.Set("Allow", strings.Join(methods, ", "))
+		return apierror.Newf(apierror.MethodNotAllowed, "%.100q takes %s, not %.20s.", r.URL.Path, strings.Join(methods, " or "), r.Method)
+	}
+	return apierror.Newf(apierror.RouteNotFound,
+		"There is no route %.100q. Chat is at /v1/chat/completions: OpenAI clients need a base URL that ends in /v1, Anthropic clients one that does not.",
+		r.URL.Path)
+}

@@ -1,0 +1,41 @@
+package ingress
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/apierror"
+)
+
+// An operation serves a request whose key has been checked. It either sends the answer or returns a problem.
+type operation func(*Ingress, context.Context, *exchange) *apierror.Problem
+
+// route is an operation, and where each transport offers it.
+type route struct {
+	method, path string
+	subject      string       // after sluice.v1.; empty if NATS does not offer it
+	endpoint     api.Endpoint // empty unless it makes a job
+	serve        operation
+}
+
+func (r route) makesJob() bool { return r.endpoint != "" }
+
+// routes lists all that an ingress serves.
+func routes() []route {
+	var all []route
+	for _, spec := range api.All() {
+		all = append(all, route{http.MethodPost, spec.Path, spec.Subject, spec.Endpoint, (*Ingress).submit})
+		for _, alias := range spec.Aliases {
+			all = append(all, route{http.MethodPost, alias, "", spec.Endpoint, (*Ingress).submit})
+		}
+	}
+	return append(all,
+		route{method: http.MethodGet, path: "/v1/models", subject: "models", serve: (*Ingress).listModels},
+		route{method: http.MethodGet, path: "/v1/models/{id...}", serve: (*Ingress).getModel},
+		route{method: http.MethodGet, path: "/v1/jobs", subject: "jobs.list", serve: (*Ingress).listJobs},
+		route{method: http.MethodGet, path: "/v1/jobs/{id}", subject: "jobs.get", serve: (*Ingress).getJob},
+		route{method: http.MethodDelete, path: "/v1/jobs/{id}", subject: "jobs.cancel", serve: (*Ingress).cancelJob},
+		route{method: http.MethodGet, path: "/v1/quota", subject: "quota", serve: (*Ingress).getQuota},
+	)
+}
