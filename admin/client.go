@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/admin/overview"
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -47,30 +48,30 @@ func NewClient(address, token string) (*Client, error) {
 	return &Client{base.String(), strings.TrimSpace(token)}, nil
 }
 
-// Status returns the picture of the whole system.
+// Status returns the state of the whole system.
 func (c *Client) Status(ctx context.Context) (overview.Status, error) {
-	return call[overview.Status](ctx, c, http.MethodGet, "status", nil)
+	return send[overview.Status](ctx, c, http.MethodGet, "status", nil)
 }
 
 // Usage returns a report. Whatever is empty takes its default: by day, for the week that ends today.
 func (c *Client) Usage(ctx context.Context, by []string, from, to string) (Usage, error) {
 	query := url.Values{"by": by, "from": {from}, "to": {to}}
-	return call[Usage](ctx, c, http.MethodGet, "usage?"+query.Encode(), nil)
+	return send[Usage](ctx, c, http.MethodGet, "usage?"+query.Encode(), nil)
 }
 
-// Pause pauses a target.
+// Pause holds back the jobs of a model, a key or a user.
 func (c *Client) Pause(ctx context.Context, pause Pause) (Paused, error) {
 	return post[Paused](ctx, c, "pause", pause)
 }
 
 // Resume ends a pause.
-func (c *Client) Resume(ctx context.Context, target work.Selector) (work.Selector, error) {
-	return post[work.Selector](ctx, c, "resume", target)
+func (c *Client) Resume(ctx context.Context, selector work.Selector) (work.Selector, error) {
+	return post[work.Selector](ctx, c, "resume", selector)
 }
 
 // Keys lists the policy's keys and the created ones.
 func (c *Client) Keys(ctx context.Context) (KeyList, error) {
-	return call[KeyList](ctx, c, http.MethodGet, "keys", nil)
+	return send[KeyList](ctx, c, http.MethodGet, "keys", nil)
 }
 
 // CreateKey makes a key. Its secret cannot be had again.
@@ -81,7 +82,7 @@ func (c *Client) CreateKey(ctx context.Context, key Key) (CreatedKey, error) {
 // RevokeKey ends a created key.
 func (c *Client) RevokeKey(ctx context.Context, name string) (RevokedKey, error) {
 	segment := strings.ReplaceAll(url.PathEscape(name), ".", "%2E") // or a key named .. would be read as a path
-	return call[RevokedKey](ctx, c, http.MethodDelete, "keys/"+segment, nil)
+	return send[RevokedKey](ctx, c, http.MethodDelete, "keys/"+segment, nil)
 }
 
 func post[Answer, Body any](ctx context.Context, c *Client, path string, body Body) (answer Answer, err error) {
@@ -89,11 +90,11 @@ func post[Answer, Body any](ctx context.Context, c *Client, path string, body Bo
 	if err != nil {
 		return answer, fmt.Errorf("encode the request: %w", err)
 	}
-	return call[Answer](ctx, c, http.MethodPost, path, bytes.NewReader(data))
+	return send[Answer](ctx, c, http.MethodPost, path, bytes.NewReader(data))
 }
 
-func call[Answer any](ctx context.Context, c *Client, method, path string, body io.Reader) (answer Answer, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout+5*time.Second)
+func send[Answer any](ctx context.Context, c *Client, method, path string, body io.Reader) (answer Answer, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout+5*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, c.base+"/admin/v1/"+path, body)
 	if err != nil {
@@ -116,7 +117,7 @@ func call[Answer any](ctx context.Context, c *Client, method, path string, body 
 			return answer, nil
 		}
 	} else if decoder.Decode(&failure) == nil && failure.Error != nil && failure.Error.Code != apierror.RouteNotFound {
-		return answer, apierror.Newf(failure.Error.Code, "%s", overview.Plain(failure.Error.Message))
+		return answer, apierror.Newf(failure.Error.Code, "%s", human.Escape(failure.Error.Message))
 	}
 	return answer, fmt.Errorf("%s does not answer as Sluice's admin API does (HTTP %d): %s", c.base, response.StatusCode, addressHint)
 }

@@ -68,3 +68,14 @@ func (s *Server) checkToken(r *http.Request) *apierror.Problem {
 	}
 	return nil
 }
+
+// guarded runs a handler only for requests that guard lets through.
+func (s *Server) guarded(handle http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if problem := s.guard(r); problem != nil {
+			writeProblem(w, problem)
+			return
+		}
+		handle(w, r)
+	}
+}

@@ -3,9 +3,9 @@ package admin
 import (
 	"net/http"
 
-	"github.com/sluice/sluice/admin/overview"
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -13,7 +13,7 @@ import (
 type Pause struct {
 	work.Selector
 
-	Cancel bool `json:"cancel,omitempty"` // what it has queued
+	Cancel bool `json:"cancel,omitempty"` // also cancel its queued jobs
 }
 
 // Paused is the answer to a Pause.
@@ -24,39 +24,39 @@ type Paused struct {
 }
 
 func (s *Server) pause(r *http.Request) (Paused, error) {
-	ask, err := readJSON[Pause](r)
+	request, err := readJSON[Pause](r)
 	if err != nil {
 		return Paused{}, err
 	}
-	if ask.Cancel && ask.Key != "" && s.cfg.Control.State().Policy.Keys[ask.Key] == nil {
+	if request.Cancel && request.Key != "" && s.cfg.Control.State().Policy.Keys[request.Key] == nil {
 		// A revoked key needs no pause, but may have left jobs behind.
-		if cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.Bus, ask.Selector); err == nil && cancelled > 0 {
-			return Paused{ask.Selector, cancelled}, nil
+		if cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.Bus, request.Selector); err == nil && cancelled > 0 {
+			return Paused{request.Selector, cancelled}, nil
 		}
 	}
-	if err := s.cfg.Control.Pause(r.Context(), ask.Selector); err != nil {
+	if err := s.cfg.Control.Pause(r.Context(), request.Selector); err != nil {
 		return Paused{}, err
 	}
-	s.cfg.Log.Info("paused", "target", overview.Describe(ask.Selector), "cancel", ask.Cancel)
-	if !ask.Cancel {
-		return Paused{Selector: ask.Selector}, nil
+	s.cfg.Log.Info("paused", "target", human.Describe(request.Selector), "cancel", request.Cancel)
+	if !request.Cancel {
+		return Paused{Selector: request.Selector}, nil
 	}
-	cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.Bus, ask.Selector)
+	cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.Bus, request.Selector)
 	if err != nil {
 		return Paused{}, apierror.Newf(apierror.StoreUnavailable,
-			"%s is paused, but no dispatcher answered to cancel its queued jobs: try again once one is up", overview.Describe(ask.Selector))
+			"%s is paused, but no dispatcher answered to cancel its queued jobs: try again once one is up", human.Describe(request.Selector))
 	}
-	return Paused{ask.Selector, cancelled}, nil
+	return Paused{request.Selector, cancelled}, nil
 }
 
 func (s *Server) resume(r *http.Request) (work.Selector, error) {
-	target, err := readJSON[work.Selector](r)
+	selector, err := readJSON[work.Selector](r)
 	if err != nil {
-		return target, err
+		return selector, err
 	}
-	if err := s.cfg.Control.Resume(r.Context(), target); err != nil {
-		return target, err
+	if err := s.cfg.Control.Resume(r.Context(), selector); err != nil {
+		return selector, err
 	}
-	s.cfg.Log.Info("resumed", "target", overview.Describe(target))
-	return target, nil
+	s.cfg.Log.Info("resumed", "target", human.Describe(selector))
+	return selector, nil
 }

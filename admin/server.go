@@ -1,10 +1,9 @@
-// Package admin is the admin port: health, metrics, the dashboard and the API
-// behind it and the operator's commands. It also holds that API's client.
+// Package admin serves the admin port: health checks, metrics, the dashboard, and the API that the
+// dashboard and the operator's commands use. It also holds that API's client.
 package admin
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -51,7 +50,7 @@ type route struct {
 	handler http.Handler
 }
 
-// New makes a Server. Its picture stays empty until Run is called.
+// New makes a Server. Its overview stays empty until Run is called.
 func New(cfg Config) (*Server, error) {
 	cfg.Token = strings.TrimSpace(cfg.Token)
 	if strings.ContainsAny(cfg.Token, "\r\n") {
@@ -72,6 +71,7 @@ func New(cfg Config) (*Server, error) {
 	return s, nil
 }
 
+// routes is the table of the admin port. A new route is a row here, and a path in docs/openapi-admin.yaml.
 func (s *Server) routes() []route {
 	return []route{
 		{Route{http.MethodGet, "/healthz"}, probe(func() error { return nil })},
@@ -97,18 +97,20 @@ func Routes() (list []Route) {
 	return list
 }
 
-// Run keeps the picture of the system up to date until ctx ends.
+// Run keeps the overview up to date, from the statuses that the processes publish, until ctx ends.
 func (s *Server) Run(ctx context.Context) error {
-	pulses, err := bus.DispatcherStatuses.Subscribe(s.cfg.Conn.Bus, func(p status.Dispatcher) { s.recorder.Pulse(time.Now(), p, s.setting()) })
+	dispatchers, err := bus.DispatcherStatuses.Subscribe(s.cfg.Conn.Bus, func(d status.Dispatcher) {
+		s.recorder.RecordDispatcher(time.Now(), d, s.local())
+	})
 	if err != nil {
 		return fmt.Errorf("listen for the dispatcher: %w", err)
 	}
-	defer pulses.Unsubscribe() //nolint:errcheck // it fails only once the connection is closed
-	presences, err := bus.ProcessStatuses.Subscribe(s.cfg.Conn.Bus, func(p status.Process) { s.recorder.Presence(time.Now(), p) })
+	defer dispatchers.Unsubscribe() //nolint:errcheck // it fails only once the connection is closed
+	processes, err := bus.ProcessStatuses.Subscribe(s.cfg.Conn.Bus, func(p status.Process) { s.recorder.RecordProcess(time.Now(), p) })
 	if err != nil {
 		return fmt.Errorf("listen for processes: %w", err)
 	}
-	defer presences.Unsubscribe() //nolint:errcheck // as above
+	defer processes.Unsubscribe() //nolint:errcheck // as above
 	<-ctx.Done()
 	return nil
 }
@@ -135,70 +137,4 @@ func probe(check func() error) http.HandlerFunc {
 		}
 		fmt.Fprintln(w, "ok")
 	}
-}
-
-const (
-	maxBody = 64 << 10
-	// callTimeout leaves time to cancel a long queue, or to read a year of usage.
-	callTimeout = 30 * time.Second
-)
-
-// endpoint guards a part of the API, bounds it, and writes its answer or its error.
-func endpoint[Answer any](s *Server, status int, handle func(*http.Request) (Answer, error)) http.HandlerFunc {
-	return s.guarded(func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
-		defer cancel()
-		r = r.WithContext(ctx)
-		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-
-		answer, err := handle(r)
-		if problem, ok := errors.AsType[*apierror.Problem](err); ok {
-			writeProblem(w, problem)
-		} else if err != nil {
-			s.cfg.Log.Warn("an admin call failed", "route", r.Pattern, "error", err)
-			writeProblem(w, apierror.Newf(apierror.StoreUnavailable, "%v; check NATS, and try again", err))
-		} else {
-			writeJSON(w, status, answer)
-		}
-	})
-}
-
-func (s *Server) guarded(handle http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if problem := s.guard(r); problem != nil {
-			writeProblem(w, problem)
-			return
-		}
-		handle(w, r)
-	}
-}
-
-func readJSON[Body any](r *http.Request) (body Body, err error) {
-	decoder := json.NewDecoder(r.Body)
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return body, apierror.Newf(apierror.RequestTooLarge, "the body is over the admin API's limit of %d bytes", maxBody)
-	}
-	if err != nil {
-		return body, apierror.Newf(apierror.InvalidRequest, "the body is not the JSON object that this route takes: %v", err)
-	}
-	return body, nil
-}
-
-type errorBody struct {
-	Error *apierror.Problem `json:"error"`
-}
-
-func writeProblem(w http.ResponseWriter, p *apierror.Problem) {
-	if p.HTTPStatus() == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	writeJSON(w, p.HTTPStatus(), errorBody{p})
-}
-
-func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the caller hung up
 }

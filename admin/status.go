@@ -7,13 +7,13 @@ import (
 	"github.com/sluice/sluice/admin/overview"
 )
 
-func (s *Server) setting() overview.Setting {
+func (s *Server) local() overview.Local {
 	state := s.cfg.Control.State()
-	return overview.Setting{Policy: state.Policy, Pauses: state.Pauses, Connected: s.cfg.Conn.NATS.IsConnected()}
+	return overview.Local{Policy: state.Policy, Pauses: state.Pauses, Connected: s.cfg.Conn.NATS.IsConnected()}
 }
 
 func (s *Server) status(*http.Request) (overview.Status, error) {
-	return s.recorder.Status(time.Now(), s.setting()), nil
+	return s.recorder.Status(time.Now(), s.local()), nil
 }
 
 func (s *Server) history(*http.Request) (overview.History, error) {

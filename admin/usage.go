@@ -80,11 +80,12 @@ func (a Amounts) plus(row spend.UsageRow) Amounts {
 func (s *Server) usage(r *http.Request) (report Usage, err error) {
 	query, budget := r.URL.Query(), s.cfg.Control.State().Policy.Budget
 	report.Timezone = budget.Timezone.String()
-	if report.By, err = parseDimensions(cmp.Or(strings.Join(query["by"], ","), string(ByDay))); err != nil {
+	report.By, err = parseDimensions(cmp.Or(strings.Join(query["by"], ","), string(ByDay)))
+	if err != nil {
 		return report, err
 	}
 	report.To = cmp.Or(query.Get("to"), budget.Day(time.Now()))
-	last, _ := time.Parse(time.DateOnly, report.To) // the book says what is wrong with a day
+	last, _ := time.Parse(time.DateOnly, report.To) // Spend.Usage reports a malformed day
 	report.From = cmp.Or(query.Get("from"), last.AddDate(0, 0, 1-defaultDays).Format(time.DateOnly))
 	rows, err := s.cfg.Spend.Usage(r.Context(), budget, report.From, report.To)
 	if errors.Is(err, spend.ErrBadRange) {
@@ -94,7 +95,7 @@ func (s *Server) usage(r *http.Request) (report Usage, err error) {
 	return report, err
 }
 
-// parseDimensions returns them in a fixed order. A user brings its key along: two keys may each have a user of one name.
+// parseDimensions returns them in a fixed order. Grouping by user also groups by key, since two keys may have users of the same name.
 func parseDimensions(list string) ([]Dimension, error) {
 	asked := map[Dimension]bool{}
 	for word := range strings.SplitSeq(list, ",") {

@@ -2,54 +2,52 @@ package overview
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/budget"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// maxListed is the most keys, and the most users, in each list of a Status.
+// maxListed bounds the keys, and the users, in each list of a Status.
 const maxListed = 20
 
-// Setting is what the process that draws the picture knows for itself.
-type Setting struct {
+// Local is what this process knows by itself, without hearing from the others.
+type Local struct {
 	Policy    *policy.Policy
 	Pauses    []work.Selector
 	Connected bool // to NATS
 }
 
-func (s Setting) modelPaused(name string) bool {
-	wild := s.Policy.Models[name] == nil
-	return slices.Contains(s.Pauses, work.Selector{Model: name}) || (wild && slices.Contains(s.Pauses, work.Selector{Model: policy.Wildcard}))
+func (l Local) modelPaused(name string) bool {
+	underWildcard := l.Policy.Models[name] == nil
+	return slices.Contains(l.Pauses, work.Selector{Model: name}) || (underWildcard && slices.Contains(l.Pauses, work.Selector{Model: policy.Wildcard}))
 }
 
-// Status returns the picture as it is now.
-func (r *Recorder) Status(now time.Time, set Setting) Status {
+// Status returns the state of the whole system.
+func (r *Recorder) Status(now time.Time, local Local) Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := Status{Rates: r.ratesLocked(now), Models: []Model{}, Pauses: append([]work.Selector{}, set.Pauses...)}
-	var pulse status.Dispatcher // a stale one would pass the past off as the present
-	if !r.pulseAt.IsZero() && now.Sub(r.pulseAt) <= silentAfter {
-		pulse = r.pulse
-		s.Rates.Limit = r.pace.limit(pulse.Models, set)
-		s.Queue = &Queue{pulse.Queued, pulse.Running, pulse.Slots, round(pulse.OldestWait.Seconds()), expectedWait(pulse)}
-		s.Spend = spend(now, pulse.Spend, set.Policy)
+	s := Status{Rates: r.ratesLocked(now), Models: []Model{}, Pauses: append([]work.Selector{}, local.Pauses...)}
+	var dispatcher status.Dispatcher // left empty if the latest is stale, so that old figures are not shown as current
+	if !r.dispatcherAt.IsZero() && now.Sub(r.dispatcherAt) <= silentAfter {
+		dispatcher = r.dispatcher
+		s.Rates.Limit = r.rateLimit.perSecond(dispatcher.Models, local)
+		s.Queue = &Queue{dispatcher.Queued, dispatcher.Running, dispatcher.Slots, round(dispatcher.OldestWait.Seconds()), expectedWait(dispatcher)}
+		s.Spend = spendView(now, dispatcher.Spend, local.Policy)
 		s.Spend.PerHour = r.spendPerHourLocked(now)
-		for _, m := range pulse.Models {
-			s.Models = append(s.Models, model(m, set.modelPaused(m.Name)))
+		for _, m := range dispatcher.Models {
+			s.Models = append(s.Models, modelView(m, local.modelPaused(m.Name)))
 		}
 		slices.SortFunc(s.Models, func(a, b Model) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name)) })
 	}
-	s.Keys, s.Users = r.heaviestLocked(now, pulse.Load, set.Pauses)
-	s.Processes = r.processesLocked(now, pulse.Process, set.Policy.Digest)
+	s.Keys, s.Users = r.heaviestLocked(now, dispatcher.Load, local.Pauses)
+	s.Processes = r.processesLocked(now, dispatcher.Process, local.Policy.Digest)
 
-	s.Traffic, s.Money = judgeTraffic(s), judgeMoney(s.Spend)
-	s.Health, s.Notices = judgeHealth(s, set.Connected, now.Sub(r.started) <= silentAfter)
+	s.Traffic, s.Money = trafficFinding(s), moneyFinding(s.Spend)
+	s.Health, s.Notices = healthFindings(s, local.Connected, now.Sub(r.started) <= silentAfter)
 	return s
 }
 
@@ -64,19 +62,7 @@ func (r *Recorder) ratesLocked(now time.Time) Rates {
 	return Rates{Offered: round(sum.offered / seconds), Refused: round(sum.refused / seconds), Sent: round(sum.sent / seconds)}
 }
 
-func (r *Recorder) spendPerHourLocked(now time.Time) float64 {
-	from, to := r.settled(now, callerSeconds)
-	spent := r.pulse.Spend.System.Spent
-	for n := from; n < to; n++ {
-		// A second with more spent than now belongs to yesterday.
-		if first := r.secondLocked(n); !first.pulseAt.IsZero() && first.pulseAt.Before(r.pulseAt) && first.spent <= spent {
-			return (spent - first.spent).USD() / r.pulseAt.Sub(first.pulseAt).Hours()
-		}
-	}
-	return 0
-}
-
-func model(m status.Model, paused bool) Model {
+func modelView(m status.Model, paused bool) Model {
 	view := Model{
 		Name: m.Name, Provider: m.Provider, Breaker: m.Breaker, RPM: round(m.RPM),
 		OpenFor: round(m.OpenFor.Seconds()), ThrottledFor: round(m.ThrottledFor.Seconds()),
@@ -101,93 +87,6 @@ func (m Model) rank() int {
 	default:
 		return 2
 	}
-}
-
-func spend(now time.Time, today status.Spend, p *policy.Policy) *Spend {
-	account := func(o work.Owner, a budget.Balance, budget policy.Money) Account {
-		return Account{o, a.Spent.USD(), a.Held.USD(), budget.USD()}
-	}
-	s := &Spend{
-		Day: today.Day, Timezone: p.Budget.Timezone.String(), ResetsIn: math.Round(p.Budget.Reset(now).Sub(now).Seconds()),
-		System: account(work.Owner{}, today.System, p.Budget.Daily), Keys: []Account{}, Users: []Account{},
-	}
-	for _, amount := range today.Hours[:now.In(p.Budget.Timezone).Hour()+1] {
-		s.Hours = append(s.Hours, amount.USD())
-	}
-	for i, spender := range today.Keys {
-		var budget policy.Money
-		if key := p.Keys[spender.Key]; key != nil {
-			budget = key.DailyBudget
-		}
-		// A small spender still matters when it is near its own budget.
-		if a := account(spender.Owner, spender.Balance, budget); i < maxListed || a.Used() >= nearlySpent {
-			s.Keys = append(s.Keys, a)
-		}
-	}
-	for _, spender := range today.Users {
-		s.Users = append(s.Users, account(spender.Owner, spender.Balance, 0))
-	}
-	return s
-}
-
-// Used returns the fraction of the budget that is spent; 0 without a budget.
-func (a Account) Used() float64 {
-	if a.Budget == 0 {
-		return 0
-	}
-	return a.Spent / a.Budget
-}
-
-// weight is what one caller has offered lately, and has in the queue.
-type weight struct{ recent, minute, jobs float64 }
-
-type weights map[work.Owner]weight
-
-func (w weights) add(o work.Owner, more weight) {
-	w[o] = weight{w[o].recent + more.recent, w[o].minute + more.minute, w[o].jobs + more.jobs}
-}
-
-// heaviestLocked joins what callers offer with what they have queued: one that is refused at its bucket shows only in the first.
-func (r *Recorder) heaviestLocked(now time.Time, load status.QueueCounts, pauses []work.Selector) (keys, users []Caller) {
-	byKey, byUser := weights{}, weights{}
-	from, to := r.settled(now, callerSeconds)
-	recentFrom, _ := r.settled(now, rateSeconds)
-	for n := from; n < to; n++ {
-		var perSecond float64
-		if n >= recentFrom {
-			perSecond = 1 / float64(to-recentFrom)
-		}
-		counts := r.callersLocked(n)
-		for o, calls := range counts.keys {
-			byKey.add(o, weight{recent: calls * perSecond, minute: calls})
-		}
-		for o, calls := range counts.users {
-			byUser.add(o, weight{recent: calls * perSecond, minute: calls})
-		}
-	}
-	for name, key := range load.Keys {
-		byKey.add(work.Owner{Key: name}, weight{jobs: float64(key.Jobs)})
-	}
-	for _, user := range load.Heaviest {
-		byUser.add(user.Owner, weight{jobs: float64(user.Jobs)})
-	}
-	return byKey.heaviest(pauses), byUser.heaviest(pauses)
-}
-
-func (w weights) heaviest(pauses []work.Selector) []Caller {
-	// The present counts as if it had lasted the minute, so that a new flood leads the list at once.
-	score := func(o work.Owner) float64 { return max(w[o].recent*callerSeconds, w[o].minute) + w[o].jobs }
-	owners := slices.SortedFunc(maps.Keys(w), func(a, b work.Owner) int {
-		return cmp.Or(cmp.Compare(score(b), score(a)), cmp.Compare(a.Key, b.Key), cmp.Compare(a.User, b.User))
-	})
-	callers := []Caller{}
-	for _, o := range owners[:min(len(owners), maxListed)] {
-		callers = append(callers, Caller{
-			Key: o.Key, User: o.User, Offered: round(w[o].recent), LastMinute: int(math.Round(w[o].minute)), Jobs: int(w[o].jobs),
-			Paused: slices.Contains(pauses, work.Selector{Key: o.Key, User: o.User}),
-		})
-	}
-	return callers
 }
 
 // processesLocked compares each policy with the active dispatcher's, whose limits are the ones in force.

@@ -5,15 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/status"
 )
 
 // poorSuccess is the success rate below which a model is worth a warning, even with its breaker closed.
 const poorSuccess = 0.9
 
-// judgeHealth says what is down: the worst of it, and then the rest.
+// healthFindings says what is down: the worst of it, and then the rest.
 // A process that has only just started has not yet heard everyone, and draws no conclusion from silence.
-func judgeHealth(s Status, connected, justStarted bool) (worst Finding, rest []Finding) {
+func healthFindings(s Status, connected, justStarted bool) (worst Finding, rest []Finding) {
 	if !connected {
 		return Finding{Level: Critical, Title: "NATS is out of reach",
 			Detail: "This process cannot see the others or store a job. It keeps trying to reconnect."}, []Finding{}
@@ -55,22 +56,22 @@ func missingRoles(s Status) (found []Finding) {
 
 func modelTrouble(models []Model) (found []Finding) {
 	for _, m := range models {
-		name, lastError := "Model "+quote(m.Name), ""
+		name, lastError := "Model "+human.Quote(m.Name), ""
 		if m.LastError != "" {
-			lastError = "Last error: " + Short(m.LastError, 160)
+			lastError = "Last error: " + human.Truncate(m.LastError, 160)
 		}
 		switch {
 		case m.Breaker == status.Open:
 			found = append(found, Finding{Level: Critical, Title: name + " is down",
-				Detail: sentences("Its breaker is open for another "+Span(m.OpenFor)+", so its jobs fall back or wait.", lastError)})
+				Detail: sentences("Its breaker is open for another "+human.Seconds(m.OpenFor)+", so its jobs fall back or wait.", lastError)})
 		case m.Breaker == status.HalfOpen:
 			found = append(found, Finding{Level: Warning, Title: name + " was down, and is on trial",
 				Detail: sentences("Its breaker lets a few calls through to see whether it is back.", lastError)})
 		case m.ThrottledFor > 0:
 			found = append(found, Finding{Level: Warning, Title: name + " is throttled",
-				Detail: "Its provider asks to wait for another " + Span(m.ThrottledFor) + "."})
+				Detail: "Its provider asks to wait for another " + human.Seconds(m.ThrottledFor) + "."})
 		case m.SuccessRate != nil && *m.SuccessRate < poorSuccess:
-			found = append(found, Finding{Level: Warning, Title: name + " failed " + Percent(1-*m.SuccessRate) + " of its recent calls",
+			found = append(found, Finding{Level: Warning, Title: name + " failed " + human.Percent(1-*m.SuccessRate) + " of its recent calls",
 				Detail: sentences("It is still in use, and failed calls are retried or fall back.", lastError)})
 		}
 	}
@@ -79,14 +80,14 @@ func modelTrouble(models []Model) (found []Finding) {
 
 func processTrouble(processes []Process) (found []Finding) {
 	for _, p := range processes {
-		name := fmt.Sprintf("Process %d on %s", p.PID, Plain(p.Host))
+		name := fmt.Sprintf("Process %d on %s", p.PID, human.Escape(p.Host))
 		switch {
 		case p.State == Silent:
 			found = append(found, Finding{Level: Warning, Title: name + " has gone silent",
-				Detail: "It ran " + Plain(strings.Join(p.Roles, ", ")) + ", and did not shut down in order: it was killed, froze or lost NATS."})
+				Detail: "It ran " + human.Escape(strings.Join(p.Roles, ", ")) + ", and did not shut down in order: it was killed, froze or lost NATS."})
 		case p.PolicyError != "":
 			found = append(found, Finding{Level: Warning, Title: name + " refused its policy file",
-				Detail: "The old policy stays in force. " + Short(strings.Join(strings.Fields(p.PolicyError), " "), 400)})
+				Detail: "The old policy stays in force. " + human.Truncate(strings.Join(strings.Fields(p.PolicyError), " "), 400)})
 		case p.PolicyDiffers:
 			found = append(found, Finding{Level: Warning, Title: name + " has a different policy",
 				Detail: "Give every process the same policy file."})

@@ -33,14 +33,14 @@ var (
 	bot, ann = work.Owner{Key: "shop", User: "bot"}, work.Owner{Key: "shop", User: "ann"}
 )
 
-// A system repeats its announcements in simulated time.
+// A system repeats its statuses in simulated time.
 type system struct {
 	*overview.Recorder
-	overview.Setting
+	overview.Local
 
-	now       time.Time
-	pulse     *status.Dispatcher
-	processes []status.Process
+	now        time.Time
+	dispatcher *status.Dispatcher
+	processes  []status.Process
 }
 
 func healthy(t *testing.T) *system {
@@ -50,8 +50,8 @@ func healthy(t *testing.T) *system {
 		t.Fatal(err)
 	}
 	return &system{
-		Recorder: overview.NewRecorder(noon), Setting: overview.Setting{Policy: p, Connected: true}, now: noon,
-		pulse: &status.Dispatcher{Process: "d", Models: []status.Model{{Name: "a", Breaker: status.Closed, RPM: 6000, Running: 1}}},
+		Recorder: overview.NewRecorder(noon), Local: overview.Local{Policy: p, Connected: true}, now: noon,
+		dispatcher: &status.Dispatcher{Process: "d", Models: []status.Model{{Name: "a", Breaker: status.Closed, RPM: 6000, Running: 1}}},
 		processes: []status.Process{
 			{ID: "i", PID: 1, Host: "h", Roles: []string{"ingress"}, Policy: p.Digest},
 			{ID: "d", PID: 2, Host: "h", Roles: []string{"dispatcher"}, Policy: p.Digest},
@@ -66,13 +66,13 @@ func (s *system) run(seconds int) overview.Status {
 		s.now = s.now.Add(time.Second / 2)
 		at := s.now.Add(time.Duration(half%4-2) * time.Millisecond)
 		for _, p := range s.processes {
-			s.Presence(at, p)
+			s.RecordProcess(at, p)
 		}
-		if s.pulse != nil && half%2 == 1 {
-			s.Pulse(at, *s.pulse, s.Setting)
+		if s.dispatcher != nil && half%2 == 1 {
+			s.RecordDispatcher(at, *s.dispatcher, s.Local)
 		}
 	}
-	return s.Status(s.now, s.Setting)
+	return s.Status(s.now, s.Local)
 }
 
 func (s *system) offer(refused int, users ...status.OwnerCount) {
@@ -111,7 +111,7 @@ func tell(t *testing.T, finding func(overview.Status) overview.Finding, stories 
 
 func TestWhoIsFlooding(t *testing.T) {
 	queue := func(s *system, holder work.Owner) {
-		s.pulse.Queued, s.pulse.DrainTime, s.pulse.Load.Heaviest = 1000, 10*time.Second, []status.OwnerCount{load(holder, 900)}
+		s.dispatcher.Queued, s.dispatcher.DrainTime, s.dispatcher.Load.Heaviest = 1000, 10*time.Second, []status.OwnerCount{load(holder, 900)}
 	}
 	tell(t, func(s overview.Status) overview.Finding { return s.Traffic }, []story{
 		{"one busy user within the limit", func(s *system) { s.offer(0, load(ann, 40)) }, "ok: Nobody is flooding"},
@@ -124,7 +124,7 @@ func TestWhoIsFlooding(t *testing.T) {
 		}, "critical: Key “shop” is flooding"},
 		{"paused", func(s *system) { s.offer(90, load(bot, 95)); s.Pauses = []work.Selector{{Key: "shop", User: "bot"}} },
 			"warning: User “bot” of key “shop” is flooding. It is paused."},
-		{"everyone refused for want of budget", func(s *system) { s.offer(40, load(ann, 40)); s.pulse.Spend.System.Spent = 50 * policy.Dollar },
+		{"everyone refused for want of budget", func(s *system) { s.offer(40, load(ann, 40)); s.dispatcher.Spend.System.Spent = 50 * policy.Dollar },
 			"ok: Nobody is flooding"},
 		{"a name that would clear the screen", func(s *system) { s.offer(90, load(work.Owner{User: "\x1b[2J\u202e"}, 95)) },
 			`critical: User “\x1b[2J\u202e” is flooding`},
@@ -135,16 +135,16 @@ func TestWhatIsDown(t *testing.T) {
 	tell(t, func(s overview.Status) overview.Finding { return s.Health }, []story{
 		{"nothing", func(*system) {}, "ok: Nothing is down"},
 		{"NATS", func(s *system) { s.Connected = false }, "critical: NATS is out of reach"},
-		{"the dispatcher", func(s *system) { s.pulse = nil }, "critical: No dispatcher is heard"},
+		{"the dispatcher", func(s *system) { s.dispatcher = nil }, "critical: No dispatcher is heard"},
 		{"the only worker, killed", func(s *system) { s.processes = s.processes[:2] }, "critical: No worker is heard"},
 		{"one of two workers, killed", func(s *system) { s.processes[2].ID = "w2" }, "warning: Process 3 on h has gone silent"},
 		{"one of two workers, stopped", func(s *system) {
-			s.Presence(s.now, status.Process{ID: "w", Gone: true})
+			s.RecordProcess(s.now, status.Process{ID: "w", Gone: true})
 			s.processes[2].ID = "w2"
 		}, "ok: Nothing is down"},
-		{"a model, which matters more than a policy", func(s *system) { s.pulse.Models[0].Breaker, s.processes[0].Policy = status.Open, "x" },
+		{"a model, which matters more than a policy", func(s *system) { s.dispatcher.Models[0].Breaker, s.processes[0].Policy = status.Open, "x" },
 			"critical: Model “a” is down"},
-		{"a flaky model", func(s *system) { s.pulse.Models[0].Successes, s.pulse.Models[0].Failures = 7, 3 }, "warning: Model “a” failed 30%"},
+		{"a flaky model", func(s *system) { s.dispatcher.Models[0].Successes, s.dispatcher.Models[0].Failures = 7, 3 }, "warning: Model “a” failed 30%"},
 		{"a different policy", func(s *system) { s.processes[2].Policy = "x" }, "warning: Process 3 on h has a different policy"},
 		{"a bad file", func(s *system) { s.processes[0].PolicyError = "line 3:\n  no" },
 			"warning: Process 1 on h refused its policy file. The old policy stays in force. line 3: no"},
@@ -154,16 +154,16 @@ func TestWhatIsDown(t *testing.T) {
 
 func TestWhatItCosts(t *testing.T) {
 	tell(t, func(s overview.Status) overview.Finding { return s.Money }, []story{
-		{"no dispatcher", func(s *system) { s.pulse = nil }, "unknown: Spend is unknown"},
-		{"all of it", func(s *system) { s.pulse.Spend.System.Spent = 50 * policy.Dollar }, "critical: $50.00 of $50.00 spent today. The budget is used up"},
+		{"no dispatcher", func(s *system) { s.dispatcher = nil }, "unknown: Spend is unknown"},
+		{"all of it", func(s *system) { s.dispatcher.Spend.System.Spent = 50 * policy.Dollar }, "critical: $50.00 of $50.00 spent today. The budget is used up"},
 		{"most of a key's", func(s *system) {
-			s.pulse.Spend.Keys = []status.Spender{{Owner: shop, Balance: budget.Balance{Spent: 17 * policy.Dollar}}}
+			s.dispatcher.Spend.Keys = []status.Spender{{Owner: shop, Balance: budget.Balance{Spent: 17 * policy.Dollar}}}
 		}, "warning: $0.00 of $50.00 spent today. The budget resets in 12 h. Key “shop” has used 85% of its $20.00."},
 	})
 
 	s := healthy(t)
 	for range 100 {
-		s.pulse.Spend.System.Spent += policy.Dollar / 100
+		s.dispatcher.Spend.System.Spent += policy.Dollar / 100
 		s.run(1)
 	}
 	wantFinding(t, "a cent a second", s.run(0).Money,
@@ -190,7 +190,7 @@ func TestTheLimitCountsWhatIsSharedOnce(t *testing.T) {
 		"before the first job": {[]status.Model{{Name: "a", RPM: 6000}, {Name: "x", RPM: 600}}, 110},
 	} {
 		s := healthy(t)
-		s.pulse.Models, s.Pauses = c.models, []work.Selector{{Model: "held"}}
+		s.dispatcher.Models, s.Pauses = c.models, []work.Selector{{Model: "held"}}
 		got := math.Inf(1)
 		if limit := s.run(2).Rates.Limit; limit != nil {
 			got = *limit
@@ -203,10 +203,10 @@ func TestTheLimitCountsWhatIsSharedOnce(t *testing.T) {
 
 func TestHistoryIsSmoothBoundedAndHonestAboutGaps(t *testing.T) {
 	s := healthy(t)
-	s.pulse.Sent = 100
+	s.dispatcher.Sent = 100
 	s.offer(0, load(ann, 50))
 	s.run(1500)
-	s.pulse = nil
+	s.dispatcher = nil
 	s.run(10)
 
 	h := s.History(s.now)

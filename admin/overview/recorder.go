@@ -1,4 +1,4 @@
-// Package overview turns what Sluice's processes announce into one picture of
+// Package overview combines the statuses that Sluice's processes publish into one Status of
 // the whole system, and says in plain words what it shows.
 //
 // It does no I/O and reads no clock: messages and the time go in, a Status comes out.
@@ -16,41 +16,43 @@ import (
 )
 
 const (
-	pulseEvery    = time.Second
-	presenceEvery = time.Second / 2
+	// How often each kind of status is published, and so how much time one message covers.
+	dispatcherStatusEvery = time.Second
+	processStatusEvery    = time.Second / 2
+
 	// silentAfter is how long a process may go unheard before it counts as missing.
 	silentAfter = 3 * time.Second
 	// forgetAfter is how long a missing process stays on the list.
 	forgetAfter = time.Minute
 
-	historySeconds = 600
-	callerSeconds  = 60
-	rateSeconds    = 5
+	historySeconds = 600 // shown in the charts
+	callerSeconds  = 60  // over which callers are ranked
+	rateSeconds    = 5   // over which rates are averaged
 )
 
 // A Recorder remembers the last ten minutes. It is safe for concurrent use.
 type Recorder struct {
 	started time.Time
 
-	mu        sync.Mutex
-	seconds   [historySeconds]second // a ring, by the number of seconds since started
-	callers   [callerSeconds + 2]callerCounts
-	pulse     status.Dispatcher
-	pulseAt   time.Time
-	pace      pace
-	processes map[string]sighting
+	mu           sync.Mutex
+	seconds      [historySeconds]second          // a ring, by the number of seconds since started
+	callers      [callerSeconds + 2]callerCounts // likewise, with two seconds that are still being added to
+	dispatcher   status.Dispatcher
+	dispatcherAt time.Time
+	rateLimit    rateLimit
+	processes    map[string]heardProcess
 }
 
 // second is what happened in one second.
 type second struct {
-	n                      int64
+	n                      int64 // seconds since the Recorder started
 	offered, refused, sent float64
 
-	pulseAt time.Time // of the pulse that gave the rest; zero if there was none
-	queued  int
-	wait    *float64
-	limit   *float64
-	spent   policy.Money
+	dispatcherAt time.Time // when the dispatcher status that gave the rest arrived; zero if there was none
+	queued       int
+	wait         *float64
+	limit        *float64
+	spent        policy.Money
 }
 
 // callerCounts is the calls that each key and user offered in one second.
@@ -59,7 +61,8 @@ type callerCounts struct {
 	keys, users map[work.Owner]float64
 }
 
-type sighting struct {
+// heardProcess is a process's latest status, and when it arrived.
+type heardProcess struct {
 	status.Process
 
 	at time.Time
@@ -67,30 +70,30 @@ type sighting struct {
 
 // NewRecorder starts an empty record.
 func NewRecorder(now time.Time) *Recorder {
-	return &Recorder{started: now, processes: map[string]sighting{}}
+	return &Recorder{started: now, processes: map[string]heardProcess{}}
 }
 
-// Pulse records a dispatcher's pulse.
-func (r *Recorder) Pulse(now time.Time, pulse status.Dispatcher, set Setting) {
+// RecordDispatcher takes in the active dispatcher's status.
+func (r *Recorder) RecordDispatcher(now time.Time, dispatcher status.Dispatcher, local Local) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pace.observe(now, pulse.Models)
-	r.pulse, r.pulseAt = pulse, now
-	limit := r.pace.limit(pulse.Models, set)
-	r.spread(now, pulseEvery, func(n int64, share float64) {
+	r.rateLimit.observe(now, dispatcher.Models)
+	r.dispatcher, r.dispatcherAt = dispatcher, now
+	limit := r.rateLimit.perSecond(dispatcher.Models, local)
+	r.spread(now, dispatcherStatusEvery, func(n int64, share float64) {
 		s := r.secondLocked(n)
-		s.sent += share * float64(pulse.Sent)
-		s.pulseAt, s.queued, s.wait, s.limit, s.spent = now, pulse.Queued, expectedWait(pulse), limit, pulse.Spend.System.Spent
+		s.sent += share * float64(dispatcher.Sent)
+		s.dispatcherAt, s.queued, s.wait, s.limit, s.spent = now, dispatcher.Queued, expectedWait(dispatcher), limit, dispatcher.Spend.System.Spent
 	})
 }
 
-// Presence records a process's announcement.
-func (r *Recorder) Presence(now time.Time, p status.Process) {
+// RecordProcess takes in one process's status.
+func (r *Recorder) RecordProcess(now time.Time, p status.Process) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.processes[p.ID] = sighting{p, now}
-	maps.DeleteFunc(r.processes, func(_ string, s sighting) bool { return s.Gone || now.Sub(s.at) > forgetAfter })
-	r.spread(now, presenceEvery, func(n int64, share float64) {
+	r.processes[p.ID] = heardProcess{p, now}
+	maps.DeleteFunc(r.processes, func(_ string, s heardProcess) bool { return s.Gone || now.Sub(s.at) > forgetAfter })
+	r.spread(now, processStatusEvery, func(n int64, share float64) {
 		s := r.secondLocked(n)
 		s.offered += share * float64(p.Traffic.Offered)
 		s.refused += share * float64(p.Traffic.Refused)
@@ -104,8 +107,8 @@ func (r *Recorder) Presence(now time.Time, p status.Process) {
 	})
 }
 
-// spread shares a message that covers the last span (a second at most) between the seconds that it overlaps.
-// Counting it whole on arrival would draw a steady flow as a saw, wherever messages land near the turn of a second.
+// spread divides a message that covers the last span (a second at most) between the two seconds that it overlaps.
+// If it counted whole on arrival, steady traffic would chart as a sawtooth whenever messages arrive near the turn of a second.
 func (r *Recorder) spread(now time.Time, span time.Duration, add func(n int64, share float64)) {
 	elapsed := now.Sub(r.started)
 	n, into := int64(elapsed/time.Second), elapsed%time.Second
@@ -116,6 +119,7 @@ func (r *Recorder) spread(now time.Time, span time.Duration, add func(n int64, s
 	}
 }
 
+// secondLocked returns the slot for second n, cleared if it still holds an older second.
 func (r *Recorder) secondLocked(n int64) *second {
 	s := &r.seconds[n%historySeconds]
 	if s.n != n {
@@ -134,36 +138,16 @@ func (r *Recorder) callersLocked(n int64) callerCounts {
 
 // settled returns the range [from, to) of at most count seconds that no message still to come will add to.
 func (r *Recorder) settled(now time.Time, count int64) (from, to int64) {
-	to = max(0, int64((now.Sub(r.started)-pulseEvery)/time.Second))
+	to = max(0, int64((now.Sub(r.started)-dispatcherStatusEvery)/time.Second))
 	return max(0, to-count), to
 }
 
-// History returns the record so far.
-func (r *Recorder) History(now time.Time) History {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	from, to := r.settled(now, historySeconds-2)
-	size := to - from
-	h := History{
-		Time: make([]int64, size), Offered: make([]float64, size), Refused: make([]float64, size),
-		Sent: make([]*float64, size), Limit: make([]*float64, size),
-		Queued: make([]*int, size), ExpectedWait: make([]*float64, size),
-	}
-	for i := range size {
-		s := r.secondLocked(from + i)
-		h.Time[i], h.Offered[i], h.Refused[i] = r.started.Unix()+s.n, round(s.offered), round(s.refused)
-		if !s.pulseAt.IsZero() {
-			h.Sent[i], h.Limit[i], h.Queued[i], h.ExpectedWait[i] = new(round(s.sent)), s.limit, new(s.queued), s.wait
-		}
-	}
-	return h
-}
-
-func expectedWait(p status.Dispatcher) *float64 {
-	if p.DrainTime < 0 {
+// expectedWait returns seconds, or nil if the queue is stuck.
+func expectedWait(dispatcher status.Dispatcher) *float64 {
+	if dispatcher.DrainTime < 0 {
 		return nil
 	}
-	return new(round(p.DrainTime.Seconds()))
+	return new(round(dispatcher.DrainTime.Seconds()))
 }
 
 func round(x float64) float64 { return math.Round(x*100) / 100 }

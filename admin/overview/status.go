@@ -54,7 +54,7 @@ type Rates struct {
 	Limit *float64 `json:"limit"`
 }
 
-// Queue is the work in hand.
+// Queue is the jobs that are queued or running.
 type Queue struct {
 	Queued     int     `json:"queued"`
 	Running    int     `json:"running"`
@@ -141,15 +141,4 @@ type Process struct {
 	Policy        string `json:"policy"`
 	PolicyDiffers bool   `json:"policy_differs"`
 	PolicyError   string `json:"policy_error,omitempty"`
-}
-
-// History is up to ten minutes of figures, in columns with one entry for each second. Nil is unknown.
-type History struct {
-	Time         []int64    `json:"time"` // Unix seconds, by the clock of the process that answers
-	Offered      []float64  `json:"offered"`
-	Refused      []float64  `json:"refused"`
-	Sent         []*float64 `json:"sent"`
-	Limit        []*float64 `json:"limit"`
-	Queued       []*int     `json:"queued"`
-	ExpectedWait []*float64 `json:"expected_wait_seconds"`
 }

@@ -36,7 +36,7 @@ func benchCommand() *cobra.Command {
 			if len(args) > 0 {
 				plan.URL = args[0] // SLUICE_KEY is for SLUICE_URL alone
 			} else {
-				plan.URL, plan.Key = cmp.Or(os.Getenv("SLUICE_URL"), "http://127.0.0.1:8080"), cmp.Or(plan.Key, os.Getenv("SLUICE_KEY"))
+				plan.URL, plan.Key = cmp.Or(os.Getenv("SLUICE_URL"), defaultURL), cmp.Or(plan.Key, os.Getenv("SLUICE_KEY"))
 			}
 			if given("connections") && !given("rate") {
 				plan.Rate = 0

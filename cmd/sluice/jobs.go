@@ -1,10 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
-	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -67,26 +63,4 @@ func jobsCommand() *cobra.Command {
 	caller.addFlags(cmd)
 	cmd.AddCommand(get, cancel, list)
 	return cmd
-}
-
-// apiCaller holds the flags that submit and jobs share.
-type apiCaller struct {
-	user   string
-	asJSON bool
-}
-
-func (c *apiCaller) addFlags(cmd *cobra.Command) {
-	cmd.PersistentFlags().StringVar(&c.user, "user", "", "act for this user `id`, where the key may name users")
-	cmd.PersistentFlags().BoolVar(&c.asJSON, "json", false, "print JSON")
-}
-
-func (c *apiCaller) gateway() (*submit.Gateway, error) {
-	return submit.NewGateway(cmp.Or(os.Getenv("SLUICE_URL"), "http://127.0.0.1:8080"), os.Getenv("SLUICE_KEY"), c.user)
-}
-
-func showAs[T any](c *apiCaller, cmd *cobra.Command, value T, forPeople func(io.Writer, T) error) error {
-	if c.asJSON {
-		return json.NewEncoder(cmd.OutOrStdout()).Encode(value)
-	}
-	return forPeople(cmd.OutOrStdout(), value)
 }

@@ -16,10 +16,10 @@ func pauseCommand() *cobra.Command {
 		Short:   "Hold back the jobs of a model, a key or a user",
 		Example: "  sluice pause model gpt-4.1\n  sluice pause user spam-bot --key shop --cancel",
 	}
-	target := takesTarget(cmd)
+	selector := addSelectorArgs(cmd)
 	cancel := cmd.Flags().Bool("cancel", false, "also cancel the jobs that it has queued")
 	return usesAdminAPI(cmd, func(client *admin.Client, _ []string) (admin.Paused, error) {
-		return client.Pause(cmd.Context(), admin.Pause{Selector: *target, Cancel: *cancel})
+		return client.Pause(cmd.Context(), admin.Pause{Selector: *selector, Cancel: *cancel})
 	}, terminal.Paused)
 }
 
@@ -29,26 +29,26 @@ func resumeCommand() *cobra.Command {
 		Short:   "End a pause",
 		Example: "  sluice resume user spam-bot --key shop",
 	}
-	target := takesTarget(cmd)
+	selector := addSelectorArgs(cmd)
 	return usesAdminAPI(cmd, func(client *admin.Client, _ []string) (work.Selector, error) {
-		return client.Resume(cmd.Context(), *target)
+		return client.Resume(cmd.Context(), *selector)
 	}, terminal.Resumed)
 }
 
-// takesTarget returns the target that the command's arguments will name.
-func takesTarget(cmd *cobra.Command) *work.Selector {
-	var target work.Selector
-	cmd.Flags().StringVar(&target.Key, "key", "", "`name` of the key that the user calls with")
+// addSelectorArgs makes a command take a model, a key or a user, and returns the selector that its arguments fill in.
+func addSelectorArgs(cmd *cobra.Command) *work.Selector {
+	var selector work.Selector
+	cmd.Flags().StringVar(&selector.Key, "key", "", "`name` of the key that the user calls with")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		fields := map[string]*string{"model": &target.Model, "key": &target.Key, "user": &target.User}
+		fields := map[string]*string{"model": &selector.Model, "key": &selector.Key, "user": &selector.User}
 		if len(args) != 2 || fields[args[0]] == nil || args[1] == "" {
 			return errors.New("say what to " + cmd.Name() + ": model NAME, key NAME, or user NAME --key KEY")
 		}
-		if target.Key != "" && args[0] != "user" {
+		if selector.Key != "" && args[0] != "user" {
 			return errors.New("--key goes only with user NAME")
 		}
 		*fields[args[0]] = args[1]
 		return nil
 	}
-	return &target
+	return &selector
 }

@@ -32,7 +32,7 @@ func serveCommand() *cobra.Command {
 			}
 			log := newLogger(cmd.ErrOrStderr(), s)
 			slog.SetDefault(log)
-			go paceCollector(cmd.Context())
+			go tuneGC(cmd.Context())
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
 			n, err := node.Start(cmd.Context(), node.Config{Settings: s, Policy: p, Reload: reload, Log: log})

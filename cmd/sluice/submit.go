@@ -2,10 +2,12 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/cmd/sluice/internal/submit"
+	"github.com/sluice/sluice/internal/api"
 )
 
 func submitCommand() *cobra.Command {
@@ -43,9 +45,19 @@ func submitCommand() *cobra.Command {
 	caller.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Output, "out", "o", "", "`file` for the results (default FILE.results.jsonl)")
-	flags.StringVar(&options.Endpoint, "endpoint", "chat", "`API` for lines that name none: chat, responses, embeddings or messages")
+	flags.StringVar(&options.Endpoint, "endpoint", string(api.Chat), "`API` for lines that name none: "+apiNames())
 	flags.IntVar(&options.Parallel, "parallel", submit.DefaultParallel, "jobs to keep in the gateway at once")
 	flags.BoolVar(&options.RetryFailed, "retry-failed", false, "send again the requests that failed in earlier runs")
 	flags.StringVar(&options.Run, "run", "", "a `name` for this run; a new name gets, and pays for, new answers to every line")
 	return cmd
+}
+
+// apiNames lists the APIs in words: a, b or c.
+func apiNames() string {
+	var names []string
+	for _, spec := range api.Main() {
+		names = append(names, spec.API)
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " or " + names[last]
 }

@@ -1,4 +1,4 @@
-// Asks the admin API for the picture each second, and carries out the operator's pauses.
+// Asks the admin API for the status each second, and carries out the operator's pauses.
 
 import { makeCharts } from './charts.js';
 import { byId } from './dom.js';

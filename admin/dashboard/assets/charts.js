@@ -29,9 +29,9 @@ const fromZero = (least, headroom = 1.1) => ({ range: (_, __, max) => [0, Math.m
 
 // chart returns a function that draws columns of data between two values of x.
 function chart(id, writeX, { series, axes, scales }) {
-  const box = byId(id);
+  const container = byId(id);
   const tip = h('div.tip', { hidden: '' });
-  const size = () => ({ width: box.clientWidth, height: box.clientHeight });
+  const size = () => ({ width: container.clientWidth, height: container.clientHeight });
   let range = [0, 1];
 
   function showTip({ cursor: { idx, left }, data, over }) {
@@ -51,9 +51,9 @@ function chart(id, writeX, { series, axes, scales }) {
     axes,
     series: [{}, ...series],
     hooks: { setCursor: [showTip] },
-  }, [[], ...series.map(() => [])], box);
+  }, [[], ...series.map(() => [])], container);
   plot.over.append(tip);
-  new ResizeObserver(() => plot.setSize(size())).observe(box);
+  new ResizeObserver(() => plot.setSize(size())).observe(container);
 
   return (from, to, columns) => {
     range = [from, to];

@@ -28,8 +28,8 @@ const (
 const (
 	maxHeaders = 1 << 20
 	maxEvent   = 16 << 20
-	// keptAnswer is the start of a plain answer that is searched for an error.
-	keptAnswer = 16 << 10
+	// maxKeptAnswer is the start of a plain answer that is searched for an error.
+	maxKeptAnswer = 16 << 10
 )
 
 // result is how one call ended. A success has a 2xx status and no code.
@@ -41,12 +41,14 @@ type result struct {
 	firstToken time.Time
 }
 
+// call sends one call, and adds how it ended to the tally.
 func (r *Run) call(ctx context.Context, number int, due time.Time) {
 	var res result
 	c, err := r.pool.take(ctx, due.Add(r.plan.Timeout))
 	if err == nil {
 		var reusable bool
-		if reusable, err = r.exchange(c, number, &res); reusable && err == nil {
+		reusable, err = r.exchange(c, number, &res)
+		if reusable && err == nil {
 			r.pool.put(c)
 		} else {
 			c.discard()
@@ -89,6 +91,7 @@ func (r *Run) exchange(c *conn, number int, res *result) (reusable bool, err err
 	return writeErr == nil && !response.Close, err
 }
 
+// readHeaders reads a response up to its body, passing over any 1xx.
 func (c *conn) readHeaders() (*http.Response, error) {
 	c.source.N = maxHeaders
 	defer func() { c.source.N = math.MaxInt64 }()
@@ -102,8 +105,8 @@ func (c *conn) readHeaders() (*http.Response, error) {
 
 func (c *conn) readPlain(body io.Reader, res *result) error {
 	c.answer.Reset()
-	n, err := c.answer.ReadFrom(io.LimitReader(body, keptAnswer))
-	if n == keptAnswer {
+	n, err := c.answer.ReadFrom(io.LimitReader(body, maxKeptAnswer))
+	if n == maxKeptAnswer {
 		_, err = io.Copy(io.Discard, body)
 	}
 	if n == 0 && err == nil && res.status == http.StatusOK {

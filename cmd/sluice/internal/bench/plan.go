@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/sluice/sluice/internal/api"
 )
 
 // What a Plan's zero values stand for.
@@ -25,7 +27,6 @@ const (
 	maxConnections = 100_000
 	maxPrompt      = 64 << 20
 	maxDuration    = 24 * time.Hour
-	chatRoute      = "/chat/completions"
 )
 
 // Plan says what to send, and when. It ends after Calls or Duration, whichever comes first, and needs one of them.
@@ -97,14 +98,14 @@ func (p Plan) check() error {
 	}
 }
 
-func within[T int | float64 | time.Duration](flag string, value, most T) error {
-	if value >= 0 && value <= most {
+func within[T int | float64 | time.Duration](flag string, value, limit T) error {
+	if value >= 0 && value <= limit {
 		return nil
 	}
-	return fmt.Errorf("%s is %v: give a value from 0 to %v", flag, value, most)
+	return fmt.Errorf("%s is %v: give a value from 0 to %v", flag, value, limit)
 }
 
-// endpoint leaves the URL out of its errors, since it may hold a key.
+// endpoint returns where chat calls go. Its errors leave out the URL, which may hold a key.
 func (p Plan) endpoint() (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(p.URL))
 	switch {
@@ -113,6 +114,7 @@ func (p Plan) endpoint() (*url.URL, error) {
 	case u.User != nil:
 		return nil, errors.New("the URL holds a user or password: give the API key with --key")
 	}
+	chatRoute := api.Chat.Spec().ProviderPath
 	u.Path = cmp.Or(strings.TrimSuffix(strings.TrimRight(u.Path, "/"), chatRoute), "/v1") + chatRoute
 	return u, nil
 }
@@ -128,7 +130,8 @@ func (p Plan) total() int {
 	return int(max(1, min(float64(total), math.Ceil(meanRate*p.Duration.Seconds()-rounding))))
 }
 
-// due is the time from the start at which the area under the rate reaches a call's number.
+// due returns when a call should leave, from the start. On a ramp, the calls sent by time t are
+// Rate·t + slope·t²/2, and this solves that for t.
 func (p Plan) due(call int) time.Duration {
 	if call == 0 {
 		return 0

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// maxIdle is below any server's keep-alive time, so that no call is sent into a closing connection.
-const maxIdle = time.Second
+// idleTimeout is below any server's keep-alive time, so that no call is sent into a closing connection.
+const idleTimeout = time.Second
 
 // pool keeps HTTP/1.1 connections. It stands in for http.Transport, whose two goroutines
 // for each connection would take processor time from what is being measured.
@@ -50,7 +50,7 @@ func newPool(endpoint *url.URL) *pool {
 // take returns a connection that works until the deadline, and is closed when ctx ends.
 func (p *pool) take(ctx context.Context, deadline time.Time) (*conn, error) {
 	for c := p.pop(); c != nil; c = p.pop() {
-		if time.Since(c.idleSince) < maxIdle && c.SetDeadline(deadline) == nil {
+		if time.Since(c.idleSince) < idleTimeout && c.SetDeadline(deadline) == nil {
 			return c, nil
 		}
 		c.discard()

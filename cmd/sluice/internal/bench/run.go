@@ -35,9 +35,9 @@ func Start(ctx context.Context, plan Plan) (*Run, error) {
 		defer close(r.done)
 		defer r.pool.close()
 		if plan.Connections > 0 {
-			r.keepBusy(ctx)
+			r.sendBackToBack(ctx)
 		} else {
-			r.keepSchedule(ctx)
+			r.sendOnSchedule(ctx)
 		}
 		r.report = r.tally.report(time.Since(r.began))
 	}()
@@ -62,8 +62,9 @@ func (r *Run) Progress() Progress {
 	return Progress{Open: int(r.sent.Load()) - succeeded - failed, Succeeded: succeeded, Failed: failed}
 }
 
-// keepSchedule times each call from when it was due, so that a stall, even its own, counts against every call that it held up.
-func (r *Run) keepSchedule(ctx context.Context) {
+// sendOnSchedule is an open loop: calls leave when due, however slow the answers are. Each is timed from when it
+// was due, so that a stall counts against every call that it delayed (which avoids coordinated omission).
+func (r *Run) sendOnSchedule(ctx context.Context) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	open := make(chan struct{}, r.plan.MaxOpen)
@@ -95,7 +96,8 @@ func (r *Run) keepSchedule(ctx context.Context) {
 	}
 }
 
-func (r *Run) keepBusy(ctx context.Context) {
+// sendBackToBack is a closed loop: each connection sends its next call when its last has ended.
+func (r *Run) sendBackToBack(ctx context.Context) {
 	var (
 		callers sync.WaitGroup
 		taken   atomic.Int64

@@ -178,7 +178,7 @@ func TestHTTPS(t *testing.T) {
 	run := &Run{plan: plan, request: newRequest(plan, endpoint), pool: newPool(endpoint), tally: newTally("")}
 	defer run.pool.close()
 	run.pool.dialer.(*tls.Dialer).Config = server.Client().Transport.(*http.Transport).TLSClientConfig
-	run.keepBusy(t.Context())
+	run.sendBackToBack(t.Context())
 	wantOutcomes(t, run.tally.report(time.Second), map[string]int{"200": 2})
 }
 

@@ -13,10 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
-	"github.com/sluice/sluice/internal/api"
-	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/pkg/client"
 )
@@ -75,12 +71,12 @@ func (g *Gateway) poll(ctx context.Context, id string, wait time.Duration) (*cli
 	if wait > 0 {
 		path += "?wait=" + url.QueryEscape(wait.String())
 	}
-	return g.job(ctx, call{method: http.MethodGet, path: path, wait: wait})
+	return g.job(ctx, httpRequest{method: http.MethodGet, path: path, wait: wait})
 }
 
 // Cancel ends a job and returns it.
 func (g *Gateway) Cancel(ctx context.Context, id string) (*client.Job, error) {
-	return g.job(ctx, call{method: http.MethodDelete, path: "/v1/jobs/" + url.PathEscape(id)})
+	return g.job(ctx, httpRequest{method: http.MethodDelete, path: "/v1/jobs/" + url.PathEscape(id)})
 }
 
 // List returns a page of finished jobs.
@@ -92,7 +88,7 @@ func (g *Gateway) List(ctx context.Context, after string, limit int) (*client.Pa
 	if limit != 0 {
 		query.Set("limit", strconv.Itoa(limit))
 	}
-	body, err := g.do(ctx, call{method: http.MethodGet, path: "/v1/jobs?" + query.Encode()})
+	body, err := g.do(ctx, httpRequest{method: http.MethodGet, path: "/v1/jobs?" + query.Encode()})
 	if err != nil {
 		return nil, err
 	}
@@ -104,30 +100,27 @@ func (g *Gateway) List(ctx context.Context, after string, limit int) (*client.Pa
 }
 
 func (g *Gateway) submit(ctx context.Context, req request, idempotencyKey string) (*client.Job, error) {
-	return g.job(ctx, call{method: http.MethodPost, path: req.path, body: req.body, idempotencyKey: idempotencyKey})
+	return g.job(ctx, httpRequest{method: http.MethodPost, path: req.path(), body: req.body, idempotencyKey: idempotencyKey})
 }
 
 // asOwnerOf returns the gateway as the user that a request's job will belong to, since only that user can see it.
 func (g *Gateway) asOwnerOf(req request) *Gateway {
 	owner := *g
-	for _, endpoint := range []api.Endpoint{api.Chat, api.Embeddings, api.Responses, api.Messages} {
-		if req.path == endpoint.Spec().Path {
-			read, _ := dialect.Read(endpoint, req.body) // one that cannot be read makes no job
-			owner.user = cmp.Or(g.user, read.User)
-		}
-	}
+	read, _ := dialect.Read(req.endpoint, req.body) // one that cannot be read makes no job
+	owner.user = cmp.Or(g.user, read.User)
 	return &owner
 }
 
-type call struct {
+// httpRequest is one request to the gateway.
+type httpRequest struct {
 	method, path   string
 	body           []byte
 	idempotencyKey string
 	wait           time.Duration
 }
 
-func (g *Gateway) job(ctx context.Context, c call) (*client.Job, error) {
-	body, err := g.do(ctx, c)
+func (g *Gateway) job(ctx context.Context, r httpRequest) (*client.Job, error) {
+	body, err := g.do(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -138,18 +131,14 @@ func (g *Gateway) job(ctx context.Context, c call) (*client.Job, error) {
 	return &job, nil
 }
 
-func (g *Gateway) notSluice() error {
-	return fmt.Errorf("%s does not answer as Sluice's API does: check SLUICE_URL", g.base)
-}
-
-func (g *Gateway) do(ctx context.Context, c call) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.wait+replyTimeout)
+func (g *Gateway) do(ctx context.Context, r httpRequest) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.wait+replyTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, c.method, g.base+c.path, bytes.NewReader(c.body))
+	req, err := http.NewRequestWithContext(ctx, r.method, g.base+r.path, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
-	g.setHeaders(req.Header, c)
+	g.setHeaders(req.Header, r)
 	resp, err := g.http.Do(req)
 	if err != nil {
 		return nil, unreachableError{err}
@@ -168,70 +157,18 @@ func (g *Gateway) do(ctx context.Context, c call) ([]byte, error) {
 	}
 }
 
-func (g *Gateway) setHeaders(header http.Header, c call) {
+func (g *Gateway) setHeaders(header http.Header, r httpRequest) {
 	if g.key != "" {
 		header.Set("Authorization", "Bearer "+g.key)
 	}
-	if strings.ContainsFunc(g.user, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+	if strings.ContainsFunc(g.user, func(c rune) bool { return c < ' ' || c == 0x7f }) {
 		header.Set("X-User-Id", strconv.Quote(g.user)) // a header cannot carry it as it is
 	} else if g.user != "" {
 		header.Set("X-User-Id", g.user)
 	}
-	if c.method == http.MethodPost {
+	if r.method == http.MethodPost {
 		header.Set("Content-Type", "application/json")
 		header.Set("Prefer", "respond-async")
-		header.Set("Idempotency-Key", c.idempotencyKey)
+		header.Set("Idempotency-Key", r.idempotencyKey)
 	}
-}
-
-func (g *Gateway) refusal(resp *http.Response, body []byte) error {
-	code, message := reasonOf(body)
-	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
-	refusal := &refusedError{status: resp.StatusCode, code: code, message: message, retryAfter: time.Duration(seconds) * time.Second, body: body}
-	switch {
-	case resp.StatusCode == http.StatusUnauthorized:
-		return fmt.Errorf("%s: set SLUICE_KEY to a key of this gateway", strings.TrimSuffix(refusal.Error(), "."))
-	case resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusRequestEntityTooLarge:
-		return refusal // whether from Sluice or from a proxy before it
-	case resp.StatusCode == http.StatusServiceUnavailable && code != "":
-		return refusal
-	case resp.StatusCode >= http.StatusInternalServerError || resp.StatusCode == http.StatusRequestTimeout:
-		return unreachableError{refusal}
-	case code == "" || code == string(apierror.RouteNotFound):
-		return fmt.Errorf("%w (%s)", g.notSluice(), resp.Status)
-	default:
-		return refusal
-	}
-}
-
-// reasonOf reads an error body of OpenAI's or Anthropic's form.
-func reasonOf(body []byte) (code, message string) {
-	reason := gjson.GetBytes(body, "error")
-	return cmp.Or(reason.Get("code").String(), reason.Get("type").Str), reason.Get("message").Str
-}
-
-// A refusedError is the gateway's no to one call.
-type refusedError struct {
-	status        int
-	code, message string
-	retryAfter    time.Duration
-	body          []byte
-}
-
-func (e *refusedError) Error() string {
-	if e.message == "" {
-		return fmt.Sprint(e.status, " ", http.StatusText(e.status))
-	}
-	return printable(fmt.Sprintf("%d %s: %s", e.status, e.code, e.message))
-}
-
-func (e *refusedError) temporary() bool {
-	return e.status == http.StatusTooManyRequests || e.status == http.StatusServiceUnavailable
-}
-
-// An unreachableError is a call that may or may not have reached the gateway.
-type unreachableError struct{ cause error }
-
-func (e unreachableError) Error() string {
-	return fmt.Sprintf("cannot reach Sluice (%v): check that it runs at SLUICE_URL", e.cause)
 }

@@ -5,19 +5,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
 	"os"
-	"slices"
-	"strings"
-	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sluice/sluice/internal/api"
 )
 
 const (
@@ -27,34 +23,6 @@ const (
 	maxReported = 10 // bad lines
 )
 
-const (
-	chatPath       = "/v1/chat/completions"
-	responsesPath  = "/v1/responses"
-	embeddingsPath = "/v1/embeddings"
-	messagesPath   = "/v1/messages"
-)
-
-// A digest identifies a request by what it asks, not by where it is in the file.
-type digest [16]byte
-
-func digestOf(parts ...[]byte) digest {
-	hash := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(hash, "%d:", len(part))
-		hash.Write(part)
-	}
-	return digest(hash.Sum(nil))
-}
-
-// A request is one line of the input.
-type request struct {
-	customID string // empty for a bare body
-	path     string
-	body     []byte // compacted, so that respacing a line does not make it a new request
-}
-
-func (r request) content() digest { return digestOf([]byte(r.customID), []byte(r.path), r.body) }
-
 // An item is what is kept in memory of a request.
 type item struct {
 	line    int
@@ -63,8 +31,8 @@ type item struct {
 	bare    bool
 }
 
-// survey checks the whole input and lists its requests.
-func survey(ctx context.Context, o Options) ([]item, error) {
+// checkInput checks the whole input and lists its requests.
+func checkInput(ctx context.Context, o Options) ([]item, error) {
 	var (
 		items     []item
 		problems  []error
@@ -72,10 +40,10 @@ func survey(ctx context.Context, o Options) ([]item, error) {
 		customIDs = map[digest]int{}
 	)
 	for l, err := range lines(o.Input) {
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		req, err := parseRequest(l.text, o.Endpoint)
+		req, err := parseRequest(l.text, api.Endpoint(o.Endpoint))
 		if err == nil && req.customID != "" {
 			id := digestOf([]byte(req.customID))
 			if first, taken := customIDs[id]; taken {
@@ -136,84 +104,4 @@ func lines(path string) iter.Seq2[line, error] {
 			yield(line{}, err)
 		}
 	}
-}
-
-// errNotJSONLines is a fault of the whole file, which later lines would only repeat.
-var errNotJSONLines = errors.New("the file is not JSON Lines")
-
-func parseRequest(text []byte, barePath string) (request, error) {
-	var compact bytes.Buffer
-	switch err := json.Compact(&compact, text); {
-	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
-		return request{}, fmt.Errorf("%w: it is not UTF-8 text; save it as UTF-8", errNotJSONLines)
-	case text[0] == '[':
-		return request{}, fmt.Errorf("%w: a JSON array starts here; put one request on each line, as `jq -c '.[]'` does", errNotJSONLines)
-	case string(text) == "{":
-		return request{}, fmt.Errorf("%w: an object is pretty-printed over several lines; put each on one, as `jq -c .` does", errNotJSONLines)
-	case err != nil && bytes.Contains(text, []byte("}\r{")):
-		return request{}, fmt.Errorf("%w: its lines end in CR alone; save it with LF or CRLF", errNotJSONLines)
-	case err != nil:
-		return request{}, fmt.Errorf("not JSON (%w): each line must be one whole object", err)
-	case text[0] != '{':
-		return request{}, errors.New("not a JSON object: each line must be a request's body or a batch line")
-	}
-	req := request{path: cmp.Or(barePath, chatPath), body: compact.Bytes()}
-	fields := fieldsOf(req.body)
-	if fields["body"].Exists() || fields["custom_id"].Exists() || fields["url"].Exists() {
-		if err := req.unwrap(fields); err != nil {
-			return request{}, err
-		}
-		fields = fieldsOf(req.body)
-	}
-	return req, req.check(fields)
-}
-
-func fieldsOf(object []byte) map[string]gjson.Result { return gjson.ParseBytes(object).Map() }
-
-// unwrap reads a line in the form of OpenAI's batch input.
-func (r *request) unwrap(fields map[string]gjson.Result) error {
-	id, method, body := fields["custom_id"], fields["method"], fields["body"]
-	switch {
-	case !body.IsObject():
-		return errors.New(`a batch line needs its request as an object under "body"`)
-	case id.Type == gjson.JSON || len(id.Raw) > maxCustomID:
-		return errors.New("custom_id must be a string of at most 1 KiB")
-	case method.Exists() && !strings.EqualFold(method.Str, "POST"):
-		return fmt.Errorf("method %.20q is not POST", method.String())
-	}
-	r.customID, r.body = strings.Clone(id.String()), []byte(body.Raw)
-	if url := fields["url"]; url.Exists() {
-		path, err := endpointPath(url.String())
-		if err != nil {
-			return fmt.Errorf("url %w", err)
-		}
-		r.path = path
-	}
-	return nil
-}
-
-func (r *request) check(fields map[string]gjson.Result) error {
-	switch {
-	case fields["stream"].Bool():
-		return errors.New(`a batch cannot stream: remove "stream": true`)
-	case r.path == embeddingsPath && !fields["input"].Exists():
-		return errors.New(`a request to /v1/embeddings needs "input"`)
-	case (r.path == chatPath || r.path == messagesPath) && !fields["messages"].IsArray():
-		return fmt.Errorf(`a request to %s needs a list of "messages"; for another API, give --endpoint or a url`, r.path)
-	default:
-		return nil
-	}
-}
-
-// endpointPath takes a path with or without /v1, as in Azure's batch files, or just its first word.
-func endpointPath(name string) (string, error) {
-	path := "/v1/" + strings.TrimPrefix(strings.Trim(name, "/"), "v1/")
-	if path == "/v1/chat" {
-		path = chatPath
-	}
-	known := []string{chatPath, responsesPath, embeddingsPath, messagesPath}
-	if !slices.Contains(known, path) {
-		return "", fmt.Errorf("%.80q is not one of %s", name, strings.Join(known, ", "))
-	}
-	return path, nil
 }

@@ -45,7 +45,7 @@ func fileWith(t *testing.T, text string) string {
 }
 
 func idsOf(t *testing.T, text string) (ids []digest) {
-	items, err := survey(t.Context(), Options{Input: fileWith(t, text)})
+	items, err := checkInput(t.Context(), Options{Input: fileWith(t, text)})
 	must(t, err)
 	for _, it := range items {
 		ids = append(ids, it.id)
@@ -93,10 +93,10 @@ func TestBadLinesAreNamed(t *testing.T) {
 		`{"method":"GET","body":{"messages":[]}}`:       "not POST",
 		`{"messages":` + strings.Repeat("[", 1_000_000): "depth",
 	} {
-		_, err := survey(t.Context(), Options{Input: fileWith(t, batchLine+"\n\n"+text)})
+		_, err := checkInput(t.Context(), Options{Input: fileWith(t, batchLine+"\n\n"+text)})
 		mentions(t, err, "line 3: ", want, "nothing was sent")
 	}
-	_, err := survey(t.Context(), Options{Input: fileWith(t, "\n")})
+	_, err := checkInput(t.Context(), Options{Input: fileWith(t, "\n")})
 	mentions(t, err, "no requests")
 }
 

@@ -12,7 +12,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -26,51 +25,8 @@ const (
 	recordStart  = `{"id":"` + idPrefix
 )
 
-// A record is a line of OpenAI's batch output, with what resuming needs under "sluice".
-type record struct {
-	ID       string     `json:"id"`
-	CustomID string     `json:"custom_id"`
-	Response *response  `json:"response"`
-	Error    *lineError `json:"error"`
-	Sluice   provenance `json:"sluice"`
-}
-
-type response struct {
-	StatusCode int             `json:"status_code"`
-	RequestID  string          `json:"request_id"` // the job's id
-	Body       json.RawMessage `json:"body"`
-}
-
-type lineError struct {
-	Code    string `json:"code"`
-	Message string `json:"message"`
-}
-
-type provenance struct {
-	Format  int     `json:"format"`
-	Line    int     `json:"line"`
-	Try     int     `json:"try"` // from 1; each is a job of its own
-	CostUSD float64 `json:"cost_usd"`
-}
-
-// placeAt ties the record to its request's present line.
-func (r *record) placeAt(it item) {
-	r.ID, r.Sluice.Format, r.Sluice.Line = idPrefix+hex.EncodeToString(it.id[:]), outputFormat, it.line
-	if it.bare {
-		r.CustomID = "line-" + strconv.Itoa(it.line)
-	}
-}
-
-func (r *record) encode() ([]byte, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(r)
-	return text.Bytes(), err
-}
-
-// An entry finds the latest record of a request in the output.
-type entry struct {
+// An indexEntry locates the latest record of a request in the output.
+type indexEntry struct {
 	offset  int64
 	size    int
 	try     int
@@ -86,14 +42,14 @@ type output struct {
 	mu      sync.Mutex
 	file    *os.File
 	end     int64
-	entries map[digest]entry
+	entries map[digest]indexEntry
 }
 
 func openOutput(path string) (*output, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("--out %s must be a regular file, since a later run resumes from it", path)
 	}
-	o := &output{path: path, lock: flock.New(path + ".lock"), entries: map[digest]entry{}}
+	o := &output{path: path, lock: flock.New(path + ".lock"), entries: map[digest]indexEntry{}}
 	locked, err := o.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("cannot write beside %s: %w: choose another --out", path, err)
@@ -101,7 +57,8 @@ func openOutput(path string) (*output, error) {
 	if !locked {
 		return nil, fmt.Errorf("another sluice submit is writing %s: wait for it, or choose another --out", path)
 	}
-	if o.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666); err == nil {
+	o.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
+	if err == nil {
 		err = o.load()
 	}
 	if err != nil {
@@ -152,15 +109,15 @@ func (o *output) loadRecord(text []byte) error {
 	if err != nil || idErr != nil || len(id) != len(digest{}) || r.Sluice.Format == 0 {
 		return errors.New("not a result of sluice submit, so the file is left as it is: remove the line, or choose another --out")
 	}
-	o.entries[digest(id)] = entryOf(&r, o.end, len(text))
+	o.entries[digest(id)] = indexEntryOf(&r, o.end, len(text))
 	return nil
 }
 
-func entryOf(r *record, offset int64, size int) entry {
-	return entry{offset: offset, size: size, try: r.Sluice.Try, costUSD: r.Sluice.CostUSD, failed: r.Error != nil}
+func indexEntryOf(r *record, offset int64, size int) indexEntry {
+	return indexEntry{offset: offset, size: size, try: r.Sluice.Try, costUSD: r.Sluice.CostUSD, failed: r.Error != nil}
 }
 
-func (o *output) find(id digest) (entry, bool) {
+func (o *output) find(id digest) (indexEntry, bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	e, found := o.entries[id]
@@ -176,7 +133,7 @@ func (o *output) add(it item, r *record) error {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	e := entryOf(r, o.end, len(text))
+	e := indexEntryOf(r, o.end, len(text))
 	if err := o.write(text); err != nil {
 		return err
 	}
@@ -192,7 +149,7 @@ func (o *output) write(text []byte) error {
 	return nil
 }
 
-func (o *output) read(e entry) (*record, error) {
+func (o *output) read(e indexEntry) (*record, error) {
 	text := make([]byte, e.size)
 	if _, err := o.file.ReadAt(text, e.offset); err != nil {
 		return nil, err
@@ -217,14 +174,14 @@ func (o *output) finish(items []item) (setAside int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	strays := slices.SortedFunc(maps.Values(o.entries), func(a, b entry) int { return cmp.Compare(a.offset, b.offset) })
-	if len(strays) > 0 {
-		if err := o.copyRecords(o.path+asideSuffix, os.O_APPEND, len(strays), func(i int) (*record, error) { return o.read(strays[i]) }); err != nil {
+	leftovers := slices.SortedFunc(maps.Values(o.entries), func(a, b indexEntry) int { return cmp.Compare(a.offset, b.offset) })
+	if len(leftovers) > 0 {
+		if err := o.copyRecords(o.path+asideSuffix, os.O_APPEND, len(leftovers), func(i int) (*record, error) { return o.read(leftovers[i]) }); err != nil {
 			return 0, err
 		}
 	}
 	o.file.Close() // Windows does not replace an open file
-	return len(strays), os.Rename(sorted, o.path)
+	return len(leftovers), os.Rename(sorted, o.path)
 }
 
 // copyRecords writes count records to a file that is no more readable than the output, and syncs it.

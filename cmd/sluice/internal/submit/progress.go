@@ -40,7 +40,8 @@ func (p *progress) done(line int, failure *lineError) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if failure != nil {
-		if p.failed++; p.failed <= maxReported {
+		p.failed++
+		if p.failed <= maxReported {
 			p.printLocked(fmt.Sprintf("line %d failed: %s: %.300s", line, failure.Code, failure.Message))
 		}
 	}

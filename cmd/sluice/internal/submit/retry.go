@@ -17,8 +17,8 @@ const (
 	maxOutage = 10 * time.Minute
 )
 
-// persist repeats an idempotent call while the gateway says to wait, and through an outage.
-func (r *run) persist(ctx context.Context, call func() (*client.Job, error)) (*client.Job, error) {
+// retry repeats an idempotent call while the gateway says to wait, and through an outage.
+func (r *run) retry(ctx context.Context, call func() (*client.Job, error)) (*client.Job, error) {
 	giveUp := time.Now().Add(maxOutage)
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		job, err := call()
@@ -26,13 +26,13 @@ func (r *run) persist(ctx context.Context, call func() (*client.Job, error)) (*c
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		if _, away := errors.AsType[unreachableError](err); away {
+		if _, unreachable := errors.AsType[unreachableError](err); unreachable {
 			// A gateway that has never answered is more likely a wrong address than a restart.
-			if !r.reached.Load() || time.Now().After(giveUp) {
+			if !r.everReached.Load() || time.Now().After(giveUp) {
 				return nil, err
 			}
 		} else {
-			r.reached.Store(true)
+			r.everReached.Store(true)
 			refusal, refused := errors.AsType[*refusedError](err)
 			if !refused || !refusal.temporary() {
 				return job, err

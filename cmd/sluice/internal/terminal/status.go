@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/admin/overview"
+	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 )
@@ -24,18 +25,18 @@ var marks = map[overview.Level]string{overview.OK: "ok", overview.Unknown: "??",
 func Status(w io.Writer, s overview.Status) error {
 	var p page
 	for _, f := range slices.Concat([]overview.Finding{s.Traffic, s.Health}, s.Notices, []overview.Finding{s.Money}) {
-		p.linef("%s  %s", marks[f.Level], overview.Plain(f.Title))
-		p.linef("    %s", overview.Plain(f.Detail))
+		p.linef("%s  %s", marks[f.Level], human.Escape(f.Title))
+		p.linef("    %s", human.Escape(f.Detail))
 	}
-	for _, target := range s.Pauses {
-		p.linef("||  Paused: %s", overview.Describe(target))
+	for _, selector := range s.Pauses {
+		p.linef("||  Paused: %s", human.Describe(selector))
 	}
 
-	p.linef("\nCalls a second: %s offered, %s refused, %s sent on, limit %s", overview.Rate(s.Rates.Offered),
-		overview.Rate(s.Rates.Refused), overview.Rate(s.Rates.Sent), known(s.Rates.Limit, overview.Rate, none))
+	p.linef("\nCalls a second: %s offered, %s refused, %s sent on, limit %s", human.Rate(s.Rates.Offered),
+		human.Rate(s.Rates.Refused), human.Rate(s.Rates.Sent), optional(s.Rates.Limit, human.Rate, none))
 	if q := s.Queue; q != nil {
 		p.linef("Queue: %s waiting, %s running in %s slots, oldest %s, expected wait %s", number(q.Queued), number(q.Running),
-			number(q.Slots), overview.Span(q.OldestWait), known(q.ExpectedWait, overview.Span, "unknown (stuck)"))
+			number(q.Slots), human.Seconds(q.OldestWait), optional(q.ExpectedWait, human.Seconds, "unknown (stuck)"))
 	}
 	p.models(s.Models)
 	p.callers([]string{"KEY", "USER"}, s.Users)
@@ -51,9 +52,9 @@ func (p *page) models(models []overview.Model) {
 	var rows [][]string
 	for _, m := range models {
 		rows = append(rows, []string{
-			overview.Short(m.Name, maxName), m.Provider, modelState(m), known(m.SuccessRate, overview.Percent, none),
-			known(m.MeanLatency, overview.Span, none), known(m.P95Latency, overview.Span, none),
-			number(m.Queued), number(m.Running), nonZero(m.RPM, overview.Rate),
+			human.Truncate(m.Name, maxName), m.Provider, modelState(m), optional(m.SuccessRate, human.Percent, none),
+			optional(m.MeanLatency, human.Seconds, none), optional(m.P95Latency, human.Seconds, none),
+			number(m.Queued), number(m.Running), nonZero(m.RPM, human.Rate),
 		})
 	}
 	p.table([]string{"MODEL", "PROVIDER", "STATE", "SUCCESS", "MEAN", "P95", "WAITING", "RUNNING", "RPM"}, rows)
@@ -64,11 +65,11 @@ func modelState(m overview.Model) string {
 	case m.Paused:
 		return "paused"
 	case m.Breaker == status.Open:
-		return "DOWN (open " + overview.Span(math.Ceil(m.OpenFor)) + ")"
+		return "DOWN (open " + human.Seconds(math.Ceil(m.OpenFor)) + ")"
 	case m.Breaker == status.HalfOpen:
 		return "on trial (half open)"
 	case m.ThrottledFor > 0:
-		return "throttled " + overview.Span(math.Ceil(m.ThrottledFor))
+		return "throttled " + human.Seconds(math.Ceil(m.ThrottledFor))
 	default:
 		return "up"
 	}
@@ -77,21 +78,21 @@ func modelState(m overview.Model) string {
 func (p *page) callers(names []string, callers []overview.Caller) {
 	var rows [][]string
 	for _, c := range callers[:min(len(callers), maxRows)] {
-		who := []string{cmp.Or(c.Key, none), overview.Short(c.User, maxName)}[:len(names)]
-		rows = append(rows, append(who, overview.Rate(c.Offered), number(c.LastMinute), number(c.Jobs), when(c.Paused, "paused")))
+		who := []string{cmp.Or(c.Key, none), human.Truncate(c.User, maxName)}[:len(names)]
+		rows = append(rows, append(who, human.Rate(c.Offered), number(c.LastMinute), number(c.Jobs), when(c.Paused, "paused")))
 	}
 	p.table(append(names, "CALLS/S", "LAST MINUTE", "JOBS", ""), rows)
 }
 
 func (p *page) spend(s overview.Spend) {
 	row := func(name string, a overview.Account) []string {
-		used := when(a.Budget > 0, overview.Percent(a.Used()))
-		return []string{name, overview.USD(a.Spent), overview.USD(a.Held), nonZero(a.Budget, overview.USD), cmp.Or(used, none)}
+		used := when(a.Budget > 0, human.Percent(a.Used()))
+		return []string{name, human.USD(a.Spent), human.USD(a.Held), nonZero(a.Budget, human.USD), cmp.Or(used, none)}
 	}
 	rows := [][]string{row("whole system", s.System)}
 	for _, a := range slices.Concat(s.Keys[:min(len(s.Keys), maxRows)], s.Users[:min(len(s.Users), maxRows)]) {
 		if a.Owner != (work.Owner{}) {
-			rows = append(rows, row(overview.Describe(work.Selector{Key: a.Key, User: a.User}), a))
+			rows = append(rows, row(human.Describe(work.Selector{Key: a.Key, User: a.User}), a))
 		}
 	}
 	p.table([]string{"TODAY (" + s.Day + ", " + s.Timezone + ")", "SPENT", "HELD", "BUDGET", "USED"}, rows)
@@ -105,7 +106,7 @@ func (p *page) processes(processes []overview.Process) {
 			roles = strings.Replace(roles, "dispatcher", "dispatcher(standby)", 1)
 		}
 		policy := proc.Policy[:min(len(proc.Policy), 8)] + when(proc.PolicyDiffers, " DIFFERS") + when(proc.PolicyError != "", " FILE REFUSED")
-		rows = append(rows, []string{proc.Host, strconv.Itoa(proc.PID), roles, string(proc.State), overview.Span(proc.Uptime), proc.Version, policy})
+		rows = append(rows, []string{proc.Host, strconv.Itoa(proc.PID), roles, string(proc.State), human.Seconds(proc.Uptime), proc.Version, policy})
 	}
 	p.table([]string{"HOST", "PID", "ROLES", "STATE", "UPTIME", "VERSION", "POLICY"}, rows)
 }

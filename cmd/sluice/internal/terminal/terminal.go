@@ -11,7 +11,7 @@ import (
 	"text/tabwriter"
 	"unicode/utf16"
 
-	"github.com/sluice/sluice/admin/overview"
+	"github.com/sluice/sluice/internal/human"
 )
 
 // none fills a cell that has no value.
@@ -34,7 +34,7 @@ func (p *page) table(heading []string, rows [][]string) {
 	for _, row := range append([][]string{heading}, rows...) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = overview.Plain(cell)
+			cells[i] = human.Escape(cell)
 		}
 		fmt.Fprintln(columns, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 	}
@@ -65,10 +65,10 @@ func JSON[Answer any](w io.Writer, answer Answer) error {
 	return p.writeTo(w)
 }
 
-func number[N int | int64](n N) string { return overview.Rate(float64(n)) }
+func number[N int | int64](n N) string { return human.Rate(float64(n)) }
 
-// known writes a figure that may be absent.
-func known(value *float64, write func(float64) string, absent string) string {
+// optional writes a figure that may be absent.
+func optional(value *float64, write func(float64) string, absent string) string {
 	if value == nil {
 		return absent
 	}
@@ -83,9 +83,15 @@ func nonZero(value float64, write func(float64) string) string {
 	return write(value)
 }
 
+// when returns text if the condition holds, and nothing otherwise.
 func when(condition bool, text string) string {
 	if condition {
 		return text
 	}
 	return ""
+}
+
+func writeLine(w io.Writer, line string) error {
+	_, err := io.WriteString(w, line+"\n")
+	return err
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/admin"
-	"github.com/sluice/sluice/admin/overview"
+	"github.com/sluice/sluice/internal/human"
 )
 
 // Usage writes a report as a table.
@@ -21,11 +21,11 @@ func Usage(w io.Writer, u admin.Usage) error {
 	p.linef("Usage from %s to %s (%s)", u.From, u.To, u.Timezone)
 	amounts := func(a admin.Amounts) []string {
 		return []string{number(a.Calls), number(a.InputTokens), number(a.CachedTokens), number(a.OutputTokens),
-			when(a.Estimated, "~") + overview.USD(a.CostUSD)}
+			when(a.Estimated, "~") + human.USD(a.CostUSD)}
 	}
 	var rows [][]string
 	for _, row := range u.Rows {
-		cells := groupCells(row.Group, u.By, func(name string) string { return cmp.Or(overview.Short(name, maxName), none) })
+		cells := groupCells(row.Group, u.By, func(name string) string { return cmp.Or(human.Truncate(name, maxName), none) })
 		rows = append(rows, append(cells, amounts(row.Amounts)...))
 	}
 	total := make([]string, len(u.By))
@@ -52,7 +52,7 @@ func UsageCSV(w io.Writer, u admin.Usage) error {
 
 // notAFormula marks as text a name that a spreadsheet would otherwise run.
 func notAFormula(name string) string {
-	name = overview.Plain(name)
+	name = human.Escape(name)
 	if strings.IndexAny(strings.TrimSpace(name), "=+-@＝＋－＠") == 0 {
 		return "'" + name
 	}

@@ -9,7 +9,6 @@ package submit
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/pkg/client"
 )
 
@@ -32,7 +32,7 @@ const (
 
 const (
 	// At most maxSending requests, and about sendingBytes of them, are in memory
-	// on their way to the gateway. So few also keeps a 429 from becoming a flood.
+	// on their way to the gateway. The low bound also keeps retries after a 429 from flooding it.
 	maxSending   = 16
 	sendingBytes = 16 << 20
 )
@@ -62,11 +62,11 @@ type Summary struct {
 type run struct {
 	Options
 
-	gateway  *Gateway
-	output   *output
-	progress *progress
-	sending  *semaphore.Weighted
-	reached  atomic.Bool
+	gateway     *Gateway
+	output      *output
+	progress    *progress
+	sending     *semaphore.Weighted // bytes of requests on their way to the gateway
+	everReached atomic.Bool         // whether the gateway has answered at all
 }
 
 // Run gets a result for every request of the input. A request that fails is
@@ -75,7 +75,7 @@ func Run(ctx context.Context, gateway *Gateway, options Options) (Summary, error
 	if err := options.complete(); err != nil {
 		return Summary{}, err
 	}
-	items, err := survey(ctx, options)
+	items, err := checkInput(ctx, options)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -114,6 +114,7 @@ func Run(ctx context.Context, gateway *Gateway, options Options) (Summary, error
 	return summary, err
 }
 
+// complete fills in the defaults, and checks the options.
 func (o *Options) complete() error {
 	o.Output = cmp.Or(o.Output, strings.TrimSuffix(o.Input, filepath.Ext(o.Input))+".results.jsonl")
 	o.Parallel = cmp.Or(o.Parallel, DefaultParallel)
@@ -133,9 +134,11 @@ func (o *Options) complete() error {
 	if output, err := os.Stat(o.Output); err == nil && os.SameFile(input, output) {
 		return errors.New("--out is the input itself: choose another file")
 	}
-	if o.Endpoint, err = endpointPath(cmp.Or(o.Endpoint, chatPath)); err != nil {
+	endpoint, err := parseEndpoint(cmp.Or(o.Endpoint, string(api.Chat)))
+	if err != nil {
 		return fmt.Errorf("--endpoint %w", err)
 	}
+	o.Endpoint = string(endpoint)
 	return nil
 }
 
@@ -150,7 +153,7 @@ func (r *run) nextTry(it item) int {
 
 func (r *run) sendAll(ctx context.Context, items []item) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(r.Parallel + 1)
+	group.SetLimit(r.Parallel + 1) // one more for feed
 	group.Go(func() error { return r.feed(ctx, group, items) })
 	return group.Wait()
 }
@@ -171,14 +174,14 @@ func (r *run) feed(ctx context.Context, group *errgroup.Group, items []item) err
 		if try == 0 {
 			continue
 		}
-		req, err := parseRequest(l.text, r.Endpoint)
+		req, err := parseRequest(l.text, api.Endpoint(r.Endpoint))
 		if err != nil || req.content() != it.content {
 			return changed
 		}
-		if err := r.sending.Acquire(ctx, req.weight()); err != nil {
+		if err := r.sending.Acquire(ctx, req.sendingCost()); err != nil {
 			return err
 		}
-		group.Go(func() error { return r.resolve(ctx, it, &req, try) })
+		group.Go(func() error { return r.runRequest(ctx, it, &req, try) })
 	}
 	if len(items) > 0 {
 		return changed
@@ -186,20 +189,21 @@ func (r *run) feed(ctx context.Context, group *errgroup.Group, items []item) err
 	return nil
 }
 
-func (r request) weight() int64 {
+// sendingCost is what a request takes of sendingBytes. Its floor makes the one semaphore keep to maxSending too.
+func (r request) sendingCost() int64 {
 	return int64(min(max(len(r.body), sendingBytes/maxSending), sendingBytes))
 }
 
-// resolve takes one request from its sending to its record in the output.
-func (r *run) resolve(ctx context.Context, it item, req *request, try int) error {
+// runRequest submits one request, waits for its job to finish, and adds the result to the output.
+func (r *run) runRequest(ctx context.Context, it item, req *request, try int) error {
 	gateway, key := r.gateway.asOwnerOf(*req), fmt.Sprintf("batch-%x-%d", it.id, try)
-	job, err := r.persist(ctx, func() (*client.Job, error) { return gateway.submit(ctx, *req, key) })
-	r.sending.Release(req.weight())
+	job, err := r.retry(ctx, func() (*client.Job, error) { return gateway.submit(ctx, *req, key) })
+	r.sending.Release(req.sendingCost())
 	req.body = nil // the wait may be long
 	// A repeated submission may report a finished job without its result, so ask at least once.
 	for asked := false; err == nil && job.Result == nil && (!asked || !job.Done()); asked = true {
 		id := job.ID
-		job, err = r.persist(ctx, func() (*client.Job, error) { return gateway.Await(ctx, id, pollWait) })
+		job, err = r.retry(ctx, func() (*client.Job, error) { return gateway.Await(ctx, id, pollWait) })
 	}
 
 	var result *record
@@ -216,29 +220,4 @@ func (r *run) resolve(ctx context.Context, it item, req *request, try int) error
 	}
 	r.progress.done(it.line, result.Error)
 	return nil
-}
-
-func recordOfJob(job *client.Job) *record {
-	r := &record{Sluice: provenance{CostUSD: job.CostUSD}}
-	var code, message string
-	if job.Result != nil {
-		r.Response = &response{StatusCode: job.Result.Status, RequestID: job.ID, Body: job.Result.Body}
-		if job.Status == client.Succeeded {
-			return r
-		}
-		code, message = reasonOf(job.Result.Body)
-	}
-	r.Error = &lineError{Code: cmp.Or(code, "job_"+string(job.Status)), Message: cmp.Or(message, "the job ended as "+string(job.Status))}
-	return r
-}
-
-func recordOfRefusal(refusal *refusedError) *record {
-	r := &record{
-		Response: &response{StatusCode: refusal.status},
-		Error:    &lineError{Code: cmp.Or(refusal.code, "refused"), Message: cmp.Or(refusal.message, refusal.Error())},
-	}
-	if json.Valid(refusal.body) {
-		r.Response.Body = refusal.body
-	}
-	return r
 }

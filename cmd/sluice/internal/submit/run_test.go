@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/node"
 	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/client"
@@ -174,20 +175,20 @@ func TestRunOutlastsAGatewayRestart(t *testing.T) {
 	}})
 	policy := nodetest.Policy(t, nodetest.OpenPolicy, url)
 	core := nodetest.Start(t, policy, nodetest.Roles("dispatcher", "worker"))
-	door := nodetest.Start(t, policy, nodetest.Roles("ingress"), nodetest.On(core.NATSURL))
+	ingress := nodetest.Start(t, policy, nodetest.Roles("ingress"), nodetest.On(core.NATSURL))
 
 	waiting := &notice{seen: make(chan struct{})}
-	gateway, options := connect(t, door.APIURL, ""), Options{Input: fileWith(t, prompts("a", "b", "c")), Parallel: 1, Progress: waiting}
+	gateway, options := connect(t, ingress.APIURL, ""), Options{Input: fileWith(t, prompts("a", "b", "c")), Parallel: 1, Progress: waiting}
 	done := make(chan error, 1)
 	go func() {
 		_, err := Run(t.Context(), gateway, options)
 		done <- err
 	}()
 	<-running
-	door.Stop()
+	ingress.Stop()
 	<-waiting.seen
 	nodetest.Start(t, policy, nodetest.Roles("ingress"), nodetest.On(core.NATSURL), func(cfg *node.Config) {
-		cfg.Settings.Listen = strings.TrimPrefix(door.APIURL, "http://")
+		cfg.Settings.Listen = strings.TrimPrefix(ingress.APIURL, "http://")
 	})
 	close(release)
 	must(t, <-done)
@@ -208,7 +209,7 @@ func TestWrongAddressStopsAtOnce(t *testing.T) {
 
 func TestJobsAreShownAsText(t *testing.T) {
 	gateway, _ := start(t, nodetest.OpenPolicy, simulator.Config{Faults: []simulator.Fault{{Kind: simulator.Silence}}})
-	job, err := gateway.submit(t.Context(), request{path: chatPath, body: []byte(bareLine)}, "k")
+	job, err := gateway.submit(t.Context(), request{endpoint: api.Chat, body: []byte(bareLine)}, "k")
 	must(t, err)
 	job, err = gateway.Await(t.Context(), job.ID, 10*time.Millisecond)
 	must(t, err)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/admin"
-	"github.com/sluice/sluice/admin/overview"
+	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -24,7 +24,7 @@ func Keys(w io.Writer, list admin.KeyList) error {
 		rows = append(rows, []string{
 			k.Name, string(k.Source) + when(!k.Created.IsZero(), " "+k.Created.Format(time.DateOnly)), k.Tier,
 			cmp.Or(when(k.NamesUsers, "yes"), "no"), nonZero(float64(k.Burst), exact), nonZero(k.Rate, exact),
-			nonZero(float64(k.MaxQueued), exact), nonZero(k.DailyBudget, overview.USD), cmp.Or(strings.Join(k.Models, ","), "all"),
+			nonZero(float64(k.MaxQueued), exact), nonZero(k.DailyBudget, human.USD), cmp.Or(strings.Join(k.Models, ","), "all"),
 			cmp.Or(when(k.Shadowed, "unusable: the policy has this name"), when(k.Paused, "paused"), "active"),
 		})
 	}
@@ -34,29 +34,14 @@ func Keys(w io.Writer, list admin.KeyList) error {
 
 // CreatedKey writes the secret alone to w, for a script to take, and what to know about it to notes.
 func CreatedKey(w, notes io.Writer, k admin.CreatedKey) error {
-	if err := say(w, overview.Plain(k.Secret)); err != nil {
+	if err := writeLine(w, human.Escape(k.Secret)); err != nil {
 		return err
 	}
-	return say(notes, "Created "+overview.Describe(work.Selector{Key: k.Name})+". Save it now: it cannot be shown again."+
+	return writeLine(notes, "Created "+human.Describe(work.Selector{Key: k.Name})+". Save it now: it cannot be shown again."+
 		when(k.First, "\nThis is the first key, so from now on every caller needs one."))
 }
 
 // RevokedKey confirms that a key is gone.
 func RevokedKey(w io.Writer, k admin.RevokedKey) error {
-	return say(w, "Revoked "+overview.Describe(work.Selector{Key: k.Name})+".")
-}
-
-// Paused confirms a pause.
-func Paused(w io.Writer, p admin.Paused) error {
-	return say(w, "Paused "+overview.Describe(p.Selector)+when(p.Cancelled > 0, ", and cancelled "+overview.Count(p.Cancelled, "queued job"))+".")
-}
-
-// Resumed confirms the end of a pause.
-func Resumed(w io.Writer, target work.Selector) error {
-	return say(w, "Resumed "+overview.Describe(target)+".")
-}
-
-func say(w io.Writer, line string) error {
-	_, err := io.WriteString(w, line+"\n")
-	return err
+	return writeLine(w, "Revoked "+human.Describe(work.Selector{Key: k.Name})+".")
 }
