@@ -1,8 +1,10 @@
 // Package dispatcher decides which job leaves next, for which model, and when.
 //
-// Every dispatcher follows the job stream and the spend stream; the one that
-// holds the lease grants. The decisions are made in internal/core, a state
-// machine with no I/O. This package feeds it events and carries out its steps.
+// Every dispatcher follows the job stream and the spend stream, but only the one that holds
+// the lease grants attempts. The others stand by.
+//
+// The decisions are made in internal/core, a state machine with no I/O. This package is the shell
+// around it: it feeds the core events, and carries out what the core decides. Start with step.go.
 package dispatcher
 
 import (
@@ -12,11 +14,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/dispatcher/internal/alert"
 	"github.com/sluice/sluice/dispatcher/internal/core"
 	"github.com/sluice/sluice/dispatcher/internal/lease"
+	"github.com/sluice/sluice/dispatcher/internal/liveness"
 	"github.com/sluice/sluice/dispatcher/internal/roster"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
@@ -25,6 +29,7 @@ import (
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -41,55 +46,62 @@ type Config struct {
 
 // Dispatcher is the dispatcher role of one process.
 type Dispatcher struct {
-	cfg      Config
-	lease    *lease.Bucket
-	follower *store.Follower
-	ledger   *spend.Follower
-	alerts   *alert.Alerter
-	endings  *endings
-	subs     bus.Subscriptions
+	cfg     Config
+	bus     *bus.Bus
+	lease   *lease.Bucket
+	jobs    *store.Follower
+	spend   *spend.Follower
+	alerts  *alert.Alerter
+	results *resultWriter
+	subs    bus.Subscriptions
 
-	mu      sync.Mutex
-	core    *core.Core
-	state   *control.State // the last that the core was given
-	workers *roster.Roster
-	holders holders
-	tiers   tiers
-	term    *term // nil on a standby
-	seq     uint64
-	// models is the last that another active dispatcher said of them.
-	models []status.Model
+	// mu guards the rest. Events take it through apply, and methods named …Locked need it held.
+	mu        sync.Mutex
+	core      *core.Core
+	control   *control.State // the last that the core was given
+	monitor   *liveness.Monitor
+	workers   *roster.Roster
+	ingresses ingresses
+	// tiers has the tier of each user who was lately granted money. An alert needs it, and a settlement does not name it.
+	tiers  *simplelru.LRU[work.Owner, string]
+	term   *term  // nil on a standby
+	jobSeq uint64 // the last record of the job stream that the core was given
+	// inheritedModels has the breakers and paces that the next term starts from.
+	inheritedModels []status.Model
 	// ledLast says that no other dispatcher has been heard since this one was active.
 	ledLast bool
-	// listening is since when this process has heard the others without a break. Silence before it proves nothing.
-	listening time.Time
 }
 
 // New opens what the dispatcher stores, and starts to listen to the other processes.
-func New(ctx context.Context, cfg Config) (*Dispatcher, error) {
-	d := &Dispatcher{cfg: cfg, workers: roster.New(), holders: newHolders(), listening: time.Now()}
-	var err error
-	if d.lease, err = lease.Open(ctx, cfg.Conn, cfg.ID); err != nil {
+func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
+	d := &Dispatcher{
+		cfg: cfg, bus: cfg.Conn.Bus, monitor: liveness.NewMonitor(time.Now(), cfg.Conn.NATS.Stats().Reconnects),
+		workers: roster.New(), ingresses: newIngresses(), tiers: newCache[work.Owner, string](maxTiers),
+	}
+	d.lease, err = lease.Open(ctx, cfg.Conn, cfg.ID)
+	if err != nil {
 		return nil, err
 	}
-	if d.alerts, err = alert.Open(ctx, cfg.Conn, d.policy, cfg.Log); err != nil {
+	d.alerts, err = alert.Open(ctx, cfg.Conn, d.policy, cfg.Log)
+	if err != nil {
 		return nil, err
 	}
-	d.follower = cfg.Jobs.Follow(d.onRecord)
-	d.ledger = cfg.Spend.Follow(d.policy().Budget, d.onMoney)
-	d.endings = newEndings(cfg.Jobs, d.policy, cfg.Log)
-	d.core = core.New(d.policy(), d.ledger, rand.Uint64())
+	d.jobs = cfg.Jobs.Follow(d.onJobChange)
+	d.spend = cfg.Spend.Follow(d.policy().Budget, d.onSpend)
+	d.results = newResultWriter(cfg.Jobs, d.policy, cfg.Log)
+	d.core = core.New(d.policy(), d.spend, rand.Uint64())
 	cfg.Metrics.DispatcherActive.WithLabelValues().Set(0)
 
-	b := cfg.Conn.Bus
-	d.subs.Add(bus.Heartbeats.Subscribe(b, d.onBeat))
-	d.subs.Add(bus.Outcomes.Subscribe(b, d.onOutcome))
-	d.subs.Add(bus.ProcessStatuses.Subscribe(b, d.onPresence))
-	d.subs.Add(bus.DispatcherStatuses.Subscribe(b, d.onPulse))
-	d.subs.Add(bus.AskQueueCounts.Serve(b, whileActive(d, d.loadLocked)))
-	d.subs.Add(bus.AskJobProgress.Serve(b, whileActive(d, d.core.Progress)))
-	d.subs.Add(bus.AskBalances.Serve(b, whileActive(d, d.ledger.Balances)))
-	d.subs.Add(bus.AskCancel.Serve(b, whileActive(d, d.core.CancelQueued)))
+	d.subs.Add(bus.Heartbeats.Subscribe(d.bus, d.onHeartbeat))
+	d.subs.Add(bus.Outcomes.Subscribe(d.bus, d.onOutcome))
+	d.subs.Add(bus.ProcessStatuses.Subscribe(d.bus, d.onProcessStatus))
+	d.subs.Add(bus.DispatcherStatuses.Subscribe(d.bus, d.onDispatcherStatus))
+	d.subs.Add(bus.AskQueueCounts.Serve(d.bus, whileActive(d, func(now time.Time, _ struct{}) status.QueueCounts {
+		return d.queueCountsLocked(now)
+	})))
+	d.subs.Add(bus.AskJobProgress.Serve(d.bus, whileActive(d, d.core.Progress)))
+	d.subs.Add(bus.AskBalances.Serve(d.bus, whileActive(d, d.spend.Balances)))
+	d.subs.Add(bus.AskCancel.Serve(d.bus, whileActive(d, d.core.CancelQueued)))
 	if d.subs.Err != nil {
 		d.subs.Close()
 		return nil, d.subs.Err
@@ -101,8 +113,8 @@ func New(ctx context.Context, cfg Config) (*Dispatcher, error) {
 func (d *Dispatcher) Run(ctx context.Context) error {
 	defer d.subs.Close()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return d.ledger.Run(ctx) })
-	for _, loop := range []func(context.Context){d.follower.Run, d.endings.run, d.followControl, d.keepTime, d.campaign} {
+	group.Go(func() error { return d.spend.Run(ctx) })
+	for _, loop := range []func(context.Context){d.jobs.Run, d.results.run, d.followControl, d.watchProcesses, d.campaign} {
 		group.Go(func() error {
 			loop(ctx)
 			return nil
@@ -113,27 +125,12 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 
 func (d *Dispatcher) policy() *policy.Policy { return d.cfg.Control.State().Policy }
 
-// apply makes one event happen, and sends whatever may leave because of it.
-func (d *Dispatcher) apply(event func(now time.Time)) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	now := time.Now()
-	d.catchUpLocked(now)
-	// Looked at here, so that no job can overtake a pause or a key that this process has confirmed.
-	if state := d.cfg.Control.State(); state != d.state {
-		d.state = state
-		d.core.SetPolicy(now, state.Policy)
-		d.core.SetPauses(now, state.Pauses)
-	}
-	event(now)
-	d.stepLocked(now)
-}
-
 // whileActive answers a question from the dispatcher that holds the lease, and from no other.
 func whileActive[Q, A any](d *Dispatcher, answer func(time.Time, Q) A) func(Q) (A, bool) {
 	return func(question Q) (a A, active bool) {
 		d.apply(func(now time.Time) {
-			if active = d.term != nil; active {
+			active = d.term != nil
+			if active {
 				a = answer(now, question)
 			}
 		})
@@ -141,49 +138,7 @@ func whileActive[Q, A any](d *Dispatcher, answer func(time.Time, Q) A) func(Q) (
 	}
 }
 
-func (d *Dispatcher) followControl(ctx context.Context) {
-	for {
-		changed := d.cfg.Control.Changed()
-		d.ledger.SetBudget(d.policy().Budget)
-		d.apply(func(time.Time) {})
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (d *Dispatcher) onRecord(change store.Change) {
-	d.apply(func(now time.Time) {
-		d.seq = change.Seq
-		if change.Job != nil {
-			d.holders.add(now, change)
-			d.core.Add(now, *change.Job, change.Seq, change.Age)
-			return
-		}
-		d.holders.remove(change.ID)
-		d.core.Remove(now, change.ID)
-		if a := d.workers.For(change.ID); a != nil && a.ID.String() != change.FinishedBy {
-			d.stop(a.Worker, a.ID)
-		}
-	})
-}
-
-func (d *Dispatcher) onPresence(p status.Process) {
-	d.apply(func(now time.Time) {
-		d.holders.hear(now, p)
-		if p.Gone {
-			d.workers.Leave(p.ID)
-		}
-	})
-}
-
-func (d *Dispatcher) onPulse(p status.Dispatcher) {
-	d.apply(func(time.Time) {
-		if d.term == nil && p.Process != d.cfg.ID {
-			d.models, d.ledLast = p.Models, false
-			d.workers.Reset() // what our last term granted is now another's to account for
-		}
-	})
+func newCache[K comparable, V any](size int) *simplelru.LRU[K, V] {
+	cache, _ := simplelru.NewLRU[K, V](size, nil) // fails only for a size below 1
+	return cache
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/sluice/sluice/internal/broker"
 )
 
-// A term is one call of Run.
-type term struct {
-	*Alerter
+// A sender claims and delivers alerts during one term of the dispatcher.
+type sender struct {
+	alerter *Alerter
 
 	breakers map[string]time.Time // when each model's latest alert was or is due
 	claimed  signal
@@ -28,17 +28,17 @@ type term struct {
 // Run claims and delivers alerts, starting with what earlier terms left undelivered, until ctx ends.
 // Only the active dispatcher runs it. It may be called again once it has returned.
 func (a *Alerter) Run(ctx context.Context) {
-	t := &term{Alerter: a, breakers: map[string]time.Time{}, claimed: make(signal, 1), outbox: map[string]*alert{}}
+	s := &sender{alerter: a, breakers: map[string]time.Time{}, claimed: make(signal, 1), outbox: map[string]*alert{}}
 	var stored []*alert
 	err := broker.Retry(ctx, func(context.Context) (err error) {
 		stored, err = a.readAll(ctx)
 		return err
 	})
 	if err == nil {
-		t.inherit(stored)
+		s.inherit(stored)
 		var wg sync.WaitGroup
-		wg.Go(func() { t.deliverAll(ctx) })
-		t.claimAll(ctx)
+		wg.Go(func() { s.deliverAll(ctx) })
+		s.claimAll(ctx)
 		wg.Wait()
 	}
 	// By a later term, these would be old news.
@@ -85,100 +85,102 @@ func (a *Alerter) decode(entry jetstream.KeyValueEntry) *alert {
 }
 
 // inherit takes over from earlier terms.
-func (t *term) inherit(stored []*alert) {
+func (s *sender) inherit(stored []*alert) {
 	known := map[crossing]bool{}
 	for _, al := range stored {
 		if !al.aboutBreaker() {
 			known[al.Crossing] = true
-		} else if al.Due.After(t.breakers[al.Model]) {
-			t.breakers[al.Model] = al.Due
+		} else if al.Due.After(s.breakers[al.Model]) {
+			s.breakers[al.Model] = al.Due
 		}
-		t.post(al)
+		s.post(al)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	s.alerter.mu.Lock()
+	defer s.alerter.mu.Unlock()
 	for c := range known {
-		t.dayLocked(c.Day).note(c)
+		s.alerter.dayLocked(c.Day).note(c)
 	}
-	t.inbox = slices.DeleteFunc(t.inbox, func(al *alert) bool { return known[al.Crossing] })
+	s.alerter.inbox = slices.DeleteFunc(s.alerter.inbox, func(al *alert) bool { return known[al.Crossing] })
 }
 
 // claimAll leaves an alert in the inbox until it is claimed, so that the end of a term loses none.
-func (t *term) claimAll(ctx context.Context) {
+func (s *sender) claimAll(ctx context.Context) {
 	for {
-		t.mu.Lock()
-		waiting := slices.Clone(t.inbox)
-		t.mu.Unlock()
+		s.alerter.mu.Lock()
+		waiting := slices.Clone(s.alerter.inbox)
+		s.alerter.mu.Unlock()
 		for _, al := range waiting {
-			if t.claim(ctx, *al) != nil {
+			if err := s.claim(ctx, *al); err != nil {
 				return
 			}
-			t.mu.Lock()
-			t.inbox[0] = nil
-			t.inbox = t.inbox[1:]
-			t.mu.Unlock()
+			s.alerter.mu.Lock()
+			s.alerter.inbox[0] = nil
+			s.alerter.inbox = s.alerter.inbox[1:]
+			s.alerter.mu.Unlock()
 		}
 		select {
-		case <-t.raised:
+		case <-s.alerter.raised:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (t *term) claim(ctx context.Context, al alert) error {
-	settings := t.current().Alerts
+// claim stores an alert, and puts it in the outbox unless an earlier term has delivered it.
+func (s *sender) claim(ctx context.Context, al alert) error {
+	settings := s.alerter.current().Alerts
 	al.Done = settings.Webhook == ""
 	if al.aboutBreaker() {
-		al.Due = t.nextTurn(al.Model, al.Due, settings.Cooldown)
+		al.Due = s.nextTurn(al.Model, al.Due, settings.Cooldown)
 	}
 	data, err := json.Marshal(al)
 	if err != nil {
 		return err
 	}
-	told := false
+	delivered := false
 	err = broker.Retry(ctx, func(ctx context.Context) (err error) {
 		if al.aboutBreaker() { // it replaces one that waits for the same turn
-			al.revision, err = t.kv.Put(ctx, al.key(), data)
+			al.revision, err = s.alerter.kv.Put(ctx, al.key(), data)
 			return err
 		}
-		if al.revision, err = t.kv.Update(ctx, al.key(), data, 0); !broker.IsConflict(err) {
+		al.revision, err = s.alerter.kv.Update(ctx, al.key(), data, 0)
+		if !broker.IsConflict(err) {
 			return err
 		}
 		// Either an earlier try took effect, or an earlier term wrote late. Neither delivers it any more.
-		entry, err := t.kv.Get(ctx, al.key())
+		entry, err := s.alerter.kv.Get(ctx, al.key())
 		if err == nil {
-			first := t.decode(entry)
-			al.revision, told = entry.Revision(), first == nil || first.Done
+			first := s.alerter.decode(entry)
+			al.revision, delivered = entry.Revision(), first == nil || first.Done
 		}
 		return err
 	})
-	if err == nil && !told {
-		t.log.Warn("alert", "text", al.sentence(quoted))
-		t.post(&al)
+	if err == nil && !delivered {
+		s.alerter.log.Warn("alert", "text", al.sentence(quoted))
+		s.post(&al)
 	}
 	return err
 }
 
-// nextTurn returns when a change of a model's breaker may be told.
-func (t *term) nextTurn(model string, now time.Time, cooldown time.Duration) time.Time {
-	maps.DeleteFunc(t.breakers, func(_ string, due time.Time) bool { return now.Sub(due) >= cooldown })
-	switch last, cooling := t.breakers[model]; {
+// nextTurn returns when a change of a model's breaker may be delivered.
+func (s *sender) nextTurn(model string, now time.Time, cooldown time.Duration) time.Time {
+	maps.DeleteFunc(s.breakers, func(_ string, due time.Time) bool { return now.Sub(due) >= cooldown })
+	switch last, cooling := s.breakers[model]; {
 	case !cooling:
-		t.breakers[model] = now
+		s.breakers[model] = now
 	case !now.Before(last):
-		t.breakers[model] = last.Add(cooldown)
+		s.breakers[model] = last.Add(cooldown)
 	}
-	return t.breakers[model]
+	return s.breakers[model]
 }
 
 // post puts a claimed alert in the outbox. A full one still takes the few that are about the system or a key.
-func (t *term) post(al *alert) {
-	t.outboxMu.Lock()
-	defer t.outboxMu.Unlock()
-	if al.Done || len(t.outbox) >= maxBacklog && (al.aboutUser() || al.aboutBreaker()) {
+func (s *sender) post(al *alert) {
+	s.outboxMu.Lock()
+	defer s.outboxMu.Unlock()
+	if al.Done || len(s.outbox) >= maxBacklog && (al.aboutUser() || al.aboutBreaker()) {
 		return
 	}
-	t.outbox[al.key()] = al
-	t.claimed.send()
+	s.outbox[al.key()] = al
+	s.claimed.send()
 }

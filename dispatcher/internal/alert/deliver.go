@@ -10,55 +10,55 @@ import (
 )
 
 const (
-	// longestPause bounds, in intervals, the pause after a failure and the pause between digests of users.
-	longestPause = 60
-	giveUpAfter  = 24 * time.Hour
+	// maxPause bounds, in intervals, the pause after a failure and the pause between digests of users.
+	maxPause    = 60
+	giveUpAfter = 24 * time.Hour
 )
 
 // deliverAll sends all that is due as one message, an interval or more after the last.
-func (t *term) deliverAll(ctx context.Context) {
+func (s *sender) deliverAll(ctx context.Context) {
 	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(t.grace, cancel) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(s.alerter.grace, cancel) })()
 
-	digests := digestPace{least: t.interval}
-	backoff := t.interval
-	// The pause comes first, so that what is raised together is told together.
-	for t.awaitAlerts(ctx) && broker.Sleep(ctx, t.interval) {
-		due := t.due(t.now(), digests.next())
+	digests := digestPace{least: s.alerter.interval}
+	backoff := s.alerter.interval
+	// The pause comes first, so that what is raised together is sent together.
+	for s.awaitAlerts(ctx) && broker.Sleep(ctx, s.alerter.interval) {
+		due := s.due(s.alerter.now(), digests.next())
 		if len(due) == 0 {
 			continue
 		}
-		failed := send(finishing, t.current().Alerts.Webhook, compose(due))
+		failed := send(finishing, s.alerter.current().Alerts.Webhook, compose(due))
 		switch {
 		case failed == nil:
 		case failed.lasting:
-			t.log.Error("the webhook refused alerts, which are dropped; check alerts.webhook", "alerts", len(due), "error", failed.cause)
+			s.alerter.log.Error("the webhook refused alerts, which are dropped; check alerts.webhook", "alerts", len(due), "error", failed.cause)
 		default:
-			t.log.Warn("cannot deliver alerts; trying again", "alerts", len(due), "error", failed.cause)
-			broker.Sleep(ctx, max(backoff, failed.retryAfter)-t.interval)
-			backoff = min(2*backoff, longestPause*t.interval)
+			s.alerter.log.Warn("cannot deliver alerts; trying again", "alerts", len(due), "error", failed.cause)
+			broker.Sleep(ctx, max(backoff, failed.retryAfter)-s.alerter.interval)
+			backoff = min(2*backoff, maxPause*s.alerter.interval)
 			continue
 		}
-		backoff = t.interval
+		backoff = s.alerter.interval
 		if slices.ContainsFunc(due, (*alert).aboutUser) {
-			digests.sent(t.now())
+			digests.sent(s.alerter.now())
 		}
-		t.finish(finishing, due)
+		s.finish(finishing, due)
 	}
 }
 
 // awaitAlerts reports false if ctx ends while the outbox is empty.
-func (t *term) awaitAlerts(ctx context.Context) bool {
+func (s *sender) awaitAlerts(ctx context.Context) bool {
 	for {
-		t.outboxMu.Lock()
-		waiting := len(t.outbox)
-		t.outboxMu.Unlock()
+		s.outboxMu.Lock()
+		waiting := len(s.outbox)
+		s.outboxMu.Unlock()
 		if waiting > 0 {
 			return true
 		}
 		select {
-		case <-t.claimed:
+		case <-s.claimed:
 		case <-ctx.Done():
 			return false
 		}
@@ -66,13 +66,13 @@ func (t *term) awaitAlerts(ctx context.Context) bool {
 }
 
 // due returns the alerts to send now, and drops those that have waited too long.
-func (t *term) due(now, nextDigest time.Time) (due []*alert) {
-	t.outboxMu.Lock()
-	defer t.outboxMu.Unlock()
-	for key, al := range t.outbox {
+func (s *sender) due(now, nextDigest time.Time) (due []*alert) {
+	s.outboxMu.Lock()
+	defer s.outboxMu.Unlock()
+	for key, al := range s.outbox {
 		switch {
 		case now.Sub(al.Due) > giveUpAfter:
-			delete(t.outbox, key)
+			delete(s.outbox, key)
 		case al.aboutBreaker() && now.Before(al.Due), al.aboutUser() && now.Before(nextDigest):
 		default:
 			due = append(due, al)
@@ -82,27 +82,27 @@ func (t *term) due(now, nextDigest time.Time) (due []*alert) {
 }
 
 // finish records that alerts need no further delivery. One that was replaced meanwhile stays.
-func (t *term) finish(ctx context.Context, alerts []*alert) {
+func (s *sender) finish(ctx context.Context, alerts []*alert) {
 	for _, al := range alerts {
 		key, done := al.key(), *al
-		t.outboxMu.Lock()
-		if t.outbox[key] == al {
-			delete(t.outbox, key)
+		s.outboxMu.Lock()
+		if s.outbox[key] == al {
+			delete(s.outbox, key)
 		}
-		t.outboxMu.Unlock()
+		s.outboxMu.Unlock()
 
 		done.Done = true
 		data, err := json.Marshal(done)
 		if err == nil {
 			err = broker.Retry(ctx, func(ctx context.Context) error {
-				if _, err := t.kv.Update(ctx, key, data, al.revision); !broker.IsConflict(err) {
+				if _, err := s.alerter.kv.Update(ctx, key, data, al.revision); !broker.IsConflict(err) {
 					return err
 				}
 				return nil
 			})
 		}
 		if err != nil {
-			t.log.Warn("cannot record that alerts were delivered; the next dispatcher may repeat them", "error", err)
+			s.alerter.log.Warn("cannot record that alerts were delivered; the next dispatcher may repeat them", "error", err)
 			return
 		}
 	}
@@ -117,11 +117,11 @@ type digestPace struct {
 func (p *digestPace) next() time.Time { return p.last.Add(p.pause) }
 
 func (p *digestPace) sent(now time.Time) {
-	longest := longestPause * p.least
-	if now.Sub(p.next()) > longest {
+	limit := maxPause * p.least
+	if now.Sub(p.next()) > limit {
 		p.pause = p.least
 	} else {
-		p.pause = min(2*p.pause, longest)
+		p.pause = min(2*p.pause, limit)
 	}
 	p.last = now
 }

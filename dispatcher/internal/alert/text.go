@@ -128,9 +128,9 @@ func (c crossing) whose(show func(string) string) string {
 
 func percent(level float64) string { return fmt.Sprintf("%.4g%%", 100*level) }
 
-func clip(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most]) + "…"
+func clip(text string, maxRunes int) string {
+	if runes := []rune(text); len(runes) > maxRunes {
+		return string(runes[:maxRunes]) + "…"
 	}
 	return text
 }

@@ -34,10 +34,11 @@ type Bucket struct {
 // Open makes the bucket if it is not there. Holder names this process.
 func Open(ctx context.Context, conn *broker.Conn, holder string) (*Bucket, error) {
 	b := &Bucket{holder: holder}
-	// The TTL is the bucket's, because an update drops a key's own. It is on file so that epochs never repeat.
+	// The TTL is the bucket's, because an update drops a key's own. It is stored on disk so that epochs never repeat.
 	cfg := jetstream.KeyValueConfig{Bucket: "SLUICE_LEASE", TTL: ttl, Replicas: conn.Replicas}
 	err := broker.Retry(ctx, func(ctx context.Context) (err error) {
-		if b.kv, err = conn.JS.KeyValue(ctx, cfg.Bucket); err != nil {
+		b.kv, err = conn.JS.KeyValue(ctx, cfg.Bucket)
+		if err != nil {
 			b.kv, err = conn.JS.CreateKeyValue(ctx, cfg)
 		}
 		return err
@@ -48,7 +49,7 @@ func Open(ctx context.Context, conn *broker.Conn, holder string) (*Bucket, error
 	return b, nil
 }
 
-// Lease is one spell of holding it.
+// Lease is the right to be the active dispatcher, for one term.
 type Lease struct {
 	// Epoch is higher than that of every lease before. The first ever is 1.
 	Epoch uint64

@@ -5,15 +5,16 @@ package roster
 import (
 	"time"
 
+	"github.com/sluice/sluice/dispatcher/internal/liveness"
 	"github.com/sluice/sluice/internal/attempt"
 )
 
 const (
-	// A worker that is silent for quietAfter gets no more grants, and at DeadAfter it loses those it has.
+	// quietAfter is how long a worker may be silent and still get grants. It keeps those that it has until it counts as dead.
 	quietAfter = 1500 * time.Millisecond
-	// DeadAfter is how long any process may be silent before it counts as dead.
-	DeadAfter = 4 * time.Second
-	// drift is how far a worker's clock may fall behind ours from one beat to the next.
+	// missingAfter is how many heartbeats must lack an attempt. One may overtake the outcome that explains it; a few do not.
+	missingAfter = 3
+	// drift is how far a worker's clock may fall behind ours from one heartbeat to the next.
 	drift = 200 * time.Microsecond
 )
 
@@ -25,68 +26,71 @@ type Attempt struct {
 	Spoke  bool
 
 	sendBy time.Duration // on the worker's clock; 0 until the grant is sent
-	listed uint64        // the worker's last beat that accounts for it
+	listed uint64        // the number of the worker's last heartbeat that accounts for it
 }
 
 type worker struct {
-	id      string
-	slots   int
-	epoch   uint64
-	beats   uint64
-	heard   time.Time
-	zero    time.Time // when its clock read 0, by ours; never too early, since a beat takes time to arrive
-	running map[attempt.ID]*Attempt
+	id         string
+	slots      int
+	epoch      uint64
+	heartbeats uint64
+	life       liveness.Peer
+	zero       time.Time // when its clock read 0, by ours; never too early, since a heartbeat takes time to arrive
+	running    map[attempt.ID]*Attempt
 }
 
-func (w *worker) available(now time.Time) bool { return w.slots > 0 && now.Sub(w.heard) < quietAfter }
+func (w *worker) available(now time.Time) bool {
+	return w.slots > 0 && w.life.Silence(now) < quietAfter
+}
 
-// Roster is the pool. The zero value is not ready: use New.
+// Roster is the list of living workers. The zero value is not ready: use New.
 type Roster struct {
 	workers map[string]*worker
 	byJob   map[string]*Attempt
 }
 
-// New returns an empty pool.
+// New returns an empty roster.
 func New() *Roster { return &Roster{workers: map[string]*worker{}, byJob: map[string]*Attempt{}} }
 
-// Hear takes a worker's beat. It returns the attempts that the worker should be
-// making and is not, which it keeps until End, and the calls that it knows nothing of.
-func (r *Roster) Hear(now time.Time, beat attempt.Heartbeat) (missing []*Attempt, unknown []attempt.Running) {
-	zero := now.Add(-beat.Clock)
-	w, known := r.workers[beat.Worker]
+// Hear takes a worker's heartbeat. It returns the attempts that the worker should be
+// making and is not, which it keeps until End, and those that it is making and the roster lacks.
+func (r *Roster) Hear(now time.Time, heartbeat attempt.Heartbeat) (missing []*Attempt, unknown []attempt.Running) {
+	zero := now.Add(-heartbeat.Clock)
+	w, known := r.workers[heartbeat.Worker]
 	if !known {
-		w = &worker{id: beat.Worker, zero: zero, running: map[attempt.ID]*Attempt{}}
-		r.workers[beat.Worker] = w
+		w = &worker{id: heartbeat.Worker, zero: zero, running: map[attempt.ID]*Attempt{}}
+		r.workers[heartbeat.Worker] = w
 	}
-	if w.zero = w.zero.Add(drift); zero.Before(w.zero) {
+	w.zero = w.zero.Add(drift)
+	if zero.Before(w.zero) {
 		w.zero = zero
 	}
-	w.slots, w.epoch, w.heard = beat.Slots, beat.Epoch, now
-	w.beats++
+	w.life.Hear(now)
+	w.slots, w.epoch = heartbeat.Slots, heartbeat.Epoch
+	w.heartbeats++
 
-	for _, call := range beat.Running {
-		if a, ok := w.running[call.Attempt]; ok {
-			a.listed, a.Spoke = w.beats, call.Spoke
+	for _, running := range heartbeat.Running {
+		if a, ok := w.running[running.Attempt]; ok {
+			a.listed, a.Spoke = w.heartbeats, running.Spoke
 		} else {
-			unknown = append(unknown, call)
+			unknown = append(unknown, running)
 		}
 	}
 	for _, a := range w.running {
-		if a.sendBy == 0 || beat.Clock <= a.sendBy {
-			a.listed = w.beats // the grant may be on its way
+		if a.sendBy == 0 || heartbeat.Clock <= a.sendBy {
+			a.listed = w.heartbeats // the grant may be on its way
 		}
-		// One beat may overtake the outcome that explains it. A few do not.
-		if w.beats-a.listed >= 3 {
-			missing, a.listed = append(missing, a), w.beats
+		if w.heartbeats-a.listed >= missingAfter {
+			missing, a.listed = append(missing, a), w.heartbeats
 		}
 	}
 	return missing, unknown
 }
 
-// Bury forgets the workers not heard since a time, and returns the attempts that were theirs.
-func (r *Roster) Bury(silentSince time.Time) (lost []*Attempt) {
+// RemoveDead forgets the workers not heard since cutoff, and returns the attempts that were theirs.
+func (r *Roster) RemoveDead(cutoff time.Time) (lost []*Attempt) {
 	for _, w := range r.workers {
-		if w.heard.Before(silentSince) {
+		if w.life.Dead(cutoff) {
 			for _, a := range w.running {
 				lost = append(lost, a)
 				r.remove(a)
@@ -126,7 +130,7 @@ func (r *Roster) Slots(now time.Time) (slots int) {
 	return slots
 }
 
-// Assign gives an attempt to the preferred worker if that has room, else to the least busy. It is nil if none has room.
+// Assign gives an attempt to the preferred worker if that has a free slot, else to the least busy. It is nil if all are full.
 func (r *Roster) Assign(now time.Time, id attempt.ID, job, preferred string) *Attempt {
 	var best *worker
 	for _, w := range r.workers {
@@ -147,19 +151,19 @@ func (r *Roster) Assign(now time.Time, id attempt.ID, job, preferred string) *At
 	return r.add(best, &Attempt{ID: id, Job: job})
 }
 
-// Adopt records a call that an earlier dispatcher granted to a worker that was just heard.
-func (r *Roster) Adopt(workerID string, call attempt.Running) {
-	r.add(r.workers[workerID], &Attempt{ID: call.Attempt, Job: call.Job, Spoke: call.Spoke, sendBy: 1})
+// Adopt records an attempt that an earlier dispatcher granted to a worker that was just heard.
+func (r *Roster) Adopt(workerID string, running attempt.Running) {
+	r.add(r.workers[workerID], &Attempt{ID: running.Attempt, Job: running.Job, Spoke: running.Spoke, sendBy: 1}) // sent long ago
 }
 
 func (r *Roster) add(w *worker, a *Attempt) *Attempt {
-	a.Worker, a.listed = w.id, w.beats
+	a.Worker, a.listed = w.id, w.heartbeats
 	w.running[a.ID], r.byJob[a.Job] = a, a
 	return a
 }
 
-// Send marks an assigned attempt's grant as sent, and returns its deadline on the worker's own clock.
-func (r *Roster) Send(a *Attempt, deadline time.Time) time.Duration {
+// MarkSent records that an assigned attempt's grant is on its way, and returns its deadline on the worker's own clock.
+func (r *Roster) MarkSent(a *Attempt, deadline time.Time) time.Duration {
 	a.sendBy = max(1, deadline.Sub(r.workers[a.Worker].zero))
 	return a.sendBy
 }

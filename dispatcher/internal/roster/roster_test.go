@@ -21,14 +21,15 @@ func pool(slots ...int) *Roster {
 	return r
 }
 
-func beat(r *Roster, worker string, at time.Duration, running ...attempt.Running) (missing []*Attempt, unknown []attempt.Running) {
+func heartbeat(r *Roster, worker string, at time.Duration, running ...attempt.Running) (missing []*Attempt, unknown []attempt.Running) {
 	return r.Hear(start.Add(at), attempt.Heartbeat{Worker: worker, Clock: at, Slots: 4, Epoch: 1, Running: running})
 }
 
 func TestAssignSharesBySlotsUntilAllAreTaken(t *testing.T) {
 	r, given := pool(2, 6), map[string]int{}
 	for n := range uint64(8) {
-		if given[r.Assign(start, id(n), fmt.Sprint(n), "").Worker]++; n == 3 && (given["a"] != 1 || given["b"] != 3) {
+		given[r.Assign(start, id(n), fmt.Sprint(n), "").Worker]++
+		if n == 3 && (given["a"] != 1 || given["b"] != 3) {
 			t.Errorf("half the slots went %v, want 1 and 3", given)
 		}
 	}
@@ -49,37 +50,37 @@ func TestAssignPrefersTheWorkerThatHasTheBody(t *testing.T) {
 func TestASilentWorkerGetsNoGrantsAndThenLosesItsOwn(t *testing.T) {
 	r := pool(4)
 	a := r.Assign(start, id(1), "job", "")
-	beat(r, "a", 0, attempt.Running{Attempt: a.ID, Job: "job", Spoke: true})
+	heartbeat(r, "a", 0, attempt.Running{Attempt: a.ID, Job: "job", Spoke: true})
 	if quiet := start.Add(quietAfter); r.Assign(quiet, id(2), "next", "") != nil || r.Slots(quiet) != 1 {
-		t.Error("a quiet worker is offered more than it runs")
+		t.Error("a quiet worker is granted more than it runs")
 	}
-	if lost := r.Bury(start); len(lost) != 0 {
+	if lost := r.RemoveDead(start); len(lost) != 0 {
 		t.Errorf("lost %v too soon", lost)
 	}
-	if lost := r.Bury(start.Add(1)); len(lost) != 1 || !lost[0].Spoke || r.For("job") != nil {
+	if lost := r.RemoveDead(start.Add(1)); len(lost) != 1 || !lost[0].Spoke || r.For("job") != nil {
 		t.Errorf("lost %v, want the one attempt, which has spoken", lost)
 	}
-	if _, unknown := beat(r, "a", time.Minute, attempt.Running{Attempt: a.ID, Job: "job"}); len(unknown) != 1 || r.End("job", a.ID) != nil {
+	if _, unknown := heartbeat(r, "a", time.Minute, attempt.Running{Attempt: a.ID, Job: "job"}); len(unknown) != 1 || r.End("job", a.ID) != nil {
 		t.Error("a thawed worker's attempt counts again")
 	}
 }
 
-func TestAnAttemptIsMissingEveryThreeBeatsPastItsDeadline(t *testing.T) {
+func TestAnAttemptIsMissingEveryThreeHeartbeatsPastItsDeadline(t *testing.T) {
 	r := pool(4)
 	r.Assign(start, id(1), "waiting for its hold", "")
 	sent := r.Assign(start, id(2), "sent", "")
-	r.Send(sent, start.Add(1500*time.Millisecond))
+	r.MarkSent(sent, start.Add(1500*time.Millisecond))
 	for n, want := range []int{0, 0, 0, 0, 1, 0, 0, 1} {
-		if missing, _ := beat(r, "a", time.Duration(n)*time.Second); len(missing) != want || want == 1 && missing[0] != sent {
+		if missing, _ := heartbeat(r, "a", time.Duration(n)*time.Second); len(missing) != want || want == 1 && missing[0] != sent {
 			t.Errorf("at second %d, %v are missing", n, missing)
 		}
 	}
 }
 
-func TestALateBeatDoesNotMoveDeadlines(t *testing.T) {
+func TestALateHeartbeatDoesNotMoveDeadlines(t *testing.T) {
 	r := pool(4)
 	r.Hear(start.Add(time.Second), attempt.Heartbeat{Worker: "a", Slots: 4, Clock: 100 * time.Millisecond})
-	sendBy := r.Send(r.Assign(start, id(1), "job", ""), start.Add(2*time.Second))
+	sendBy := r.MarkSent(r.Assign(start, id(1), "job", ""), start.Add(2*time.Second))
 	if sendBy > 2*time.Second || sendBy < 2*time.Second-drift {
 		t.Errorf("the deadline is %s on the worker's clock, want 2s or just before", sendBy)
 	}

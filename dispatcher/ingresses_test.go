@@ -23,49 +23,50 @@ func wantOrphans(t *testing.T, got []string, want ...string) {
 	}
 }
 
-func TestOnlyASilentHoldersUnfinishedJobsAreOrphans(t *testing.T) {
-	h := newHolders()
+func TestOnlyASilentIngressesUnfinishedJobsAreOrphans(t *testing.T) {
+	h := newIngresses()
 	for _, change := range []store.Change{
 		heldBy("silent", "a"), heldBy("silent", "a"), heldBy("silent", "b"), heldBy("silent", "finished"), heldBy("alive", "c"), heldBy("", "async"),
 	} {
-		h.add(second(0), change)
+		h.addJob(second(0), change)
 	}
-	h.remove("finished")
+	h.removeJob("finished")
 	h.hear(second(5), status.Process{ID: "alive"})
 
-	wantOrphans(t, h.bury(second(0)))
-	wantOrphans(t, h.bury(second(1)), "a", "b")
-	wantOrphans(t, h.bury(second(1)))
+	wantOrphans(t, h.takeOrphans(second(0)))
+	wantOrphans(t, h.takeOrphans(second(1)), "a", "b")
+	wantOrphans(t, h.takeOrphans(second(1)))
 	if len(h.byID) != 1 || len(h.byJob) != 1 {
-		t.Errorf("%d holders and %d jobs are remembered, want one of each", len(h.byID), len(h.byJob))
+		t.Errorf("%d ingresses and %d jobs are remembered, want one of each", len(h.byID), len(h.byJob))
 	}
 }
 
-func TestAHolderThatSaysGoodbyeIsNotWaitedFor(t *testing.T) {
-	h := newHolders()
-	h.add(second(0), heldBy("leaving", "a"))
+func TestAnIngressThatSaysGoodbyeIsNotWaitedFor(t *testing.T) {
+	h := newIngresses()
+	h.addJob(second(0), heldBy("leaving", "a"))
 	h.hear(second(1), status.Process{ID: "leaving", Gone: true})
-	wantOrphans(t, h.bury(time.Time{}), "a")
+	wantOrphans(t, h.takeOrphans(time.Time{}), "a")
 }
 
-func TestAHolderKnownOnlyByItsJobsHasNotBeenHeard(t *testing.T) {
-	h := newHolders()
+func TestAnIngressKnownOnlyByItsJobsHasNotBeenHeard(t *testing.T) {
+	h := newIngresses()
 	h.hear(second(0), status.Process{ID: "idle"})
-	h.add(second(2), heldBy("holder", "a"))
+	h.addJob(second(2), heldBy("holder", "a"))
 	if h.allHeard(second(1)) {
 		t.Error("a stored job passed for a sign of life")
 	}
-	if h.hear(second(3), status.Process{ID: "holder"}); !h.allHeard(second(1)) {
+	h.hear(second(3), status.Process{ID: "holder"})
+	if !h.allHeard(second(1)) {
 		t.Error("a process with no jobs is waited for")
 	}
 	if h.allHeard(second(4)) {
-		t.Error("an old presence passed for a new one")
+		t.Error("an old status passed for a new one")
 	}
 }
 
 func TestAStandbyKeepsTheOrphansForItsOwnTerm(t *testing.T) {
-	h := newHolders()
-	h.add(second(0), heldBy("dead", "a"))
+	h := newIngresses()
+	h.addJob(second(0), heldBy("dead", "a"))
 	h.forgetIdle(second(9))
-	wantOrphans(t, h.bury(second(9)), "a")
+	wantOrphans(t, h.takeOrphans(second(9)), "a")
 }

@@ -1,0 +1,71 @@
+package dispatcher
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/dispatcher/internal/core"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/spend"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// maxTiers bounds Dispatcher.tiers, at more users than can have calls running.
+const maxTiers = 100_000
+
+// onSpend hears that a hold of an owner was settled or forfeited.
+func (d *Dispatcher) onSpend(owner work.Owner) {
+	d.apply(func(now time.Time) {
+		if d.term != nil {
+			d.core.MoneyChanged(now, owner)
+			tier, _ := d.tiers.Peek(owner)
+			d.alerts.Spent(now, owner, tier, d.spend.Balances(now, owner))
+		}
+	})
+}
+
+func (d *Dispatcher) raiseAlertsLocked(now time.Time, step core.Step) {
+	for _, change := range step.Breakers {
+		d.alerts.Breaker(now, change.Model, change.State, change.Reason)
+	}
+	for _, shortfall := range step.Shortfalls {
+		d.alerts.Exhausted(now, shortfall.Owner, shortfall.Tier, shortfall.Scope, d.spend.Balances(now, shortfall.Owner))
+	}
+	for _, grant := range step.Grants {
+		if grant.Hold > 0 {
+			d.tiers.Add(grant.Owner, grant.Tier)
+		}
+	}
+}
+
+// raiseMissedAlerts raises the alerts about budgets that the last dispatcher may have died before raising.
+func (d *Dispatcher) raiseMissedAlerts(now time.Time) {
+	for _, owner := range systemAndKeys(d.policy()) {
+		d.alerts.Spent(now, owner, "", d.spend.Balances(now, owner))
+	}
+}
+
+// systemAndKeys returns the owners that a policy names. Users are not among them, since callers make those up.
+func systemAndKeys(p *policy.Policy) []work.Owner {
+	owners := []work.Owner{{}}
+	for name := range p.Keys {
+		owners = append(owners, work.Owner{Key: name})
+	}
+	return owners
+}
+
+// forfeitUnownedHoldsLocked charges in full the holds that have had no running attempt at two
+// checks in a row. Their calls may have been billed, and nobody is left to say for how much.
+func (d *Dispatcher) forfeitUnownedHoldsLocked() {
+	running, unowned := d.workers.Attempts(), map[attempt.ID]bool{}
+	for _, hold := range d.spend.OpenHolds() {
+		switch {
+		case running[hold.Attempt]:
+		case d.term.unownedHolds[hold.Attempt]:
+			d.cfg.Spend.Write(spend.Entry{Kind: spend.Forfeit, Attempt: hold.Attempt})
+		default:
+			unowned[hold.Attempt] = true
+		}
+	}
+	d.term.unownedHolds = unowned
+}

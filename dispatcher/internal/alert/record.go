@@ -1,0 +1,59 @@
+package alert
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// An alert is about either a budget or a breaker. It is stored.
+type alert struct {
+	Format int       `json:"v"`
+	Due    time.Time `json:"due"`
+	Done   bool      `json:"done,omitempty"`
+
+	Crossing crossing     `json:"crossing,omitzero"`
+	Spent    policy.Money `json:"spent,omitempty"`
+	Total    policy.Money `json:"total,omitempty"` // spent by the whole system
+
+	Model  string              `json:"model,omitempty"`
+	State  status.BreakerState `json:"state,omitempty"`
+	Reason string              `json:"reason,omitempty"`
+
+	revision uint64
+}
+
+// A crossing is one budget reaching one level on one day. Each raises one alert at most.
+// A budget whose limit was changed counts as a new budget.
+type crossing struct {
+	Day   string       `json:"day"`
+	Scope budget.Scope `json:"scope"`
+	Owner work.Owner   `json:"owner,omitzero"`
+	Limit policy.Money `json:"limit"`
+	Level float64      `json:"level"` // a fraction of Limit
+}
+
+// Levels that are not thresholds.
+const (
+	exhausted = 1.0
+	// muted is the notice that a day has had its maxUserAlerts.
+	muted = -1.0
+)
+
+func (al *alert) aboutBreaker() bool { return al.State != "" }
+func (al *alert) aboutUser() bool    { return al.Crossing.Scope == budget.User }
+
+// key returns the alert's key in the bucket. Names are hashed, since they may hold any character.
+func (al *alert) key() string {
+	if al.aboutBreaker() {
+		return fmt.Sprintf("breaker.%x.%d", sha256.Sum256([]byte(al.Model)), al.Due.UnixNano())
+	}
+	c := al.Crossing
+	name := fmt.Appendf(nil, "%q %q %d %g", c.Owner.Key, c.Owner.User, int64(c.Limit), c.Level)
+	return fmt.Sprintf("%s.%s.%x", c.Scope, c.Day, sha256.Sum256(name))
+}
