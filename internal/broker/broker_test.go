@@ -79,7 +79,7 @@ func TestSuperviseReopensTheStoreOnItsPortAfterAFailedWrite(t *testing.T) {
 	first := server.current.Load()
 	first.log.Errorf("write error: %v", &fs.PathError{Op: "write", Err: diskFullErrors[0]})
 	if !IsFull(conn.CheckDiskSpace()) {
-		t.Error("there is room on a full disk")
+		t.Error("there is space on a full disk")
 	}
 
 	supervised := make(chan struct{})

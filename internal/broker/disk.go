@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// mostReserve is the room that is kept for the results of jobs already accepted.
+	// maxReserve bounds the disk space that is kept for the results of jobs already accepted.
 	maxReserve = 256 << 20
 	checkEvery = 250 * time.Millisecond
 	// lowDiskSubject carries a warning at each check, and each is believed for lowDiskFor.
@@ -23,14 +23,14 @@ const (
 
 var errLowDisk = errors.New("the disk of SLUICE_DATA_DIR is full, or nearly")
 
-// disk is a file system's size in bytes. Some report none, and so never seem short of room.
+// disk is a file system's size in bytes. Some report none, and so never seem full.
 type disk struct{ size, free uint64 }
 
 func (d disk) reserve() uint64 { return min(maxReserve, d.size/4) }
 
 func (d disk) low() bool { return d.free < d.reserve() }
 
-// checkOpenable keeps the server from recovering its store without room, since it leaves out a stream that it cannot write.
+// checkOpenable keeps the server from recovering its store on a full disk, since it leaves out a stream that it cannot write.
 func checkOpenable(dir string) error {
 	d, err := measureDisk(dir)
 	if err != nil {
@@ -47,11 +47,11 @@ func isDiskFull(err error) bool {
 }
 
 // Supervise looks after the server's disk until ctx ends. When that is nearly full it warns every
-// process, through conn. When a write finds it full, it stops the server until there is room:
+// process, through conn. When a write finds it full, it stops the server until there is space:
 // a stream whose write has failed takes no more, and answers nobody, until it is opened again.
 func (s *Server) Supervise(ctx context.Context, conn *Conn) {
 	for wasLow := false; Sleep(ctx, checkEvery); {
-		if run := s.current.Load(); run.log.diskFull.Load() || !run.nats.JetStreamEnabled() {
+		if inst := s.current.Load(); inst.log.diskFull.Load() || !inst.nats.JetStreamEnabled() {
 			s.reopen(ctx)
 		}
 		d, err := measureDisk(s.dir)
@@ -62,7 +62,8 @@ func (s *Server) Supervise(ctx context.Context, conn *Conn) {
 		case wasLow && !low:
 			s.log.Info("the disk has room for new jobs again", "dir", s.dir)
 		}
-		if wasLow = low; low {
+		wasLow = low
+		if low {
 			_ = conn.NATS.Publish(lowDiskSubject, nil) // there is another at the next check
 		}
 	}
@@ -71,15 +72,15 @@ func (s *Server) Supervise(ctx context.Context, conn *Conn) {
 func (s *Server) reopen(ctx context.Context) {
 	s.log.Error("the disk is full or cannot be written; the store is closed until it can", "dir", s.dir)
 	s.current.Load().stop()
-	var said string
+	var lastError string
 	for Sleep(ctx, time.Second) {
 		err := s.start()
 		if err == nil {
 			s.log.Info("the store is open again", "dir", s.dir)
 			return
 		}
-		if err.Error() != said {
-			said = err.Error()
+		if err.Error() != lastError {
+			lastError = err.Error()
 			s.log.Warn("cannot open the store yet", "error", err)
 		}
 	}
@@ -87,7 +88,8 @@ func (s *Server) reopen(ctx context.Context) {
 
 func (c *Conn) hearLowDisk(*nats.Msg) { c.lowDiskHeard.Store(new(time.Now())) }
 
-// CheckRoom returns an error that IsFull while what is left of an embedded server's disk is kept for results.
+// CheckDiskSpace says whether new jobs may be stored. While an embedded server's disk is down to the
+// reserve that is kept for results, it returns an error for which IsFull is true.
 func (c *Conn) CheckDiskSpace() error {
 	heard := c.lowDiskHeard.Load()
 	if heard != nil && time.Since(*heard) < lowDiskFor || c.embedded != nil && c.embedded.current.Load().log.diskFull.Load() {

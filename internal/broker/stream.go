@@ -54,3 +54,10 @@ func IsFull(err error) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return errors.Is(err, errLowDisk) || ok && (api.ErrorCode == accountFull || api.ErrorCode == serverFull || api.ErrorCode == storeFailed)
 }
+
+// IsConflict reports whether a compare-and-set lost.
+func IsConflict(err error) bool {
+	const replicatedConflict = 10164 // also sent while another write to the subject is in flight
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == replicatedConflict)
+}

@@ -1,16 +1,11 @@
 package spend
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"crypto/rand"
-	"encoding/gob"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -76,50 +71,25 @@ func (s *store) get(ctx context.Context, budget policy.Budget, c checkpoint) (*t
 	return t, getObject(ctx, s.checkpoints, c.Object, t)
 }
 
-// resume returns the sequence after which a reader that has folded up to seq goes on.
-// It is not ok if what comes next was purged, so that the reader must load a checkpoint.
-func (s *store) resume(ctx context.Context, seq uint64) (_ uint64, ok bool, err error) {
-	next, err := s.first(ctx, seq+1)
-	if err != nil || next.Sequence <= seq+1 {
-		return seq, true, err
-	}
-	h, err := s.head(ctx)
-	if err != nil || h.Previous.Seq > seq {
-		return seq, false, err
-	}
-	s.log.Error("messages are missing from the spend stream; what they recorded is not counted", "from", seq+1, "to", next.Sequence-1)
-	return next.Sequence - 1, true, nil
-}
+// checkpointEvery is the least time between checkpoints.
+const checkpointEvery = 30 * time.Second
 
-// read folds all that was stored before the call. It also returns the head from which it started.
-func (s *store) read(ctx context.Context, budget policy.Budget) (t *totals, h head, err error) {
-	end, err := s.last(ctx, allSubjects)
-	if err != nil {
-		return nil, h, err
+// WriteCheckpoints writes checkpoints, archives past days and purges the stream, until ctx ends.
+// The active dispatcher runs it, though a second does no harm.
+//
+// It folds the stream anew from the last checkpoint, so it never holds up the Follower's readers.
+func (f *Follower) WriteCheckpoints(ctx context.Context) {
+	for pause := checkpointEvery; broker.Sleep(ctx, pause); {
+		began := time.Now()
+		round, cancel := context.WithTimeout(ctx, 10*time.Minute)
+		err := f.store.compact(round, f.budget())
+		cancel()
+		if err != nil && ctx.Err() == nil && !broker.IsConflict(err) {
+			f.store.log.Warn("cannot checkpoint spend; the stream grows until it can", "error", err)
+		}
+		// Large totals get a tenth of the time; a long round that only waited for NATS must not put off the next for hours.
+		pause = min(max(checkpointEvery, 10*time.Since(began)), 10*checkpointEvery)
 	}
-	err = s.retry(ctx, func() (err error) {
-		if t == nil {
-			if t, h, err = s.load(ctx, budget); err != nil {
-				return err
-			}
-		}
-		if t.Seq >= end.Sequence {
-			return nil
-		}
-		seq, ok, err := s.resume(ctx, t.Seq)
-		if err != nil {
-			return err
-		}
-		if !ok {
-			t = nil
-			return errGap
-		}
-		return s.tail(ctx, seq, func(m message) bool {
-			t.fold(m)
-			return m.seq < end.Sequence
-		})
-	})
-	return t, h, err
 }
 
 // compact writes a checkpoint, unless nothing has happened since the last.
@@ -179,66 +149,4 @@ func purge(ctx context.Context, stream jetstream.Stream, seq uint64) error {
 		return nil // the server would take it for "all"
 	}
 	return stream.Purge(ctx, jetstream.WithPurgeSequence(seq+1))
-}
-
-// archiveClosed moves the sheets that can no longer change out of the totals.
-func (s *store) archiveClosed(ctx context.Context, t *totals) error {
-	for date, sheet := range t.Sheets {
-		if date >= t.firstOpenDate() {
-			continue
-		}
-		if err := putObject(ctx, s.archive, date, sheet); err != nil {
-			return fmt.Errorf("archive the usage of %s: %w", date, err)
-		}
-		t.Archived = append(t.Archived, date)
-		delete(t.Sheets, date)
-	}
-	t.Archived = t.unexpired(t.Stored)
-	return nil
-}
-
-// unexpired returns the dates that are still in the archive.
-func (t *totals) unexpired(now time.Time) []string {
-	first := t.budget.Day(now.Add(-usageRetention))
-	return slices.DeleteFunc(slices.Clone(t.Archived), func(date string) bool { return date < first })
-}
-
-func putObject[T totals | dailyUsage](ctx context.Context, bucket jetstream.ObjectStore, name string, value *T) error {
-	var data bytes.Buffer
-	zip, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed) // the level is valid
-	if err := errors.Join(gob.NewEncoder(zip).Encode(value), zip.Close()); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout(uint64(data.Len())))
-	defer cancel()
-	_, err := bucket.Put(ctx, jetstream.ObjectMeta{Name: name, Metadata: map[string]string{"format": strconv.Itoa(format)}}, &data)
-	return err
-}
-
-func getObject[T totals | dailyUsage](ctx context.Context, bucket jetstream.ObjectStore, name string, value *T) error {
-	asking, cancel := context.WithTimeout(ctx, transferTimeout(0))
-	defer cancel()
-	info, err := bucket.GetInfo(asking, name)
-	if err != nil {
-		return err
-	}
-	if v, _ := strconv.Atoi(info.Metadata["format"]); v > format {
-		return errNewerFormat
-	}
-	ctx, cancel = context.WithTimeout(ctx, transferTimeout(info.Size))
-	defer cancel()
-	data, err := bucket.GetBytes(ctx, name)
-	if err != nil {
-		return err
-	}
-	zip, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return err
-	}
-	return gob.NewDecoder(zip).Decode(value)
-}
-
-// transferTime is how long an object may take, at a megabyte a second, before it is taken for lost.
-func transferTimeout(size uint64) time.Duration {
-	return 3*time.Second + time.Duration(size)*time.Microsecond
 }

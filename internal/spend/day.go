@@ -12,55 +12,18 @@ import (
 )
 
 const (
-	// maxUnheldUsers is the number of users in a day from which only a hold opens another's account.
+	// maxUnheldUsers is the number of users in a day from which only a hold gives a new user a balance.
 	maxUnheldUsers = 100_000
 	topUsers       = 20
 	// quarter is the step of a day's spend over time. Every time zone's hours begin on one.
 	quarter = 15 * time.Minute
 )
 
-// accounts is the money of the system, and of each key and user that has any.
-type balances struct {
-	System budget.Balance
-	Keys   map[string]budget.Balance
-	Users  map[work.Owner]budget.Balance
-}
-
-func newBalances() balances {
-	return balances{Keys: map[string]budget.Balance{}, Users: map[work.Owner]budget.Balance{}}
-}
-
-func (a *balances) of(o work.Owner) budget.Balances {
-	return budget.Balances{System: a.System, Key: a.Keys[o.Key], User: a.Users[o]}
-}
-
-func (a *balances) add(o work.Owner, change budget.Balance) {
-	a.addAboveUser(o.Key, change)
-	addTo(a.Users, o, change)
-}
-
-func (a *balances) addAboveUser(key string, change budget.Balance) {
-	a.System = plusBalance(a.System, change)
-	addTo(a.Keys, key, change)
-}
-
-func addTo[K comparable](accounts map[K]budget.Balance, name K, change budget.Balance) {
-	if sum := plusBalance(accounts[name], change); sum != (budget.Balance{}) {
-		accounts[name] = sum
-	} else {
-		delete(accounts, name)
-	}
-}
-
-func plusBalance(a, b budget.Balance) budget.Balance {
-	return budget.Balance{Spent: plus(a.Spent, b.Spent), Held: a.Held + b.Held}
-}
-
 // A day is the money of one budget day.
 type day struct {
 	ID       uint64
-	Last     time.Time // of its latest entry
-	Accounts balances
+	Last     time.Time              // of its latest entry
+	Accounts balances               // checkpoints store it under this name
 	Quarters map[int64]policy.Money // by the Unix time of their start
 
 	top []status.Spender // who spent most, in order; nil when it must be worked out again
@@ -93,6 +56,7 @@ func (d *day) addToQuarter(at time.Time, spent policy.Money) {
 	d.Quarters[start] = plus(d.Quarters[start], spent)
 }
 
+// rerank keeps the top users in order after one user's spend has changed.
 func (d *day) rerank(o work.Owner, change policy.Money) {
 	if d.top == nil {
 		return
@@ -129,8 +93,8 @@ func bySpendDescending(a, b status.Spender) int {
 func (d *day) summary(zone *time.Location) status.Spend {
 	if d.top == nil {
 		d.top = make([]status.Spender, 0, topUsers+1)
-		for o, account := range d.Accounts.Users {
-			d.rank(o, account.Spent)
+		for o, balance := range d.Accounts.Users {
+			d.rank(o, balance.Spent)
 		}
 	}
 	s := status.Spend{System: d.Accounts.System}
@@ -138,8 +102,8 @@ func (d *day) summary(zone *time.Location) status.Spend {
 		hour := time.Unix(start, 0).In(zone).Hour()
 		s.Hours[hour] = plus(s.Hours[hour], spent)
 	}
-	for key, account := range d.Accounts.Keys {
-		s.Keys = append(s.Keys, status.Spender{Owner: work.Owner{Key: key}, Balance: account})
+	for key, balance := range d.Accounts.Keys {
+		s.Keys = append(s.Keys, status.Spender{Owner: work.Owner{Key: key}, Balance: balance})
 	}
 	slices.SortFunc(s.Keys, bySpendDescending)
 	for _, user := range d.top {

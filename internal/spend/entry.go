@@ -1,7 +1,10 @@
 // Package spend records what each attempt cost, and adds it up.
 //
-// A Book writes entries to a stream. A Ledger folds that stream into today's
-// accounts, and checkpoints the fold so that the stream can be cut short.
+// Under a budget, the most that an attempt can cost is held before it starts, and
+// settled at the real cost afterwards. A Writer appends each such step to a stream
+// as an Entry. A Follower folds that stream, which means adding each message in
+// turn to running totals, and so knows today's balances. The totals are saved as
+// checkpoints, after which the stream's older messages can be purged.
 package spend
 
 import (
@@ -26,7 +29,7 @@ const (
 	Forfeit Kind = "forfeit"
 )
 
-// Entry is one line of the book. It is stored, so its fields may be added to but never renamed.
+// Entry is one change to an owner's money. It is stored, so its fields may be added to but never renamed.
 type Entry struct {
 	Kind    Kind         `json:"kind"`
 	Attempt attempt.ID   `json:"attempt,omitzero"`
@@ -45,22 +48,6 @@ const format = 1
 // errNewerFormat stops a reader that would otherwise count wrongly.
 var errNewerFormat = errors.New("spend was recorded by a newer version of Sluice; upgrade this process")
 
-// A batch is one message of the stream. A writer numbers its batches and sends
-// one at a time, so a repeat is known by its number however late it comes.
-type batch struct {
-	Format int    `json:"v"`
-	Writer string `json:"writer"`
-	N      uint64 `json:"n"`
-	Lines  []line `json:"lines"`
-}
-
-// A line is an entry, or the sum of several settles that had no hold.
-type line struct {
-	Entry
-
-	More int64 `json:"more,omitempty"` // calls beyond the first
-}
-
 // unheld reports whether the entry is a call that no budget waits on.
 func (e Entry) unheld() bool { return e.Kind == Settle && !e.Held }
 
@@ -69,8 +56,8 @@ func (e Entry) empty() bool { return e.Amount == 0 && e.Usage == work.Usage{} }
 
 // plus adds without overflow, since a provider may report any usage at all.
 func plus[N ~int64](a, b N) N {
-	const most = 4e18
-	return min(a+min(b, most), most)
+	const maxSum = 4e18
+	return min(a+min(b, maxSum), maxSum)
 }
 
 func plusUsage(a, b work.Usage) work.Usage {

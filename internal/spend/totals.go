@@ -17,31 +17,31 @@ const (
 	maxSkew = 24 * time.Hour
 	// closeAfter is how long a day stays open: enough for maxSkew and a change of time zone.
 	closeAfter = 72 * time.Hour
-	// keepWriters is how long a batch can be retried without being counted twice.
+	// writerRetention is how long a batch can be retried without being counted twice.
 	writerRetention = 30 * 24 * time.Hour
 )
 
-// totals is the fold of the stream, with no I/O and no clock of its own.
+// totals is the sum of the stream's messages up to Seq, with no I/O and no clock of its own.
 // Its exported fields, at every depth, are the checkpoint: add to them, but never rename them.
 type totals struct {
 	Seq    uint64    // the last message folded
 	Stored time.Time // when the server stored it
-	Swept  time.Time
+	Swept  time.Time // when sweep last ran
 
 	Writers  map[string]writerMark
 	Holds    map[attempt.ID]hold
 	LastHold attempt.ID // the highest seen
 
 	Days     []*day
-	DaysMade uint64
+	DaysMade uint64 // the source of their ids
 
-	Sheets   map[string]*dailyUsage // by date; nil in a fold that needs no usage
-	Archived []string               // the dates whose sheets have moved to the archive
+	Sheets   map[string]*dailyUsage // the usage of each date; nil in a Follower, which needs none
+	Archived []string               // the dates whose usage has moved to the archive
 
 	budget policy.Budget
 }
 
-// writerMark is the last batch of one Book.
+// writerMark is the last batch counted from one Writer, by which a repeated batch is known.
 type writerMark struct {
 	N      uint64
 	Stored time.Time
@@ -148,7 +148,7 @@ func (t *totals) settle(h hold, e Entry) {
 	delete(t.Holds, h.Attempt)
 }
 
-// move changes the accounts of a hold's day, unless that is long past.
+// addToHoldsDay changes the balances of a hold's day, unless that is long past.
 func (t *totals) addToHoldsDay(h hold, change budget.Balance) {
 	for _, d := range t.Days {
 		if d.ID == h.Day {
@@ -157,7 +157,7 @@ func (t *totals) addToHoldsDay(h hold, change budget.Balance) {
 	}
 }
 
-// use adds to the usage of an entry's owner and model.
+// addUsage adds to the usage of an entry's owner and model.
 func (t *totals) addUsage(date string, e Entry, change tally) {
 	if t.Sheets == nil {
 		return
@@ -168,7 +168,7 @@ func (t *totals) addUsage(date string, e Entry, change tally) {
 	t.Sheets[date].add(e.Owner, e.Model, change)
 }
 
-// dayOf returns the accounts of the day that holds at, or nil. A day goes by the date of its last entry,
+// dayOf returns the day that contains at, or nil. A day goes by the date of its last entry,
 // so that after a change of time zone it carries on under its new date.
 func (t *totals) dayOf(at time.Time) (found *day) {
 	at = at.In(t.budget.Timezone)

@@ -165,10 +165,10 @@ func checkDay(t *rapid.T, sum *totals, fates []*fate, at time.Time) {
 		}
 	}
 	var top []status.Spender
-	for o, account := range users {
-		expect(t, "accounts", balancesAt(sum, at, o), budget.Balances{System: system, Key: keys[o.Key], User: account})
-		if account.Spent > 0 {
-			top = append(top, status.Spender{Owner: o, Balance: account})
+	for o, balance := range users {
+		expect(t, "balances", balancesAt(sum, at, o), budget.Balances{System: system, Key: keys[o.Key], User: balance})
+		if balance.Spent > 0 {
+			top = append(top, status.Spender{Owner: o, Balance: balance})
 		}
 	}
 	slices.SortFunc(top, bySpendDescending)
@@ -230,7 +230,7 @@ func TestAbsurdAmountsDoNotWrapAround(t *testing.T) {
 func TestAGrantGivenBackIsNoCall(t *testing.T) {
 	sum := newTotals(utc)
 	put(sum, noon, holdOf(1, noon, 10), Entry{Kind: Settle, Attempt: attemptID(1), Held: true})
-	expect(t, "sheets", len(sum.Sheets), 0)
+	expect(t, "days of usage", len(sum.Sheets), 0)
 	expect(t, "users", len(sum.dayOf(noon).Accounts.Users), 0)
 }
 
@@ -257,7 +257,7 @@ func TestAFloodOfNamesIsBoundedAndTotalsStayExact(t *testing.T) {
 	put(sum, noon, flood...)
 	put(sum, noon, holdOf(1, noon, 10), Entry{Kind: Forfeit, Attempt: attemptID(1)}, settleOf(1, 4))
 
-	expect(t, "accounts", len(sum.dayOf(noon).Accounts.Users), maxUnheldUsers+1)
+	expect(t, "balances", len(sum.dayOf(noon).Accounts.Users), maxUnheldUsers+1)
 	all := budget.Balance{Spent: users + 4}
 	expect(t, "a latecomer with a hold", balancesAt(sum, noon, alice), budget.Balances{System: all, Key: all, User: budget.Balance{Spent: 4}})
 	s := sum.Sheets[utc.Day(noon)]

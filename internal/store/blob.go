@@ -20,7 +20,7 @@ const (
 	blobSubject = bus.Prefix + "blob."
 	// blobGrace is how long a request's blob outlasts the job's wait, should a crash leave it behind.
 	blobGrace = 24 * time.Hour
-	// mostInline keeps a record, with its headers, within a stock server's max_payload.
+	// maxInlineBytes keeps a record, with its headers, within a stock server's max_payload.
 	maxInlineBytes = 512 << 10
 )
 
@@ -34,29 +34,29 @@ type Blob struct {
 
 func (b *Blob) subject(chunk string) string { return blobSubject + b.Name + "." + chunk }
 
-// attach gives a record its body, which goes to a blob if it must.
-func (s *Jobs) attachBody(ctx context.Context, job *Record, body []byte, ttl time.Duration) error {
-	most := maxInlineBytes
+// attachBody gives a record its body: inline if that fits in one message, or else in a blob that lasts for ttl.
+func (s *Jobs) attachBody(ctx context.Context, record *Record, body []byte, ttl time.Duration) error {
+	maxBytes := maxInlineBytes
 	if limit := int(s.conn.NATS.MaxPayload() / 2); limit > 0 {
-		most = min(most, limit)
+		maxBytes = min(maxBytes, limit)
 	}
-	if len(body) <= most {
-		job.body, job.Blob = body, nil
+	if len(body) <= maxBytes {
+		record.body, record.Blob = body, nil
 		return nil
 	}
-	job.body, job.Blob = nil, &Blob{Name: rand.Text(), Size: int64(len(body))}
+	record.body, record.Blob = nil, &Blob{Name: rand.Text(), Size: int64(len(body))}
 	n := 0
-	for chunk := range slices.Chunk(body, most) {
+	for chunk := range slices.Chunk(body, maxBytes) {
 		err := broker.Retry(ctx, func(ctx context.Context) error {
-			_, err := s.conn.JS.Publish(ctx, job.Blob.subject(strconv.Itoa(n)), chunk,
-				jetstream.WithMsgID(job.Blob.Name+strconv.Itoa(n)), broker.TTL(ttl))
+			_, err := s.conn.JS.Publish(ctx, record.Blob.subject(strconv.Itoa(n)), chunk,
+				jetstream.WithMsgID(record.Blob.Name+strconv.Itoa(n)), broker.TTL(ttl))
 			if broker.IsFull(err) {
 				return broker.Final(err)
 			}
 			return err
 		})
 		if err != nil {
-			s.deleteBlob(ctx, job.Blob)
+			s.deleteBlob(ctx, record.Blob)
 			return fmt.Errorf("store large body: %w", err)
 		}
 		n++
@@ -65,14 +65,14 @@ func (s *Jobs) attachBody(ctx context.Context, job *Record, body []byte, ttl tim
 }
 
 // Body returns a queued job's request, or a finished job's answer. It is ErrNotFound once the job has moved on.
-func (s *Jobs) Body(ctx context.Context, job *Record) ([]byte, error) {
-	if job.Blob == nil {
-		return job.body, nil
+func (s *Jobs) Body(ctx context.Context, record *Record) ([]byte, error) {
+	if record.Blob == nil {
+		return record.body, nil
 	}
-	body := make([]byte, 0, job.Blob.Size)
-	for n := 0; int64(len(body)) < job.Blob.Size; n++ {
+	body := make([]byte, 0, record.Blob.Size)
+	for n := 0; int64(len(body)) < record.Blob.Size; n++ {
 		err := broker.Retry(ctx, func(ctx context.Context) error {
-			chunk, err := s.blobs.GetLastMsgForSubject(ctx, job.Blob.subject(strconv.Itoa(n)))
+			chunk, err := s.blobs.GetLastMsgForSubject(ctx, record.Blob.subject(strconv.Itoa(n)))
 			if errors.Is(err, jetstream.ErrMsgNotFound) {
 				return broker.Final(ErrNotFound)
 			}
@@ -82,13 +82,13 @@ func (s *Jobs) Body(ctx context.Context, job *Record) ([]byte, error) {
 			return err
 		})
 		if err != nil {
-			return nil, fmt.Errorf("read large body of job %s: %w", job.ID, err)
+			return nil, fmt.Errorf("read large body of job %s: %w", record.ID, err)
 		}
 	}
 	return body, nil
 }
 
-// discard removes a blob now, rather than when it expires.
+// deleteBlob removes a blob now, rather than when it expires.
 func (s *Jobs) deleteBlob(ctx context.Context, blob *Blob) {
 	if blob == nil {
 		return

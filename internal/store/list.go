@@ -20,7 +20,7 @@ import (
 const (
 	finishedStream  = "SLUICE_FINISHED"
 	finishedSubject = bus.Prefix + "finished."
-	// entrySettles is how long after its entry a finished record may still land.
+	// entryTimeout is how long after its entry a finished record may still land.
 	entryTimeout = 5 * time.Second
 )
 
@@ -28,8 +28,9 @@ func listSubject(owner work.Owner) string {
 	return finishedSubject + SubjectHash(owner.Key, owner.User)
 }
 
-func (s *Jobs) list(ctx context.Context, job *Record, keep time.Duration) (entry uint64, err error) {
-	ack, err := s.conn.JS.Publish(ctx, listSubject(job.Owner), []byte(job.ID), broker.TTL(keep))
+// list adds a job to its owner's list, and returns the entry's sequence.
+func (s *Jobs) list(ctx context.Context, record *Record, keep time.Duration) (entry uint64, err error) {
+	ack, err := s.conn.JS.Publish(ctx, listSubject(record.Owner), []byte(record.ID), broker.TTL(keep))
 	if err != nil {
 		return 0, fmt.Errorf("list job: %w", err)
 	}
@@ -51,14 +52,15 @@ func (s *Jobs) NextFinished(ctx context.Context, owner work.Owner, after uint64)
 		if entry == nil {
 			return nil, after, err
 		}
-		job, err := s.Get(ctx, string(entry.Data))
+		record, err := s.Get(ctx, string(entry.Data))
 		switch {
-		case errors.Is(err, ErrNotFound):
+		case errors.Is(err, ErrNotFound): // the result has expired
 		case err != nil:
 			return nil, after, err
-		case job.Result != nil && job.Result.Listed == entry.Sequence:
-			return job, entry.Sequence, nil
-		case job.Result == nil && s.conn.Clock.Now().Sub(entry.Time) < entryTimeout:
+		case record.Result != nil && record.Result.Listed == entry.Sequence:
+			return record, entry.Sequence, nil
+		case record.Result == nil && s.conn.Clock.Now().Sub(entry.Time) < entryTimeout:
+			// The job is finishing, so the cursor must not pass it.
 			return nil, after, nil
 		}
 		after = entry.Sequence

@@ -17,7 +17,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/api"
-	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker/brokertest"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/work"
@@ -121,20 +120,6 @@ func TestLargeBodiesPassWholeAndGoWithTheirJob(t *testing.T) {
 	}
 	if _, err := jobs.Body(t.Context(), job); !errors.Is(err, ErrNotFound) {
 		t.Errorf("reading the finished job's request: %v, want ErrNotFound", err)
-	}
-}
-
-func TestFreshRecordServesOneAttemptAndNeverAFinishedJob(t *testing.T) {
-	jobs := open(t)
-	job := put(t, jobs, ann, "request")
-	got := must(jobs.GetNew(t.Context(), job.ID))
-	if got.Seq != job.Seq || string(must(jobs.Body(t.Context(), got))) != "request" {
-		t.Errorf("got %+v, want sequence %d and the body", got, job.Seq)
-	}
-	cancelled := put(t, jobs, ann, "request")
-	must(jobs.Withdraw(t.Context(), cancelled, ResultOf(apierror.Newf(apierror.JobCancelled, "no")), nil, time.Hour))
-	if got := must(jobs.GetNew(t.Context(), cancelled.ID)); got.Result == nil || got.Result.JobStatus != work.Cancelled {
-		t.Errorf("a cancelled job came back as %+v", got)
 	}
 }
 

@@ -87,7 +87,8 @@ func (x *exchange) arrive(refusal *problem) (*problem, Outcome) {
 	if refusal == nil {
 		refusal, outcome = s.throttleLocked(now, x.answer.inputTokens+x.answer.outputTokens()), Throttled
 	}
-	if x.admitted = refusal == nil; x.admitted {
+	x.admitted = refusal == nil
+	if x.admitted {
 		x.fault = s.drawFaultLocked(now, x.call.Model)
 	}
 	x.counts = s.countsLocked(x.call.Model)

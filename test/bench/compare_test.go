@@ -32,7 +32,7 @@ func lineUp(b *testing.B, g *gateway, providerURL string) []contender {
 // scores holds each contender's figure for each round.
 type scores map[string][]float64
 
-// interleave measures every contender in each round, in an order that rotates, so that the machine's moods fall on all alike.
+// interleave measures every contender in each round, in an order that rotates, so that changes in the machine's load fall on all alike.
 func interleave(contenders []contender, rounds int, measure func(contender) float64) scores {
 	s := scores{}
 	for round := range rounds {

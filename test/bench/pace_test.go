@@ -23,8 +23,8 @@ func BenchmarkLimit(b *testing.B) {
 		{120_000, 10 * time.Second, time.Second},
 	} {
 		b.Run(fmt.Sprint("rpm=", c.rpm), func(b *testing.B) {
-			// The provider's bucket has room for a call that the network delays, and no more at 60 a minute.
-			provider := startWitness(b, simulator.Config{RPM: c.rpm, Burst: c.rpm/240 + 2})
+			// The provider's bucket allows for a call that the network delays, and no more at 60 a minute.
+			provider := startRecordingProvider(b, simulator.Config{RPM: c.rpm, Burst: c.rpm/240 + 2})
 			g := startGateway(b, policyFor(provider.url, fmt.Sprint("rpm: ", c.rpm), ""))
 			limit := rpm(c.rpm)
 			arrivals := drainBacklog(b, g, provider, int(limit.allows(scaled(c.lasts)))+2, 0)
@@ -39,7 +39,7 @@ func BenchmarkLimit(b *testing.B) {
 // BenchmarkTokenLimit drains calls that ask for up to 200 tokens, and use 50, at 10,000 tokens a second.
 func BenchmarkTokenLimit(b *testing.B) {
 	const perMinute, tokenBurst = 600_000, 10_000
-	provider := startWitness(b, simulator.Config{TPM: perMinute, TokenBurst: tokenBurst * 5 / 4, Tokens: 50, Latency: providerLatency})
+	provider := startRecordingProvider(b, simulator.Config{TPM: perMinute, TokenBurst: tokenBurst * 5 / 4, Tokens: 50, Latency: providerLatency})
 	g := startGateway(b, policyFor(provider.url, fmt.Sprint("tpm: ", perMinute), ""))
 	limit := tpm(perMinute)
 	arrivals := drainBacklog(b, g, provider, max(200, scaled(500)), 200)
@@ -49,7 +49,7 @@ func BenchmarkTokenLimit(b *testing.B) {
 }
 
 // drainBacklog queues jobs while the model is paused, so that admitting them takes nothing from the pace.
-func drainBacklog(b *testing.B, g *gateway, provider *witness, jobs, maxTokens int) []arrival {
+func drainBacklog(b *testing.B, g *gateway, provider *recordingProvider, jobs, maxTokens int) []arrival {
 	resume := g.pause(b)
 	plan := backlog(jobs, 5000)
 	plan.MaxTokens = maxTokens
@@ -66,7 +66,7 @@ func drainBacklog(b *testing.B, g *gateway, provider *witness, jobs, maxTokens i
 func BenchmarkSpike(b *testing.B) {
 	for _, workers := range []int{1, 3, 8} {
 		b.Run(fmt.Sprint("workers=", workers), func(b *testing.B) {
-			provider := startWitness(b, simulator.Config{RPM: 6000, Latency: providerLatency})
+			provider := startRecordingProvider(b, simulator.Config{RPM: 6000, Latency: providerLatency})
 			hub := startWith(b, policyFor(provider.url, "rpm: 6000", ""), proc.Env{"SLUICE_ROLES": "dispatcher"})
 			ingresses := []*gateway{hub.join(b, "ingress"), hub.join(b, "ingress")}
 			for range workers {
@@ -104,7 +104,7 @@ func BenchmarkBystanders(b *testing.B) {
 		ids       int
 	}{{"OneUser", customerKey, 1}, {"ManyIDs", guestKey, 1000}} {
 		b.Run(c.name, func(b *testing.B) {
-			provider := startWitness(b, simulator.Config{RPM: 6000, Latency: providerLatency})
+			provider := startRecordingProvider(b, simulator.Config{RPM: 6000, Latency: providerLatency})
 			g := startGateway(b, policyFor(provider.url, "rpm: 6000", keys))
 			bystanders := bench.Plan{Key: customerKey, Rate: 20, Calls: scaled(100), Users: 100, PromptBytes: 1024}
 			own := send(b, to(provider.url, bystanders)).Latency.P95

@@ -11,8 +11,8 @@ import (
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
-// witness is a simulated provider inside the benchmark, which notes when each call arrived.
-type witness struct {
+// recordingProvider is a simulated provider inside the benchmark, which notes when each call arrived.
+type recordingProvider struct {
 	*simulator.Simulator
 
 	url   string
@@ -26,8 +26,8 @@ type arrival struct {
 	tokens int
 }
 
-func startWitness(b *testing.B, config simulator.Config) *witness {
-	w := new(witness)
+func startRecordingProvider(b *testing.B, config simulator.Config) *recordingProvider {
+	w := new(recordingProvider)
 	config.OnEnd = func(call simulator.Call, result simulator.Result) {
 		const digits = 10
 		number, _ := strconv.Atoi(call.LastMessage()[:digits])
@@ -39,12 +39,12 @@ func startWitness(b *testing.B, config simulator.Config) *witness {
 	return w
 }
 
-func (w *witness) received() int { return int(w.Stats().Received) }
+func (w *recordingProvider) received() int { return int(w.Stats().Received) }
 
-func (w *witness) answered() int { return int(w.Stats().Answered) }
+func (w *recordingProvider) answered() int { return int(w.Stats().Answered) }
 
 // take returns the calls that have ended since it was last called, refused ones too, in order of arrival.
-func (w *witness) take() []arrival {
+func (w *recordingProvider) take() []arrival {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	taken := w.noted

@@ -21,7 +21,7 @@ func backlog(jobs, users int) bench.Plan {
 // BenchmarkShop ramps from 50 to 1,800 async jobs a second over three minutes, drained at 100 a second.
 // The rest would take half an hour at that pace, so the limit is then lifted to see whether any was lost.
 func BenchmarkShop(b *testing.B) {
-	provider := startWitness(b, simulator.Config{})
+	provider := startRecordingProvider(b, simulator.Config{})
 	g := startGateway(b, policyFor(provider.url, "rpm: 6000", ""))
 	run := start(b, bench.Plan{URL: g.APIURL, Rate: 50, RampTo: 1800, Duration: scaled(3 * time.Minute), Users: 5000, PromptBytes: 1024, Async: true})
 	report := whole(b, run.Wait())
@@ -66,10 +66,10 @@ func BenchmarkBacklog(b *testing.B) {
 type costs struct{ admit, dispatch float64 }
 
 func measureBacklog(b *testing.B, jobs int) (c costs) {
-	const roomy = "queue: {max_jobs: 2000000, max_wait_async: 30d}"
+	const largeQueue = "queue: {max_jobs: 2000000, max_wait_async: 30d}"
 	sample := jobs / 4 // a share, so that the garbage collector's longer cycles in a larger heap are caught
-	provider := startWitness(b, simulator.Config{})
-	g := startGateway(b, policyFor(provider.url, "rpm: 600", roomy)) // a trickle, to show when it drains again
+	provider := startRecordingProvider(b, simulator.Config{})
+	g := startGateway(b, policyFor(provider.url, "rpm: 600", largeQueue)) // a trickle, to show when it drains again
 
 	run := start(b, to(g.APIURL, backlog(jobs, scaled(100_000))))
 	ended := func() int { p := run.Progress(); return p.Succeeded + p.Failed }
@@ -86,7 +86,7 @@ func measureBacklog(b *testing.B, jobs int) (c costs) {
 	await(b, "calls after the restart", provider.received, before+2) // one may have been on its way
 	b.ReportMetric(time.Since(began).Seconds(), "restart-s")
 
-	g.setPolicy(b, policyFor(provider.url, "", roomy))
+	g.setPolicy(b, policyFor(provider.url, "", largeQueue))
 	await(b, "calls without a limit", provider.received, provider.received()+scaled(2000))
 	c.dispatch = g.costOfEach(b, "dispatch", provider.received, provider.received()+min(sample, scaled(100_000)))
 	b.ReportMetric(c.dispatch, "dispatch-cpu-µs")
@@ -106,7 +106,7 @@ func (g *gateway) costOfEach(b *testing.B, phase string, count func() int, goal 
 // to read a backlog in and drain it. The ceiling is the rate at which that would fill one core.
 func BenchmarkDispatcher(b *testing.B) {
 	jobs := scaled(50_000)
-	provider := startWitness(b, simulator.Config{})
+	provider := startRecordingProvider(b, simulator.Config{})
 	hub := startWith(b, policyFor(provider.url, "", ""), proc.Env{"SLUICE_ROLES": "ingress,worker"})
 	send(b, to(hub.APIURL, backlog(jobs, 5000)))
 

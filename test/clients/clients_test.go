@@ -24,9 +24,9 @@ import (
 var queueFor = flag.Duration("queue-for", 35*time.Second, "how long a queued call waits; keepalive is 15s")
 
 const (
-	patience = 3 * time.Minute
-	model    = "gpt-4.1"
-	key      = "dummy"
+	clientTimeout = 3 * time.Minute
+	model         = "gpt-4.1"
+	key           = "dummy"
 
 	policy = `
 providers: {sim: {url: "${PROVIDER}", api: [chat, embeddings, responses, messages]}}
@@ -119,8 +119,8 @@ func TestQueuedPastKeepalive(t *testing.T) {
 		must(t, g.Control.Pause(t.Context(), paused))
 		// A client that gave up and called again would start the oldest wait anew, and so never be answered.
 		var resume sync.Once
-		_, err := bus.DispatcherStatuses.Subscribe(bus.New(nodetest.Dial(t, g.NATSURL)), func(pulse status.Dispatcher) {
-			if pulse.OldestWait >= *queueFor {
+		_, err := bus.DispatcherStatuses.Subscribe(bus.New(nodetest.Dial(t, g.NATSURL)), func(current status.Dispatcher) {
+			if current.OldestWait >= *queueFor {
 				resume.Do(func() { _ = g.Control.Resume(t.Context(), paused) }) // if it fails, so does the client
 			}
 		})
@@ -154,7 +154,7 @@ func start(t *testing.T, cfg simulator.Config) gateway {
 func (g gateway) run(t *testing.T, c client) (output string, err error) {
 	testdata, err := filepath.Abs("testdata")
 	must(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), patience+*queueFor)
+	ctx, cancel := context.WithTimeout(t.Context(), clientTimeout+*queueFor)
 	defer cancel()
 	modules := os.Getenv(modulesVariable)
 	command := exec.CommandContext(ctx, "sh", "-c", c.script)

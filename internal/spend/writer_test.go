@@ -38,20 +38,20 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, conn *broker.Conn) *Writer {
 	t.Helper()
-	b, err := Open(t.Context(), conn, quiet)
+	w, err := Open(t.Context(), conn, quiet)
 	must(t, err)
-	t.Cleanup(func() { _ = b.Close(t.Context()) }) // a test may leave entries unwritten on purpose
-	return b
+	t.Cleanup(func() { _ = w.Close(t.Context()) }) // a test may leave entries unwritten on purpose
+	return w
 }
 
 func newWriter(t testing.TB) *Writer { return open(t, brokertest.Connect(t, brokertest.Start(t))) }
 
 // run follows the stream until the test ends or stop is called.
-func run(t testing.TB, l *Follower) (stop func()) {
+func run(t testing.TB, f *Follower) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		if err := l.Run(ctx); err != nil {
+		if err := f.Run(ctx); err != nil {
 			t.Error(err)
 		}
 	})
@@ -60,56 +60,56 @@ func run(t testing.TB, l *Follower) (stop func()) {
 	return stop
 }
 
-func follow(t testing.TB, b *Writer) *Follower {
-	l := b.Follow(utc, func(work.Owner) {})
-	run(t, l)
-	must(t, l.CatchUp(t.Context()))
-	return l
+func follow(t testing.TB, w *Writer) *Follower {
+	f := w.Follow(utc, func(work.Owner) {})
+	run(t, f)
+	must(t, f.CatchUp(t.Context()))
+	return f
 }
 
-func write(b *Writer, entries ...Entry) {
+func write(w *Writer, entries ...Entry) {
 	var stored <-chan struct{}
 	for _, e := range entries {
-		stored = b.Write(e)
+		stored = w.Write(e)
 	}
 	<-stored
 }
 
-func systemBalance(t *testing.T, l *Follower, now time.Time) budget.Balance {
+func systemBalance(t *testing.T, f *Follower, now time.Time) budget.Balance {
 	t.Helper()
-	must(t, l.CatchUp(t.Context()))
-	return l.Balances(now, alice).System
+	must(t, f.CatchUp(t.Context()))
+	return f.Balances(now, alice).System
 }
 
-func usage(t *testing.T, b *Writer) []UsageRow {
+func usage(t *testing.T, w *Writer) []UsageRow {
 	t.Helper()
-	rows, err := b.Usage(t.Context(), utc, "2000-01-01", "2999-01-01")
+	rows, err := w.Usage(t.Context(), utc, "2000-01-01", "2999-01-01")
 	must(t, err)
 	return rows
 }
 
 func TestAHoldCountsOnceFromPendingToSettled(t *testing.T) {
-	b, now := newWriter(t), time.Now()
+	w, now := newWriter(t), time.Now()
 	changed := make(chan work.Owner, 1)
-	l := b.Follow(utc, func(o work.Owner) { changed <- o })
-	run(t, l)
-	write(b, holdOf(1, now, 1))
-	must(t, l.CatchUp(t.Context()))
+	f := w.Follow(utc, func(o work.Owner) { changed <- o })
+	run(t, f)
+	write(w, holdOf(1, now, 1))
+	must(t, f.CatchUp(t.Context()))
 
-	l.Hold(now, attemptID(2), alice, "m", 10)
+	f.Hold(now, attemptID(2), alice, "m", 10)
 	held := budget.Balance{Held: 11}
-	expect(t, "pending", l.Balances(now, alice), budget.Balances{System: held, Key: held, User: held})
-	expect(t, "open holds", len(l.OpenHolds()), 2)
-	write(b, holdOf(2, now, 10))
-	expect(t, "stored", systemBalance(t, l, now), held)
-	expect(t, "open holds", len(l.OpenHolds()), 2)
+	expect(t, "pending", f.Balances(now, alice), budget.Balances{System: held, Key: held, User: held})
+	expect(t, "open holds", len(f.OpenHolds()), 2)
+	write(w, holdOf(2, now, 10))
+	expect(t, "stored", systemBalance(t, f, now), held)
+	expect(t, "open holds", len(f.OpenHolds()), 2)
 
-	b.Write(settleOf(2, 4))
+	w.Write(settleOf(2, 4))
 	expect(t, "changed", <-changed, alice)
-	b.Write(Entry{Kind: Forfeit, Attempt: attemptID(1)})
+	w.Write(Entry{Kind: Forfeit, Attempt: attemptID(1)})
 	expect(t, "changed", <-changed, alice)
-	expect(t, "spend", l.Spend(now).Users, []status.Spender{{Owner: alice, Balance: budget.Balance{Spent: 5}}})
-	expect(t, "open holds", len(l.OpenHolds()), 0)
+	expect(t, "spend", f.Spend(now).Users, []status.Spender{{Owner: alice, Balance: budget.Balance{Spent: 5}}})
+	expect(t, "open holds", len(f.OpenHolds()), 0)
 }
 
 func TestManyProcessesOpenAndWriteAtOnce(t *testing.T) {
@@ -118,12 +118,12 @@ func TestManyProcessesOpenAndWriteAtOnce(t *testing.T) {
 	for range 8 {
 		conn := brokertest.Connect(t, server)
 		wg.Go(func() {
-			b, err := Open(t.Context(), conn, quiet)
+			w, err := Open(t.Context(), conn, quiet)
 			if err == nil {
 				for range 500 {
-					b.Write(unheldOf(alice, now, 0))
+					w.Write(unheldOf(alice, now, 0))
 				}
-				err = b.Close(t.Context())
+				err = w.Close(t.Context())
 			}
 			if err != nil {
 				t.Error(err)
@@ -144,7 +144,8 @@ type unsure struct {
 
 func (u *unsure) Publish(ctx context.Context, subject string, data []byte, opts ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
 	ack, err := u.JetStream.Publish(ctx, subject, data, opts...)
-	if u.left--; u.left >= 0 {
+	u.left--
+	if u.left >= 0 {
 		return nil, context.DeadlineExceeded
 	}
 	return ack, err
@@ -153,14 +154,14 @@ func (u *unsure) Publish(ctx context.Context, subject string, data []byte, opts 
 func TestARetriedBatchCountsOnce(t *testing.T) {
 	conn, now := brokertest.Connect(t, brokertest.Start(t)), time.Now()
 	conn.JS = &unsure{conn.JS, 3}
-	b := open(t, conn)
-	write(b, unheldOf(alice, now, 5))
-	last, err := b.store.last(t.Context(), entrySubject)
+	w := open(t, conn)
+	write(w, unheldOf(alice, now, 5))
+	last, err := w.store.last(t.Context(), entrySubject)
 	must(t, err)
 	if last.Sequence < 4 {
 		t.Fatalf("the batch was stored %d times, want 4", last.Sequence)
 	}
-	expect(t, "account", systemBalance(t, follow(t, b), now), budget.Balance{Spent: 5})
+	expect(t, "balance", systemBalance(t, follow(t, w), now), budget.Balance{Spent: 5})
 }
 
 // restartable is a server that comes back on the same port.
@@ -187,15 +188,15 @@ func (r *restartable) start(t *testing.T) {
 func TestWritingAndFollowingOutlastARestart(t *testing.T) {
 	t.Parallel()
 	server, now := startRestartable(t), time.Now()
-	b := open(t, brokertest.Connect(t, server.Server))
-	l := follow(t, b)
-	write(b, holdOf(1, now, 10))
+	w := open(t, brokertest.Connect(t, server.Server))
+	f := follow(t, w)
+	write(w, holdOf(1, now, 10))
 
 	server.Stop()
-	stored := b.Write(settleOf(1, 4))
+	stored := w.Write(settleOf(1, 4))
 	const calls = 400 // with names that JSON makes six times as long, several times max_payload
 	for n := range calls {
-		stored = b.Write(unheldOf(work.Owner{User: fmt.Sprint(n, strings.Repeat("<", 1000))}, now, 1))
+		stored = w.Write(unheldOf(work.Owner{User: fmt.Sprint(n, strings.Repeat("<", 1000))}, now, 1))
 	}
 	select {
 	case <-stored:
@@ -204,29 +205,29 @@ func TestWritingAndFollowingOutlastARestart(t *testing.T) {
 	}
 	server.start(t)
 	<-stored
-	expect(t, "account", systemBalance(t, l, now), budget.Balance{Spent: 4 + calls})
+	expect(t, "balance", systemBalance(t, f, now), budget.Balance{Spent: 4 + calls})
 }
 
 func TestCloseSaysWhatWasLost(t *testing.T) {
 	server := brokertest.Start(t)
-	b := open(t, brokertest.Connect(t, server))
+	w := open(t, brokertest.Connect(t, server))
 	server.Stop()
-	b.Write(settleOf(1, 4))
+	w.Write(settleOf(1, 4))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := b.Close(ctx); err == nil || !strings.HasPrefix(err.Error(), "1 spend entries") {
+	if err := w.Close(ctx); err == nil || !strings.HasPrefix(err.Error(), "1 spend entries") {
 		t.Fatalf("Close: %v", err)
 	}
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	for _, subject := range []string{entrySubject, headSubject} {
-		b := newWriter(t)
-		_, err := b.store.conn.JS.Publish(t.Context(), subject, []byte(`{"v":2,"lines":"new","current":"new"}`))
+		w := newWriter(t)
+		_, err := w.store.conn.JS.Publish(t.Context(), subject, []byte(`{"v":2,"lines":"new","current":"new"}`))
 		must(t, err)
-		l := b.Follow(utc, nil)
-		_, err = b.Usage(t.Context(), utc, "2026-01-01", "2026-01-01")
-		for _, err := range []error{err, l.Run(t.Context()), l.CatchUp(t.Context())} {
+		f := w.Follow(utc, nil)
+		_, err = w.Usage(t.Context(), utc, "2026-01-01", "2026-01-01")
+		for _, err := range []error{err, f.Run(t.Context()), f.CatchUp(t.Context())} {
 			if !errors.Is(err, errNewerFormat) {
 				t.Errorf("%s: got %v", subject, err)
 			}
@@ -235,51 +236,51 @@ func TestANewerFormatIsRefused(t *testing.T) {
 }
 
 func TestUsageRefusesABadRange(t *testing.T) {
-	b := newWriter(t)
+	w := newWriter(t)
 	for _, days := range [][2]string{{"", "2026-01-01"}, {"2026-01-01", "2026-02-30"}, {"2026-01-02", "2026-01-01"}} {
-		if _, err := b.Usage(t.Context(), utc, days[0], days[1]); !errors.Is(err, ErrBadRange) {
+		if _, err := w.Usage(t.Context(), utc, days[0], days[1]); !errors.Is(err, ErrBadRange) {
 			t.Errorf("%q: got %v", days, err)
 		}
 	}
 }
 
-// BenchmarkCall is the whole cost of a call's entries: written, stored and folded by one ledger.
+// BenchmarkCall is the whole cost of a call's entries: written, stored and folded by one follower.
 func BenchmarkCall(b *testing.B) {
 	for _, held := range []bool{false, true} {
 		b.Run(fmt.Sprint("held=", held), func(b *testing.B) {
-			book, now := newWriter(b), time.Now()
-			l := follow(b, book)
+			writer, now := newWriter(b), time.Now()
+			f := follow(b, writer)
 			b.ResetTimer()
 			for n := range b.N {
 				e := unheldOf(work.Owner{User: fmt.Sprint(n % 10_000)}, now, 0)
 				if held {
-					book.Write(holdOf(n, now, 10))
+					writer.Write(holdOf(n, now, 10))
 					e = settleOf(n, 4)
 				}
-				if stored := book.Write(e); n%5000 == 0 || n == b.N-1 {
-					book.flush()
+				if stored := writer.Write(e); n%5000 == 0 || n == b.N-1 {
+					writer.flush()
 					<-stored
 				}
 			}
-			must(b, l.CatchUp(b.Context()))
+			must(b, f.CatchUp(b.Context()))
 		})
 	}
 }
 
-func BenchmarkLedgerWithAMillionUsers(b *testing.B) {
-	l := new(Writer).Follow(utc, nil)
+func BenchmarkFollowerWithAMillionUsers(b *testing.B) {
+	f := new(Writer).Follow(utc, nil)
 	for n := range 1_000_000 {
-		l.totals.openDay(noon).add(work.Owner{User: fmt.Sprint(n)}, noon, budget.Balance{Spent: policy.Money(1 + n)})
+		f.totals.openDay(noon).add(work.Owner{User: fmt.Sprint(n)}, noon, budget.Balance{Spent: policy.Money(1 + n)})
 	}
-	l.Spend(noon)
-	b.Run("Accounts", func(b *testing.B) {
+	f.Spend(noon)
+	b.Run("Balances", func(b *testing.B) {
 		for b.Loop() {
-			l.Balances(noon, alice)
+			f.Balances(noon, alice)
 		}
 	})
 	b.Run("Spend", func(b *testing.B) {
 		for b.Loop() {
-			l.Spend(noon)
+			f.Spend(noon)
 		}
 	})
 }

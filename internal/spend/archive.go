@@ -1,0 +1,47 @@
+package spend
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/broker"
+)
+
+// archiveClosed moves the usage of days that can no longer change from the totals to the archive,
+// which keeps checkpoints small.
+func (s *store) archiveClosed(ctx context.Context, t *totals) error {
+	for date, usage := range t.Sheets {
+		if date >= t.firstOpenDate() {
+			continue
+		}
+		if err := putObject(ctx, s.archive, date, usage); err != nil {
+			return fmt.Errorf("archive the usage of %s: %w", date, err)
+		}
+		t.Archived = append(t.Archived, date)
+		delete(t.Sheets, date)
+	}
+	t.Archived = t.unexpired(t.Stored)
+	return nil
+}
+
+// unexpired returns the dates that are still in the archive.
+func (t *totals) unexpired(now time.Time) []string {
+	first := t.budget.Day(now.Add(-usageRetention))
+	return slices.DeleteFunc(slices.Clone(t.Archived), func(date string) bool { return date < first })
+}
+
+// readArchived returns the usage of a day that is in the archive. It tries until ctx ends,
+// since the replica that answers may not have the object yet.
+func (s *store) readArchived(ctx context.Context, date string) (*dailyUsage, error) {
+	usage, shouldRetry := new(dailyUsage), s.retryPolicy()
+	err := broker.Retry(ctx, func(context.Context) error { // a large object may take longer than one try is given
+		err := getObject(ctx, s.archive, date, usage)
+		if err != nil && ctx.Err() == nil && !shouldRetry(err) {
+			return broker.Final(err)
+		}
+		return err
+	})
+	return usage, err
+}

@@ -1,0 +1,120 @@
+package spend
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// Follower is a live view of the balances. It is safe for concurrent use, and no read waits for NATS.
+type Follower struct {
+	store   *store
+	changed func(work.Owner)
+
+	mu     sync.Mutex
+	totals *totals
+	loaded bool
+	// pending has the holds of this process that are not yet seen in the stream, and pendingSums their money.
+	pending     map[attempt.ID]Entry
+	pendingSums balances
+	advanced    chan struct{} // closed when the totals or failure change; nil while nobody waits
+	failure     error         // why Run gave up
+}
+
+// Follow returns a Follower, which is empty until it is Run. Run calls changed, with no lock held,
+// after money of an owner was settled or forfeited.
+func (w *Writer) Follow(budget policy.Budget, changed func(work.Owner)) *Follower {
+	return &Follower{
+		store:       w.store,
+		changed:     changed,
+		totals:      newTotals(budget),
+		pending:     map[attempt.ID]Entry{},
+		pendingSums: newBalances(),
+	}
+}
+
+// SetBudget changes the time zone. The day's spend carries on, in the new zone's day of its last entry.
+func (f *Follower) SetBudget(budget policy.Budget) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.totals.budget = budget
+}
+
+func (f *Follower) budget() policy.Budget {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.totals.budget
+}
+
+// Balances returns today's money of an owner, of its key and of the system.
+func (f *Follower) Balances(now time.Time, o work.Owner) budget.Balances {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var stored budget.Balances
+	if d := f.totals.dayOf(now); d != nil {
+		stored = d.Accounts.of(o)
+	}
+	pending := f.pendingSums.of(o)
+	stored.System.Held += pending.System.Held
+	stored.Key.Held += pending.Key.Held
+	stored.User.Held += pending.User.Held
+	return stored
+}
+
+// Hold counts a hold in this process at once, until the same hold is seen in the stream.
+// The caller then writes it to the Writer. Holds are made in the order of their ids.
+func (f *Follower) Hold(now time.Time, id attempt.ID, o work.Owner, model string, amount policy.Money) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, stored := f.totals.Holds[id]; stored {
+		return
+	}
+	f.dropPendingLocked(id)
+	f.pending[id] = Entry{Kind: Hold, Attempt: id, Owner: o, Model: model, At: now, Amount: amount}
+	f.pendingSums.add(o, budget.Balance{Held: amount})
+}
+
+func (f *Follower) dropPendingLocked(id attempt.ID) {
+	if e, ok := f.pending[id]; ok {
+		f.pendingSums.add(e.Owner, budget.Balance{Held: -e.Amount})
+		delete(f.pending, id)
+	}
+}
+
+// OpenHolds returns the holds, pending ones too, that are neither settled nor forfeited, oldest first.
+func (f *Follower) OpenHolds() []Entry {
+	f.mu.Lock()
+	open := f.openHoldsLocked()
+	f.mu.Unlock()
+	slices.SortFunc(open, func(a, b Entry) int { return compareAttempts(a.Attempt, b.Attempt) })
+	return open
+}
+
+func (f *Follower) openHoldsLocked() (open []Entry) {
+	for _, h := range f.totals.Holds {
+		if !h.Forfeited {
+			open = append(open, h.Entry)
+		}
+	}
+	for _, e := range f.pending {
+		open = append(open, e)
+	}
+	return open
+}
+
+// Spend returns today's money, as far as it is stored.
+func (f *Follower) Spend(now time.Time) (s status.Spend) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if d := f.totals.dayOf(now); d != nil {
+		s = d.summary(f.totals.budget.Timezone)
+	}
+	s.Day = f.totals.budget.Day(now)
+	return s
+}

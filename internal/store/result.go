@@ -1,0 +1,35 @@
+package store
+
+import (
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// Result is how a job finished.
+type Result struct {
+	work.AnswerHead
+
+	// JobStatus says whether the job succeeded. The Status of AnswerHead is the answer's HTTP status.
+	JobStatus work.Status  `json:"result"`
+	Cost      policy.Money `json:"cost,omitempty"`
+	// By names who finished the job. After a timeout, a writer reads it to learn whether its own write won.
+	By string `json:"by"`
+	// HasAnswer says that the record's body is the answer.
+	HasAnswer bool `json:"has_answer,omitempty"`
+	// Listed is the job's entry in its owner's list of finished jobs.
+	Listed uint64 `json:"listed,omitempty"`
+}
+
+// ResultOf returns the Result of a job that ends in a problem.
+func ResultOf(problem *apierror.Problem) Result {
+	return Result{AnswerHead: work.AnswerHead{Problem: problem}, JobStatus: work.StatusAfter(problem)}
+}
+
+// ModelOr returns the model that answered, or asked if none did.
+func (r *Result) ModelOr(asked string) string {
+	if r.Model != "" {
+		return r.Model
+	}
+	return asked
+}
