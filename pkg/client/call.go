@@ -24,7 +24,7 @@ type call struct {
 	id         string
 	inbox      *nats.Subscription
 	received   int
-	finished   bool
+	finished   bool // Sluice has ended the call, so no hang-up is needed
 	stopHangUp func() bool
 }
 
@@ -60,10 +60,12 @@ func (c *Client) send(ctx context.Context, subject string, body []byte, options 
 	msg.Header.Set("Sluice-Call-Id", call.id)
 
 	var err error
-	if call.inbox, err = c.conn.SubscribeSync(msg.Reply); err != nil {
+	call.inbox, err = c.conn.SubscribeSync(msg.Reply)
+	if err != nil {
 		return nil, fmt.Errorf("sluice: %w", err)
 	}
-	if err = call.inbox.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, maxAnswer); err == nil {
+	err = call.inbox.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, maxAnswer)
+	if err == nil {
 		err = c.conn.PublishMsg(msg)
 	}
 	if err != nil {
@@ -85,12 +87,13 @@ func (c *call) receive(ctx context.Context) (*nats.Msg, error) {
 		return nil, err
 	}
 	for piece := whole; piece.Header.Get("Sluice-More") != ""; {
-		if piece, err = c.next(ctx); err != nil {
+		piece, err = c.next(ctx)
+		if err != nil {
 			return nil, err
 		}
 		switch {
 		case errorOf(whole) == nil && errorOf(piece) != nil:
-			whole = piece
+			whole = piece // the job failed partway through: the error replaces what came before
 		case len(whole.Data)+len(piece.Data) > maxAnswer:
 			return nil, errors.New("sluice: the answer is over 256 MiB")
 		default:

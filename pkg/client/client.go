@@ -102,7 +102,7 @@ func (c *Client) stream(ctx context.Context, endpoint Endpoint, body []byte, opt
 	if endpoint == Embeddings || endpoint == CountTokens {
 		return errors.New("sluice: " + string(endpoint) + " does not stream: use Call")
 	}
-	body, err := streaming(body)
+	body, err := withStream(body)
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (c *Client) Models(ctx context.Context, options ...Option) (json.RawMessage
 	return c.lookUp(ctx, "models", options)
 }
 
-// Quota returns what is left of the caller's bucket and budgets, as GET /v1/quota does.
+// Quota returns what is left of the caller's admission tokens and budgets, as GET /v1/quota does.
 func (c *Client) Quota(ctx context.Context, options ...Option) (json.RawMessage, error) {
 	return c.lookUp(ctx, "quota", options)
 }
@@ -148,7 +148,8 @@ func (c *Client) lookUp(ctx context.Context, subject string, options []Option) (
 	return reply.Data, nil
 }
 
-// streamField is nil for a body that is broken too: Sluice says best what is wrong with it.
+// streamField returns the body's "stream", or nil if it has none. A broken body
+// gives nil too, and is sent as it is: Sluice can say best what is wrong with it.
 func streamField(body []byte) *bool {
 	var fields struct {
 		Stream *bool `json:"stream"`
@@ -159,7 +160,8 @@ func streamField(body []byte) *bool {
 	return fields.Stream
 }
 
-func streaming(body []byte) ([]byte, error) {
+// withStream returns the body with "stream": true.
+func withStream(body []byte) ([]byte, error) {
 	if stream := streamField(body); stream != nil {
 		if !*stream {
 			return nil, errors.New(`sluice: the body has "stream": false: use Call, or remove it`)

@@ -60,7 +60,7 @@ type jobQuery struct {
 // [WithIdempotencyKey] it is safe to repeat when the outcome is unknown.
 func (c *Client) Submit(ctx context.Context, endpoint Endpoint, body []byte, options ...Option) (*Job, error) {
 	options = append(slices.Clip(options), WithHeader("Prefer", "respond-async"))
-	return decoded[Job](ctx, c, string(endpoint), body, options)
+	return requestJSON[Job](ctx, c, string(endpoint), body, options)
 }
 
 // Job returns a job as soon as it has ended, or as it stands after wait, which may be 0.
@@ -70,17 +70,17 @@ func (c *Client) Job(ctx context.Context, id string, wait time.Duration, options
 	if wait > 0 {
 		query.Wait = wait.String()
 	}
-	return decoded[Job](ctx, c, "jobs.get", query.encode(), options)
+	return requestJSON[Job](ctx, c, "jobs.get", query.encode(), options)
 }
 
 // Cancel ends a queued or running job and returns it. A job that has already ended keeps its result.
 func (c *Client) Cancel(ctx context.Context, id string, options ...Option) (*Job, error) {
-	return decoded[Job](ctx, c, "jobs.cancel", jobQuery{ID: id}.encode(), options)
+	return requestJSON[Job](ctx, c, "jobs.cancel", jobQuery{ID: id}.encode(), options)
 }
 
 // List returns the page after a cursor, which is empty for the first. A limit of 0 leaves the page's size to Sluice.
 func (c *Client) List(ctx context.Context, after string, limit int, options ...Option) (*Page, error) {
-	return decoded[Page](ctx, c, "jobs.list", jobQuery{After: after, Limit: limit}.encode(), options)
+	return requestJSON[Page](ctx, c, "jobs.list", jobQuery{After: after, Limit: limit}.encode(), options)
 }
 
 func (q jobQuery) encode() []byte {
@@ -88,7 +88,7 @@ func (q jobQuery) encode() []byte {
 	return body
 }
 
-func decoded[T Job | Page](ctx context.Context, c *Client, subject string, body []byte, options []Option) (*T, error) {
+func requestJSON[T Job | Page](ctx context.Context, c *Client, subject string, body []byte, options []Option) (*T, error) {
 	reply, err := c.request(ctx, subject, body, options)
 	if err != nil {
 		return nil, err

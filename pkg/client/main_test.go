@@ -34,7 +34,8 @@ func runWithGateway(m *testing.M) (int, error) {
 	}
 	s := settings.Defaults()
 	s.Listen, s.AdminListen, s.NATSListen = "127.0.0.1:0", "127.0.0.1:0", "127.0.0.1:0"
-	if s.DataDir, err = os.MkdirTemp("", "sluice-examples"); err != nil {
+	s.DataDir, err = os.MkdirTemp("", "sluice-examples")
+	if err != nil {
 		return 0, err
 	}
 	defer os.RemoveAll(s.DataDir)

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
-// noRefill is a rate at which no token comes back during a test.
+// noRefill is a rate at which no admission token comes back during a test.
 const noRefill = "rate: 0.001"
 
 func TestKeysUsersAndTiers(t *testing.T) {
@@ -58,9 +58,11 @@ func TestAnyTextIsAUserID(t *testing.T) {
 func TestOneBucketOverThreeIngresses(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneModel+"tiers: {free: {"+noRefill+"}}", simulator.Config{})
-	doors := []caller{g.caller, g.join("ingress"), g.join("ingress")}
+	ingresses := []caller{g.caller, g.join("ingress"), g.join("ingress")}
 	flood := func() []answer {
-		return atOnce(90, func(i int) answer { return doors[i%3].user("ann").with("X-User-Tier", "free").post(chat("m", "hi")) })
+		return atOnce(90, func(i int) answer {
+			return ingresses[i%3].user("ann").with("X-User-Tier", "free").post(chat("m", "hi"))
+		})
 	}
 	answers := flood()
 	equal(t, "admitted", countStatus(answers, http.StatusOK), 10)
@@ -97,7 +99,7 @@ func TestRateLimitHeadersAndQuota(t *testing.T) {
 	equal(t, "X-Should-Retry", refused.header.Get("X-Should-Retry"), "false")
 }
 
-func TestTierWaitsForAToken(t *testing.T) {
+func TestTierWaitsForAnAdmissionToken(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneModel+"tiers: {open: {burst: 1, rate: 10, wait: 1m}, brief: {burst: 1, wait: 1s, "+noRefill+"}}", simulator.Config{})
 	began := time.Now()

@@ -94,15 +94,15 @@ func TestListPagesInTheOrderOfFinishing(t *testing.T) {
 func TestIdempotencyOverTwoIngresses(t *testing.T) {
 	t.Parallel()
 	g := start(t, "models: {m: "+aDollarACall+"}}\nbudget: {daily: 50}", tenTokens)
-	doors := []caller{g.with("Idempotency-Key", "order-1"), g.join("ingress").with("Idempotency-Key", "order-1")}
+	ingresses := []caller{g.with("Idempotency-Key", "order-1"), g.join("ingress").with("Idempotency-Key", "order-1")}
 	body := chat("m", hold)
 
-	repeats := later(func() []answer { return atOnce(12, func(i int) answer { return doors[i%2].post(body) }) })
+	repeats := later(func() []answer { return atOnce(12, func(i int) answer { return ingresses[i%2].post(body) }) })
 	g.awaitCalls(1)
-	id := doors[1].submit(body)
-	doors[1].post(chat("m", "another")).wantError(apierror.IdempotencyConflict)
+	id := ingresses[1].submit(body)
+	ingresses[1].post(chat("m", "another")).wantError(apierror.IdempotencyConflict)
 	g.release()
-	answers := append(repeats(), doors[1].post(body), g.send("chat.completions", body, "Idempotency-Key", "order-1").next())
+	answers := append(repeats(), ingresses[1].post(body), g.send("chat.completions", body, "Idempotency-Key", "order-1").next())
 	firsts := 0
 	for _, a := range answers {
 		equal(t, "body", a.want(http.StatusOK).body, answers[0].body)
@@ -112,11 +112,11 @@ func TestIdempotencyOverTwoIngresses(t *testing.T) {
 		}
 	}
 	equal(t, "answers not marked as replayed", firsts, 1)
-	doors[0].post(chat("m", "another")).wantError(apierror.IdempotencyConflict)
+	ingresses[0].post(chat("m", "another")).wantError(apierror.IdempotencyConflict)
 	g.wantPrompts(hold)
 	g.awaitSpent("1")
 
-	doors[0].user("bob").post(body).want(http.StatusOK)
+	ingresses[0].user("bob").post(body).want(http.StatusOK)
 	g.wantPrompts(hold, hold)
 }
 

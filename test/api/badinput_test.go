@@ -62,7 +62,7 @@ func TestBadInputStoresNothing(t *testing.T) {
 func (g *gateway) sendRaw(key string, length int, body string) answer {
 	conn := must(net.Dial("tcp", strings.TrimPrefix(g.url, "http://")))
 	defer conn.Close()
-	check(conn.SetDeadline(time.Now().Add(patience)))
+	check(conn.SetDeadline(time.Now().Add(testTimeout)))
 	_, err := fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nX-Api-Key: %s\r\nContent-Length: %d\r\n\r\n%s", chatPath, key, length, body)
 	if err != nil {
 		return answer{t: g.t, err: err}

@@ -34,7 +34,7 @@ type caller struct {
 }
 
 func newCaller(t *testing.T, url string) caller {
-	client := &http.Client{Transport: &http.Transport{}, Timeout: 2 * patience}
+	client := &http.Client{Transport: &http.Transport{}, Timeout: 2 * testTimeout}
 	t.Cleanup(client.CloseIdleConnections)
 	return caller{t: t, ctx: t.Context(), client: client, url: url, header: http.Header{}}
 }
@@ -89,7 +89,7 @@ func (c caller) cancel(id string) answer { return c.do(http.MethodDelete, "/v1/j
 // await waits for a job to end, and checks how.
 func (c caller) await(id string, want work.Status) answer {
 	c.t.Helper()
-	job := c.get(fmt.Sprintf("/v1/jobs/%s?wait=%s", id, patience)).want(http.StatusOK)
+	job := c.get(fmt.Sprintf("/v1/jobs/%s?wait=%s", id, testTimeout)).want(http.StatusOK)
 	if got := job.json("status").Str; got != string(want) {
 		c.t.Errorf("the job is %s, not %s: %.400s", got, want, job.body)
 	}
@@ -111,7 +111,8 @@ func (a answer) readUntil(text string) answer {
 	a.t.Helper()
 	for buffer := make([]byte, 4096); !strings.Contains(a.body, text); {
 		n, err := a.rest.Read(buffer)
-		if a.body += string(buffer[:n]); err != nil && !strings.Contains(a.body, text) {
+		a.body += string(buffer[:n])
+		if err != nil && !strings.Contains(a.body, text) {
 			a.t.Fatalf("no %q in %q: %v", text, a.body, err)
 		}
 	}
@@ -121,7 +122,8 @@ func (a answer) readUntil(text string) answer {
 func (a answer) finish() answer {
 	defer a.rest.Close()
 	rest, err := io.ReadAll(a.rest)
-	if a.body += string(rest); err != nil {
+	a.body += string(rest)
+	if err != nil {
 		a.err = err
 	}
 	return a

@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	withFallback = "models: {m: {provider: sim, concurrency: 2, fallback: [spare], fallback_after: 1h}, spare: {provider: sim}}\n"
+	withFallback = "models: {m: {provider: sim, concurrency: 2, fallback: [backup], fallback_after: 1h}, backup: {provider: sim}}\n"
 	quickRetries = "retry: {base: 10ms, max: 20ms}\n"
 )
 
-func TestBreakerSparesADeadModel(t *testing.T) {
+func TestBreakerStopsCallsToADeadModel(t *testing.T) {
 	t.Parallel()
 	g := start(t, withFallback+quickRetries+"breaker: {cooldown: 1h}", simulator.Config{Faults: []simulator.Fault{{Kind: simulator.Unavailable, Model: "m"}}})
 	for _, a := range atOnce(100, func(int) answer { return g.post(chat("m", "hi")) }) {
-		equal(t, "model", a.want(http.StatusOK).header.Get("Sluice-Model"), "spare")
+		equal(t, "model", a.want(http.StatusOK).header.Get("Sluice-Model"), "backup")
 	}
 	if calls := g.provider.Stats().Models["m"].Received; calls < 5 || calls > 10 {
 		t.Errorf("%d calls to the dead model, want 5 to 10", calls)
@@ -33,7 +33,7 @@ func TestTrafficReturnsToARecoveredModel(t *testing.T) {
 	g := start(t, withFallback+quickRetries+"breaker: {failures: 2, cooldown: 300ms}",
 		simulator.Config{Faults: []simulator.Fault{{Kind: simulator.Unavailable, Model: "m"}}})
 	answeredBy := func() string { return g.post(chat("m", "hi")).want(http.StatusOK).header.Get("Sluice-Model") }
-	equal(t, "while it is down", answeredBy(), "spare")
+	equal(t, "while it is down", answeredBy(), "backup")
 	g.provider.SetFaults()
 	eventually(t, "the model is probed", func() bool { return answeredBy() == "m" })
 	for range 5 {
@@ -48,7 +48,7 @@ func TestRetriesAndTheirEnd(t *testing.T) {
 	equal(t, "model and attempts", a.header.Get("Sluice-Model")+" "+a.header.Get("Sluice-Attempts"), "m 3")
 
 	g.provider.SetFaults(simulator.Fault{Kind: simulator.ServerError, Model: "m"}, simulator.Fault{Kind: simulator.Unavailable})
-	a = g.post(chat("m", "hi", streamed)).wantError(apierror.ProviderUnavailable, "m: ", "500", "spare: ", "503")
+	a = g.post(chat("m", "hi", streamed)).wantError(apierror.ProviderUnavailable, "m: ", "500", "backup: ", "503")
 	equal(t, "attempts", a.header.Get("Sluice-Attempts"), "6")
 	equal(t, "X-Should-Retry", a.header.Get("X-Should-Retry"), "false")
 }
@@ -67,10 +67,10 @@ func TestProviders429PausesTheModel(t *testing.T) {
 
 func TestLongWaitGoesToTheFallback(t *testing.T) {
 	t.Parallel()
-	g := start(t, "models: {m: {provider: sim, concurrency: 1, fallback: [spare], fallback_after: 100ms}, spare: {provider: sim}}", simulator.Config{})
+	g := start(t, "models: {m: {provider: sim, concurrency: 1, fallback: [backup], fallback_after: 100ms}, backup: {provider: sim}}", simulator.Config{})
 	g.block(g.caller)
 	patient := g.submit(chat("m", "async"))
-	equal(t, "model", g.post(chat("m", "hi")).want(http.StatusOK).header.Get("Sluice-Model"), "spare")
+	equal(t, "model", g.post(chat("m", "hi")).want(http.StatusOK).header.Get("Sluice-Model"), "backup")
 	g.release()
 	equal(t, "an async job's model", g.await(patient, work.Succeeded).json("model").Str, "m")
 }

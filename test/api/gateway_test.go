@@ -125,7 +125,7 @@ func (g *gateway) block(c caller) {
 
 // stream returns the state of one of the store's streams: JOBS, BLOBS or BUCKETS.
 func (g *gateway) stream(name string) jetstream.StreamState {
-	ctx, cancel := context.WithTimeout(g.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(g.t.Context(), testTimeout)
 	defer cancel()
 	return must(must(jetstream.New(g.nc)).Stream(ctx, "SLUICE_"+name)).CachedInfo().State
 }

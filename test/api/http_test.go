@@ -151,7 +151,7 @@ keys: [{name: all, key: all-secret}, {name: few, key: few-secret, models: [m]}]`
 
 func TestStopLetsWaitingCallersFinish(t *testing.T) {
 	t.Parallel()
-	g := start(t, oneModel, simulator.Config{}, drainFor(patience))
+	g := start(t, oneModel, simulator.Config{}, drainFor(testTimeout))
 	running := later(func() answer { return g.post(chat("m", hold)) })
 	g.awaitCalls(1)
 	stopped := later(func() bool { g.first.Stop(); return true })

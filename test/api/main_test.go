@@ -11,8 +11,8 @@ import (
 	"go.uber.org/goleak"
 )
 
-// patience bounds every wait. Only a failing test uses it up.
-const patience = time.Minute
+// testTimeout bounds every wait. Only a failing test uses it up.
+const testTimeout = time.Minute
 
 // TestMain also proves that every node which the tests stopped left no goroutine behind.
 func TestMain(m *testing.M) {
@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting until %s", what)
 		}

@@ -23,8 +23,8 @@ func (c caller) awaitSpent(dollars string) {
 
 func TestBudgetHoldsOverTwoIngresses(t *testing.T) {
 	g := start(t, "models: {m: "+aDollarACall+"}}\nbudget: {daily: 50}", tenTokens)
-	doors := []caller{g.caller, g.join("ingress", "worker")}
-	answers := atOnce(200, func(i int) answer { return doors[i%2].post(chat("m", "hi")) })
+	ingresses := []caller{g.caller, g.join("ingress", "worker")}
+	answers := atOnce(200, func(i int) answer { return ingresses[i%2].post(chat("m", "hi")) })
 	equal(t, "calls at the provider", len(g.received()), 50)
 	equal(t, "answered", countStatus(answers, http.StatusOK), 50)
 	equal(t, "refused", countStatus(answers, http.StatusPaymentRequired), 150)

@@ -35,7 +35,7 @@ func (g *gateway) send(subject, body string, headers ...string) replies {
 
 func (r replies) next() answer {
 	r.t.Helper()
-	msg, err := r.inbox.NextMsg(patience)
+	msg, err := r.inbox.NextMsg(testTimeout)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -51,7 +51,8 @@ func (r replies) stream() (events []string) {
 		if a.body == "" {
 			return events
 		}
-		if event += a.body; a.header.Get("Sluice-More") == "" {
+		event += a.body
+		if a.header.Get("Sluice-More") == "" {
 			events, event = append(events, event), ""
 		}
 	}
@@ -71,7 +72,7 @@ func TestNATSCalls(t *testing.T) {
 	equal(t, "event name", first.header.Get("Sluice-Event"), "message_start")
 	equal(t, "models", g.send("models", "").next().json("data.#.id").Raw, `["m"]`)
 	equal(t, "quota", g.send("quota", "", "x-user-id", "ann").next().json("user").Str, "ann")
-	equal(t, "service", gjson.GetBytes(must(g.nc.Request("$SRV.PING.sluice", nil, patience)).Data, "name").Str, "sluice")
+	equal(t, "service", gjson.GetBytes(must(g.nc.Request("$SRV.PING.sluice", nil, testTimeout)).Data, "name").Str, "sluice")
 }
 
 func TestNATSCallsDoNotWaitForEachOther(t *testing.T) {
@@ -94,7 +95,7 @@ func TestNATSErrors(t *testing.T) {
 	g.send("jobs.get", "[", "x-api-key", "app-secret").next().wantError(apierror.InvalidRequest)
 
 	refused := g.send("chat.completions", chat("m", "hi", streamed)).stream()
-	equal(t, "a stream that is refused at the door", gjson.Get(strings.Join(refused, ""), "error.code").Str, string(apierror.InvalidAPIKey))
+	equal(t, "a stream that is refused before admission", gjson.Get(strings.Join(refused, ""), "error.code").Str, string(apierror.InvalidAPIKey))
 	cut := g.send("chat.completions", chat("m", "hi", streamed), "authorization", "Bearer app-secret").stream()
 	equal(t, "words before the cut", len(strings.Fields(streamedText(cut))), 2)
 	equal(t, "a stream that is cut", gjson.Get(cut[len(cut)-1], "error.code").Str, string(apierror.ProviderUnavailable))

@@ -57,7 +57,8 @@ func TestMaxWaitDoesNotEndARunningCall(t *testing.T) {
 			g.post(chat("m", "all is up")).want(http.StatusOK)
 			g.provider.SetFaults(slow)
 			running := later(func() answer { return g.with("Sluice-Max-Wait", "3s").post(chat("m", "hi")) })
-			if g.awaitCalls(2); !dispatcherStays {
+			g.awaitCalls(2)
+			if !dispatcherStays {
 				dispatcher.Stop()
 			}
 			running().want(http.StatusOK)
@@ -65,7 +66,7 @@ func TestMaxWaitDoesNotEndARunningCall(t *testing.T) {
 	}
 }
 
-func TestHopelessJobIsRefusedAtOnce(t *testing.T) {
+func TestJobThatCannotMeetItsDeadlineIsRefusedAtOnce(t *testing.T) {
 	t.Parallel()
 	g := start(t, "models: {m: {provider: sim, rpm: 0.1}}\nqueue: {max_wait: 15m}", simulator.Config{})
 	g.post(chat("m", "first")).want(http.StatusOK)
@@ -77,9 +78,9 @@ func TestHopelessJobIsRefusedAtOnce(t *testing.T) {
 
 func TestSpikeIsAnsweredWithinThePace(t *testing.T) {
 	g := start(t, "models: {m: {provider: sim, rpm: 6000}}", simulator.Config{RPM: 6000, Burst: 110}) // the longest δ, and a little
-	doors := []caller{g.caller, g.join("ingress", "worker")}
+	ingresses := []caller{g.caller, g.join("ingress", "worker")}
 	g.join("worker")
-	answers := atOnce(300, func(i int) answer { return doors[i%2].post(chat("m", "hi")) })
+	answers := atOnce(300, func(i int) answer { return ingresses[i%2].post(chat("m", "hi")) })
 	equal(t, "answered", countStatus(answers, http.StatusOK), 300)
 	equal(t, "429s from the provider", g.provider.Stats().Throttled, 0)
 	equal(t, "calls", g.provider.Stats().Received, 300)

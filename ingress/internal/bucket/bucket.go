@@ -137,7 +137,7 @@ func (b *Buckets) Take(ctx context.Context, id ID, maxWait time.Duration) (Decis
 	if local.writing {
 		mine.turn = make(chan bool, 1)
 		b.mu.Unlock()
-		if !<-mine.turn {
+		if mustWrite := <-mine.turn; !mustWrite {
 			return mine.decision, mine.err
 		}
 		b.mu.Lock()

@@ -50,7 +50,7 @@ func TestMaxJobsRefusesTheHeaviestFirst(t *testing.T) {
 	g.awaitJobs(0)
 	equal(t, "calls", len(g.received()), 20)
 	bot.await(flood[len(flood)-1], work.Succeeded)
-	eventually(t, "there is room again", func() bool { return bot.post(chat("m", "hi")).status == http.StatusOK })
+	eventually(t, "the queue takes jobs again", func() bool { return bot.post(chat("m", "hi")).status == http.StatusOK })
 }
 
 func TestMaxJobsHoldsWithNoDispatcher(t *testing.T) {
