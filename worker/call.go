@@ -106,8 +106,8 @@ func (c *call) load(ctx context.Context) (request body, err error) {
 	return request, err
 }
 
-func (c *call) request(current *policy.Policy, body []byte) provider.Request {
-	request := provider.Request{
+func (c *call) request(current *policy.Policy, body []byte) provider.CallSpec {
+	request := provider.CallSpec{
 		Endpoint: c.job.Endpoint, Body: body, Stream: c.job.Stream, Size: c.job.Size,
 		Name: c.grant.Model, Target: c.target, Resume: c.grant.Resume,
 	}

@@ -61,7 +61,7 @@ func (r *reply) publish(piece bus.Piece) {
 }
 
 // finish records the result and ends the reply.
-func (r *reply) finish(result provider.Result, cost policy.Money) error {
+func (r *reply) finish(result provider.Report, cost policy.Money) error {
 	last, answer := bus.Piece{Last: true}, r.kept
 	if !r.head.Streamed {
 		r.head.Status, r.head.ContentType = result.Status, result.ContentType

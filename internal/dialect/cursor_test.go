@@ -92,7 +92,7 @@ func FuzzCursorTranslation(f *testing.F) {
 	f.Add([]byte(`{"input":[{"role":"assistant","tool_calls":[{"id":1},{"function":{"name":"f"}}]}],"tools":{"name":"t"}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		if isObject(body) && !gjson.GetBytes(body, "messages").Exists() {
-			s := scanner{src: body, maxDepth: MaxDepth}
+			s := scanner{src: body, fields: scannedFields[api.Chat], maxDepth: MaxDepth}
 			s.run()
 			if translated, problem := translateToChat(&s.outline, body); problem == nil && !json.Valid(translated) {
 				t.Fatalf("translated to broken JSON: %s", translated)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -73,7 +72,9 @@ func translateToolChoice(choice gjson.Result) gjson.Result {
 }
 
 // nestFlatTools mends a body that has chat's messages but some tools in the flat form of Responses.
-func nestFlatTools(o *outline, body []byte) (mended []byte, changed bool) {
+// It returns nil if there are none.
+func nestFlatTools(o *outline, body []byte) []byte {
+	changed := false
 	tools := editEach(o.get(fieldTools), func(tool gjson.Result) string {
 		if function := asFunction(tool); function != nil && tool.Get("name").Exists() && !tool.Get("function").Exists() {
 			changed = true
@@ -82,22 +83,13 @@ func nestFlatTools(o *outline, body []byte) (mended []byte, changed bool) {
 		return tool.Raw
 	})
 	if !changed {
-		return body, false
+		return nil
 	}
 	body = setRaw(body, "tools", tools)
 	if choice := gjson.GetBytes(body, "tool_choice"); choice.Get("name").Exists() {
 		body = setRaw(body, "tool_choice", cmp.Or(translateToolChoice(choice).Raw, `"auto"`))
 	}
-	return wrapCustomCalls(body), true
-}
-
-// editEach returns an array with each element rewritten.
-func editEach(array gjson.Result, edit func(gjson.Result) string) string {
-	var elements []string
-	for _, element := range array.Array() {
-		elements = append(elements, edit(element))
-	}
-	return "[" + strings.Join(elements, ",") + "]"
+	return wrapCustomCalls(body)
 }
 
 // customTools returns the names of the functions in a chat body that stand for custom tools.
@@ -124,7 +116,7 @@ func wrapCustomCalls(body []byte) []byte {
 		if !custom[call.Get("function.name").Str] {
 			return call.Raw
 		}
-		return with(call, "function.arguments", string(encode(customArguments(call.Get("function.arguments").Str))))
+		return withMember(call, "function.arguments", string(encode(customArguments(call.Get("function.arguments").Str))))
 	}
 	return setRaw(body, "messages", editEach(conversation, func(message gjson.Result) string {
 		calls := message.Get("tool_calls")
@@ -132,9 +124,9 @@ func wrapCustomCalls(body []byte) []byte {
 			return message.Raw
 		}
 		if message.Get("content").Raw == "[]" { // which Cursor sends and OpenAI refuses
-			message = gjson.Parse(with(message, "content", "null"))
+			message = gjson.Parse(withMember(message, "content", "null"))
 		}
-		return with(message, "tool_calls", editEach(calls, wrap))
+		return withMember(message, "tool_calls", editEach(calls, wrap))
 	}))
 }
 
@@ -145,15 +137,15 @@ func customArguments(input string) string {
 	return string(set([]byte("{}"), "input", input))
 }
 
-// unwrapper turns the streamed arguments of calls to custom tools back into free text.
-type unwrapper struct {
+// customToolUnwrapper turns the streamed arguments of calls to custom tools back into free text.
+type customToolUnwrapper struct {
 	custom map[string]bool
 	open   map[int64][]byte // the arguments so far, by the call's index
 	held   int
 }
 
 // unwrap holds back each call's arguments until they are whole, then puts their input in the chunk.
-func (u *unwrapper) unwrap(data []byte, calls gjson.Result) []byte {
+func (u *customToolUnwrapper) unwrap(data []byte, calls gjson.Result) []byte {
 	for i, call := range calls.Array() {
 		index := call.Get("index").Int()
 		arguments, open := u.open[index]

@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/internal/providerkind"
 )
 
 // Fault is what a provider said went wrong, or what is wrong with its answer.
@@ -48,12 +49,12 @@ func ReadFault(body []byte) *Fault {
 }
 
 func describeText(body []byte) string {
-	const longest = 1024
+	const maxBytes = 1024
 	body = bytes.TrimSpace(body)
 	if bytes.HasPrefix(body, []byte("<")) {
 		return "an HTML page"
 	}
-	return strings.ToValidUTF8(string(body[:min(len(body), longest)]), "")
+	return strings.ToValidUTF8(string(body[:min(len(body), maxBytes)]), "")
 }
 
 // isSet reports whether an "error" member holds an error: some providers send it empty with every answer.
@@ -93,47 +94,5 @@ func (f *Fault) Status() int {
 	if status, err := strconv.Atoi(f.Code); err == nil && status >= 400 && status <= 599 {
 		return status
 	}
-	return cmp.Or(impliedStatuses[f.Code], impliedStatuses[f.Type])
-}
-
-var impliedStatuses = map[string]int{
-	"invalid_request_error":    http.StatusBadRequest,
-	"invalid_prompt":           http.StatusBadRequest,
-	"context_length_exceeded":  http.StatusBadRequest,
-	"content_filter":           http.StatusBadRequest,
-	"content_policy_violation": http.StatusBadRequest,
-	"invalid_api_key":          http.StatusUnauthorized,
-	"authentication_error":     http.StatusUnauthorized,
-	"billing_error":            http.StatusPaymentRequired,
-	"permission_error":         http.StatusForbidden,
-	"model_not_found":          http.StatusNotFound,
-	"not_found_error":          http.StatusNotFound,
-	"request_too_large":        http.StatusRequestEntityTooLarge,
-	"rate_limit_exceeded":      http.StatusTooManyRequests,
-	"rate_limit_error":         http.StatusTooManyRequests,
-	"insufficient_quota":       http.StatusTooManyRequests,
-	"RESOURCE_EXHAUSTED":       http.StatusTooManyRequests,
-	"server_error":             http.StatusInternalServerError,
-	"api_error":                http.StatusInternalServerError,
-	"server_is_overloaded":     http.StatusServiceUnavailable,
-	"slow_down":                http.StatusServiceUnavailable,
-	"overloaded_error":         http.StatusServiceUnavailable,
-}
-
-// errorObject is the inside of an error in every API.
-type errorObject struct {
-	Message string `json:"message"`
-	Type    string `json:"type"`
-	Code    string `json:"code,omitempty"`
-	Param   string `json:"param,omitempty"`
-}
-
-// refusal puts a provider's refusal in the one shape that every reader of a stream accepts.
-func refusal(status int, body []byte, defaultType string) errorObject {
-	f := ReadFault(body)
-	message := f.Message
-	if !f.Detail.Exists() || message == "" {
-		message = strings.TrimSuffix(fmt.Sprintf("The provider refused the request with status %d: %s", status, message), ": ")
-	}
-	return errorObject{Message: message, Type: cmp.Or(f.Type, defaultType), Code: f.Code, Param: f.Detail.Get("param").Str}
+	return cmp.Or(providerkind.Any.Statuses[f.Code], providerkind.Any.Statuses[f.Type])
 }

@@ -3,42 +3,47 @@ package dialect
 import (
 	"cmp"
 	"net/http"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/internal/sse"
 	"github.com/sluice/sluice/internal/work"
 )
 
-// comment has no blank line after it, since openai-go before 3.43 reads one as an empty event.
-const comment = ": keep-alive\n"
+// maxOpenAIImageTokens is set by gpt-4o-mini, which bills an image as many more tokens than other models do.
+const maxOpenAIImageTokens = 50_000
 
-// openAIImageMax is set by gpt-4o-mini, which bills an image as many more tokens than other models do.
-const openAIImageMax = 50_000
+// Fields that several of OpenAI's endpoints have.
+var (
+	fieldInput = field{name: "input", role: rolePrompt}
+	fieldUser  = field{name: "user", role: roleSetting}
+)
 
-// openAI is what chat, embeddings and responses share.
-type openAI struct{}
+func topLevelUser(o *outline) string { return userID(o.get(fieldUser)) }
+
+// openAICaller is the caller's side of chat and embeddings.
+type openAICaller struct{}
 
 type openAIError struct {
 	Error errorObject `json:"error"`
 }
 
-func (openAI) Authorize(h http.Header, key string) {
-	if key != "" {
-		h.Set("Authorization", "Bearer "+key)
-	}
+func (openAICaller) ErrorBody(p *apierror.Problem) []byte {
+	return encode(openAIError{openAIProblem(p)})
 }
 
-func (openAI) ErrorBody(p *apierror.Problem) []byte { return encode(openAIError{openAIProblem(p)}) }
+func (d openAICaller) ErrorEvent(p *apierror.Problem) sse.Event {
+	return sse.Event{Data: d.ErrorBody(p)}
+}
 
-func (d openAI) ErrorEvent(p *apierror.Problem) sse.Event { return sse.Event{Data: d.ErrorBody(p)} }
-
-func (openAI) RefusalEvent(status int, body []byte) sse.Event {
+func (openAICaller) RefusalEvent(status int, body []byte) sse.Event {
 	return sse.Event{Data: encode(openAIError{refusal(status, body, openAIType(status))})}
 }
 
-func (openAI) KeepAlive(string, bool) []byte { return []byte(comment) }
+func (openAICaller) KeepAlive(string, bool) []byte { return []byte(keepAliveComment) }
 
 func openAIProblem(p *apierror.Problem) errorObject {
 	return errorObject{Message: p.Message, Type: openAIType(p.HTTPStatus()), Code: string(p.Code)}
@@ -61,7 +66,13 @@ func openAIType(status int) string {
 	}
 }
 
-// reportOpenAI takes a usage object of any of the three APIs. A stream's reports are
+func authorizeOpenAI(h http.Header, key string) {
+	if key != "" {
+		h.Set("Authorization", "Bearer "+key)
+	}
+}
+
+// reportOpenAI takes a usage object of any of OpenAI's APIs. A stream's reports are
 // running totals, so the last one stands.
 func (m *meter) reportOpenAI(usage gjson.Result) {
 	if !usage.IsObject() {
@@ -79,25 +90,14 @@ func (m *meter) reportOpenAI(usage gjson.Result) {
 			total = tokenCount(value)
 		case "prompt_tokens_details", "input_tokens_details":
 			u.Cached = max(u.Cached, tokenCount(value.Get("cached_tokens")))
-		case "prompt_cache_hit_tokens":
-			u.Cached = max(u.Cached, tokenCount(value))
+		default:
+			if slices.Contains(providerkind.Any.CachedTokens, key.Str) {
+				u.Cached = max(u.Cached, tokenCount(value))
+			}
 		}
 	}
 	u.Input = cmp.Or(u.Input, max(0, total-u.Output))
 	u.Output = max(u.Output, total-u.Input) // Gemini's output count can leave out thinking
 	u.Cached = min(u.Cached, u.Input)
 	m.reported = cmp.Or(u, m.reported)
-}
-
-type embeddings struct{ openAI }
-
-var embeddingsShape = shape{prompt: fieldInput, textual: true, user: topLevelUser, imageMax: openAIImageMax}
-
-func (embeddings) shape() *shape { return &embeddingsShape }
-
-func (embeddings) Inspect(body []byte) (Tally, *Fault) {
-	answer, fault := inspect(body, "data")
-	var m meter
-	m.reportOpenAI(answer.Get("usage"))
-	return m.Tally(), fault
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/bits"
-	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -14,64 +13,24 @@ import (
 // MaxDepth is how deeply a request's JSON may nest.
 const MaxDepth = 256
 
-// A field is a top-level key that Sluice reads.
-type field int
-
-const (
-	fieldModel field = iota
-	fieldStream
-	fieldStreamOptions
-	fieldN
-	fieldMaxTokens
-	fieldMaxCompletionTokens
-	fieldMaxOutputTokens
-	fieldMessages
-	fieldInput
-	fieldTools
-	fieldUser
-	fieldMetadata
-	fieldBackground
-	fieldPreviousResponse
-	fieldConversation
-	fieldPrompt
-	fieldCount
-)
-
-var fieldNames = [fieldCount]string{
-	"model", "stream", "stream_options", "n", "max_tokens", "max_completion_tokens", "max_output_tokens",
-	"messages", "input", "tools", "user", "metadata", "background", "previous_response_id", "conversation", "prompt",
-}
-
-func (f field) String() string { return fieldNames[f] }
-
-// outline is what one pass learns of a JSON text.
-type outline struct {
-	values [fieldCount][]byte // slices of the text
-	// ambiguous is a field's name, if the text has it twice or in a spelling that only some parsers match.
-	ambiguous string
-	flatTool  bool // an element of "tools" has a name of its own
-	load      load
-}
-
-// has reports whether a field is present and not null.
-func (o *outline) has(f field) bool { return len(o.values[f]) > 0 && o.values[f][0] != 'n' }
-
-// is reports whether a field's value starts with one of the given bytes, which tells its type.
-func (o *outline) is(f field, starts string) bool {
-	return o.has(f) && strings.IndexByte(starts, o.values[f][0]) >= 0
-}
-
-func (o *outline) get(f field) gjson.Result { return gjson.ParseBytes(o.values[f]) }
+// elementDepth is the depth of an object in an array that is a top-level value.
+const elementDepth = 3
 
 // scanner checks a JSON text and outlines it in the same pass, without copying it.
+// It knows no API: it is told which fields to find, and size.go says what an attachment looks like.
+//
+// Every prompt passes through it, so it is written by hand. BenchmarkRead compares it with encoding/json.
 type scanner struct {
-	outline
-
 	src      []byte
-	pos      int
+	fields   []field
 	maxDepth int
-	tooDeep  bool
-	inTools  bool
+
+	pos     int
+	outline outline
+	tooDeep bool
+
+	watchedKey    string // of the field being scanned
+	sawWatchedKey bool
 }
 
 // run reports whether src is one JSON value. If not, pos is where it goes wrong.
@@ -112,8 +71,10 @@ func (s *scanner) peek() byte {
 	return 0
 }
 
+// token consumes c if it comes next after any white space.
 func (s *scanner) token(c byte) bool { return s.peek() == c && s.skip(c) }
 
+// skip consumes c if it is the very next byte.
 func (s *scanner) skip(c byte) bool {
 	if s.pos < len(s.src) && s.src[s.pos] == c {
 		s.pos++
@@ -126,9 +87,10 @@ func (s *scanner) skip(c byte) bool {
 func (s *scanner) value(depth int, inPrompt bool) bool {
 	switch c := s.peek(); c {
 	case '"':
-		return s.quoted(&s.load.text)
+		return s.quoted(&s.outline.input.text)
 	case '{', '[':
-		if s.tooDeep = depth == s.maxDepth; s.tooDeep {
+		if depth == s.maxDepth {
+			s.tooDeep = true
 			return false
 		}
 		s.pos++
@@ -144,7 +106,7 @@ func (s *scanner) value(depth int, inPrompt bool) bool {
 		return s.word("null")
 	default:
 		if inPrompt {
-			s.load.numbers++
+			s.outline.input.numbers++
 		}
 		return s.number()
 	}
@@ -166,8 +128,8 @@ func (s *scanner) object(depth int, inPrompt bool) bool {
 	if s.token('}') {
 		return true
 	}
-	outer := s.load.enter()
-	var kind []byte
+	outer := s.outline.input.enter()
+	var partType []byte
 	for more := true; more; more = s.token(',') {
 		key, ok := s.key(depth)
 		if !ok {
@@ -176,30 +138,31 @@ func (s *scanner) object(depth int, inPrompt bool) bool {
 		first, start := s.peek(), s.pos
 		switch {
 		case depth == 1:
-			ok = s.member(key)
+			ok = s.topLevelValue(key)
 		case inPrompt && first == '"' && holdsMedia(key):
-			ok = s.quoted(&s.load.part.payload)
+			ok = s.quoted(&s.outline.input.part.payload)
 		default:
-			// A tool call's input is shown to the model as text, whatever it looks like.
-			ok = s.value(depth, inPrompt && string(key) != `"input"`)
+			ok = s.value(depth, inPrompt && !holdsToolInput(key))
 		}
 		if !ok {
 			return false
 		}
-		if inPrompt && string(key) == `"type"` {
-			kind = s.src[start:s.pos]
+		if inPrompt && holdsPartType(key) {
+			partType = s.src[start:s.pos]
 		}
-		s.flatTool = s.flatTool || (s.inTools && depth == 3 && string(key) == `"name"`)
+		if depth == elementDepth && string(key) == s.watchedKey {
+			s.sawWatchedKey = true
+		}
 	}
-	s.load.leave(outer, kind)
+	s.outline.input.leave(outer, partType)
 	return s.skip('}')
 }
 
 // key scans a key and its colon, and returns the key with its quotes.
 func (s *scanner) key(depth int) ([]byte, bool) {
-	count := &s.load.text
+	count := &s.outline.input.text
 	if depth == 1 {
-		count = new(text)
+		count = new(textSize) // the model does not see top-level keys
 	}
 	first, start := s.peek(), s.pos
 	if first != '"' || !s.quoted(count) {
@@ -209,32 +172,43 @@ func (s *scanner) key(depth int) ([]byte, bool) {
 	return key, s.token(':')
 }
 
-// member scans the value of a top-level key, and notes it if Sluice reads it.
-func (s *scanner) member(key []byte) bool {
-	written := key[1 : len(key)-1]
-	name := written
-	if bytes.IndexByte(name, '\\') >= 0 {
-		name = []byte(gjson.ParseBytes(key).Str)
-	}
-	start, before := s.pos, s.load.text
-	s.inTools = string(name) == "tools"
-	if !s.value(1, string(name) == "messages" || string(name) == "input") {
+// topLevelValue scans the value of a top-level key, and records it if it is one of the fields.
+func (s *scanner) topLevelValue(quotedKey []byte) bool {
+	f, known := s.lookUp(quotedKey)
+	start, textBefore := s.pos, s.outline.input.text
+	s.watchedKey, s.sawWatchedKey = f.watchedKey, false
+	if !s.value(1, f.role == rolePrompt) {
 		return false
 	}
-	for f, known := range fieldNames {
-		if len(name) < len(known) || !bytes.EqualFold(name, []byte(known)) {
-			continue
-		}
-		if s.values[f] != nil || string(written) != known {
-			s.ambiguous = known
-		}
-		s.values[f] = s.src[start:s.pos]
-		if f := field(f); f == fieldModel || f == fieldUser || f == fieldMetadata || f == fieldStreamOptions {
-			s.load.text = before // the model never sees these
-		}
-		break
+	if !known {
+		return true
+	}
+	isFirst := s.outline.add(foundField{name: f.name, raw: s.src[start:s.pos], hasWatchedKey: s.sawWatchedKey})
+	if !isFirst || string(quotedKey[1:len(quotedKey)-1]) != f.name {
+		s.outline.ambiguous = f.name
+	}
+	if f.role == roleSetting {
+		s.outline.input.text = textBefore
 	}
 	return true
+}
+
+// lookUp matches a key as the most lenient parser would: after decoding its escapes, and in any case.
+func (s *scanner) lookUp(quotedKey []byte) (field, bool) {
+	if len(s.fields) == 0 {
+		return field{}, false
+	}
+	name := quotedKey[1 : len(quotedKey)-1]
+	if bytes.IndexByte(name, '\\') >= 0 {
+		name = []byte(gjson.ParseBytes(quotedKey).Str)
+	}
+	for i := range s.fields {
+		// Fields' names are ASCII, so no spelling of one is shorter.
+		if f := &s.fields[i]; len(name) >= len(f.name) && bytes.EqualFold(name, []byte(f.name)) {
+			return *f, true
+		}
+	}
+	return field{}, false
 }
 
 func (s *scanner) word(w string) bool {
@@ -269,14 +243,14 @@ func (s *scanner) digits() bool {
 	return s.pos > start
 }
 
-// quoted scans a string and adds what it decodes to to count.
-func (s *scanner) quoted(count *text) bool {
+// quoted scans a string and adds its decoded size to count.
+func (s *scanner) quoted(count *textSize) bool {
 	s.pos++
 	for {
-		n, wide := plainRun(s.src[s.pos:])
+		n, nonASCII := plainRun(s.src[s.pos:])
 		s.pos += n
 		count.bytes += int64(n)
-		count.wide += int64(wide)
+		count.nonASCII += int64(nonASCII)
 		if s.skip('"') {
 			return true
 		}
@@ -291,7 +265,7 @@ func (s *scanner) quoted(count *text) bool {
 	}
 }
 
-func (s *scanner) escape(count *text) bool {
+func (s *scanner) escape(count *textSize) bool {
 	rest := s.src[s.pos:]
 	if len(rest) == 0 {
 		return false
@@ -299,7 +273,7 @@ func (s *scanner) escape(count *text) bool {
 	switch rest[0] {
 	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
 		s.pos++
-		s.load.escaping++
+		s.outline.input.escaping++
 		count.bytes++
 		return true
 	case 'u':
@@ -311,7 +285,7 @@ func (s *scanner) escape(count *text) bool {
 			return false
 		}
 		s.pos += len("u0000")
-		s.load.escaping += int64(len(`\u0000`)) - count.addUnit(binary.BigEndian.Uint16(unit[:]))
+		s.outline.input.escaping += int64(len(`\u0000`)) - count.addUnit(binary.BigEndian.Uint16(unit[:]))
 		return true
 	default:
 		return false
@@ -321,7 +295,7 @@ func (s *scanner) escape(count *text) bool {
 // plainRun returns how many bytes come before the first quote, backslash or control
 // character, and how many of those are not ASCII. Prompts are nearly all string, so
 // it looks at eight bytes at a time.
-func plainRun(b []byte) (n, wide int) {
+func plainRun(b []byte) (n, nonASCII int) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; n+8 <= len(b); n += 8 {
 		w := binary.LittleEndian.Uint64(b[n:])
@@ -329,12 +303,12 @@ func plainRun(b []byte) (n, wide int) {
 		stops := (((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones) | (w - ones*' ')) &^ w & highs
 		if stops != 0 {
 			before := stops&-stops - 1
-			return n + bits.TrailingZeros64(stops)/8, wide + bits.OnesCount64(w&highs&before)
+			return n + bits.TrailingZeros64(stops)/8, nonASCII + bits.OnesCount64(w&highs&before)
 		}
-		wide += bits.OnesCount64(w & highs)
+		nonASCII += bits.OnesCount64(w & highs)
 	}
 	for ; n < len(b) && b[n] != '"' && b[n] != '\\' && b[n] >= ' '; n++ {
-		wide += int(b[n] >> 7)
+		nonASCII += int(b[n] >> 7)
 	}
-	return n, wide
+	return n, nonASCII
 }

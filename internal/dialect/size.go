@@ -2,26 +2,26 @@ package dialect
 
 import "unicode/utf8"
 
-// text measures text as UTF-8.
-type text struct {
-	bytes int64
-	wide  int64 // those of the bytes that are not ASCII
+// textSize measures text as UTF-8.
+type textSize struct {
+	bytes    int64
+	nonASCII int64 // those of the bytes that are not ASCII
 }
 
-func (t *text) add(other text) {
+func (t *textSize) add(other textSize) {
 	t.bytes += other.bytes
-	t.wide += other.wide
+	t.nonASCII += other.nonASCII
 }
 
-func (t *text) addString(s string) {
+func (t *textSize) addString(s string) {
 	t.bytes += int64(len(s))
 	for i := range len(s) {
-		t.wide += int64(s[i] >> 7)
+		t.nonASCII += int64(s[i] >> 7)
 	}
 }
 
 // addUnit adds a UTF-16 code unit and returns its bytes. A surrogate counts as three, as a lone one would.
-func (t *text) addUnit(unit uint16) int64 {
+func (t *textSize) addUnit(unit uint16) int64 {
 	size := int64(3)
 	switch {
 	case unit < utf8.RuneSelf:
@@ -30,43 +30,49 @@ func (t *text) addUnit(unit uint16) int64 {
 	case unit < 0x800:
 		size = 2
 	}
-	t.add(text{size, size})
+	t.add(textSize{size, size})
 	return size
 }
 
 // tokens estimates four ASCII characters to a token, and one token to a Thai or Chinese character.
-func (t text) tokens() int64 { return (t.bytes-t.wide+3)/4 + (t.wide+2)/3 }
+func (t textSize) tokens() int64 { return (t.bytes-t.nonASCII+3)/4 + (t.nonASCII+2)/3 }
 
 const (
 	imageTokens = 1_500 // about what a screenshot is billed as
 	// A PDF or a recording is mostly not text: this many bytes of base64 make a token.
 	fileBytesPerToken = 100
-	// unseenMax is held, once, for input that the request names but does not carry.
-	unseenMax = 256_000
-	// toolsMax is held for the instructions that providers add to a request with tools.
-	toolsMax = 1_024
-	// windowMax is more than any model's context window, and so bounds what attachments can be billed as.
-	windowMax = 2 << 20
+	// maxUnseenTokens is held, once, for input that the request names but does not carry.
+	maxUnseenTokens = 256_000
+	// maxToolPromptTokens is held for the instructions that providers add to a request with tools.
+	maxToolPromptTokens = 1_024
+	// maxContextTokens is more than any model's context window, and so bounds what attachments can be billed as.
+	maxContextTokens = 2 << 20
 )
 
-// load is what a request gives a model to read.
-type load struct {
-	text      text
+// inputSize measures what a request gives a model to read.
+type inputSize struct {
+	text      textSize
 	escaping  int64 // bytes that only spell escapes
 	numbers   int64 // in the prompt; token ids, for embeddings
 	images    int64
 	files     int64
 	media     int64 // bytes of images and files
 	fileBytes int64
-	part      part
+	part      contentPart
 }
 
-// part is what has been found in the object being scanned. Its type, which may come last, says what it is.
-type part struct {
-	payload text // strings under keys that hold media
-	unseen  bool // refers to something that the provider will fetch
+// contentPart is what has been found in the object being scanned. Its type, which may come last, says what it is.
+type contentPart struct {
+	payload textSize // strings under keys that hold media
+	unseen  bool     // refers to something that the provider will fetch
 }
 
+// holdsToolInput reports whether a key holds a tool call's input, which the model sees as text whatever it looks like.
+func holdsToolInput(quotedKey []byte) bool { return string(quotedKey) == `"input"` }
+
+func holdsPartType(quotedKey []byte) bool { return string(quotedKey) == `"type"` }
+
+// holdsMedia reports whether a key's string may be an attachment or a link to one. The part's type decides.
 func holdsMedia(quotedKey []byte) bool {
 	switch string(quotedKey) {
 	case `"url"`, `"image_url"`, `"data"`, `"file_data"`:
@@ -77,58 +83,59 @@ func holdsMedia(quotedKey []byte) bool {
 }
 
 // enter starts on an object, and returns what leave needs at its end.
-func (l *load) enter() part {
-	outer := l.part
-	l.part = part{}
+func (in *inputSize) enter() contentPart {
+	outer := in.part
+	in.part = contentPart{}
 	return outer
 }
 
 // leave ends an object. What its type does not account for is left to the object around it.
-func (l *load) leave(outer part, quotedType []byte) {
-	const longestLink = 2048
-	found := l.part
-	l.part = outer
+func (in *inputSize) leave(outer contentPart, quotedType []byte) {
+	const maxLinkBytes = 2048
+	found := in.part
+	in.part = outer
 	kind := string(quotedType)
 	if kind == `"document"` && found.payload.bytes == 0 {
 		kind = "" // its source was text or a file, and has been counted
 	}
 	switch kind {
 	case `"image"`, `"image_url"`, `"input_image"`, `"computer_screenshot"`:
-		l.images++
-		l.media += found.payload.bytes
+		in.images++
+		in.media += found.payload.bytes
 	case `"file"`, `"input_file"`, `"input_audio"`, `"audio_url"`, `"video_url"`, `"document"`:
-		l.files++
-		l.media += found.payload.bytes
-		l.fileBytes += found.payload.bytes
-		l.part.unseen = outer.unseen || found.payload.bytes <= longestLink
+		in.files++
+		in.media += found.payload.bytes
+		in.fileBytes += found.payload.bytes
+		in.part.unseen = outer.unseen || found.payload.bytes <= maxLinkBytes
 	case `"text"`:
-		l.text.add(found.payload)
+		in.text.add(found.payload)
 	case `"item_reference"`:
-		l.part.unseen = true
+		in.part.unseen = true
 		fallthrough
 	default:
-		l.part.payload.add(found.payload)
-		l.part.unseen = l.part.unseen || found.unseen
+		in.part.payload.add(found.payload)
+		in.part.unseen = in.part.unseen || found.unseen
 	}
 }
 
-// inputTokens returns an estimate of a request's input, and the most that it can be.
+// inputTokens returns an estimate of a request's input, and an upper bound. The estimate sets
+// the pace; the bound sizes the hold, so that a budget cannot be overspent.
 //
 // No token is shorter than a byte, and a chat template adds fewer tokens to a
 // message than JSON adds bytes, so the body's decoded length bounds its text.
-func inputTokens(o *outline, sh *shape, bodyBytes int) (estimate, most int64) {
-	l := o.load
-	l.text.add(l.part.payload)
-	estimate = max(1, l.text.tokens()+l.numbers+(l.images+l.files)*imageTokens+l.fileBytes/fileBytesPerToken)
-	if len(sh.caps) == 0 && l.numbers > 0 && l.media == 0 {
-		return estimate, l.numbers + l.text.bytes + 1
+func inputTokens(o *outline, sh *requestShape, bodyBytes int) (estimate, upperBound int64) {
+	in := o.input
+	in.text.add(in.part.payload)
+	estimate = max(1, in.text.tokens()+in.numbers+(in.images+in.files)*imageTokens+in.fileBytes/fileBytesPerToken)
+	if len(sh.caps) == 0 && in.numbers > 0 && in.media == 0 { // embeddings of token ids
+		return estimate, in.numbers + in.text.bytes + 1
 	}
-	most = int64(bodyBytes) - l.escaping - l.media + min(windowMax, (l.images+l.files)*sh.imageMax+l.fileBytes)
+	upperBound = int64(bodyBytes) - in.escaping - in.media + min(maxContextTokens, (in.images+in.files)*sh.maxImageTokens+in.fileBytes)
 	if o.has(fieldTools) {
-		most += toolsMax
+		upperBound += maxToolPromptTokens
 	}
-	if l.part.unseen || sh.recalled(o) {
-		most += unseenMax
+	if in.part.unseen || sh.usesStoredInput(o) {
+		upperBound += maxUnseenTokens
 	}
-	return estimate, max(estimate, most)
+	return estimate, max(estimate, upperBound)
 }

@@ -35,7 +35,7 @@ func TestReportedUsage(t *testing.T) {
 			`{"type":"message_delta","usage":{"input_tokens":2,"cache_read_input_tokens":null,"output_tokens":4}}`,
 		}, work.Usage{Input: 322, Cached: 300, Output: 4}},
 	} {
-		_, stream, _ := dialects[c.endpoint].(Streamer).Open([]byte("{}"), StreamOptions{})
+		_, stream, _ := dialects[c.endpoint].provider.(Streamer).Open([]byte("{}"), StreamOptions{})
 		for _, data := range c.events {
 			stream.Follow(nil, sse.Event{Data: []byte(data)})
 		}
@@ -101,7 +101,7 @@ func FuzzStream(f *testing.F) {
 			}
 			var out []byte
 			for _, e := range events {
-				var kind Kind
+				var kind EventKind
 				if out, kind, _ = stream.Follow(out, e); kind == End {
 					break
 				}

@@ -35,10 +35,10 @@ const (
 	smallBuffer = 2 << 10
 	// A source that fills the buffer at one read gets a larger one, up to busyBuffer.
 	busyBuffer = 8 << 10
-	// A buffer that grew beyond keptBuffer for one event is let go after it.
-	keptBuffer = 32 << 10
-	// fieldRoom is what a line may hold besides its data.
-	fieldRoom = len("\ufeffdata: \r\n")
+	// A buffer that grew beyond maxKeptBuffer for one event is let go after it.
+	maxKeptBuffer = 32 << 10
+	// maxLineOverhead is what a line may hold besides its data.
+	maxLineOverhead = len("\ufeffdata: \r\n")
 )
 
 // Reader splits a stream into events. Between large events it holds a few kilobytes.
@@ -69,7 +69,7 @@ func NewReader(src io.Reader, maxEvent int) *Reader {
 // A stream that ends within a line gives what it had of that event with io.ErrUnexpectedEOF.
 func (r *Reader) Next() (Event, error) {
 	r.name, r.data = "", r.data[:0]
-	if cap(r.data) > keptBuffer {
+	if cap(r.data) > maxKeptBuffer {
 		r.data = nil
 	}
 	for {
@@ -90,6 +90,7 @@ func (r *Reader) Next() (Event, error) {
 	}
 }
 
+// last deals with the end of the source. rest is what came after the last line end.
 func (r *Reader) last(rest []byte, err error) (Event, error) {
 	switch {
 	case !errors.Is(err, io.EOF):
@@ -108,6 +109,7 @@ func (r *Reader) event() Event {
 	return Event{Name: r.name, Data: bytes.TrimSuffix(r.data, []byte("\n"))}
 }
 
+// field adds one line to the event being read. Comments and unknown fields are skipped.
 func (r *Reader) field(line []byte) {
 	name, value, _ := bytes.Cut(line, []byte(":"))
 	value = bytes.TrimPrefix(value, []byte(" "))
@@ -135,7 +137,7 @@ func (r *Reader) line() ([]byte, error) {
 			return r.take(end, 1), nil
 		}
 		r.searched = len(unread)
-		if len(unread)-fieldRoom > r.maxEvent {
+		if len(unread)-maxLineOverhead > r.maxEvent {
 			return nil, ErrTooLarge
 		}
 		if r.err != nil {
@@ -145,6 +147,7 @@ func (r *Reader) line() ([]byte, error) {
 	}
 }
 
+// take consumes a line of n bytes, and the skip bytes that end it.
 func (r *Reader) take(n, skip int) []byte {
 	line := r.buf[r.start : r.start+n]
 	r.start, r.searched = r.start+n+skip, 0
@@ -155,7 +158,8 @@ func (r *Reader) take(n, skip int) []byte {
 	return line
 }
 
-// lineEnd looks through a window at a time, so that a kind of line end that never comes is not sought far.
+// lineEnd returns the index of the first "\n" or "\r", or -1. It searches a window at a time: a stream
+// uses only one of the two, and a search for the other would run through the whole buffer for every line.
 func lineEnd(b []byte) int {
 	const window = 512
 	for from := 0; from < len(b); from += window {
@@ -174,10 +178,11 @@ func lineEnd(b []byte) int {
 	return -1
 }
 
+// fill reads once from the source, after shrinking, growing or compacting the buffer as needed.
 func (r *Reader) fill() {
 	unread, size := r.buf[r.start:], cap(r.buf)
 	switch {
-	case size == 0, size > keptBuffer && len(unread) < smallBuffer/2:
+	case size == 0, size > maxKeptBuffer && len(unread) < smallBuffer/2:
 		r.buf = append(make([]byte, 0, smallBuffer), unread...)
 	case len(unread) == size, len(r.buf) == size && size < busyBuffer:
 		r.buf = append(make([]byte, 0, 2*size), unread...)

@@ -29,7 +29,7 @@ func TestPlainAnswersComeBackUnchanged(t *testing.T) {
 		"count_tokens": {api.CountTokens, plainBody, `{"input_tokens":7}`, work.Usage{}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t, gzipped(c.answer))
+			b := newFixture(t, gzipped(c.answer))
 			if r, _ := b.do(b.request(c.endpoint, c.body)); r.Verdict != attempt.Answered || string(r.Body) != c.answer || r.Usage != c.want {
 				t.Errorf("got %s (%+v), %+v, %s", r.Verdict, r.Failure, r.Usage, r.Body)
 			}
@@ -40,7 +40,7 @@ func TestPlainAnswersComeBackUnchanged(t *testing.T) {
 func TestRefusalComesBackAsSDKsCanReadIt(t *testing.T) {
 	const refusal = `{ "error": {"message": "no"} }`
 	for _, given := range []string{refusal, "[" + refusal + "]\n"} {
-		b := newBench(t, answer(422, given))
+		b := newFixture(t, answer(422, given))
 		if r, _ := b.do(b.request(api.Chat, streamBody)); r.Status != 422 || string(r.Body) != refusal || r.ContentType != "application/json" {
 			t.Errorf("%s came back as %d, %s, %s", given, r.Status, r.ContentType, r.Body)
 		}
@@ -48,7 +48,7 @@ func TestRefusalComesBackAsSDKsCanReadIt(t *testing.T) {
 }
 
 func TestWhatTheProviderGets(t *testing.T) {
-	b := newBench(t, send(say("a")+finish("stop")+usage))
+	b := newFixture(t, send(say("a")+finish("stop")+usage))
 	const odd = `{ "x": 1.0e0, "model" : "m", "messages": [ ] }`
 	b.do(b.request(api.Chat, odd))
 	if got := <-b.received; got.body != odd || got.URL.String() != "/v1/chat/completions" || got.Header.Get("Authorization") != "Bearer "+providerKey {
@@ -84,7 +84,7 @@ func TestWhatTheProviderGets(t *testing.T) {
 
 func TestEventsAreLive(t *testing.T) {
 	heard := make(chan string, 8)
-	b := newBench(t, func(w http.ResponseWriter, r *http.Request) {
+	b := newFixture(t, func(w http.ResponseWriter, r *http.Request) {
 		for _, event := range []string{say("a"), say("b")} {
 			if send(event+": and the start of more")(w, r); <-heard != event {
 				t.Errorf("the caller did not get %q", event)
@@ -103,7 +103,7 @@ func TestEventsAreLive(t *testing.T) {
 }
 
 func TestStoppedCallsAreCharged(t *testing.T) {
-	check := func(r Result) {
+	check := func(r Report) {
 		t.Helper()
 		if u := r.Usage; r.Verdict != attempt.Stopped || r.Failure != nil || u.Input == 0 || u.Output == 0 || u.Output > 100 || !u.Estimated {
 			t.Errorf("got %+v", r)
@@ -111,15 +111,15 @@ func TestStoppedCallsAreCharged(t *testing.T) {
 	}
 	for _, body := range []string{plainBody, streamBody} {
 		ctx, cancel := context.WithCancel(t.Context())
-		b := newBench(t, func(w http.ResponseWriter, r *http.Request) { cancel(); stall(w, r) })
+		b := newFixture(t, func(w http.ResponseWriter, r *http.Request) { cancel(); stall(w, r) })
 		check(b.doWith(ctx, b.request(api.Chat, body), nil))
 	}
-	b := newBench(t, send(say("a"), stall))
+	b := newFixture(t, send(say("a"), stall))
 	check(b.doWith(t.Context(), b.request(api.Chat, streamBody), func([]byte) error { return errors.New("gone") }))
 }
 
 func TestUnreachableProviderCostsNothing(t *testing.T) {
-	b := newBench(t, nil)
+	b := newFixture(t, nil)
 	b.target.Provider.URL = strings.Replace(b.target.Provider.URL, "http:", "https:", 1)
 	b.target.Provider.Query = []policy.Param{{Name: "key", Value: "abc"}}
 	if r, _ := b.do(b.request(api.Chat, plainBody)); r.Verdict != attempt.Faulted || r.Usage != (work.Usage{}) || strings.Contains(r.Failure.Message, "abc") {
@@ -129,7 +129,7 @@ func TestUnreachableProviderCostsNothing(t *testing.T) {
 
 func TestFlappingProviderLeavesNoTraceInTheClient(t *testing.T) {
 	turns := make(chan http.HandlerFunc, 1)
-	b := newBench(t, func(w http.ResponseWriter, r *http.Request) { (<-turns)(w, r) })
+	b := newFixture(t, func(w http.ResponseWriter, r *http.Request) { (<-turns)(w, r) })
 	for _, fault := range []http.HandlerFunc{answer(500, failure500), reset, send(opener, cut)} {
 		turns <- fault
 		failed, _ := b.do(b.request(api.Chat, streamBody))
@@ -141,7 +141,7 @@ func TestFlappingProviderLeavesNoTraceInTheClient(t *testing.T) {
 }
 
 func TestModels(t *testing.T) {
-	b := newBench(t, func(w http.ResponseWriter, r *http.Request) {
+	b := newFixture(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Header.Get("Authorization") != "Bearer "+providerKey:
 			answer(401, "")(w, r)

@@ -113,7 +113,7 @@ func TestFaultsBeforeContent(t *testing.T) {
 	} {
 		for mode, body := range map[string]string{"plain": plainBody, "streamed": streamBody} {
 			t.Run(name+"/"+mode, func(t *testing.T) {
-				b := newBench(t, c.provider)
+				b := newFixture(t, c.provider)
 				if c.wildcard {
 					b.target.Model = policy.Wildcard
 				}
@@ -128,7 +128,7 @@ func TestFaultsBeforeContent(t *testing.T) {
 				if limit != c.limit || (r.Usage != work.Usage{}) != c.charged {
 					t.Errorf("got limit %+v and usage %+v", limit, r.Usage)
 				}
-				if m := r.Failure.Message; m == "" || len(m) > maxMessage || strings.Contains(m, providerKey) || strings.Contains(m, "hunter2") {
+				if m := r.Failure.Message; m == "" || len(m) > maxMessageBytes || strings.Contains(m, providerKey) || strings.Contains(m, "hunter2") {
 					t.Errorf("unfit to show: %q", m)
 				}
 				if n := len(r.Failure.Body); n > maxFailureBody || (n > 0) != (c.want == attempt.Unfit) {
@@ -178,7 +178,7 @@ func TestChatStreams(t *testing.T) {
 		"cut after much text":   {send(large, cut), attempt.Broke, large, "", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t, c.provider)
+			b := newFixture(t, c.provider)
 			r, sent := b.do(b.request(api.Chat, streamBody))
 			if r.Verdict != c.want || sent != c.sent || r.Spoke != (sent != "") {
 				t.Fatalf("got %s (%+v), spoke %t, sent\n%.999s", r.Verdict, r.Failure, r.Spoke, sent)
@@ -212,7 +212,7 @@ func TestTimeouts(t *testing.T) {
 		"slow first token, not idle": {send(opener, after(2*soon, send(say("a")+finish("stop")))), streamBody, policy.Timeouts{Idle: soon}, attempt.Answered, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t, c.provider)
+			b := newFixture(t, c.provider)
 			b.target.Timeouts = c.limits
 			r, _ := b.do(b.request(api.Chat, c.body))
 			if r.Verdict != c.want || (c.says != "" && !strings.Contains(r.Failure.Message, c.says)) {
@@ -269,7 +269,7 @@ func TestMessagesAndResponsesStreams(t *testing.T) {
 		"a flat error":        {api.Responses, named(created, `{"type":"error","code":"rate_limit_exceeded"}`), attempt.Throttled, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t, send(c.stream))
+			b := newFixture(t, send(c.stream))
 			body := streamBody
 			if c.endpoint == api.Responses {
 				body = responsesBody

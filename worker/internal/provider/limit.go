@@ -4,113 +4,120 @@ import (
 	"cmp"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/attempt"
-	"github.com/sluice/sluice/pkg/policy"
+	"github.com/sluice/sluice/internal/providerkind"
 )
 
 // maxDelay caps the wait that a provider asks for: some quote a day for a limit that lifts in a minute.
 const maxDelay = 2 * time.Minute
 
-// limit reads what a provider that asks to wait says of its limits.
-func (f *failure) limit(p *policy.Provider) *attempt.Limit {
-	l := &attempt.Limit{Tokens: f.outOfTokens()}
-	l.RetryAfter = cmp.Or(f.statedDelay(), f.resetDelay(l.Tokens))
-	// Anthropic's token headers are left alone: they count input and output apart, and not cached input.
-	l.TPM = int64(f.number("X-Ratelimit-Limit-Tokens"))
-	// Groq counts its requests by the day, under the same name.
-	daily := strings.Contains(p.URL, "groq.com") || f.header.Get("X-Groq-Region") != "" ||
-		f.until("X-Ratelimit-Reset-Requests") > time.Minute+time.Second || f.says("per day")
-	if !daily {
-		l.RPM = cmp.Or(f.number("X-Ratelimit-Limit-Requests"), f.number("Anthropic-Ratelimit-Requests-Limit"))
+// limit reads what a provider that asks to wait says of its rate limits.
+func (e *evidence) limit(kind providerkind.Kind) *attempt.Limit {
+	l := &attempt.Limit{Tokens: e.outOfTokens()}
+	l.RetryAfter = cmp.Or(e.statedDelay(), e.resetDelay(l.Tokens))
+	l.TPM = int64(first(providerkind.Any.Tokens.Limit, e.number))
+	if !kind.DailyRequestLimit && !e.showsDailyLimit() {
+		l.RPM = first(providerkind.Any.Requests.Limit, e.number)
 	}
 	return l
 }
 
-func (f *failure) outOfTokens() bool {
-	if f.Type == "requests" || f.spent("X-Ratelimit-Remaining-Requests", "Anthropic-Ratelimit-Requests-Remaining") {
+// showsDailyLimit reports whether the request limit in the headers is for a day, and so says nothing of the pace.
+func (e *evidence) showsDailyLimit() bool {
+	return e.shows(providerkind.DailyLimit) || first(providerkind.Any.DailyResets, e.until) > time.Minute+time.Second
+}
+
+// outOfTokens reports whether the limit that was hit counts tokens, and not requests.
+func (e *evidence) outOfTokens() bool {
+	if e.shows(providerkind.OutOfRequests) || e.noneRemain(providerkind.Any.Requests) {
 		return false
 	}
-	return f.Type == "tokens" || f.quota("Token") || f.says("tokens per", "(tpm)", "token rate limit") ||
-		f.spent("X-Ratelimit-Remaining-Tokens", "Anthropic-Ratelimit-Tokens-Remaining",
-			"Anthropic-Ratelimit-Input-Tokens-Remaining", "Anthropic-Ratelimit-Output-Tokens-Remaining")
+	return e.shows(providerkind.OutOfTokens) || e.noneRemain(providerkind.Any.Tokens)
 }
 
-func (f *failure) spent(headers ...string) bool {
-	for _, name := range headers {
-		if f.header.Get(name) == "0" {
-			return true
-		}
-	}
-	return false
+func (e *evidence) noneRemain(limit providerkind.LimitHeaders) bool {
+	return slices.ContainsFunc(limit.Remaining, func(name string) bool { return e.header.Get(name) == "0" })
 }
 
-// number returns a header's value, or 0 where it is absent or makes no sense, as Azure's -1 does not.
-func (f *failure) number(header string) float64 {
-	if n, err := strconv.ParseFloat(f.header.Get(header), 64); err == nil && n > 0 && n < 1e15 {
-		return n
-	}
-	return 0
-}
+var (
+	delayInWords = regexp.MustCompile(`(?:try again|retry) (?:in|after) ((?:[\d.]+(?:ms|h|m|s))+\b|[\d.]+ ?(?:millisecond|second|sec|minute))`)
+	unitsInWords = strings.NewReplacer(" ", "", "millisecond", "ms", "second", "s", "sec", "s", "minute", "m")
+)
 
-var delayInWords = regexp.MustCompile(`(?:try again|retry) (?:in|after) ((?:[\d.]+(?:ms|h|m|s))+\b|[\d.]+ ?(?:millisecond|second|sec|minute))`)
-
-var unitsInWords = strings.NewReplacer(" ", "", "millisecond", "ms", "second", "s", "sec", "s", "minute", "m")
-
-// statedDelay returns how long the provider asks to wait, or 0.
-func (f *failure) statedDelay() time.Duration {
+// statedDelay returns how long the provider asks to wait, or 0. The more exact sources come first.
+func (e *evidence) statedDelay() time.Duration {
 	var inWords string
-	if match := delayInWords.FindStringSubmatch(f.text); match != nil {
+	if match := delayInWords.FindStringSubmatch(e.message); match != nil {
 		inWords = unitsInWords.Replace(match[1])
 	}
 	return min(maxDelay, cmp.Or(
-		duration(f.header.Get("Retry-After-Ms")+"ms"),
-		duration(f.header.Get("X-Ms-Retry-After-Ms")+"ms"),
-		f.until("Retry-After"),
-		duration(f.Detail.Get("details.#.retryDelay|0").Str),
+		first(providerkind.Any.DelayMillis, func(name string) time.Duration { return duration(e.header.Get(name) + "ms") }),
+		e.until("Retry-After"),
+		first(providerkind.Any.DelayPaths, func(path string) time.Duration { return duration(e.fault.Detail.Get(path).Str) }),
 		duration(inWords),
 	))
 }
 
 // resetDelay returns the time until the allowance that ran out is full, or 0.
 // That is later than the next call would fit, so it is the last resort.
-func (f *failure) resetDelay(tokens bool) time.Duration {
-	kind := "Tokens"
-	if !tokens {
-		kind = "Requests"
-		if f.number("X-Ratelimit-Remaining-Requests")+f.number("Anthropic-Ratelimit-Requests-Remaining") > 0 {
+func (e *evidence) resetDelay(outOfTokens bool) time.Duration {
+	limit := providerkind.Any.Tokens
+	if !outOfTokens {
+		limit = providerkind.Any.Requests
+		if first(limit.Remaining, e.number) > 0 {
 			return 0 // some other limit was hit
 		}
 	}
-	return min(time.Minute, cmp.Or(
-		f.until("X-Ratelimit-Reset-"+kind), f.until("Anthropic-Ratelimit-"+kind+"-Reset"), f.until("X-Ratelimit-Reset"),
-	))
+	return min(time.Minute, first(limit.Reset, e.until))
+}
+
+// first reads each source in turn, and returns the first value that is not zero.
+func first[T float64 | time.Duration](sources []string, read func(string) T) T {
+	for _, source := range sources {
+		if value := read(source); value != 0 {
+			return value
+		}
+	}
+	return 0
+}
+
+// number returns a header's value, or 0 if it is absent or makes no sense, such as Azure's -1.
+func (e *evidence) number(header string) float64 {
+	if n, err := strconv.ParseFloat(e.header.Get(header), 64); err == nil && n > 0 && n < 1e15 {
+		return n
+	}
+	return 0
 }
 
 // until reads a header that holds a wait or the time at which it ends, and returns the wait, or 0.
-func (f *failure) until(header string) time.Duration {
+func (e *evidence) until(header string) time.Duration {
 	const epochSeconds, epochMillis = 1e9, 1e12 // no wait is this long, and no time of interest this early
-	value, n := f.header.Get(header), f.number(header)
-	var end time.Time
-	switch {
+	switch n := e.number(header); {
 	case n >= epochMillis:
-		end = time.UnixMilli(int64(n))
+		return e.timeTo(time.UnixMilli(int64(n)))
 	case n >= epochSeconds:
-		end = time.Unix(int64(n), 0)
+		return e.timeTo(time.Unix(int64(n), 0))
 	case n > 0:
 		return time.Duration(n * float64(time.Second))
-	default:
-		var err error
-		if end, err = http.ParseTime(value); err != nil {
-			if end, err = time.Parse(time.RFC3339, value); err != nil {
-				return duration(value)
-			}
-		}
 	}
-	now, err := http.ParseTime(f.header.Get("Date")) // the provider's clock may differ from ours
+	value := e.header.Get(header)
+	if end, err := http.ParseTime(value); err == nil {
+		return e.timeTo(end)
+	}
+	if end, err := time.Parse(time.RFC3339, value); err == nil {
+		return e.timeTo(end)
+	}
+	return duration(value)
+}
+
+// timeTo measures from the answer's Date header, since the provider's clock may differ from ours.
+func (e *evidence) timeTo(end time.Time) time.Duration {
+	now, err := http.ParseTime(e.header.Get("Date"))
 	if err != nil {
 		now = time.Now()
 	}

@@ -83,8 +83,8 @@ func reset(w http.ResponseWriter, _ *http.Request) {
 	conn.Close()
 }
 
-// bench is a client and a provider of its own.
-type bench struct {
+// fixture is a client and a provider of its own.
+type fixture struct {
 	t        *testing.T
 	client   *Client
 	server   *httptest.Server
@@ -97,8 +97,8 @@ type received struct {
 	body string
 }
 
-func newBench(t *testing.T, provider http.HandlerFunc) *bench {
-	b := &bench{t: t, client: NewClient(4), received: make(chan received, 16)}
+func newFixture(t *testing.T, provider http.HandlerFunc) *fixture {
+	b := &fixture{t: t, client: NewClient(4), received: make(chan received, 16)}
 	b.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		b.received <- received{r, string(body)}
@@ -118,16 +118,16 @@ const (
 	responsesBody = `{"model":"m","stream":true,"input":"hi"}`
 )
 
-func (b *bench) request(e api.Endpoint, body string) Request {
+func (b *fixture) request(e api.Endpoint, body string) CallSpec {
 	b.t.Helper()
 	r, problem := dialect.Read(e, []byte(body))
 	if problem != nil {
 		b.t.Fatal(problem)
 	}
-	return Request{Endpoint: e, Body: r.Body, Stream: r.Stream, Size: r.Size, Name: "m", Target: b.target, MayResume: true}
+	return CallSpec{Endpoint: e, Body: r.Body, Stream: r.Stream, Size: r.Size, Name: "m", Target: b.target, MayResume: true}
 }
 
-func (b *bench) doWith(ctx context.Context, r Request, emit func([]byte) error) Result {
+func (b *fixture) doWith(ctx context.Context, r CallSpec, emit func([]byte) error) Report {
 	b.t.Helper()
 	call, err := b.client.Prepare(r)
 	if err != nil {
@@ -137,7 +137,7 @@ func (b *bench) doWith(ctx context.Context, r Request, emit func([]byte) error) 
 }
 
 // do makes an attempt, and also returns what the caller was sent.
-func (b *bench) do(r Request) (result Result, sent string) {
+func (b *fixture) do(r CallSpec) (result Report, sent string) {
 	b.t.Helper()
 	result = b.doWith(b.t.Context(), r, func(events []byte) error {
 		sent += string(events)

@@ -13,120 +13,127 @@ import (
 )
 
 const (
-	// maxHeld bounds the events held back before the first content. Beyond it they go, and cannot be taken back.
-	maxHeld = 1 << 20
-	// keptOut is the largest buffer kept between events.
-	keptOut = 32 << 10
-	// usageGrace is how long a complete answer waits for its usage and final marker.
-	usageGrace = 5 * time.Second
-	// closeGrace is how long a finished stream's connection is given to become reusable.
-	closeGrace = 50 * time.Millisecond
+	// maxWithheld bounds the events held back before the first content. Beyond it they go, and cannot be taken back.
+	maxWithheld = 1 << 20
+	// maxKeptBuffer is the largest buffer kept between events.
+	maxKeptBuffer = 32 << 10
+	// usageTimeout is how long a complete answer waits for its usage and final marker.
+	usageTimeout = 5 * time.Second
+	// drainTimeout is how long a finished stream's connection is given to become reusable.
+	drainTimeout = 50 * time.Millisecond
 )
 
 var (
 	errEmpty      = errors.New("a stream with no answer in it")
 	errUnfinished = errors.New("the stream ended before the answer was complete")
-	errNotTaken   = errors.New("the caller takes no more events")
+	errCallerGone = errors.New("the caller takes no more events")
 )
 
 // relay carries one stream from the provider to the caller.
+//
+// It holds events back until the first content. Up to then the caller has seen nothing,
+// so a failed call can be retried, here or at another target, without the caller knowing.
 type relay struct {
-	*Call
+	call   *Call
 	emit   func([]byte) error
 	cancel context.CancelCauseFunc
 	body   io.Reader
 
-	out        []byte // events that the caller has yet to get
-	released   bool   // out is no longer held back
-	progressed bool   // since the last flush
-	notTaken   bool
-	firstToken time.Duration
-	first      *time.Timer
-	idle       *time.Timer // nil before the first content
+	pending         []byte // events that the caller has yet to get
+	released        bool   // pending is no longer held back
+	progressed      bool   // more than filler has come since the last flush
+	callerGone      bool   // emit has failed
+	firstToken      time.Duration
+	firstTokenTimer *time.Timer // runs until the first content
+	idleTimer       *time.Timer // nil before the first content
 }
 
 func newRelay(c *Call, emit func([]byte) error, cancel context.CancelCauseFunc) *relay {
-	r := &relay{Call: c, emit: emit, cancel: cancel}
-	r.first = r.watch(silence{"no first token", "first_token", c.req.Target.Timeouts.FirstToken})
+	r := &relay{call: c, emit: emit, cancel: cancel}
+	r.firstTokenTimer = r.startTimer(timeoutError{"no first token", "first_token", c.spec.Target.Timeouts.FirstToken})
 	return r
 }
 
-// watch returns a timer that ends the call. With no limit, it is not running.
-func (r *relay) watch(s silence) *time.Timer {
-	timer := time.AfterFunc(time.Hour, func() { r.cancel(s) })
-	restart(timer, s.limit)
+// startTimer returns a timer that cancels the call. With no limit, it is not running.
+func (r *relay) startTimer(timeout timeoutError) *time.Timer {
+	timer := time.AfterFunc(time.Hour, func() { r.cancel(timeout) })
+	restart(timer, timeout.limit)
 	return timer
 }
 
 func restart(timer *time.Timer, limit time.Duration) {
-	if timer.Stop(); limit > 0 {
+	timer.Stop()
+	if limit > 0 {
 		timer.Reset(limit)
 	}
 }
 
-func (r *relay) run(ctx context.Context) Result {
-	result := r.exchange(ctx)
-	r.first.Stop()
-	if r.idle != nil {
-		r.idle.Stop()
+// run makes the call, and adjusts its report to what the caller has already been sent.
+func (r *relay) run(ctx context.Context) Report {
+	report := r.exchange(ctx)
+	r.firstTokenTimer.Stop()
+	if r.idleTimer != nil {
+		r.idleTimer.Stop()
 	}
 
-	result.Spoke, result.FirstToken = r.released || r.req.Resume != nil, r.firstToken
+	report.Spoke, report.FirstToken = r.released || r.call.spec.Resume != nil, r.firstToken
 	switch {
-	case r.notTaken:
-		return Result{Verdict: attempt.Stopped, Usage: r.usage(r.stream.Tally(), r.stream.Complete()), Spoke: true, FirstToken: r.firstToken}
-	case result.Verdict == attempt.Answered:
+	case r.callerGone:
+		return Report{Verdict: attempt.Stopped, Usage: r.call.usage(r.call.stream.Tally(), r.call.stream.Complete()), Spoke: true, FirstToken: r.firstToken}
+	case report.Verdict == attempt.Answered:
 	case r.released:
-		if result.Verdict != attempt.Stopped {
-			result.Blameless = result.Verdict != attempt.Faulted && result.Verdict != attempt.Unusable
-			result.Verdict, result.Failure.Body = attempt.Broke, nil
+		// The caller has part of an answer, so the job can be continued but not started again.
+		if report.Verdict != attempt.Stopped {
+			report.Blameless = report.Verdict != attempt.Faulted && report.Verdict != attempt.Unusable
+			report.Verdict, report.Failure.Body = attempt.Broke, nil
 		}
-		result.Status, result.ContentType, result.Body = 0, "", nil
-		result.Usage, result.Resume = r.usage(r.stream.Tally(), false), r.stream.Resume()
-	case r.req.Resume != nil:
+		report.Status, report.ContentType, report.Body = 0, "", nil
+		report.Usage, report.Resume = r.call.usage(r.call.stream.Tally(), false), r.call.stream.Resume()
+	case r.call.spec.Resume != nil:
 		// The caller's own request was accepted before, so a refusal is of the prefill.
-		if result.Verdict == attempt.Refused || result.Verdict == attempt.Unfit {
-			result.Verdict, result.Failure.Body = attempt.Unfit, nil
-			result.Status, result.ContentType, result.Body = 0, "", nil
+		if report.Verdict == attempt.Refused || report.Verdict == attempt.Unfit {
+			report.Verdict, report.Failure.Body = attempt.Unfit, nil
+			report.Status, report.ContentType, report.Body = 0, "", nil
 		}
-		unchanged := *r.req.Resume
-		result.Resume = &unchanged
+		unchanged := *r.call.spec.Resume
+		report.Resume = &unchanged
 	}
-	return result
+	return report
 }
 
-func (r *relay) exchange(ctx context.Context) Result {
-	resp, err := r.send(ctx)
+// exchange sends the request and relays the answer to its end.
+func (r *relay) exchange(ctx context.Context) Report {
+	resp, err := r.call.send(ctx)
 	if err != nil {
-		return r.unanswered(ctx, 0, err, dialect.Tally{})
+		return r.call.unanswered(ctx, 0, err, dialect.Tally{})
 	}
 	defer resp.Body.Close()
 	if !succeeded(resp) {
-		return r.rejected(resp)
+		return r.call.rejected(resp)
 	}
 
 	fault, err := r.follow(resp.Body)
-	complete := r.stream.Complete()
+	complete := r.call.stream.Complete()
 	if complete {
-		r.out = r.stream.Close(r.out)
+		r.pending = r.call.stream.Close(r.pending)
 		r.release()
 	}
 	r.flush()
 	switch {
 	case complete: // whatever became of the connection afterwards
 		r.drain(resp.Body)
-		return Result{
+		return Report{
 			Verdict: attempt.Answered, Status: resp.StatusCode, ContentType: "text/event-stream",
-			Usage: r.usage(r.stream.Tally(), true),
+			Usage: r.call.usage(r.call.stream.Tally(), true),
 		}
 	case fault != nil:
-		return r.failedWithin(resp, fault, r.stream.Tally())
+		return r.call.failedWithin(resp, fault, r.call.stream.Tally())
 	case err == nil && r.released:
 		err = errUnfinished
 	case err == nil:
 		err = errEmpty
 	}
-	return r.unanswered(ctx, resp.StatusCode, err, r.stream.Tally())
+	return r.call.unanswered(ctx, resp.StatusCode, err, r.call.stream.Tally())
 }
 
 // follow takes events until the provider ends the stream or something goes wrong.
@@ -177,10 +184,10 @@ func (r *relay) replay(document io.Reader) (*dialect.Fault, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, fault := r.dialect.Inspect(body); fault != nil {
+	if _, fault := r.call.dialect.Inspect(body); fault != nil {
 		return fault, nil
 	}
-	for _, event := range r.dialect.(dialect.Streamer).Replay(body) {
+	for _, event := range r.call.dialect.(dialect.Streamer).Replay(body) {
 		if kind, fault := r.take(event); kind == dialect.End {
 			return fault, nil
 		}
@@ -188,62 +195,67 @@ func (r *relay) replay(document io.Reader) (*dialect.Fault, error) {
 	return nil, nil
 }
 
-func (r *relay) take(event sse.Event) (dialect.Kind, *dialect.Fault) {
-	out, kind, fault := r.stream.Follow(r.out, event)
+// take passes one of the provider's events through the dialect, and queues what the caller should get for it.
+func (r *relay) take(event sse.Event) (dialect.EventKind, *dialect.Fault) {
+	out, kind, fault := r.call.stream.Follow(r.pending, event)
 	if kind == dialect.Filler && !r.released {
 		return kind, fault
 	}
-	r.out = out
+	r.pending = out
 	r.progressed = r.progressed || kind != dialect.Filler
-	if kind == dialect.Content || (kind == dialect.Frame && len(r.out) > maxHeld) {
+	if kind == dialect.Content || (kind == dialect.Frame && len(r.pending) > maxWithheld) {
 		r.release()
 	}
 	return kind, fault
 }
 
+// release stops holding events back.
 func (r *relay) release() {
 	if !r.released {
-		r.released, r.firstToken = true, time.Since(r.began)
+		r.released, r.firstToken = true, time.Since(r.call.began)
 	}
 }
 
-// Read sends the caller what there is before it waits for more. So events that
+// Read is what the event reader calls when it has run out. It flushes first, so events that
 // arrived together leave together, and none waits for a later one.
 func (r *relay) Read(p []byte) (int, error) {
-	if r.flush(); r.notTaken {
-		return 0, errNotTaken
+	r.flush()
+	if r.callerGone {
+		return 0, errCallerGone
 	}
 	return r.body.Read(p)
 }
 
+// flush sends the caller the queued events, and restarts the idle timer if the answer has progressed.
 func (r *relay) flush() {
-	// A slow caller is not the provider's silence, so the clock stops for it.
-	timed := r.progressed && (r.released || r.stream.Complete())
-	limit := r.req.Target.Timeouts.Idle
+	// The idle timer stops while emit runs, so that a slow caller is not taken for a silent provider.
+	timed := r.progressed && (r.released || r.call.stream.Complete())
+	limit := r.call.spec.Target.Timeouts.Idle
 	if timed {
-		if r.idle == nil {
-			r.first.Stop()
-			r.idle = r.watch(silence{"no further token", "idle", limit})
+		if r.idleTimer == nil {
+			r.firstTokenTimer.Stop()
+			r.idleTimer = r.startTimer(timeoutError{"no further token", "idle", limit})
 		}
-		r.idle.Stop()
+		r.idleTimer.Stop()
 	}
-	if r.released && len(r.out) > 0 && !r.notTaken {
-		r.notTaken = r.emit(r.out) != nil
-		if r.out = r.out[:0]; cap(r.out) > keptOut {
-			r.out = nil
+	if r.released && len(r.pending) > 0 && !r.callerGone {
+		r.callerGone = r.emit(r.pending) != nil
+		r.pending = r.pending[:0]
+		if cap(r.pending) > maxKeptBuffer {
+			r.pending = nil
 		}
 	}
 	if timed {
-		if r.stream.Complete() && (limit == 0 || limit > usageGrace) {
-			limit = usageGrace
+		if r.call.stream.Complete() && (limit == 0 || limit > usageTimeout) {
+			limit = usageTimeout
 		}
-		restart(r.idle, limit)
+		restart(r.idleTimer, limit)
 	}
 	r.progressed = false
 }
 
 // drain reads to the end of a finished stream, without which its connection would be closed.
 func (r *relay) drain(body io.Reader) {
-	defer time.AfterFunc(closeGrace, func() { r.cancel(nil) }).Stop()
-	_, _ = io.CopyN(io.Discard, body, keptOut)
+	defer time.AfterFunc(drainTimeout, func() { r.cancel(nil) }).Stop()
+	_, _ = io.CopyN(io.Discard, body, maxKeptBuffer)
 }

@@ -54,9 +54,9 @@ func readMessage(t *testing.T, stream string) (whole anthropic.Message) {
 }
 
 // continued runs one attempt for each provider, each resuming the last, and returns the last request's body too.
-func continued(t *testing.T, e api.Endpoint, body string, providers ...http.HandlerFunc) (r Result, sent, asked string) {
+func continued(t *testing.T, e api.Endpoint, body string, providers ...http.HandlerFunc) (r Report, sent, asked string) {
 	for _, provider := range providers {
-		b := newBench(t, provider)
+		b := newFixture(t, provider)
 		request := b.request(e, body)
 		request.Resume = r.Resume
 		var more string
@@ -120,10 +120,10 @@ func TestMessageIsContinued(t *testing.T) {
 }
 
 func TestStreamsThatCannotBeContinued(t *testing.T) {
-	b := newBench(t, send(say("a"), cut))
+	b := newFixture(t, send(say("a"), cut))
 	noPrefill := b.request(api.Chat, streamBody)
 	noPrefill.MayResume = false
-	for i, request := range []Request{
+	for i, request := range []CallSpec{
 		noPrefill,
 		b.request(api.Chat, `{"stream":true,"n":2,"messages":[]}`),
 		b.request(api.Chat, `{"stream":true,"response_format":{"type":"json_object"},"messages":[]}`),
@@ -136,7 +136,7 @@ func TestStreamsThatCannotBeContinued(t *testing.T) {
 
 func TestWholeAnswerIsStreamed(t *testing.T) {
 	replayed := func(e api.Endpoint, body, whole string) string {
-		b := newBench(t, answer(200, whole))
+		b := newFixture(t, answer(200, whole))
 		r, sent := b.do(b.request(e, body))
 		if r.Verdict != attempt.Answered || r.Usage != (work.Usage{Input: 7, Output: 2}) {
 			t.Errorf("%s: got %+v", e, r)

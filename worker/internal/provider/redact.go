@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bytes"
 	"net/url"
 	"regexp"
 	"slices"
@@ -11,8 +12,8 @@ import (
 )
 
 const (
-	maxMessage = 300 // bytes
-	hidden     = "[hidden]"
+	maxMessageBytes = 300
+	hidden          = "[hidden]"
 )
 
 var urlQuery = regexp.MustCompile(`\?[\w.%-]+=\S*`)
@@ -29,9 +30,18 @@ func safeMessage(p *policy.Provider, message string) string {
 			message = strings.ReplaceAll(message, secret, hidden)
 		}
 	}
-	if len(message) > maxMessage {
-		message = message[:maxMessage-len("…")] + "…"
+	if len(message) > maxMessageBytes {
+		message = message[:maxMessageBytes-len("…")] + "…"
 	}
 	message = urlQuery.ReplaceAllString(strings.ToValidUTF8(message, ""), "")
 	return strings.Join(strings.FieldsFunc(message, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+}
+
+// withoutKey hides the provider's key in a body that is passed on to the caller.
+func withoutKey(p *policy.Provider, body []byte) []byte {
+	const shortestKey = 12 // anything shorter is a placeholder, and may well be an ordinary word
+	if len(p.Key) < shortestKey {
+		return body
+	}
+	return bytes.ReplaceAll(body, []byte(p.Key), []byte(hidden))
 }

@@ -1,0 +1,96 @@
+package dialect
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/sse"
+	"github.com/sluice/sluice/internal/work"
+)
+
+// anthropicCaller is the caller's side of messages and count_tokens.
+type anthropicCaller struct{}
+
+type anthropicError struct {
+	Type  string      `json:"type"`
+	Error errorObject `json:"error"`
+}
+
+var anthropicTypes = map[int]string{
+	http.StatusUnauthorized:          "authentication_error",
+	http.StatusPaymentRequired:       "billing_error",
+	http.StatusForbidden:             "permission_error",
+	http.StatusNotFound:              "not_found_error",
+	http.StatusRequestEntityTooLarge: "request_too_large",
+	http.StatusTooManyRequests:       "rate_limit_error",
+	http.StatusInternalServerError:   "api_error",
+	http.StatusBadGateway:            "api_error",
+	http.StatusServiceUnavailable:    "overloaded_error",
+}
+
+func anthropicType(status int) string { return cmp.Or(anthropicTypes[status], "invalid_request_error") }
+
+func (anthropicCaller) ErrorBody(p *apierror.Problem) []byte {
+	return encode(anthropicError{"error", errorObject{Message: p.Message, Type: anthropicType(p.HTTPStatus()), Code: string(p.Code)}})
+}
+
+func (d anthropicCaller) ErrorEvent(p *apierror.Problem) sse.Event {
+	return sse.Event{Name: "error", Data: d.ErrorBody(p)}
+}
+
+func (anthropicCaller) RefusalEvent(status int, body []byte) sse.Event {
+	if isObject(body) && gjson.GetBytes(body, "type").Str == "error" {
+		return sse.Event{Name: "error", Data: oneLine(body)} // Claude Code recovers by matching its wording
+	}
+	return sse.Event{Name: "error", Data: encode(anthropicError{"error", refusal(status, body, anthropicType(status))})}
+}
+
+func (anthropicCaller) KeepAlive(_ string, started bool) []byte {
+	if started {
+		return []byte("event: ping\ndata: {\"type\":\"ping\"}\n\n")
+	}
+	return []byte(keepAliveComment)
+}
+
+var fieldMetadata = field{name: "metadata", role: roleSetting}
+
+func metadataUser(o *outline) string { return userID(o.get(fieldMetadata).Get("user_id")) }
+
+func authorizeAnthropic(h http.Header, key string) {
+	if key != "" {
+		h.Set("X-Api-Key", key)
+	}
+	if h.Get("Anthropic-Version") == "" {
+		h.Set("Anthropic-Version", "2023-06-01")
+	}
+}
+
+// anthropicUsage is the latest value of each count in Anthropic's usage objects.
+type anthropicUsage struct{ uncached, cacheWritten, cacheRead, output int64 }
+
+// revise takes a usage object, which changes only the counts that it names.
+func (u *anthropicUsage) revise(usage gjson.Result) {
+	for key, value := range usage.ForEach {
+		if value.Type != gjson.Number {
+			continue
+		}
+		switch key.Str {
+		case "input_tokens":
+			u.uncached = tokenCount(value)
+		case "cache_creation_input_tokens":
+			u.cacheWritten = tokenCount(value)
+		case "cache_read_input_tokens":
+			u.cacheRead = tokenCount(value)
+		case "output_tokens":
+			u.output = tokenCount(value)
+		}
+	}
+}
+
+// total adds the cache to the input: Anthropic's "input_tokens" leaves it out.
+func (u *anthropicUsage) total() work.Usage {
+	return work.Usage{Input: u.uncached + u.cacheWritten + u.cacheRead, Cached: u.cacheRead, Output: u.output}
+}

@@ -1,0 +1,55 @@
+package provider
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/sluice/sluice/internal/dialect"
+	"github.com/sluice/sluice/internal/providerkind"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// address returns the URL of a path at a provider, with the query that its policy adds.
+func address(p *policy.Provider, path string, extra url.Values) string {
+	if len(p.Query)+len(extra) == 0 {
+		return p.URL + path
+	}
+	query := url.Values{}
+	maps.Copy(query, extra)
+	for _, param := range p.Query {
+		query.Add(param.Name, param.Value)
+	}
+	return p.URL + path + "?" + query.Encode()
+}
+
+// badURL does not quote the URL, whose query may hold a key.
+func badURL(p *policy.Provider) error {
+	return fmt.Errorf("the url of provider %q is not valid", p.Name)
+}
+
+// header returns a call's headers: the caller's, then the key as each dialect sends it, then the policy's. Later ones win.
+func header(p *policy.Provider, callers http.Header, dialects ...dialect.Provider) http.Header {
+	h := http.Header{"User-Agent": {"sluice"}}
+	for name, values := range callers {
+		h[http.CanonicalHeaderKey(name)] = slices.Clip(values) // so that Add cannot write into the caller's
+	}
+	key := p.Key
+	if p.AuthHeader != "" && key != "" {
+		h.Set(p.AuthHeader, key)
+		key = ""
+	}
+	for _, d := range dialects {
+		d.Authorize(h, key)
+	}
+	for _, param := range p.Headers {
+		if slices.Contains(providerkind.Any.ListHeaders, http.CanonicalHeaderKey(param.Name)) {
+			h.Add(param.Name, param.Value)
+		} else {
+			h.Set(param.Name, param.Value)
+		}
+	}
+	return h
+}

@@ -1,0 +1,125 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/sjson"
+
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/dialect"
+	"github.com/sluice/sluice/internal/providerkind"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+const (
+	// maxFailureBody bounds the provider's error body that travels with an outcome.
+	maxFailureBody = 64 << 10
+	// errorBodyTimeout is how long the body of an error may take. After that, its status alone is judged.
+	errorBodyTimeout = 10 * time.Second
+)
+
+// A call fails in one of three ways: with an error status, with an error inside a 200, or with no answer.
+
+// rejected reports an answer whose status is not a success.
+func (c *Call) rejected(resp *http.Response) Report {
+	defer time.AfterFunc(errorBodyTimeout, func() { resp.Body.Close() }).Stop()
+	body, _ := readAll(resp.Body, resp.ContentLength) // a body that was cut short is still evidence
+	return c.judge(resp, resp.StatusCode, dialect.ReadFault(body))
+}
+
+// failedWithin reports a failure that came inside an answer with a status of success.
+func (c *Call) failedWithin(resp *http.Response, fault *dialect.Fault, tally dialect.Tally) Report {
+	report := c.judge(resp, cmp.Or(fault.Status(), resp.StatusCode), fault)
+	// An error that comes in place of any output is free. A garbled answer was generated, and so is billed.
+	garbled := !fault.Detail.Exists() && !strings.Contains(resp.Header.Get("Content-Type"), "html")
+	if tally != (dialect.Tally{}) || garbled {
+		report.Usage = c.usage(tally, tally.Reported.Output > 0)
+	}
+	return report
+}
+
+// unanswered reports a call that ended with no word from the provider on why.
+func (c *Call) unanswered(ctx context.Context, status int, err error, tally dialect.Tally) Report {
+	r := Report{Verdict: attempt.Faulted}
+	if status != 0 || c.written.Load() {
+		r.Usage = c.usage(tally, false)
+	}
+	var timeout timeoutError
+	switch {
+	case errors.As(context.Cause(ctx), &timeout):
+		r.Verdict, err = attempt.Unusable, timeout
+	case ctx.Err() != nil:
+		r.Verdict = attempt.Stopped
+		return r
+	case errors.Is(err, errTooLarge):
+		r.Verdict = attempt.Unfit // it would be as large the next time, and paid for again
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		err = errors.New("the connection closed before the answer was complete")
+	}
+	r.Failure = &attempt.Failure{Status: status, Message: safeMessage(c.spec.Target.Provider, err.Error())}
+	return r
+}
+
+// judge gives a provider's error its verdict, and adds what the caller and the dispatcher need for that verdict.
+func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Report {
+	provider := c.spec.Target.Provider
+	e := c.gatherEvidence(resp.Header, status, fault)
+	verdict, cause := e.verdict()
+	r := Report{Verdict: verdict, Failure: &attempt.Failure{
+		Status: status, Message: e.describe(provider, cause, verdict != attempt.Refused), Summary: e.describe(provider, cause, false),
+	}}
+	switch verdict {
+	case attempt.Refused:
+		r.Status, r.ContentType, r.Body = status, contentType(resp, fault.Detail.Exists()), withoutKey(provider, fault.Body)
+	case attempt.Unfit:
+		r.Failure.Body = c.unfitBody(fault)
+		if status < http.StatusBadRequest || status == http.StatusTooManyRequests {
+			r.Failure.Status = http.StatusBadRequest // the caller may get it, and must neither accept nor retry it
+		}
+	case attempt.Throttled:
+		r.Limit = e.limit(providerkind.ForURL(provider.URL))
+	default:
+		if wait := e.statedDelay(); wait > 0 {
+			r.Limit = &attempt.Limit{RetryAfter: wait}
+		}
+	}
+	return r
+}
+
+// unfitBody is the provider's error, cut down if it quotes the prompt at length.
+func (c *Call) unfitBody(fault *dialect.Fault) []byte {
+	provider := c.spec.Target.Provider
+	if len(fault.Body) <= maxFailureBody {
+		return withoutKey(provider, fault.Body)
+	}
+	problem := &apierror.Problem{Code: apierror.InvalidRequest, Message: safeMessage(provider, fault.Message)}
+	body := dialect.ForCaller(c.spec.Endpoint).ErrorBody(problem)
+	body, _ = sjson.SetBytes(body, "error.code", safeMessage(provider, cmp.Or(fault.Code, fault.Type))) // clients act on the code
+	return body
+}
+
+// describe says in one line what happened. It includes the provider's own message only if it may quote.
+func (e *evidence) describe(p *policy.Provider, cause string, mayQuote bool) string {
+	said := cmp.Or(e.fault.Message, e.fault.Code, e.fault.Type)
+	switch {
+	case cause == causeKey || cause == causeRedirect:
+		said = "" // the message may hold the key, whole or in part
+	case !mayQuote:
+		said = cmp.Or(e.fault.Code, e.fault.Type) // the message may hold the prompt
+	}
+	status := strings.TrimSpace(fmt.Sprintf("%d %s", e.status, http.StatusText(e.status)))
+	if e.status < http.StatusMultipleChoices {
+		status, said = "", cmp.Or(said, "an error with no message")
+	}
+	parts := slices.DeleteFunc([]string{status, cause, said}, func(s string) bool { return s == "" })
+	return safeMessage(p, strings.Join(parts, ": "))
+}

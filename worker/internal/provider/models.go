@@ -1,0 +1,74 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/dialect"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// maxModelPages bounds a listing that never ends.
+const maxModelPages = 50
+
+// Models returns the ids of the models that a provider lists.
+func (c *Client) Models(ctx context.Context, p *policy.Provider) ([]string, error) {
+	var ids []string
+	var query url.Values
+	for range maxModelPages {
+		page, err := c.modelPage(ctx, p, query)
+		if err != nil {
+			return nil, fmt.Errorf("list the models of provider %q: %s", p.Name, safeMessage(p, err.Error()))
+		}
+		for _, id := range page.Get("data.#.id").Array() {
+			if id.Str != "" {
+				ids = append(ids, id.Str)
+			}
+		}
+		last := page.Get("last_id").Str
+		if !page.Get("has_more").Bool() || last == query.Get("after_id") {
+			break
+		}
+		query = url.Values{"after_id": {last}}
+	}
+	return ids, nil
+}
+
+func (c *Client) modelPage(ctx context.Context, p *policy.Provider, query url.Values) (gjson.Result, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address(p, "/models", query), nil)
+	if err != nil {
+		return gjson.Result{}, badURL(p)
+	}
+	var dialects []dialect.Provider
+	for _, spoken := range p.APIs {
+		d, err := dialect.ForProvider(api.Endpoint(spoken))
+		if err != nil {
+			return gjson.Result{}, err
+		}
+		dialects = append(dialects, d)
+	}
+	req.Header = header(p, nil, dialects...)
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	defer resp.Body.Close()
+	if !succeeded(resp) {
+		return gjson.Result{}, fmt.Errorf("status %d", resp.StatusCode)
+	}
+	body, err := readAll(resp.Body, resp.ContentLength)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	page := gjson.ParseBytes(body)
+	if !page.Get("data").Exists() {
+		return page, errors.New("the answer is not a list of models; check the provider's url")
+	}
+	return page, nil
+}
