@@ -55,7 +55,7 @@ func (v value) child(name string, line int, n *node) value {
 }
 
 // holds checks that the value is a list or mapping of no more than most members.
-func (v value) holds(want kind, most int, otherwise string) bool {
+func (v value) holds(want nodeKind, most int, otherwise string) bool {
 	if !v.given() || v.node.kind == null {
 		return false
 	}
