@@ -5,24 +5,26 @@ import "strings"
 
 // Nearest returns the known name that is closest to a mistyped one, or "" if none is close.
 func Nearest(typed string, known []string) string {
-	const longest = 256 // bounds the quadratic comparison
-	if len(typed) > longest {
+	const maxLength = 256 // bounds the quadratic comparison
+	if len(typed) > maxLength {
 		return ""
 	}
 	typed = strings.ToLower(typed)
-	nearest, least := "", min(3, 1+len(typed)/4)+1
+	// A longer name may have more slips in it, up to three.
+	nearest, toBeat := "", min(3, 1+len(typed)/4)+1
 	for _, name := range known {
-		if max(len(name)-len(typed), len(typed)-len(name)) >= least {
+		if max(len(name)-len(typed), len(typed)-len(name)) >= toBeat {
 			continue
 		}
-		if d := distance(typed, strings.ToLower(name)); d < least {
-			nearest, least = name, d
+		if d := distance(typed, strings.ToLower(name)); d < toBeat {
+			nearest, toBeat = name, d
 		}
 	}
 	return nearest
 }
 
 // distance counts the insertions, deletions, changes and swaps of neighbours that turn a into b.
+// This is the optimal string alignment distance, of whose table only the last three rows are kept.
 func distance(a, b string) int {
 	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range last {

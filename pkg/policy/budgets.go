@@ -7,40 +7,38 @@ import (
 	"slices"
 )
 
-// A budget is hard only if the most that each call can cost is known before it leaves.
-// A gap is a model under a budget for which it is not.
-type gap struct {
+// A budget can be kept only if the highest possible cost of each call is known before the call leaves.
+// A budgetGap is a model that a budget covers, with a target whose highest cost is unknown.
+type budgetGap struct {
 	model  *Model
 	reason string
 }
 
 // budgetGaps returns at most one gap for each model.
-func (p *Policy) budgetGaps() (gaps []gap) {
+func (p *Policy) budgetGaps() (gaps []budgetGap) {
 	keys := []*Key{{NamesUsers: true}} // callers of a keyless API name their own tier
 	if len(p.Keys) > 0 {
 		keys = sorted(p.Keys)
 	}
 	seen := map[*Model]bool{}
-	add := func(found []gap) {
-		for _, g := range found {
-			if !seen[g.model] {
-				seen[g.model] = true
-				gaps = append(gaps, g)
-			}
-		}
-	}
 	tiers, models := sorted(p.Tiers), sorted(p.Models)
 	for _, k := range keys {
-		add(p.gapsOf(k, tiers, models))
+		for _, gap := range p.gapsOf(k, tiers, models) {
+			if !seen[gap.model] {
+				seen[gap.model] = true
+				gaps = append(gaps, gap)
+			}
+		}
 	}
 	return gaps
 }
 
-func (p *Policy) gapsOf(k *Key, tiers []*Tier, models []*Model) (gaps []gap) {
+// gapsOf returns the gaps among the models that one key can reach, in any tier that its calls can have.
+func (p *Policy) gapsOf(k *Key, tiers []*Tier, models []*Model) (gaps []budgetGap) {
 	if !k.NamesUsers {
 		tiers = []*Tier{p.Tier(k.Tier)}
 	}
-	var budgeted, uncapped *Tier
+	var budgeted, uncapped *Tier // the first tier under a budget, and the first of those without max_tokens
 	for _, t := range tiers {
 		if p.Budget.Daily > 0 || k.DailyBudget > 0 || t.DailyBudget > 0 {
 			budgeted = cmp.Or(budgeted, t)
@@ -53,15 +51,15 @@ func (p *Policy) gapsOf(k *Key, tiers []*Tier, models []*Model) (gaps []gap) {
 		return nil
 	}
 	if !k.Allows(Wildcard) {
-		models = p.reach(k.Models)
+		models = p.reachableModels(k.Models)
 	}
 	for _, m := range models {
-		switch {
-		case m.Price == nil:
-			gaps = append(gaps, gap{m, fmt.Sprintf(
+		switch targets := m.Targets(); {
+		case slices.ContainsFunc(targets, (*Target).lacksPrice):
+			gaps = append(gaps, budgetGap{m, fmt.Sprintf(
 				"has no price, so %s cannot be kept: add price (0 if it is free)", p.budgetName(k, budgeted))})
-		case uncapped != nil && m.MaxOutput == 0 && m.Price.Output > 0 && !m.Targets()[0].onlyEmbeds():
-			gaps = append(gaps, gap{m, fmt.Sprintf(
+		case uncapped != nil && slices.ContainsFunc(targets, (*Target).hasUnboundedCost):
+			gaps = append(gaps, budgetGap{m, fmt.Sprintf(
 				"has no bound on its output, so %s cannot be kept: add max_output, or max_tokens to tier %q "+
 					"(for an embedding model, price its output at 0)", p.budgetName(k, uncapped), uncapped.Name)})
 		}
@@ -69,6 +67,14 @@ func (p *Policy) gapsOf(k *Key, tiers []*Tier, models []*Model) (gaps []gap) {
 	return gaps
 }
 
+func (t *Target) lacksPrice() bool { return t.Price == nil }
+
+// hasUnboundedCost reports whether a priced target charges for output, and may write any amount of it.
+func (t *Target) hasUnboundedCost() bool {
+	return t.MaxOutput == 0 && t.Price.Output > 0 && !t.onlyEmbeds()
+}
+
+// budgetName names, for a message, the widest budget that covers a key's calls in a tier.
 func (p *Policy) budgetName(k *Key, t *Tier) string {
 	switch {
 	case p.Budget.Daily > 0:
@@ -80,14 +86,14 @@ func (p *Policy) budgetName(k *Key, t *Tier) string {
 	}
 }
 
-// reach returns the models that may answer calls to the names, fallbacks included.
-func (p *Policy) reach(names []string) []*Model {
+// reachableModels returns the models that may answer calls to the names, fallbacks included.
+func (p *Policy) reachableModels(names []string) []*Model {
 	reached := map[string]*Model{}
 	for _, name := range names {
 		if m := p.Model(name); m != nil {
 			reached[m.Name] = m
-			for _, link := range m.Fallback {
-				reached[p.Model(link).Name] = p.Model(link)
+			for _, fallback := range m.Fallback {
+				reached[p.Model(fallback).Name] = p.Model(fallback)
 			}
 		}
 	}

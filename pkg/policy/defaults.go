@@ -1,10 +1,14 @@
 package policy
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // DefaultTier is the tier of a key that names none.
 const DefaultTier = "standard"
 
+// defaults returns the policy of an empty file. Reading a file overwrites what it gives.
 func defaults() *Policy {
 	return &Policy{
 		Providers: map[string]*Provider{},
@@ -31,4 +35,10 @@ func defaults() *Policy {
 
 func newModel(name string) *Model {
 	return &Model{Name: name, FallbackAfter: 30 * time.Second}
+}
+
+func (l Limits) withDefaults() Limits {
+	l.Burst = max(1, l.Burst)
+	l.TokenBurst = cmp.Or(l.TokenBurst, (l.TPM+59)/60)
+	return l
 }

@@ -45,20 +45,20 @@ func (e *Error) Error() string {
 // quote shows a word of the file in a message. A slip of the hand can put a secret anywhere,
 // so whatever is long enough to be one, or has run into the next field, is left to the line number.
 func quote(text string) string {
-	const longest = 28
-	if len(text) > longest || strings.Contains(text, "key:") || strings.HasPrefix(text, "sk-") {
+	const maxShown = 28
+	if len(text) > maxShown || strings.Contains(text, "key:") || strings.HasPrefix(text, "sk-") {
 		return "this"
 	}
 	return strconv.Quote(text)
 }
 
-// didYouMean names the way out of a mistyped name.
+// didYouMean suggests the nearest known name, or lists them all if they are few.
 func didYouMean(typed string, known []string) string {
-	const mostListed = 16
+	const maxListed = 16
 	if nearest := suggest.Nearest(typed, known); nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
-	if len(known) == 0 || len(known) > mostListed {
+	if len(known) == 0 || len(known) > maxListed {
 		return "check the spelling, or add it"
 	}
 	return "use one of " + strings.Join(known, ", ")

@@ -3,6 +3,7 @@ package policy
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"slices"
 	"time"
 )
@@ -37,6 +38,18 @@ func (p *Policy) Tier(name string) *Tier {
 		return t
 	}
 	return p.Tiers["free"]
+}
+
+// WithKeys returns a copy that has further keys. Where a name clashes, the policy's own key stays.
+// The digest is that of the original.
+func (p *Policy) WithKeys(extra []*Key) *Policy {
+	joined := *p
+	joined.Keys = make(map[string]*Key, len(p.Keys)+len(extra))
+	for _, key := range extra {
+		joined.Keys[key.Name] = key
+	}
+	maps.Copy(joined.Keys, p.Keys)
+	return &joined
 }
 
 // Speaks reports whether the provider serves an API.

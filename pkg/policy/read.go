@@ -7,17 +7,21 @@ import (
 	"time"
 )
 
-// The bounds of numbers. They keep every product of a rate, a count and a time within an int64.
-const (
-	minRate   = 0.00001 // about one a day, as a rate a second
-	maxRate   = 1e9
-	maxCount  = 1_000_000_000
-	maxTPM    = 1_000_000_000_000
-	maxOutput = 100_000_000
-	maxBudget = 100_000_000 * Dollar
-)
+// A reader builds one Policy, and gathers its mistakes.
+type reader struct {
+	Options
 
-func validRate(rate float64) bool { return rate == 0 || rate >= minRate && rate <= maxRate }
+	policy   *Policy
+	mistakes []Mistake
+	values   int // read so far, against maxValues
+}
+
+// note records a mistake. Reading goes on, so that one run reports them all.
+func (r *reader) note(line int, field, message string) {
+	if len(r.mistakes) < maxMistakes {
+		r.mistakes = append(r.mistakes, Mistake{max(1, line), field, message})
+	}
+}
 
 // readPolicy reads each section after those that it refers to.
 func (r *reader) readPolicy(v value) {
@@ -29,17 +33,7 @@ func (r *reader) readPolicy(v value) {
 	}
 	f["timeouts"].timeouts(&p.Timeouts)
 	f["providers"].each(maxProviders, r.readProvider)
-	// A fallback may name a model that is further down.
-	var models []func()
-	places := map[*Model]value{}
-	f["models"].each(maxModels, func(name string, v value) {
-		m := newModel(name)
-		p.Models[name], places[m] = m, v
-		models = append(models, func() { r.readModel(m, v) })
-	})
-	for _, read := range models {
-		read()
-	}
+	modelValues := r.readModels(f["models"])
 	if f["providers"].empty() {
 		f["providers"].fail("is missing: add one, as in providers: {main: {url: https://api.openai.com/v1}}")
 	}
@@ -57,17 +51,14 @@ func (r *reader) readPolicy(v value) {
 	r.readQueue(f["queue"])
 	for _, gap := range p.budgetGaps() {
 		// A model that was misread may only seem to lack a price.
-		if at := places[gap.model]; !r.failedWithin(at) {
+		if at := modelValues[gap.model]; !r.misreadCost(at) {
 			at.fail("%s", gap.reason)
 		}
 	}
 }
 
-func (v value) empty() bool {
-	return !v.given() || v.node.kind == null || v.node.kind == mapping && len(v.node.entries) == 0
-}
-
-func (r *reader) failedWithin(v value) bool {
+// misreadCost reports whether a model already has a mistake in a field that decides what its calls can cost.
+func (r *reader) misreadCost(v value) bool {
 	return slices.ContainsFunc(r.mistakes, func(m Mistake) bool {
 		field, ok := strings.CutPrefix(m.Field, v.path)
 		return ok && (field == "" || field == ".provider" || field == ".max_output" || strings.HasPrefix(field, ".price"))
@@ -117,7 +108,8 @@ func (r *reader) readAlerts(v value) {
 	}
 	for _, item := range f["thresholds"].items(maxThresholds) {
 		var threshold float64
-		if item.fraction(&threshold) {
+		valid := item.fraction(&threshold)
+		if valid {
 			a.Thresholds = append(a.Thresholds, threshold)
 		}
 	}

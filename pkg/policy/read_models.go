@@ -2,12 +2,11 @@ package policy
 
 import (
 	"maps"
-	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 )
 
+// limitFields are the fields that providers and models share.
 var limitFields = []string{"rpm", "tpm", "concurrency", "burst", "token_burst"}
 
 func (f fields) limits() Limits {
@@ -20,78 +19,20 @@ func (f fields) limits() Limits {
 	return l.withDefaults()
 }
 
-func (r *reader) readProvider(name string, v value) {
-	f := v.fields(append([]string{"url", "key", "api", "auth_header", "headers", "query", "drop",
-		"include_usage", "counts_max_tokens"}, limitFields...)...)
-	p := &Provider{Limits: f.limits(), Name: name, APIs: []API{Chat, Embeddings}, IncludeUsage: true}
-	r.policy.Providers[name] = p
-	unneeded := r.Secrets.NoProviderKeys
-
-	f.require("url", "add the provider's address, as in url: https://api.openai.com/v1")
-	if text, ok := f["url"].text(); ok {
-		var err error
-		if p.URL, p.Query, err = parseBaseURL(text); err != nil {
-			f["url"].fail("%v", err)
-		}
-		if unneeded {
-			p.Query = withoutValues(p.Query)
-		}
-	}
-	p.Key, _ = f["key"].secret(unneeded)
-	if f["api"].given() {
-		p.APIs = f["api"].apis()
-	}
-	if f["auth_header"].name(&p.AuthHeader) {
-		f["auth_header"].checkHeader(p.AuthHeader)
-	}
-	f["headers"].each(maxParams, func(name string, v value) {
-		v.checkHeader(name)
-		text, _ := v.secret(unneeded)
-		p.Headers = append(p.Headers, Param{name, text})
+// readModels returns each model's place in the file, for the checks that need the whole policy.
+func (r *reader) readModels(section value) map[*Model]value {
+	// All names are known before any model is read, since a fallback may name one that is further down.
+	var inOrder []*Model
+	values := map[*Model]value{}
+	section.each(maxModels, func(name string, v value) {
+		m := newModel(name)
+		r.policy.Models[name], values[m] = m, v
+		inOrder = append(inOrder, m)
 	})
-	f["query"].each(maxParams, func(name string, v value) {
-		text, _ := v.secret(unneeded)
-		p.Query = append(slices.DeleteFunc(p.Query, func(q Param) bool { return q.Name == name }), Param{name, text})
-	})
-	slices.SortFunc(p.Headers, byName)
-	slices.SortFunc(p.Query, byName)
-	for _, item := range f["drop"].items(maxParams) {
-		var field string
-		if item.name(&field) && slices.Contains([]string{"model", "messages", "input", "stream"}, field) {
-			item.reject("cannot be dropped, since no call works without it: remove it from the list")
-		}
-		p.Drop = append(p.Drop, field)
+	for _, m := range inOrder {
+		r.readModel(m, values[m])
 	}
-	f["include_usage"].flag(&p.IncludeUsage)
-	f["counts_max_tokens"].flag(&p.CountsMaxTokens)
-}
-
-func (v value) apis() []API {
-	known := apiNames()
-	items := v.items(maxParams)
-	if len(items) == 0 {
-		v.fail("names no API: list some of %s", strings.Join(known, ", "))
-	}
-	named := map[API]bool{}
-	for _, item := range items {
-		var name string
-		if item.name(&name) && !slices.Contains(known, strings.ToLower(name)) {
-			item.reject("is not an API: %s", didYouMean(name, known))
-		}
-		named[API(strings.ToLower(name))] = true
-	}
-	return slices.DeleteFunc(allAPIs(), func(api API) bool { return !named[api] })
-}
-
-var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
-
-func (v value) checkHeader(name string) {
-	switch {
-	case !headerName.MatchString(name):
-		v.fail("is not a header's name: use letters, digits and dashes, as in api-key")
-	case slices.Contains([]string{"Host", "Connection", "Content-Length", "Transfer-Encoding"}, http.CanonicalHeaderKey(name)):
-		v.fail("is a header that Sluice sets itself: remove it")
-	}
+	return values
 }
 
 func (r *reader) readModel(m *Model, v value) {
@@ -124,6 +65,7 @@ func (r *reader) readTarget(model string, f fields) *Target {
 	return t
 }
 
+// price reads either one amount for every kind of token, or an amount for each.
 func (v value) price(t *Target) *Price {
 	var p Price
 	if v.node.kind != mapping {
@@ -132,7 +74,7 @@ func (v value) price(t *Target) *Price {
 	}
 	f := v.fields("input", "cached_input", "output")
 	f.require("input", "add the price of a million input tokens")
-	// Forgetting the dearest price must not make it free.
+	// Forgetting the output price, usually the highest, must not make it free.
 	if !t.onlyEmbeds() && !strings.Contains(strings.ToLower(t.Model+" "+t.Upstream), "embed") {
 		f.require("output", "add the price of a million output tokens, which is 0 for an embedding model")
 	}
@@ -153,8 +95,9 @@ func (t *Target) onlyEmbeds() bool {
 // modelName reads a name that a call could ask for, or returns "".
 func (r *reader) modelName(v value) string {
 	var name string
+	valid := v.name(&name)
 	switch {
-	case !v.name(&name):
+	case !valid:
 	case name == Wildcard:
 		v.fail(`"*" is not a name that a provider knows: name a real model`)
 	case r.policy.Model(name) == nil:

@@ -3,14 +3,10 @@ package policy
 import (
 	"errors"
 	"math/big"
-	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 )
 
 // The errors of this file complete a sentence that starts with the value.
@@ -22,8 +18,7 @@ var (
 	durationPart = regexp.MustCompile(`^([\d._]+) *([a-zµ]+) *`)
 	sizeForm     = regexp.MustCompile(`^(.*?) *(?:([kmgt])i?)?b?$`)
 
-	errLongName = errors.New("a name may be at most 200 bytes long: shorten it")
-	errComma    = errors.New("has a comma, which could mean thousands or decimals: write 1500 or 1.5")
+	errComma = errors.New("has a comma, which could mean thousands or decimals: write 1500 or 1.5")
 )
 
 // parseDecimal reads a number exactly.
@@ -38,6 +33,17 @@ func parseDecimal(text string) (*big.Rat, error) {
 	}
 	return nil, errors.New("is not a number: write digits only, as in 600")
 }
+
+func parseFloat(text string) (float64, error) {
+	number, err := parseDecimal(text)
+	if err != nil {
+		return 0, err
+	}
+	f, _ := number.Float64()
+	return f, nil
+}
+
+func decimal(f float64) string { return strconv.FormatFloat(f, 'f', -1, 64) }
 
 // scaled returns text × unit, rounded toward zero, and whether that is exact.
 func scaled(text string, unit int64) (n int64, exact, ok bool) {
@@ -89,10 +95,12 @@ func ParseDuration(text string) (time.Duration, error) {
 			return 0, invalid
 		}
 		length, _, ok := scaled(part[1], int64(timeUnits[part[2]]))
-		if total += time.Duration(length); !ok || total < 0 {
+		total += time.Duration(length)
+		if !ok || total < 0 { // a negative total has overflowed
 			return 0, invalid
 		}
-		if text = text[len(part[0]):]; text == "" {
+		text = text[len(part[0]):]
+		if text == "" {
 			return total, nil
 		}
 	}
@@ -107,64 +115,4 @@ func parseSize(text string) (int64, error) {
 		}
 	}
 	return 0, errors.New("is not a size: write, say, 512KB, 32MB or 10GB")
-}
-
-// parseBaseURL reads a provider's address as people paste it, and returns the base that routes are added to.
-func parseBaseURL(text string) (base string, query []Param, err error) {
-	address, err := parseURL(text)
-	if err != nil {
-		return "", nil, err
-	}
-	if address.User != nil {
-		return "", nil, errors.New("holds a login: give it as the provider's key, or as an Authorization header")
-	}
-	path := strings.TrimRight(address.EscapedPath(), "/")
-	if path == "" {
-		path = "/v1"
-	}
-	path = withoutRoute(path)
-	for name, values := range address.Query() {
-		query = append(query, Param{name, values[0]})
-	}
-	slices.SortFunc(query, byName)
-	return address.Scheme + "://" + strings.ToLower(address.Host) + path, query, nil
-}
-
-func byName(a, b Param) int { return strings.Compare(a.Name, b.Name) }
-
-// parseURL never repeats the address in its error: it may be a credential.
-func parseURL(text string) (*url.URL, error) {
-	address, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" ||
-		strings.ContainsFunc(strings.TrimSpace(text), unicode.IsSpace) {
-		return nil, errors.New("is not a web address: write it in full, starting with https:// or http://")
-	}
-	if _, err := strconv.ParseUint("0"+address.Port(), 10, 16); err != nil {
-		return nil, errors.New("has a port above 65535: correct it")
-	}
-	return address, nil
-}
-
-func fitsHeader(text string) bool {
-	return len(text) <= maxSecret && !strings.ContainsFunc(text, func(r rune) bool { return !printable(r) })
-}
-
-func printable(r rune) bool { return unicode.IsPrint(r) && r != utf8.RuneError }
-
-// joiners are invisible, but Persian, Indic scripts and emoji are spelled with them.
-var joiners = strings.NewReplacer("\u200c", "", "\u200d", "")
-
-// checkName admits any printable text of a sensible length.
-func checkName(name string) error {
-	switch {
-	case joiners.Replace(name) == "":
-		return errors.New("a name cannot be empty")
-	case len(name) > maxName:
-		return errLongName
-	case name != strings.TrimSpace(name):
-		return errors.New("a name cannot start or end with a space: remove it")
-	case !fitsHeader(joiners.Replace(name)):
-		return errors.New("a name must be printable UTF-8 text: remove control and invisible characters, and save the file as UTF-8")
-	}
-	return nil
 }

@@ -11,7 +11,7 @@ func TestLooseYAMLKeepsItsMeaning(t *testing.T) {
 	for providers, wantKey := range map[string]string{
 		`{p: {url:"http://h", key:'a'}}`:                   "a",
 		`{p:{url: http://h, drop:[x], key: a}}`:            "a",
-		`{p: {url: http://h, key: %a}}`:                    "%a",
+		"\n  p: {url: http://h, key: %a}":                  "%a",
 		`{p: {url: http://h, key: a]}}`:                    "a]",
 		`{p: {url: http://h, key: a}}# comment`:            "a",
 		`{p: {url: http://h, key: &clé a}}`:                "a",

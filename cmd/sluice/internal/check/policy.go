@@ -50,6 +50,7 @@ func eachByName[T any](entries map[string]T, visit func(T)) {
 	}
 }
 
+// pace describes the limits that are set. It is empty if none is.
 func pace(l policy.Limits) (c clauses) {
 	if l.RPM > 0 {
 		gap := time.Duration(float64(time.Minute) / l.RPM).Round(time.Microsecond)
@@ -91,30 +92,47 @@ func (r *report) provider(p *policy.Provider) {
 }
 
 func (r *report) model(p *policy.Policy, m *policy.Model) {
-	r.item("%s: on %s%s", either(m.Name == policy.Wildcard, "any other name", m.Name), m.Provider.Name,
-		either(m.Upstream != "", ", as "+m.Upstream, ""))
-	if limits := pace(m.Limits); len(limits) > 0 {
-		r.detail("%s", limits)
-	} else if len(pace(m.Provider.Limits)) == 0 {
-		r.detail("no limit here or on its provider: calls leave as fast as they come")
-	}
-	if price := m.Price; price != nil {
-		r.detail("a million tokens cost %s in, %s cached, %s out", price.Input, price.CachedInput, price.Output)
-	}
-	var c clauses
-	c.add(m.MaxOutput > 0, "writes at most %d tokens", m.MaxOutput)
-	c.add(m.Prefill, "can continue a cut answer")
-	c.add(m.Timeouts != p.Timeouts, "has %s", timeouts(m.Timeouts))
-	if len(c) > 0 {
-		r.detail("%s", c)
+	for _, target := range m.Targets() {
+		r.target(p, target)
 	}
 	if len(m.Fallback) > 0 {
 		r.detail("on failure, or after %s in the queue: %s", duration(m.FallbackAfter), strings.Join(m.Fallback, ", then "))
 	}
 	for _, name := range m.Fallback {
-		if !slices.ContainsFunc(m.Provider.APIs, p.Model(name).Provider.Speaks) {
+		if !shareAnAPI(m, p.Model(name)) {
 			r.detail("warning: %s is never used here, since its provider speaks none of the same APIs", name)
 		}
+	}
+}
+
+func shareAnAPI(a, b *policy.Model) bool {
+	for _, ofA := range a.Targets() {
+		for _, ofB := range b.Targets() {
+			if slices.ContainsFunc(ofA.Provider.APIs, ofB.Provider.Speaks) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (r *report) target(p *policy.Policy, t *policy.Target) {
+	r.item("%s: on %s%s", either(t.Model == policy.Wildcard, "any other name", t.Model), t.Provider.Name,
+		either(t.Upstream != "", ", as "+t.Upstream, ""))
+	if limits := pace(t.Limits); len(limits) > 0 {
+		r.detail("%s", limits)
+	} else if len(pace(t.Provider.Limits)) == 0 {
+		r.detail("no limit here or on its provider: calls leave as fast as they come")
+	}
+	if price := t.Price; price != nil {
+		r.detail("a million tokens cost %s in, %s cached, %s out", price.Input, price.CachedInput, price.Output)
+	}
+	var c clauses
+	c.add(t.MaxOutput > 0, "writes at most %d tokens", t.MaxOutput)
+	c.add(t.Prefill, "can continue a cut answer")
+	c.add(t.Timeouts != p.Timeouts, "has %s", timeouts(t.Timeouts))
+	if len(c) > 0 {
+		r.detail("%s", c)
 	}
 }
 

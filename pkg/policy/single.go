@@ -1,0 +1,37 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Single is all that a policy of one provider needs.
+type Single struct {
+	URL, Key       string
+	Limits         Limits
+	AllowAnonymous bool
+}
+
+// SingleProvider returns the policy that stands in for a file: one provider that speaks
+// every API and takes any model name, under one shared limit. Its error is about the address or the key.
+func SingleProvider(s Single) (*Policy, error) {
+	base, query, err := parseBaseURL(s.URL)
+	if err != nil {
+		return nil, fmt.Errorf("the provider's URL %w", err)
+	}
+	if !fitsHeader(s.Key) {
+		return nil, errors.New("the provider's key has a line break or a control character: copy it again")
+	}
+	p := defaults()
+	p.AllowAnonymous = s.AllowAnonymous
+	provider := &Provider{
+		Limits: s.Limits.withDefaults(), Name: "default", URL: base, Key: s.Key, Query: query,
+		APIs: allAPIs(), IncludeUsage: true,
+	}
+	p.Providers[provider.Name] = provider
+	model := newModel(Wildcard)
+	model.setFirstTarget(&Target{Limits: Limits{}.withDefaults(), Provider: provider, Timeouts: p.Timeouts})
+	p.Models[Wildcard] = model
+	p.Digest = p.digest()
+	return p, nil
+}
