@@ -2,23 +2,19 @@ package settings
 
 import (
 	"crypto/tls"
+	"net/url"
 	"os"
-	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/broker"
-	"github.com/sluice/sluice/internal/suggest"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-type variable struct {
-	name  string
-	value text
-}
+// The checks here look at several settings together, or at one whose value no message may show.
 
-func (l *loader) checkListeners(s Settings) {
+func (l *loader) checkTLS() {
+	s := l.settings
 	switch {
 	case s.TLSCert != "" && s.TLSKey == "":
 		l.fail("SLUICE_TLS_CERT", "needs SLUICE_TLS_KEY too: set both for HTTPS, or neither")
@@ -31,6 +27,11 @@ func (l *loader) checkListeners(s Settings) {
 			l.fail("SLUICE_TLS_CERT, SLUICE_TLS_KEY", "%v: give the paths of a PEM certificate and its key", err)
 		}
 	}
+}
+
+// checkPorts refuses two listeners on one address.
+func (l *loader) checkPorts() {
+	s := l.settings
 	takenBy := map[string]string{}
 	listen := func(variable, address string, used bool) {
 		if !used || address == Off || strings.HasSuffix(address, ":0") {
@@ -46,18 +47,24 @@ func (l *loader) checkListeners(s Settings) {
 	listen("SLUICE_NATS_LISTEN", s.NATSListen, s.NATSURL == "")
 }
 
-func (l *loader) checkNATS(s Settings) {
-	for _, v := range []variable{{"SLUICE_NATS_CREDS", l.env.NATSCreds}, {"SLUICE_NATS_CA", l.env.NATSCA}} {
-		if v.value != "" && s.NATSURL == "" {
-			l.fail(v.name, "is for an outside NATS server: set SLUICE_NATS_URL too, or unset it")
-		}
-		l.checkFile(v)
+func (l *loader) checkNATS() {
+	s := l.settings
+	if s.NATSURL != "" && !validNATSURLs(s.NATSURL) { // neither the value nor the parser's error is shown: they hold the password
+		l.fail("SLUICE_NATS_URL", "is not a list of URLs such as nats://user:password@host:4222; percent-encode / , %% # and ? in a password")
 	}
-	l.checkFile(variable{"SLUICE_NATS_CONFIG", l.env.NATSConfig})
+	checkClientFile := func(variable, path string) {
+		if path != "" && s.NATSURL == "" {
+			l.fail(variable, "is for an outside NATS server: set SLUICE_NATS_URL too, or unset it")
+		}
+		l.checkFile(variable, path)
+	}
+	checkClientFile("SLUICE_NATS_CREDS", s.NATSCreds)
+	checkClientFile("SLUICE_NATS_CA", s.NATSCA)
+	l.checkFile("SLUICE_NATS_CONFIG", s.NATSConfig)
 	switch {
 	case s.NATSURL != "" && s.NATSConfig != "":
 		l.fail("SLUICE_NATS_CONFIG", "is for the embedded server, which SLUICE_NATS_URL turns off: unset one of the two")
-	case s.NATSURL != "" || s.NATSConfig != "":
+	case s.NATSURL != "" || s.NATSConfig != "": // the cases below are about the embedded server as Sluice sets it up
 	case s.Replicas > 1:
 		l.fail("SLUICE_REPLICAS", "%d copies need a cluster: set SLUICE_NATS_URL or SLUICE_NATS_CONFIG, or use 1", s.Replicas)
 	case s.NATSListen != Off && !broker.IsLoopback(s.NATSListen):
@@ -66,60 +73,49 @@ func (l *loader) checkNATS(s Settings) {
 	}
 }
 
+func validNATSURLs(list string) bool {
+	for address := range strings.SplitSeq(strings.Trim(list, ", "), ",") {
+		address = strings.TrimSpace(address)
+		if !strings.Contains(address, "://") {
+			address = "nats://" + address
+		}
+		parsed, err := url.Parse(address)
+		if err != nil || parsed.Hostname() == "" || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
+			return false
+		}
+	}
+	return true
+}
+
 // checkFile leaves the value out of its message, in case it is the credential and not its path.
-func (l *loader) checkFile(v variable) {
-	if v.value == "" {
+func (l *loader) checkFile(variable, path string) {
+	if path == "" {
 		return
 	}
-	if _, err := os.Stat(string(v.value)); err != nil {
-		l.fail(v.name, "names no file that this process can read: give the file's path")
+	if _, err := os.Stat(path); err != nil {
+		l.fail(variable, "names no file that this process can read: give the file's path")
 	}
 }
 
+// checkPolicySource requires a policy file or the variables that stand in for one, but not both.
 func (l *loader) checkPolicySource() {
-	env := l.env
-	if env.Policy == "" {
-		if env.ProviderURL == "" {
+	if l.settings.Policy == "" {
+		if l.settings.ProviderURL == "" {
 			l.errs = append(l.errs, ErrNoPolicy)
 		}
 		return
 	}
-	for _, v := range []variable{
-		{"SLUICE_PROVIDER_URL", env.ProviderURL}, {"SLUICE_PROVIDER_KEY", env.ProviderKey},
-		{"SLUICE_RPM", env.RPM}, {"SLUICE_TPM", env.TPM}, {"SLUICE_CONCURRENCY", env.Concurrency},
-		{"SLUICE_ALLOW_ANONYMOUS", env.AllowAnonymous},
+	for _, variable := range []string{
+		"SLUICE_PROVIDER_URL", "SLUICE_PROVIDER_KEY", "SLUICE_RPM", "SLUICE_TPM", "SLUICE_CONCURRENCY", "SLUICE_ALLOW_ANONYMOUS",
 	} {
-		if v.value != "" && !l.inPolicy(v.name) {
-			l.fail(v.name, "stands in for a policy file, but SLUICE_POLICY gives one: unset it, or use ${%s} in the file", v.name)
+		if isSet(variable) && !l.inPolicy(variable) {
+			l.fail(variable, "stands in for a policy file, but SLUICE_POLICY gives one: unset it, or use ${%s} in the file", variable)
 		}
 	}
 }
 
+// inPolicy reports whether the policy file reads a variable, as ${NAME}.
 func (l *loader) inPolicy(variable string) bool {
-	data, _ := policy.ReadFile(string(l.env.Policy)) // LoadPolicy reports a file that cannot be read
+	data, _ := policy.ReadFile(l.settings.Policy) // LoadPolicy reports a file that cannot be read
 	return slices.Contains(policy.Variables(data), variable)
-}
-
-// serviceLink matches what Kubernetes sets in every pod for a Service named sluice or sluice-something.
-var serviceLink = regexp.MustCompile(`_SERVICE_(HOST|PORT(_\w+)?)=|_PORT(_\d+_(TCP|UDP|SCTP)(_\w+)?=|=(tcp|udp|sctp)://)`)
-
-// checkUnknown refuses a variable that would otherwise be ignored without a word.
-func (l *loader) checkUnknown() {
-	const prefix = "SLUICE_"
-	known := []string{"URL", "KEY"} // the client commands' own
-	for field := range reflect.TypeFor[environment]().Fields() {
-		known = append(known, strings.TrimPrefix(field.Tag.Get("envconfig"), prefix))
-	}
-	for _, assignment := range slices.Sorted(slices.Values(os.Environ())) {
-		name, value, _ := strings.Cut(assignment, "=")
-		short, ours := strings.CutPrefix(name, prefix)
-		if !ours || value == "" || slices.Contains(known, short) || serviceLink.MatchString(assignment) || l.inPolicy(name) {
-			continue
-		}
-		if nearest := suggest.Nearest(short, known); nearest != "" {
-			l.fail(name, "is not a setting: did you mean %s?", prefix+nearest)
-		} else {
-			l.fail(name, "is not a setting: unset it; docs/settings.md lists those that there are")
-		}
-	}
 }

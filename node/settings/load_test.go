@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -105,5 +106,26 @@ func TestEachRoleNeedsOnlyItsOwnSecret(t *testing.T) {
 		if _, err := s.LoadPolicy(); !strings.Contains(fmt.Sprint(err), secret) {
 			t.Errorf("%s without %s: got %v", role, secret, err)
 		}
+	}
+}
+
+func TestDefaultsAreTheDocumentedOnes(t *testing.T) {
+	want := settings.Settings{
+		Roles:  []string{"ingress", "dispatcher", "worker"},
+		Listen: "127.0.0.1:8080", AdminListen: "127.0.0.1:8081", NATSListen: "127.0.0.1:4222",
+		DataDir: "./sluice-data", Sync: time.Second, Replicas: 1, Drain: 30 * time.Second,
+		WorkerSlots: 1024, LogLevel: slog.LevelInfo, LogFormat: "text", RPM: 60,
+	}
+	if got := settings.Defaults(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAllMistakesComeAtOnce(t *testing.T) {
+	_, err := load(t, provider, "SLUICE_LISTEN=80\r", "SLUICE_DRAIN=soon", "SLUICE_TPM=0x10", "SLUICE_NATS_URL=nats://me:hunter2/@h", "SLUICE_RMP=1")
+	lines := strings.Split(fmt.Sprint(err), "\n")
+	starts := []string{`SLUICE_LISTEN: "80" is not`, `SLUICE_DRAIN: "soon"`, `SLUICE_TPM: "0x10"`, "SLUICE_NATS_URL: is not", "SLUICE_RMP: is not"}
+	if !slices.EqualFunc(lines, starts, strings.HasPrefix) || strings.Contains(fmt.Sprint(err), "hunter2") {
+		t.Errorf("got:\n%v", err)
 	}
 }

@@ -21,57 +21,43 @@ const (
 // Off stands in for an address that is not listened on.
 const Off = "off"
 
-// Settings has every default filled in. docs/settings.md describes each field under its variable's name.
+// Settings is the one list of a process's settings, which docs/settings.md describes.
+//
+// A field's tags give its variable, its default, and the decoder in decoders.go that checks its text. A field
+// that names no decoder takes any text. Variables are spelled in full: given a prefix, envconfig would also
+// take a bare POLICY or LISTEN that was meant for another program.
 type Settings struct {
-	Roles []string // in the order ingress, dispatcher, worker
+	Roles []string `envconfig:"SLUICE_ROLES" default:"ingress,dispatcher,worker" decoder:"roles"` // always in this order
 
-	Listen      string
-	TLSCert     string
-	TLSKey      string
-	AdminListen string // or Off
-	AdminToken  string
+	Listen      string `envconfig:"SLUICE_LISTEN" default:"127.0.0.1:8080" decoder:"address"`
+	TLSCert     string `envconfig:"SLUICE_TLS_CERT"`
+	TLSKey      string `envconfig:"SLUICE_TLS_KEY"`
+	AdminListen string `envconfig:"SLUICE_ADMIN_LISTEN" default:"127.0.0.1:8081" decoder:"addressOrOff"`
+	AdminToken  string `envconfig:"SLUICE_ADMIN_TOKEN"`
 
-	NATSURL    string // empty starts the embedded server
-	NATSCreds  string
-	NATSCA     string
-	NATSListen string // or Off
-	NATSConfig string
-	DataDir    string
-	Sync       time.Duration // 0 syncs every write
-	Replicas   int
+	NATSURL    string        `envconfig:"SLUICE_NATS_URL"` // empty starts the embedded server
+	NATSCreds  string        `envconfig:"SLUICE_NATS_CREDS"`
+	NATSCA     string        `envconfig:"SLUICE_NATS_CA"`
+	NATSListen string        `envconfig:"SLUICE_NATS_LISTEN" default:"127.0.0.1:4222" decoder:"addressOrOff"`
+	NATSConfig string        `envconfig:"SLUICE_NATS_CONFIG"`
+	DataDir    string        `envconfig:"SLUICE_DATA_DIR" default:"./sluice-data"`
+	Sync       time.Duration `envconfig:"SLUICE_SYNC" default:"1s" decoder:"syncInterval"` // 0 syncs every write
+	Replicas   int           `envconfig:"SLUICE_REPLICAS" default:"1" decoder:"replicas"`
 
-	Drain       time.Duration
-	WorkerSlots int
-	LogLevel    slog.Level
-	LogFormat   string // text or json
+	Drain       time.Duration `envconfig:"SLUICE_DRAIN" default:"30s" decoder:"drainTimeout"`
+	WorkerSlots int           `envconfig:"SLUICE_WORKER_SLOTS" default:"1024" decoder:"workerSlots"`
+	LogLevel    slog.Level    `envconfig:"SLUICE_LOG_LEVEL" default:"info" decoder:"logLevel"`
+	LogFormat   string        `envconfig:"SLUICE_LOG_FORMAT" default:"text" decoder:"logFormat"` // text or json
 
-	Policy string // a path
+	Policy string `envconfig:"SLUICE_POLICY"` // a path
 
 	// These stand in for a policy file.
-	ProviderURL    string
-	ProviderKey    string
-	RPM            float64
-	TPM            int64
-	Concurrency    int
-	AllowAnonymous bool
-}
-
-// Defaults returns the settings of a process with an empty environment.
-func Defaults() Settings {
-	return Settings{
-		Roles:       []string{Ingress, Dispatcher, Worker},
-		Listen:      "127.0.0.1:8080",
-		AdminListen: "127.0.0.1:8081",
-		NATSListen:  "127.0.0.1:4222",
-		DataDir:     "./sluice-data",
-		Sync:        time.Second,
-		Replicas:    1,
-		Drain:       30 * time.Second,
-		WorkerSlots: 1024,
-		LogLevel:    slog.LevelInfo,
-		LogFormat:   "text",
-		RPM:         60,
-	}
+	ProviderURL    string  `envconfig:"SLUICE_PROVIDER_URL"`
+	ProviderKey    string  `envconfig:"SLUICE_PROVIDER_KEY"`
+	RPM            float64 `envconfig:"SLUICE_RPM" default:"60" decoder:"rpm"`
+	TPM            int64   `envconfig:"SLUICE_TPM" default:"0" decoder:"tpm"`
+	Concurrency    int     `envconfig:"SLUICE_CONCURRENCY" default:"0" decoder:"concurrency"`
+	AllowAnonymous bool    `envconfig:"SLUICE_ALLOW_ANONYMOUS" default:"false" decoder:"flag"`
 }
 
 // Has reports whether the process runs a role.
