@@ -11,87 +11,88 @@ import (
 )
 
 const (
-	// largeBodyMemory bounds the requests over 512 KB that a worker holds at once.
-	largeBodyMemory = 512 << 20
-	// parkFor is how long a large body waits for its job's next grant.
-	parkFor = 5 * time.Second
+	// maxLargeBodyMemory bounds the requests over 512 KB that a worker holds at once.
+	maxLargeBodyMemory = 512 << 20
+	// prefetchTimeout is how long a large body waits for its job's next grant.
+	prefetchTimeout = 5 * time.Second
 )
 
-// bodies loads requests within a bound on memory.
+// bodyLoader loads requests within a bound on memory.
 //
 // Reading a large one takes longer than a grant stays good. So the grant goes
-// back, the body is parked, and the dispatcher grants it to this worker again.
-type bodies struct {
+// back, the body stays here as prefetched, and the dispatcher grants the job to this worker again.
+type bodyLoader struct {
 	jobs   *store.Jobs
 	memory *semaphore.Weighted
 
-	mu     sync.Mutex
-	parked map[string]*parkedBody // by blob
+	mu         sync.Mutex
+	prefetched map[string]*prefetchedBody // by blob
 }
 
-type body struct {
+// requestBody is a loaded request, which must be released.
+type requestBody struct {
 	data []byte
 	blob string // empty for a small one, which is not counted
 	from *semaphore.Weighted
 }
 
-type parkedBody struct {
-	body
-
+type prefetchedBody struct {
+	body   requestBody
 	expiry *time.Timer
 }
 
-func newBodies(jobs *store.Jobs) *bodies {
-	return &bodies{jobs: jobs, memory: semaphore.NewWeighted(largeBodyMemory), parked: map[string]*parkedBody{}}
+func newBodyLoader(jobs *store.Jobs) *bodyLoader {
+	return &bodyLoader{jobs: jobs, memory: semaphore.NewWeighted(maxLargeBodyMemory), prefetched: map[string]*prefetchedBody{}}
 }
 
-func (b body) release() {
+func (b requestBody) release() {
 	if b.from != nil {
 		b.from.Release(int64(len(b.data)))
 	}
 }
 
-func (b *bodies) load(ctx context.Context, job *store.Record) (body, error) {
+func (b *bodyLoader) load(ctx context.Context, job *store.Record) (requestBody, error) {
 	if job.Blob == nil {
 		data, err := b.jobs.Body(ctx, job)
-		return body{data: data}, err
+		return requestBody{data: data}, err
 	}
-	if parked, ok := b.unpark(job.Blob.Name); ok {
-		return parked, nil
+	prefetched, ok := b.take(job.Blob.Name)
+	if ok {
+		return prefetched, nil
 	}
 	if err := b.memory.Acquire(ctx, job.Blob.Size); err != nil {
-		return body{}, err
+		return requestBody{}, err
 	}
 	data, err := b.jobs.Body(ctx, job)
 	if err != nil {
 		b.memory.Release(job.Blob.Size)
-		return body{}, err
+		return requestBody{}, err
 	}
-	return body{data: data, blob: job.Blob.Name, from: b.memory}, nil
+	return requestBody{data: data, blob: job.Blob.Name, from: b.memory}, nil
 }
 
-// park takes a large body over, and returns what the caller is left to release.
-func (b *bodies) park(loaded body) body {
+// keep holds a large body for its job's next grant, and returns what the caller is left to release.
+func (b *bodyLoader) keep(loaded requestBody) requestBody {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if _, already := b.parked[loaded.blob]; already || loaded.blob == "" {
+	if _, already := b.prefetched[loaded.blob]; already || loaded.blob == "" {
 		return loaded
 	}
-	b.parked[loaded.blob] = &parkedBody{loaded, time.AfterFunc(parkFor, func() {
-		expired, _ := b.unpark(loaded.blob)
+	b.prefetched[loaded.blob] = &prefetchedBody{loaded, time.AfterFunc(prefetchTimeout, func() {
+		expired, _ := b.take(loaded.blob)
 		expired.release()
 	})}
-	return body{}
+	return requestBody{}
 }
 
-func (b *bodies) unpark(blob string) (body, bool) {
+func (b *bodyLoader) take(blob string) (requestBody, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	parked, ok := b.parked[blob]
+	prefetched, ok := b.prefetched[blob]
 	if !ok {
-		return body{}, false
+		return requestBody{}, false
 	}
-	parked.expiry.Stop()
-	delete(b.parked, blob)
-	return parked.body, true
+	prefetched.expiry.Stop()
+	delete(b.prefetched, blob)
+	return prefetched.body, true
 }

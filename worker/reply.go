@@ -12,28 +12,27 @@ import (
 	"github.com/sluice/sluice/worker/internal/provider"
 )
 
-// mostKeptStream bounds the copy of an idempotent stream that is stored for repeats.
-const mostKeptStream = 64 << 20
+// maxKeptStream bounds the copy of an idempotent stream that is stored for repeats.
+const maxKeptStream = 64 << 20
 
 // reply carries one attempt's answer to the caller and to the store.
 type reply struct {
-	*call
+	attempt *runningAttempt
+	head    work.AnswerHead
+	writer  *bus.ReplyWriter
 
-	head   work.AnswerHead
-	writer *bus.ReplyWriter
-
-	kept     []byte
-	overflow bool
+	kept     []byte // a copy of the stream, if its job is one whose answer is stored
+	overflow bool   // the stream outgrew maxKeptStream, and no copy is stored
 }
 
-func (c *call) newReply() *reply {
-	r := &reply{call: c, head: work.AnswerHead{Model: c.grant.Model, Attempts: c.grant.Number, Waited: c.grant.Waited}}
+func (a *runningAttempt) newReply() *reply {
+	r := &reply{attempt: a, head: work.AnswerHead{Model: a.grant.Model, Attempts: a.grant.Number, Waited: a.grant.Waited}}
 	firstSeq := 0
-	if c.grant.Resume != nil {
-		firstSeq = c.grant.Resume.NextSeq
-		c.spoke.Store(true)
+	if a.grant.Resume != nil {
+		firstSeq = a.grant.Resume.NextSeq
+		a.sentContent.Store(true)
 	}
-	r.writer = c.cfg.Conn.Bus.NewReplyWriter(c.job.ReplyTo, c.job.ID, c.grant.Attempt, firstSeq)
+	r.writer = a.worker.cfg.Conn.Bus.NewReplyWriter(a.job.ReplyTo, a.job.ID, a.grant.Attempt, firstSeq)
 	return r
 }
 
@@ -42,11 +41,12 @@ func (r *reply) stream(events []byte) error {
 	piece := bus.Piece{Data: bytes.Clone(events)} // the receiver may keep it
 	if !r.head.Streamed {
 		r.head.Status, r.head.Streamed = http.StatusOK, true
-		r.spoke.Store(true)
+		r.attempt.sentContent.Store(true)
 		piece.Head = &r.head
 	}
-	if r.job.Kept() && !r.overflow {
-		if r.kept = append(r.kept, events...); len(r.kept) > mostKeptStream {
+	if r.attempt.job.Kept() && !r.overflow {
+		r.kept = append(r.kept, events...)
+		if len(r.kept) > maxKeptStream {
 			r.kept, r.overflow = nil, true
 		}
 	}
@@ -55,31 +55,32 @@ func (r *reply) stream(events []byte) error {
 }
 
 func (r *reply) publish(piece bus.Piece) {
-	if r.job.ReplyTo != "" {
+	if r.attempt.job.ReplyTo != "" {
 		_ = r.writer.Send(piece) // ingress finds the gap
 	}
 }
 
 // finish records the result and ends the reply.
-func (r *reply) finish(result provider.Report, cost policy.Money) error {
+func (r *reply) finish(response provider.Report, cost policy.Money) error {
+	w, job, grant := r.attempt.worker, r.attempt.job, r.attempt.grant
 	last, answer := bus.Piece{Last: true}, r.kept
 	if !r.head.Streamed {
-		r.head.Status, r.head.ContentType = result.Status, result.ContentType
-		last.Head, last.Data, answer = &r.head, result.Body, result.Body
+		r.head.Status, r.head.ContentType = response.Status, response.ContentType
+		last.Head, last.Data, answer = &r.head, response.Body, response.Body
 	}
-	end := store.Result{AnswerHead: r.head, JobStatus: work.Succeeded, Cost: r.grant.Spent + cost, By: r.grant.Attempt.String()}
-	if result.Verdict == attempt.Refused {
-		end.JobStatus = work.Failed
+	result := store.Result{AnswerHead: r.head, JobStatus: work.Succeeded, Cost: grant.Spent + cost, By: grant.Attempt.String()}
+	if response.Verdict == attempt.Refused {
+		result.JobStatus = work.Failed
 	}
 	// On a cluster a plain answer is stored too, for a caller whose node dies with the reply on it.
-	end.HasAnswer = r.job.Kept() && !r.overflow || r.cfg.Conn.Replicas > 1 && !r.head.Streamed
+	result.HasAnswer = job.Kept() && !r.overflow || w.cfg.Conn.Replicas > 1 && !r.head.Streamed
 
 	// Where others can fetch the result, the caller must get the one that was recorded. Elsewhere it need not wait.
-	if !r.job.Kept() {
+	if !job.Kept() {
 		r.publish(last)
 	}
-	won, err := r.cfg.Jobs.Finish(r.life, r.job, end, answer, r.policy().Queue.KeepResults)
-	if r.job.Kept() && won {
+	won, err := w.cfg.Jobs.Finish(w.life, job, result, answer, w.policy().Queue.KeepResults)
+	if job.Kept() && won {
 		r.publish(last)
 	}
 	return err

@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// Metrics is one process's metrics.
+// Metrics is one process's metrics. New says what each measures.
 type Metrics struct {
 	// Every process.
 	Jobs          *prometheus.CounterVec

@@ -16,15 +16,3 @@ type AnswerHead struct {
 	Waited      time.Duration     `json:"waited,omitempty"`
 	Problem     *apierror.Problem `json:"problem,omitempty"` // in place of a status and a body
 }
-
-// StatusAfter returns the status of a job that ends in a problem.
-func StatusAfter(p *apierror.Problem) Status {
-	switch p.Code {
-	case apierror.JobCancelled:
-		return Cancelled
-	case apierror.QueueTimeout:
-		return Expired
-	default:
-		return Failed
-	}
-}

@@ -1,6 +1,6 @@
 package work
 
-// Selector is what an operator pauses: a model, a key, or one user.
+// Selector picks the jobs that an operator pauses or cancels: those of a model, a key, or one user.
 type Selector struct {
 	Model string `json:"model,omitempty"`
 	Key   string `json:"key,omitempty"`

@@ -1,0 +1,40 @@
+package status
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// Dispatcher is the active dispatcher's report on the whole system, sent each second.
+type Dispatcher struct {
+	Process    string        `json:"process"`
+	Load       QueueCounts   `json:"load"`
+	Queued     int           `json:"queued"`
+	Running    int           `json:"running"`
+	Slots      int           `json:"slots"`
+	Sent       int           `json:"sent"` // calls granted since the last report
+	OldestWait time.Duration `json:"oldest_wait"`
+	// DrainTime is how long the slowest model needs for what is queued; negative if it is stuck.
+	DrainTime time.Duration `json:"drain_time"`
+	Models    []Model       `json:"models"`
+	Spend     Spend         `json:"spend"`
+}
+
+// Spend is what has been spent today.
+type Spend struct {
+	Day    string           `json:"day"`
+	System budget.Balance   `json:"system"`
+	Hours  [24]policy.Money `json:"hours"` // by the hour of the budget's time zone
+	// Keys has every key that spent today, and Users the 20 who spent most. Both are sorted, most first.
+	Keys  []Spender `json:"keys,omitempty"`
+	Users []Spender `json:"users,omitempty"`
+}
+
+// Spender is a key or a user, with its balance.
+type Spender struct {
+	work.Owner
+	budget.Balance
+}

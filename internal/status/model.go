@@ -1,0 +1,40 @@
+package status
+
+import (
+	"time"
+)
+
+// Model is the state of one model. A dispatcher that takes over starts from the last that it heard.
+type Model struct {
+	Name     string       `json:"name"`
+	Provider string       `json:"provider"`
+	Queued   int          `json:"queued"`
+	Running  int          `json:"running"`
+	Breaker  BreakerState `json:"breaker"`
+	// OpenFor is what is left of an open breaker's cooldown.
+	OpenFor time.Duration `json:"open_for,omitempty"`
+	// ThrottledFor is what is left of a pause that the provider asked for.
+	ThrottledFor time.Duration `json:"throttled_for,omitempty"`
+	// RPM is the pace in force, which the provider's 429s may have lowered; 0 is no limit.
+	RPM float64 `json:"rpm,omitempty"`
+	// TokenDebt and ProviderTokenDebt are how long the tokens-per-minute limits need to recover from what was already used.
+	TokenDebt         time.Duration `json:"token_debt,omitempty"`
+	ProviderTokenDebt time.Duration `json:"provider_token_debt,omitempty"`
+	LastError         string        `json:"last_error,omitempty"`
+
+	// These cover recent calls: the last 256 of the last five minutes.
+	Successes   int           `json:"successes"`
+	Failures    int           `json:"failures"`
+	MeanLatency time.Duration `json:"mean_latency"`
+	P95Latency  time.Duration `json:"p95_latency"`
+}
+
+// BreakerState is the state of a model's circuit breaker.
+type BreakerState string
+
+// The breaker states.
+const (
+	Closed   BreakerState = "closed"
+	HalfOpen BreakerState = "half_open"
+	Open     BreakerState = "open"
+)

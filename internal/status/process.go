@@ -1,0 +1,29 @@
+package status
+
+import (
+	"time"
+)
+
+// Process is what every process says of itself, twice a second. It is also its sign of life.
+type Process struct {
+	ID          string        `json:"id"`
+	Host        string        `json:"host"`
+	PID         int           `json:"pid"`
+	Version     string        `json:"version"`
+	Roles       []string      `json:"roles"`
+	Uptime      time.Duration `json:"uptime"`
+	Policy      string        `json:"policy"`                 // its digest
+	PolicyError string        `json:"policy_error,omitempty"` // why the file on disk is not in force
+	Draining    bool          `json:"draining,omitempty"`
+	Gone        bool          `json:"gone,omitempty"` // set on its last report, as it exits
+	Traffic     Traffic       `json:"traffic,omitzero"`
+}
+
+// Traffic is what an ingress saw since its process last reported.
+type Traffic struct {
+	Offered int `json:"offered"` // requests, admitted or not
+	Refused int `json:"refused"`
+	// Busiest lists the users who sent most requests, admitted or not: at most 20. Keys lists every key, with no user.
+	Busiest []OwnerCount `json:"busiest,omitempty"`
+	Keys    []OwnerCount `json:"keys,omitempty"`
+}

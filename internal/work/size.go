@@ -1,0 +1,43 @@
+package work
+
+import (
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// Size is a request's size in tokens. It is all zero for a call that is neither billed nor counted.
+type Size struct {
+	Input    int64 `json:"in,omitempty"`     // an estimate
+	InputMax int64 `json:"in_max,omitempty"` // the most that the input can come to
+	Output   int64 `json:"out,omitempty"`    // the cap on each choice; 0 if the call names none
+	Choices  int64 `json:"n,omitempty"`      // 0 for a call that generates nothing
+}
+
+// MaxOutput returns the most tokens that the call can generate at a target; 0 if nothing bounds it.
+func (s Size) MaxOutput(t *policy.Target) int64 {
+	if s.Output > 0 {
+		return s.Output * s.Choices
+	}
+	return t.MaxOutput * s.Choices
+}
+
+// MaxCost returns what must be held before the call goes to a target.
+func (s Size) MaxCost(t *policy.Target) policy.Money {
+	return t.Price.Cost(s.InputMax, 0, s.MaxOutput(t))
+}
+
+// Fits reports whether the call is within one minute of the tokens of a target and its provider.
+func (s Size) Fits(t *policy.Target) bool {
+	tokens := s.Input
+	if t.Provider.CountsMaxTokens {
+		tokens += s.Output * s.Choices
+	}
+	return (t.TPM == 0 || tokens <= t.TPM) && (t.Provider.TPM == 0 || tokens <= t.Provider.TPM)
+}
+
+// Usage is what one attempt consumed.
+type Usage struct {
+	Input     int64 `json:"in,omitempty"`
+	Cached    int64 `json:"cached,omitempty"` // a part of Input
+	Output    int64 `json:"out,omitempty"`
+	Estimated bool  `json:"estimated,omitempty"` // the provider did not report all of it
+}

@@ -1,0 +1,50 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/sluice/sluice/admin"
+)
+
+func (n *Node) serveAdmin(listener net.Listener) error {
+	if listener == nil {
+		return nil
+	}
+	handler, err := admin.New(admin.Config{
+		Conn: n.conn, Control: n.Control, Spend: n.spend, Token: n.cfg.Settings.AdminToken,
+		Ready: n.ready, Metrics: n.metrics.Handler(), Log: n.cfg.Log,
+	})
+	if err != nil {
+		return err
+	}
+	n.run(handler.Run)
+	server := &http.Server{
+		Handler: handler, ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(n.cfg.Log.Handler(), slog.LevelWarn),
+	}
+	n.run(func(ctx context.Context) error {
+		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+		return server.Serve(listener)
+	})
+	return nil
+}
+
+func (n *Node) ready() error {
+	switch {
+	case n.draining.Load():
+		return errors.New("shutting down")
+	case !n.conn.NATS.IsConnected():
+		return errors.New("not connected to NATS")
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if _, err := n.jobs.Size(ctx); err != nil {
+		return errors.New("JetStream does not answer")
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// loadTimeout bounds the reading of a job, after which its grant goes back.
+const loadTimeout = 30 * time.Second
+
+var errBodyLost = errors.New("the job is queued and its body is gone")
+
+// runningAttempt is one attempt, from the arrival of its grant to its outcome.
+type runningAttempt struct {
+	worker *Worker
+	grant  attempt.Grant
+	cancel context.CancelCauseFunc
+	// sentContent says that the caller has some of the answer. Heartbeats read it.
+	sentContent atomic.Bool
+
+	// These are set as the attempt goes on, and only its own goroutine uses them.
+	job    *store.Record
+	target *policy.Target
+}
+
+func (a *runningAttempt) describe() attempt.Running {
+	described := attempt.Running{Attempt: a.grant.Attempt, Job: a.grant.Job, Spoke: a.sentContent.Load()}
+	if a.grant.OtherModel {
+		described.Fallback = a.grant.Model
+	}
+	return described
+}
+
+// stop hangs up on the provider because nobody wants the answer any more. Every request to stop ends here.
+func (a *runningAttempt) stop() { a.cancel(errUnwanted) }
+
+func (a *runningAttempt) report(outcome attempt.Outcome) {
+	outcome.Attempt, outcome.Job = a.grant.Attempt, a.grant.Job
+	_ = bus.Outcomes.Publish(a.worker.cfg.Conn.Bus, outcome) // heartbeats show if it is lost
+}
+
+// run loads the job, checks that the grant is still good, and makes the call.
+func (a *runningAttempt) run(ctx context.Context) attempt.Outcome {
+	body, err := a.load(ctx)
+	switch {
+	case errors.Is(err, errBodyLost):
+		return a.fail(apierror.Newf(apierror.StoreUnavailable, "The store has lost this job's request, as a power cut can make it. Send it again."))
+	case errors.Is(err, store.ErrNotFound) || errors.Is(context.Cause(ctx), errUnwanted):
+		return a.unsent(attempt.Outcome{Verdict: attempt.Stopped})
+	case err != nil:
+		return a.giveBack()
+	}
+	defer func() { body.release() }()
+
+	current := a.worker.policy()
+	model := current.Model(a.grant.Model)
+	if model == nil {
+		failure := &attempt.Failure{Message: "a worker's policy has no such model; give every process the same policy"}
+		return a.unsent(attempt.Outcome{Verdict: attempt.Faulted, Failure: failure})
+	}
+	a.target = model.Target(a.grant.Target)
+	prepared, err := a.worker.provider.Prepare(a.request(current, body.data))
+	if err != nil {
+		return a.fail(apierror.Newf(apierror.InvalidRequest, "The request cannot be sent to %s: %v.", a.grant.Model, err))
+	}
+	if !a.worker.mayStillSend(a.grant) {
+		body = a.worker.bodies.keep(body)
+		return a.giveBack()
+	}
+	return a.send(ctx, prepared)
+}
+
+// fail ends a job that can never be sent, unless it has finished meanwhile.
+func (a *runningAttempt) fail(problem *apierror.Problem) attempt.Outcome {
+	if _, err := a.worker.cfg.Jobs.Withdraw(a.worker.life, a.job, store.ResultOf(problem), nil, a.worker.policy().Queue.KeepResults); err != nil {
+		return a.giveBack()
+	}
+	return a.unsent(attempt.Outcome{Verdict: attempt.Stopped})
+}
+
+// load reads the job and its request. It is store.ErrNotFound if the job has finished meanwhile.
+func (a *runningAttempt) load(ctx context.Context) (request requestBody, err error) {
+	get := a.worker.cfg.Jobs.Get
+	if a.grant.Number == 1 {
+		get = a.worker.cfg.Jobs.GetNew
+	}
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	a.job, err = get(ctx, a.grant.Job)
+	if err != nil {
+		return requestBody{}, err
+	}
+	if a.job.Result != nil {
+		return requestBody{}, store.ErrNotFound
+	}
+	request, err = a.worker.bodies.load(ctx, a.job)
+	if errors.Is(err, store.ErrNotFound) {
+		return requestBody{}, errBodyLost
+	}
+	return request, err
+}
+
+// giveBack leaves the job in the queue, for the dispatcher to grant again.
+func (a *runningAttempt) giveBack() attempt.Outcome {
+	return a.unsent(attempt.Outcome{Verdict: attempt.Returned})
+}

@@ -1,0 +1,69 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/pkg/policy"
+	"github.com/sluice/sluice/worker/internal/provider"
+)
+
+func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.CallSpec {
+	request := provider.CallSpec{
+		Endpoint: a.job.Endpoint, Body: body, Stream: a.job.Stream, Size: a.job.Size,
+		Name: a.grant.Model, Target: a.target, Resume: a.grant.Resume,
+	}
+	if len(a.job.Forward) > 0 {
+		request.Header = http.Header{}
+	}
+	for _, header := range a.job.Forward {
+		request.Header.Add(header.Name, header.Value)
+	}
+	// A kept stream is stored by the worker that ends it, which would lack another's half.
+	if a.job.Stream && !a.job.Kept() {
+		request.MayResume = slices.ContainsFunc(current.Chain(a.job.Model, policy.API(a.job.Endpoint.API())),
+			func(name string) bool { return current.Model(name).Prefill })
+	}
+	return request
+}
+
+// send makes the call, and records its cost and, if it finishes the job, the result.
+func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) attempt.Outcome {
+	reply := a.newReply()
+	sent := time.Now()
+	response := prepared.Do(ctx, reply.stream)
+	outcome := attempt.Outcome{
+		Verdict: response.Verdict, Took: time.Since(sent), Usage: response.Usage, Spoke: response.Spoke,
+		Cost:    a.target.Price.Cost(response.Usage.Input, response.Usage.Cached, response.Usage.Output),
+		Failure: response.Failure, Limit: response.Limit, Blameless: response.Blameless,
+	}
+	if response.Resume != nil && a.fitsInMessage(response.Resume) {
+		outcome.Resume = response.Resume
+		outcome.Resume.NextSeq = reply.writer.NextSeq()
+	}
+	if outcome.Verdict == attempt.Stopped && !errors.Is(context.Cause(ctx), errUnwanted) {
+		outcome.Verdict = attempt.Interrupted
+	}
+	a.recordMetrics(outcome, response.FirstToken)
+	a.settle(outcome)
+	if outcome.Verdict == attempt.Answered || outcome.Verdict == attempt.Refused {
+		if err := reply.finish(response, outcome.Cost); err != nil {
+			a.worker.cfg.Log.Error("could not record a result; the job will run again", "job", a.grant.Job, "error", err)
+			outcome.Verdict = attempt.Interrupted
+		}
+	}
+	return outcome
+}
+
+// fitsInMessage reports whether a stream's text fits in an outcome and in the next grant.
+// JSON's escapes can make it six times as long, and an outcome that is too large is lost whole.
+func (a *runningAttempt) fitsInMessage(resume *attempt.Resume) bool {
+	const otherFields = 16 << 10
+	text, err := json.Marshal(resume.Text)
+	return err == nil && int64(len(text)) <= a.worker.cfg.Conn.Bus.MaxMessageSize()-otherFields
+}

@@ -1,0 +1,47 @@
+package worker
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/spend"
+	"github.com/sluice/sluice/internal/work"
+)
+
+// settleTimeout bounds how long an answer waits for its cost to be stored.
+const settleTimeout = time.Second
+
+// settle records what the attempt cost. Where a budget or a stored result
+// depends on it, the answer waits until it is stored; but a store that is
+// choosing a leader does not hold the answer up.
+func (a *runningAttempt) settle(outcome attempt.Outcome) {
+	if outcome.Usage == (work.Usage{}) && a.grant.Hold == 0 {
+		return
+	}
+	stored := a.worker.cfg.Spend.Write(a.settlement(outcome))
+	if a.grant.Hold > 0 || outcome.Cost > 0 && a.job.Kept() {
+		select {
+		case <-stored:
+		case <-time.After(settleTimeout):
+		}
+	}
+}
+
+func (a *runningAttempt) settlement(outcome attempt.Outcome) spend.Entry {
+	entry := spend.Entry{
+		Kind: spend.Settle, Attempt: a.grant.Attempt, Model: a.grant.Model, At: a.worker.cfg.Conn.Clock.Now(),
+		Amount: outcome.Cost, Usage: outcome.Usage, Held: a.grant.Hold > 0,
+	}
+	if a.job != nil { // otherwise the hold names the owner
+		entry.Owner = a.job.Owner
+	}
+	return entry
+}
+
+// unsent ends an attempt whose call never left, and frees its hold.
+func (a *runningAttempt) unsent(outcome attempt.Outcome) attempt.Outcome {
+	if a.grant.Hold > 0 {
+		a.worker.cfg.Spend.Write(a.settlement(outcome))
+	}
+	return outcome
+}
