@@ -35,8 +35,9 @@ type totals struct {
 	Days     []*day
 	DaysMade uint64 // the source of their ids
 
-	Sheets   map[string]*dailyUsage // the usage of each date; nil in a Follower, which needs none
-	Archived []string               // the dates whose usage has moved to the archive
+	// Sheets is the usage of each date, under the name that checkpoints store. It is nil in a Follower, which needs none.
+	Sheets   map[string]*dailyUsage
+	Archived []string // the dates whose usage has moved to the archive
 
 	budget policy.Budget
 }

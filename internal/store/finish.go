@@ -20,16 +20,16 @@ const minRetention = 5 * time.Minute
 
 // Finish replaces a queued record with its result, and reports whether this
 // result is the one that counts. The answer is stored if result.HasAnswer, and a
-// kept job's record lasts for keep.
-func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer []byte, keep time.Duration) (won bool, err error) {
+// kept job's record lasts for retention.
+func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer []byte, retention time.Duration) (won bool, err error) {
 	s.fresh.remove(queued.ID)
 	if result.By == "" {
 		result.By = rand.Text()
 	}
 	if !queued.Kept() {
-		keep = 0
+		retention = 0
 	}
-	keep = max(keep, minRetention)
+	retention = max(retention, minRetention)
 	if !result.HasAnswer {
 		answer = nil
 	}
@@ -40,7 +40,7 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 	// The answer's blob is written before the record and must outlast it. It has been paid for,
 	// so a full disk is waited out.
 	for {
-		err = s.attachBody(ctx, finished, answer, keep+time.Minute)
+		err = s.attachBody(ctx, finished, answer, retention+time.Minute)
 		if !broker.IsFull(err) || !broker.Sleep(ctx, time.Second) {
 			break
 		}
@@ -49,7 +49,7 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 		return false, err
 	}
 	err = broker.Retry(ctx, func(ctx context.Context) (err error) {
-		won, err = s.replace(ctx, queued, finished, keep)
+		won, err = s.replace(ctx, queued, finished, retention)
 		return err
 	})
 	switch {
@@ -65,9 +65,9 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 }
 
 // replace tries once to swap the queued record for the finished one, by compare-and-set.
-func (s *Jobs) replace(ctx context.Context, queued, finished *Record, keep time.Duration) (won bool, err error) {
+func (s *Jobs) replace(ctx context.Context, queued, finished *Record, retention time.Duration) (won bool, err error) {
 	if queued.Async {
-		finished.Result.Listed, err = s.list(ctx, queued, keep)
+		finished.Result.Listed, err = s.list(ctx, queued, retention)
 		if err != nil {
 			return false, err
 		}
@@ -79,7 +79,7 @@ func (s *Jobs) replace(ctx context.Context, queued, finished *Record, keep time.
 	// A rollup, because replacing by a limit of one message for each subject
 	// leaves no tombstone: a crash would bring the queued record back.
 	msg.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
-	_, err = s.conn.JS.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(queued.Seq), broker.TTL(keep))
+	_, err = s.conn.JS.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(queued.Seq), broker.TTL(retention))
 	if !broker.IsConflict(err) {
 		return err == nil, err
 	}
@@ -117,9 +117,9 @@ func (s *Jobs) announce(ctx context.Context, queued *Record, result *Result) {
 
 // Withdraw is Finish for a result that no attempt produced, as when a job is cancelled or expires.
 // It also tells the waiting caller, and stops the worker that may be running the job.
-func (s *Jobs) Withdraw(ctx context.Context, queued *Record, result Result, answer []byte, keep time.Duration) (won bool, err error) {
+func (s *Jobs) Withdraw(ctx context.Context, queued *Record, result Result, answer []byte, retention time.Duration) (won bool, err error) {
 	result.HasAnswer = len(answer) > 0
-	won, err = s.Finish(ctx, queued, result, answer, keep)
+	won, err = s.Finish(ctx, queued, result, answer, retention)
 	if !won {
 		return false, err
 	}
