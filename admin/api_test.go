@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/admin"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
@@ -21,7 +22,7 @@ func TestAKeyIsShownOnceAndWorksUntilRevoked(t *testing.T) {
 	t.Parallel()
 	f := start(t, "sesame")
 	for _, name := range []string{"team", "a/b c?%", ".."} {
-		created := must(f.client.CreateKey(t.Context(), admin.Key{Key: policy.Key{Name: name, Tier: "pro"}, DailyBudget: 0.07}))
+		created := must(f.client.CreateKey(t.Context(), admin.Key{KeyJSON: control.KeyJSON{Name: name, Tier: "pro"}, DailyBudget: 0.07}))
 		if key := f.Control.State().Authenticate(created.Secret); key == nil || key.Tier != "pro" || key.DailyBudget != 7*policy.Dollar/100 {
 			t.Fatalf("%s: the secret gives %+v", name, key)
 		}

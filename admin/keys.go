@@ -13,19 +13,19 @@ import (
 )
 
 // Key is a key's settings as the API takes and shows them. All but Name may be left out.
-// It differs from policy.Key only in its money, which is in US dollars: a field here hides the one of the same name there.
+// Only its money differs from what is stored: each amount is in US dollars, and hides the embedded field of that name.
 type Key struct {
-	policy.Key
+	control.KeyJSON
 
 	DailyBudget float64 `json:"daily_budget,omitempty"`
 }
 
 func keyInDollars(key policy.Key) Key {
-	return Key{Key: key, DailyBudget: key.DailyBudget.USD()}
+	return Key{KeyJSON: control.KeyJSON(key), DailyBudget: key.DailyBudget.USD()}
 }
 
 func (k Key) policyKey() (key policy.Key, err error) {
-	key = k.Key
+	key = policy.Key(k.KeyJSON)
 	key.DailyBudget, err = exactMoney("daily_budget", k.DailyBudget)
 	return key, err
 }

@@ -84,7 +84,7 @@ func (c *Control) Keys() []KeyInfo {
 		keys = append(keys, info)
 	}
 	for _, stored := range r.Keys {
-		keys = append(keys, KeyInfo{Key: stored.Key, Source: Created, Created: stored.Created, Shadowed: file.Keys[stored.Name] != nil})
+		keys = append(keys, KeyInfo{Key: policy.Key(stored.KeyJSON), Source: Created, Created: stored.Created, Shadowed: file.Keys[stored.Name] != nil})
 	}
 	slices.SortStableFunc(keys, func(a, b KeyInfo) int { return strings.Compare(a.Name, b.Name) })
 	return keys

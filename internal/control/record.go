@@ -55,21 +55,21 @@ func (r record) policyKeys() []*policy.Key {
 
 // storedKey is a created key as the record keeps it. Its money is stored exactly, in billionths of a dollar.
 type storedKey struct {
-	policy.Key
+	KeyJSON
 
-	// SecretHash takes the place of Key.Hash, which JSON leaves out so that no API can show it.
+	// SecretHash takes the place of Hash, which JSON leaves out so that no API can show it.
 	SecretHash string    `json:"hash"`
 	Created    time.Time `json:"created"`
 }
 
 func newStoredKey(key policy.Key, now time.Time) storedKey {
-	stored := storedKey{Key: key, SecretHash: key.Hash, Created: now.UTC().Truncate(time.Second)}
+	stored := storedKey{KeyJSON: KeyJSON(key), SecretHash: key.Hash, Created: now.UTC().Truncate(time.Second)}
 	stored.Hash = ""
 	return stored
 }
 
 func (k storedKey) policyKey() *policy.Key {
-	key := k.Key
+	key := policy.Key(k.KeyJSON)
 	key.Hash = k.SecretHash
 	return &key
 }

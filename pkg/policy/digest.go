@@ -18,9 +18,9 @@ func (p *Policy) digest() string {
 		Policy
 		Providers map[string]Provider
 		Models    map[string]publicModel
-		Keys      map[string]any
+		Keys      map[string]Key
 		Timezone  string
-	}{*p, map[string]Provider{}, map[string]publicModel{}, map[string]any{}, p.Budget.Timezone.String()}
+	}{*p, map[string]Provider{}, map[string]publicModel{}, map[string]Key{}, p.Budget.Timezone.String()}
 	public.Alerts.Webhook = ""
 	for name, provider := range p.Providers {
 		bare := *provider
@@ -31,7 +31,9 @@ func (p *Policy) digest() string {
 		public.Models[name] = publicModel{*model, model.Provider.Name}
 	}
 	for name, key := range p.Keys {
-		public.Keys[name] = key.digestForm()
+		bare := *key
+		bare.Hash = ""
+		public.Keys[name] = bare
 	}
 	data, _ := json.Marshal(public) // plain data, whose numbers are all finite
 	sum := sha256.Sum256(data)

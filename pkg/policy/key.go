@@ -5,24 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 )
 
 // Key is one caller of the API, from the policy file or created at run time.
-//
-// It is the one definition of a key's settings. The store and the admin API both embed it,
-// so a JSON name here is a part of the stored format and of that API.
 type Key struct {
-	Name        string   `json:"name"`
-	Hash        string   `json:"-"` // HashKey of the secret; empty in a process that does not hold it
-	Tier        string   `json:"tier,omitempty"`
-	NamesUsers  bool     `json:"names_users,omitempty"` // whether its X-User-Id and X-User-Tier headers are believed
-	Burst       int      `json:"burst,omitempty"`       // calls at once
-	Rate        float64  `json:"rate,omitempty"`        // calls a second
-	MaxQueued   int      `json:"max_queued,omitempty"`
-	DailyBudget Money    `json:"daily_budget,omitempty"`
-	Models      []string `json:"models,omitempty"` // empty allows all
+	Name        string
+	Hash        string // HashKey of the secret; empty in a process that does not hold it
+	Tier        string
+	NamesUsers  bool    // whether its X-User-Id and X-User-Tier headers are believed
+	Burst       int     // calls at once
+	Rate        float64 // calls a second
+	MaxQueued   int
+	DailyBudget Money
+	Models      []string // empty allows all
 }
 
 // NewKey checks a key from outside the file as if it were in it, and returns it with its defaults filled in.
@@ -65,16 +61,4 @@ func (p *Policy) completeKey(k *Key) (setting string, err error) {
 	}
 	k.Burst = burstFor(k.Burst, k.Rate)
 	return "", nil
-}
-
-// digestForm returns the key as a policy's digest takes it: without its hash, and under its fields' Go names.
-// Processes of different releases compare digests during an upgrade, so the JSON tags must not enter into it.
-func (k *Key) digestForm() any {
-	public := *k
-	public.Hash = ""
-	untagged := reflect.VisibleFields(reflect.TypeFor[Key]())
-	for i := range untagged {
-		untagged[i].Tag = ""
-	}
-	return reflect.ValueOf(public).Convert(reflect.StructOf(untagged)).Interface()
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/sluice/sluice/admin"
 	"github.com/sluice/sluice/admin/overview"
 	"github.com/sluice/sluice/cmd/sluice/internal/terminal"
+	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/work"
-	"github.com/sluice/sluice/pkg/policy"
 )
 
 const hostile = "ไทย\x1b[2J\u009b\x7f\r\n\t\u202e\U000e0041"
@@ -39,7 +39,7 @@ func TestNoControlCharacterReachesTheTerminal(t *testing.T) {
 	err := errors.Join(
 		terminal.Status(&out, status), terminal.JSON(&out, status),
 		terminal.Usage(&out, usageOf(hostile)), terminal.UsageCSV(&out, usageOf(hostile)),
-		terminal.Keys(&out, admin.KeyList{Keys: []admin.ListedKey{{Key: admin.Key{Key: policy.Key{Name: hostile}}}}}),
+		terminal.Keys(&out, admin.KeyList{Keys: []admin.ListedKey{{Key: admin.Key{KeyJSON: control.KeyJSON{Name: hostile}}}}}),
 		terminal.Paused(&out, admin.Paused{Selector: target}), terminal.Resumed(&out, target),
 	)
 	if err != nil {
