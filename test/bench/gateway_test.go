@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/admin"
-	"github.com/sluice/sluice/cmd/sluice/internal/bench"
+	"github.com/sluice/sluice/internal/bench"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/test/proc"
 )

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sluice/sluice/cmd/sluice/internal/bench"
+	"github.com/sluice/sluice/internal/bench"
 )
 
 // profileUnder saves NAME.cpu.pprof and NAME.heap.pprof under a load of its own, so that the figures are not touched.
