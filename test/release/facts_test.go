@@ -3,6 +3,7 @@
 package release
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 )
+
+var showFacts = flag.Bool("facts", false, "with -v, print every fact of the release")
 
 // facts is a set of things that a program could rely on, each as a sentence that reads well in a failure.
 type facts map[string]bool
@@ -27,6 +30,9 @@ func wantKept(t *testing.T, promised, found facts) {
 	t.Helper()
 	if len(promised) == 0 {
 		t.Fatal("the release showed nothing")
+	}
+	if *showFacts {
+		t.Log("the release shows:\n" + strings.Join(slices.Sorted(maps.Keys(promised)), "\n"))
 	}
 	t.Logf("%d facts of the release are compared", len(promised))
 	if lost := promised.missingFrom(found); len(lost) > 0 {

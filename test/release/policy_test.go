@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/sluice/sluice/test/proc"
 )
 
@@ -57,7 +55,9 @@ func meanings(t *testing.T, v version, policies map[string]string) facts {
 			env[variable[1]] = strings.ToLower(strings.ReplaceAll(variable[1], "_", "-"))
 		}
 		v.sluice(t, env, "check", file)
-		f.addValues(name, "", gjson.Parse(mustRun(t, ".", env, show, file)))
+		for _, line := range findAll(t, `(.+)`, mustRun(t, ".", env, show, file)) {
+			f.add("%s: %s", name, line)
+		}
 	}
 	return f
 }

@@ -82,7 +82,8 @@ func (s *survey) refusals() {
 	s.ask(small, postChat, chatBody, "over the budget")
 
 	narrow := callerOf(s.sluice, createKey(s.t, s.sluice, `{"name": "narrow", "max_queued": 1}`), "")
-	operate(s.t, s.sluice, http.MethodPost, "pause", `{"key": "narrow"}`)
+	pause(s.t, s.sluice, `{"key": "narrow"}`, narrow)
+	proc.Await(s.t, "a job to be queued", func() bool { return narrow.Async().Post(s.t.Context(), chatBody).Status == http.StatusAccepted })
 	proc.Await(s.t, "a full queue", func() bool { return narrow.Async().Post(s.t.Context(), chatBody).Field("error.code") == "queue_full" })
 	s.ask(narrow, postChat, chatBody, "with a full queue")
 }

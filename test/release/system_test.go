@@ -107,13 +107,19 @@ const pausedUser = `{"key": "shop", "user": "paused"}`
 // pauseUser returns the paused user once the pause is in force.
 func pauseUser(t *testing.T, ingress *proc.Sluice) proc.Caller {
 	t.Helper()
-	operate(t, ingress, http.MethodPost, "pause", pausedUser)
 	caller := callerOf(ingress, shopKey, "paused")
+	pause(t, ingress, pausedUser, caller)
+	return caller
+}
+
+// pause returns once the pause holds back the caller's jobs.
+func pause(t *testing.T, ingress *proc.Sluice, selector string, caller proc.Caller) {
+	t.Helper()
+	operate(t, ingress, http.MethodPost, "pause", selector)
 	proc.Await(t, "the pause to hold a call back", func() bool {
 		message := fmt.Sprint("is it paused at ", time.Now().UnixNano())
 		return caller.With("Sluice-Max-Wait", "1s").Post(t.Context(), proc.Chat("m", message)).Field("error.code") == "queue_timeout"
 	})
-	return caller
 }
 
 // streamed returns a request that asks for a stream.

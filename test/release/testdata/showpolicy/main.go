@@ -1,11 +1,13 @@
-// Command showpolicy prints what a policy file means, as JSON with every default filled in.
+// Command showpolicy prints what a policy file means: each value that a Go program can reach, defaults included.
 // The tests build it against each version's pkg/policy.
 package main
 
 import (
-	"encoding/json"
+	"fmt"
 	"log"
 	"os"
+	"reflect"
+	"time"
 
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -15,11 +17,31 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	shown := struct {
-		Policy   *policy.Policy
-		Timezone string // a time.Location has no JSON of its own
-	}{p, p.Budget.Timezone.String()}
-	if err := json.NewEncoder(os.Stdout).Encode(shown); err != nil {
-		log.Fatal(err)
+	show("Policy", reflect.ValueOf(p))
+}
+
+// show goes by Go's field names, which are promised, and not by JSON tags, which are not.
+func show(path string, value reflect.Value) {
+	if zone, ok := value.Interface().(*time.Location); ok {
+		fmt.Println(path, "is", zone)
+		return
+	}
+	value = reflect.Indirect(value)
+	switch value.Kind() {
+	case reflect.Invalid:
+		fmt.Println(path, "is nil")
+	case reflect.Struct:
+		for _, field := range reflect.VisibleFields(value.Type()) {
+			if field.IsExported() && !field.Anonymous {
+				show(path+"."+field.Name, value.FieldByIndex(field.Index))
+			}
+		}
+	case reflect.Map, reflect.Slice:
+		fmt.Println(path, "has length", value.Len())
+		for key, item := range value.Seq2() {
+			show(fmt.Sprintf("%s[%v]", path, key), item)
+		}
+	default:
+		fmt.Printf("%s is %#v\n", path, value)
 	}
 }
