@@ -51,16 +51,20 @@ func (r *reader) document(data []byte) *node {
 // So it is shown hiddenColon instead, a code point that Unicode keeps for a program's own use.
 const hiddenColon = "\ufdd0"
 
-// innerColons matches the colons that the library would misread: those before anything but a space, a slash
-// or one of YAML's marks. Its first branch passes over the colon after a quoted name, as in {"a":1}.
-var innerColons = regexp.MustCompile(`["']:|:+[^\s:"'\[\]{},&*!|>/]`)
+// wordAfterColon matches the rest of a word, from a colon that the library would misread: one before anything but
+// a space, a slash or one of YAML's marks. Its first branch passes over the colon after a quoted name, as in {"a":1}.
+var wordAfterColon = regexp.MustCompile(`["']:|:[^\s"'\[\]{},&*!|>/][^\s"'\[\]{},]*\s?`)
 
 func hideColons(text string) string {
-	return innerColons.ReplaceAllStringFunc(text, func(match string) string {
+	return wordAfterColon.ReplaceAllStringFunc(text, func(match string) string {
 		if match[0] != ':' {
 			return match
 		}
-		return strings.ReplaceAll(match, ":", hiddenColon)
+		word := strings.TrimRight(match, " \t\n")
+		if word != match {
+			word = strings.TrimSuffix(word, ":") // before a space, a colon does end a name
+		}
+		return strings.ReplaceAll(word, ":", hiddenColon) + match[len(word):]
 	})
 }
 

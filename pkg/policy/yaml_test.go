@@ -20,6 +20,8 @@ func TestLooseYAMLKeepsItsMeaning(t *testing.T) {
 		`{p: {url: http://h, drop: [&k a::b], key: *k}}`:   "a::b",
 		"\n  p:\n    url: http://h\n    key: ,a # \x1b":    ",a",
 		"\n  p:\n    url: http://h\n    key: |\n      a:b": "a:b",
+		`{p: {url: http://h, drop: [&k a:b:], key: *k}}`:   "a:b:",
+		`{p: {url: http://h, query: {"a:b":1}, key: a}}`:   "a",
 	} {
 		p, err := policy.Parse([]byte("providers: "+providers+"\nmodels: {m: {provider: p}}\n"), env())
 		if err != nil {
