@@ -2,6 +2,7 @@ package alert
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/budget"
@@ -20,7 +21,9 @@ func (a *Alerter) Exhausted(now time.Time, owner work.Owner, tier string, scope 
 	if tier == "" {
 		owner.User = ""
 	}
-	for b := range budget.Of(p, owner, tier) {
+	// The widest budget comes first, since its alerts matter most.
+	budgets := slices.AppendSeq(make([]budget.Budget, 0, 3), budget.Of(p, owner, tier))
+	for _, b := range slices.Backward(budgets) {
 		spent := balances.For(b.ID).Spent
 		raiseAt := func(level float64) {
 			crossed := crossing{Day: p.Budget.Day(now), Scope: b.Scope, Owner: b.Owner, Limit: b.Limit, Level: level}
