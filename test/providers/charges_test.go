@@ -86,7 +86,7 @@ func (g *gateway) usage(t *testing.T, model string) admin.Amounts {
 
 // charged waits for a model's first charge, which may trail a stream that was cut.
 func (g *gateway) charged(t *testing.T, model string) admin.Amounts {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if amounts := g.usage(t, model); amounts.CostUSD > 0 {
 			return amounts
 		}

@@ -22,9 +22,10 @@ func breakAfter(kind simulator.Kind, model string, tokens int) simulator.Fault {
 	return simulator.Fault{Kind: kind, Model: model, After: tokens, Times: 1}
 }
 
-func TestBrokenStreamIsContinued(t *testing.T) {
-	t.Parallel()
-	g := start(t, prefillPolicy, simulator.Config{Text: "One \"two\"  สาม\n\n- four 🙂 five\tsix \\ seven eight"})
+func TestBrokenStreamIsContinued(t *testing.T) { inEachLayout(t, testBrokenStreamIsContinued) }
+
+func testBrokenStreamIsContinued(t *testing.T, l layout) {
+	g := l.start(t, prefillPolicy, simulator.Config{Text: "One \"two\"  สาม\n\n- four 🙂 five\tsix \\ seven eight"})
 	words := len(strings.Fields(g.provider.Text()))
 	for _, c := range []struct {
 		name, model string
@@ -81,8 +82,11 @@ func TestContinuationAsksOnlyForTheRest(t *testing.T) {
 }
 
 func TestStreamThatCannotBeContinuedNamesTheFirstFailure(t *testing.T) {
-	t.Parallel()
-	g := start(t, prefillPolicy, simulator.Config{})
+	inEachLayout(t, testStreamThatCannotBeContinuedNamesTheFirstFailure)
+}
+
+func testStreamThatCannotBeContinuedNamesTheFirstFailure(t *testing.T, l layout) {
+	g := l.start(t, prefillPolicy, simulator.Config{})
 	const start, cause = "Simulated answer: word3", "connection closed"
 	cut := breakAfter(simulator.Cut, "first", 3)
 
@@ -111,10 +115,11 @@ func TestStreamThatCannotBeContinuedNamesTheFirstFailure(t *testing.T) {
 	equal(t, "continuations tried", len(g.received("resumes")), continuations)
 }
 
-func TestLongStreamThatIsCut(t *testing.T) {
-	t.Parallel()
+func TestLongStreamThatIsCut(t *testing.T) { inEachLayout(t, testLongStreamThatIsCut) }
+
+func testLongStreamThatIsCut(t *testing.T, l layout) {
 	cutLate := func(t *testing.T, letter, prompt string) (*gateway, reply) {
-		g := start(t, prefillPolicy, simulator.Config{Text: strings.Repeat(strings.Repeat(letter, 999)+" ", 250)})
+		g := l.start(t, prefillPolicy, simulator.Config{Text: strings.Repeat(strings.Repeat(letter, 999)+" ", 250)})
 		g.provider.SetFaults(breakAfter(simulator.Cut, "first", 240))
 		return g, g.post(t, chat.path, `{"model":"first","stream":true,"messages":[{"role":"user","content":"`+prompt+`"}]}`)
 	}

@@ -17,19 +17,20 @@ import (
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
-// ending is what a caller is left with.
-type ending int
+// callerResult is what a caller is left with.
+type callerResult int
 
 const (
-	answered   ending = iota // by the model that it asked for
-	fellBack                 // answered by the fallback
-	handedBack               // the provider's own refusal
-	allFailed                // 502
-	brokeOff                 // the start of a stream, then an error event
+	answered   callerResult = iota // by the model that it asked for
+	fellBack                       // answered by the fallback
+	handedBack                     // the provider's own refusal
+	allFailed                      // 502
+	brokeOff                       // the start of a stream, then an error event
 )
 
-type outcome struct {
-	ending   ending
+// expectation is what a fault must lead to.
+type expectation struct {
+	result   callerResult
 	calls    int    // to the faulty model
 	failures int    // that its breaker counts; three in a row open it
 	says     string // in the caller's error
@@ -41,8 +42,8 @@ type faultCase struct {
 	alone    bool   // the model has no fallback
 	timeouts string // the model's own
 	jobs     int    // one after another; default 1
-	want     outcome
-	streamed *outcome // if a stream fares otherwise
+	want     expectation
+	streamed *expectation // if a stream fares otherwise
 }
 
 // The timeouts are long enough for a call to reach the provider on an overloaded machine.
@@ -52,45 +53,45 @@ const (
 )
 
 var faultCases = []faultCase{
-	{name: "429 with a delay", fault: "rate-limited,times=1,delay=300ms", want: outcome{answered, 2, 0, ""}},
-	{name: "429 without a delay", fault: "rate-limited,times=1", want: outcome{answered, 2, 0, ""}},
-	{name: "429 with a delay beyond fallback_after", fault: "rate-limited,delay=24h", want: outcome{fellBack, 1, 0, ""}},
-	{name: "out of credit", fault: "out-of-credit", want: outcome{fellBack, 1, 1, ""}},
-	{name: "out of credit and alone", fault: "out-of-credit", alone: true, want: outcome{allFailed, 1, 1, "out of credit"}},
-	{name: "bad provider key", fault: "bad-key", want: outcome{fellBack, 1, 1, ""}},
-	{name: "bad provider key and alone", fault: "bad-key", alone: true, want: outcome{allFailed, 1, 1, "401"}},
-	{name: "500 once", fault: "server-error,times=1", want: outcome{answered, 2, 1, ""}},
-	{name: "503 always", fault: "unavailable", want: outcome{fellBack, 3, 3, ""}},
-	{name: "503 always, for several jobs", fault: "unavailable", jobs: 3, want: outcome{fellBack, 3, 3, ""}},
-	{name: "503 always and alone", fault: "unavailable", alone: true, want: outcome{allFailed, 3, 3, "overloaded"}},
-	{name: "flapping", fault: "flap", jobs: 4, want: outcome{answered, 8, 4, ""}},
-	{name: "reset", fault: "reset,times=1", want: outcome{answered, 2, 1, ""}},
-	{name: "HTML error page", fault: "html-error", want: outcome{fellBack, 3, 3, ""}},
-	{name: "HTML error page and alone", fault: "html-error", alone: true, want: outcome{allFailed, 3, 3, "502"}},
-	{name: "empty 200", fault: "empty,times=1", want: outcome{answered, 2, 1, ""}},
+	{name: "429 with a delay", fault: "rate-limited,times=1,delay=300ms", want: expectation{answered, 2, 0, ""}},
+	{name: "429 without a delay", fault: "rate-limited,times=1", want: expectation{answered, 2, 0, ""}},
+	{name: "429 with a delay beyond fallback_after", fault: "rate-limited,delay=24h", want: expectation{fellBack, 1, 0, ""}},
+	{name: "out of credit", fault: "out-of-credit", want: expectation{fellBack, 1, 1, ""}},
+	{name: "out of credit and alone", fault: "out-of-credit", alone: true, want: expectation{allFailed, 1, 1, "out of credit"}},
+	{name: "bad provider key", fault: "bad-key", want: expectation{fellBack, 1, 1, ""}},
+	{name: "bad provider key and alone", fault: "bad-key", alone: true, want: expectation{allFailed, 1, 1, "401"}},
+	{name: "500 once", fault: "server-error,times=1", want: expectation{answered, 2, 1, ""}},
+	{name: "503 always", fault: "unavailable", want: expectation{fellBack, 3, 3, ""}},
+	{name: "503 always, for several jobs", fault: "unavailable", jobs: 3, want: expectation{fellBack, 3, 3, ""}},
+	{name: "503 always and alone", fault: "unavailable", alone: true, want: expectation{allFailed, 3, 3, "overloaded"}},
+	{name: "flapping", fault: "flap", jobs: 4, want: expectation{answered, 8, 4, ""}},
+	{name: "reset", fault: "reset,times=1", want: expectation{answered, 2, 1, ""}},
+	{name: "HTML error page", fault: "html-error", want: expectation{fellBack, 3, 3, ""}},
+	{name: "HTML error page and alone", fault: "html-error", alone: true, want: expectation{allFailed, 3, 3, "502"}},
+	{name: "empty 200", fault: "empty,times=1", want: expectation{answered, 2, 1, ""}},
 
-	{name: "silence", fault: "silence", timeouts: giveUpOnStart, want: outcome{fellBack, 1, 1, ""}},
-	{name: "silence and alone", fault: "silence", alone: true, timeouts: giveUpOnStart, want: outcome{allFailed, 1, 1, "timeouts."}},
-	{name: "filler with no tokens", fault: "filler", timeouts: giveUpOnStart, want: outcome{fellBack, 1, 1, ""}},
-	{name: "slow first token", fault: "slow-first-token,delay=1s", timeouts: "{idle: 500ms}", want: outcome{answered, 1, 0, ""}},
+	{name: "silence", fault: "silence", timeouts: giveUpOnStart, want: expectation{fellBack, 1, 1, ""}},
+	{name: "silence and alone", fault: "silence", alone: true, timeouts: giveUpOnStart, want: expectation{allFailed, 1, 1, "timeouts."}},
+	{name: "filler with no tokens", fault: "filler", timeouts: giveUpOnStart, want: expectation{fellBack, 1, 1, ""}},
+	{name: "slow first token", fault: "slow-first-token,delay=1s", timeouts: "{idle: 500ms}", want: expectation{answered, 1, 0, ""}},
 
-	{name: "cut before content", fault: "cut,times=1", want: outcome{answered, 2, 1, ""}},
-	{name: "malformed before content", fault: "malformed,times=1", want: outcome{answered, 2, 1, ""}},
-	{name: "error in a 200 before content", fault: "error-in-200,times=1", want: outcome{answered, 2, 1, ""}},
-	{name: "stall before content", fault: "stall", timeouts: giveUpOnStart, want: outcome{fellBack, 1, 1, ""}},
-	{name: "cut", fault: "cut,times=1,after=3", want: outcome{answered, 2, 1, ""}, streamed: &outcome{brokeOff, 1, 1, "connection closed"}},
-	{name: "malformed", fault: "malformed,times=1,after=3", want: outcome{answered, 2, 1, ""}, streamed: &outcome{brokeOff, 1, 1, "malformed"}},
-	{name: "error in a 200", fault: "error-in-200,times=1,after=3", want: outcome{answered, 2, 1, ""}, streamed: &outcome{brokeOff, 1, 1, "overloaded"}},
-	{name: "stall", fault: "stall,after=3", timeouts: giveUpOnStall, want: outcome{fellBack, 1, 1, ""}, streamed: &outcome{brokeOff, 1, 1, "timeouts.idle"}},
+	{name: "cut before content", fault: "cut,times=1", want: expectation{answered, 2, 1, ""}},
+	{name: "malformed before content", fault: "malformed,times=1", want: expectation{answered, 2, 1, ""}},
+	{name: "error in a 200 before content", fault: "error-in-200,times=1", want: expectation{answered, 2, 1, ""}},
+	{name: "stall before content", fault: "stall", timeouts: giveUpOnStart, want: expectation{fellBack, 1, 1, ""}},
+	{name: "cut", fault: "cut,times=1,after=3", want: expectation{answered, 2, 1, ""}, streamed: &expectation{brokeOff, 1, 1, "connection closed"}},
+	{name: "malformed", fault: "malformed,times=1,after=3", want: expectation{answered, 2, 1, ""}, streamed: &expectation{brokeOff, 1, 1, "malformed"}},
+	{name: "error in a 200", fault: "error-in-200,times=1,after=3", want: expectation{answered, 2, 1, ""}, streamed: &expectation{brokeOff, 1, 1, "overloaded"}},
+	{name: "stall", fault: "stall,after=3", timeouts: giveUpOnStall, want: expectation{fellBack, 1, 1, ""}, streamed: &expectation{brokeOff, 1, 1, "timeouts.idle"}},
 
-	{name: "missing DONE", fault: "no-done", want: outcome{answered, 1, 0, ""}},
-	{name: "missing usage", fault: "no-usage", want: outcome{answered, 1, 0, ""}},
-	{name: "gzip", fault: "gzip", want: outcome{answered, 1, 0, ""}},
-	{name: "CRLF", fault: "crlf", want: outcome{answered, 1, 0, ""}},
+	{name: "missing DONE", fault: "no-done", want: expectation{answered, 1, 0, ""}},
+	{name: "missing usage", fault: "no-usage", want: expectation{answered, 1, 0, ""}},
+	{name: "gzip", fault: "gzip", want: expectation{answered, 1, 0, ""}},
+	{name: "CRLF", fault: "crlf", want: expectation{answered, 1, 0, ""}},
 
-	{name: "context too long", fault: "context-too-long", want: outcome{fellBack, 1, 0, ""}},
-	{name: "context too long and alone", fault: "context-too-long", alone: true, want: outcome{handedBack, 1, 0, "prompt is too long"}},
-	{name: "content filter", fault: "content-filter", jobs: 4, want: outcome{handedBack, 4, 0, "content filter"}},
+	{name: "context too long", fault: "context-too-long", want: expectation{fellBack, 1, 0, ""}},
+	{name: "context too long and alone", fault: "context-too-long", alone: true, want: expectation{handedBack, 1, 0, "prompt is too long"}},
+	{name: "content filter", fault: "content-filter", jobs: 4, want: expectation{handedBack, 4, 0, "content filter"}},
 }
 
 // trial is one case on one API, plain or streamed. It has a model, and so a breaker, of its own.
@@ -102,27 +103,38 @@ type trial struct {
 	model string
 }
 
-func (tr trial) spare() string { return tr.model + "-spare" }
+func (tr trial) fallback() string { return tr.model + "-fallback" }
 
-func TestProviderFaults(t *testing.T) {
-	t.Parallel()
-	var trials []trial
+// trialsFor returns every case, plain and streamed. In one process each runs on every API.
+// Messages between roles are alike for all APIs, so with the roles apart the APIs take turns.
+func trialsFor(l layout) (trials []trial) {
 	add := func(c faultCase, a api, m mode) {
 		if m == streamed && c.streamed != nil {
 			c.want = *c.streamed
 		}
 		trials = append(trials, trial{c, a, m, "m" + strconv.Itoa(len(trials))})
 	}
-	for _, c := range faultCases {
-		for _, a := range textAPIs {
-			for _, m := range modes {
-				add(c, a, m)
+	for i, c := range faultCases {
+		for j, a := range textAPIs {
+			if l == oneProcess || j == i%len(textAPIs) {
+				for _, m := range modes {
+					add(c, a, m)
+				}
 			}
 		}
-		add(c, embeddings, plain)
+		if l == oneProcess {
+			add(c, embeddings, plain)
+		}
 	}
-	g := startFor(t, trials)
-	board := watchModels(t, g)
+	return trials
+}
+
+func TestProviderFaults(t *testing.T) { inLayouts(t, testProviderFaults, oneProcess, rolesApart) }
+
+func testProviderFaults(t *testing.T, l layout) {
+	trials := trialsFor(l)
+	g := startFor(t, l, trials)
+	watcher := watchModels(t, g)
 
 	// The trials mostly wait, so they overlap, whatever -parallel says. Only a few are busy at once:
 	// a process that starves itself of CPU loses its lease, and then repeats calls as after a crash.
@@ -141,14 +153,14 @@ func TestProviderFaults(t *testing.T) {
 					tr.checkReply(t, g, g.ask(t, tr.api, tr.model, tr.mode))
 				}
 				rest()
-				tr.checkAftermath(t, g, board.settled(t, tr.model))
+				tr.checkCallsAndBreaker(t, g, watcher.settled(t, tr.model))
 			})
 		})
 	}
 	running.Wait()
 }
 
-func startFor(t *testing.T, trials []trial) *gateway {
+func startFor(t *testing.T, l layout, trials []trial) *gateway {
 	var policy strings.Builder
 	policy.WriteString(everyAPI + quickRetries + "breaker: {failures: 3, cooldown: 1h}\nqueue: {keepalive: 1h}\nmodels:\n")
 	var faults []simulator.Fault
@@ -156,14 +168,14 @@ func startFor(t *testing.T, trials []trial) *gateway {
 		fault, err := simulator.ParseFault(tr.fault + ",model=" + tr.model)
 		must(t, err)
 		faults = append(faults, fault)
-		fallback := tr.spare()
+		fallback := tr.fallback()
 		if tr.alone {
 			fallback = ""
 		}
 		fmt.Fprintf(&policy, "  %s: {provider: sim, fallback: [%s], timeouts: %s}\n  %s: {provider: sim}\n",
-			tr.model, fallback, cmp.Or(tr.timeouts, "{}"), tr.spare())
+			tr.model, fallback, cmp.Or(tr.timeouts, "{}"), tr.fallback())
 	}
-	return start(t, policy.String(), simulator.Config{Faults: faults})
+	return l.start(t, policy.String(), simulator.Config{Faults: faults})
 }
 
 func (tr trial) checkReply(t *testing.T, g *gateway, r reply) {
@@ -174,14 +186,14 @@ func (tr trial) checkReply(t *testing.T, g *gateway, r reply) {
 		equal(t, "X-Should-Retry", r.header.Get("X-Should-Retry"), "false")
 		equal(t, "in Anthropic's form", r.get("type").Str == "error", tr.api.name == messages.name)
 	}
-	switch tr.want.ending {
+	switch tr.want.result {
 	case answered:
 		g.wantAnswer(t, tr.api, tr.mode, r)
 		equal(t, "Sluice-Model", r.header.Get("Sluice-Model"), tr.model)
 		equal(t, "Sluice-Attempts", r.header.Get("Sluice-Attempts"), strconv.Itoa(tr.want.calls/max(1, tr.jobs)))
 	case fellBack:
 		g.wantAnswer(t, tr.api, tr.mode, r)
-		equal(t, "Sluice-Model", r.header.Get("Sluice-Model"), tr.spare())
+		equal(t, "Sluice-Model", r.header.Get("Sluice-Model"), tr.fallback())
 	case handedBack:
 		wantError(http.StatusBadRequest)
 		equal(t, "the provider's own type of error", r.get("error.type").Str, "invalid_request_error")
@@ -193,47 +205,47 @@ func (tr trial) checkReply(t *testing.T, g *gateway, r reply) {
 	}
 }
 
-func (tr trial) checkAftermath(t *testing.T, g *gateway, state status.Model) {
-	spareCalls, breaker := 0, status.Closed
-	if tr.want.ending == fellBack {
-		spareCalls = max(1, tr.jobs)
+func (tr trial) checkCallsAndBreaker(t *testing.T, g *gateway, state status.Model) {
+	fallbackCalls, breaker := 0, status.Closed
+	if tr.want.result == fellBack {
+		fallbackCalls = max(1, tr.jobs)
 	}
-	if tr.want.failures >= 3 && tr.want.ending != answered {
+	if tr.want.failures >= 3 && tr.want.result != answered {
 		breaker = status.Open
 	}
 	equal(t, "calls to the model", len(g.received(tr.model)), tr.want.calls)
-	equal(t, "calls to its fallback", len(g.received(tr.spare())), spareCalls)
+	equal(t, "calls to its fallback", len(g.received(tr.fallback())), fallbackCalls)
 	equal(t, "failures counted", state.Failures, tr.want.failures)
 	equal(t, "breaker", state.Breaker, breaker)
 }
 
-// modelBoard follows the dispatcher's picture of each model.
-type modelBoard struct {
+// modelWatcher follows the dispatcher's status of each model.
+type modelWatcher struct {
 	mu     sync.Mutex
 	models []status.Model
-	next   chan struct{} // closed at the next pulse
+	next   chan struct{} // closed at the next status
 }
 
-func watchModels(t *testing.T, g *gateway) *modelBoard {
-	board := &modelBoard{next: make(chan struct{})}
-	_, err := bus.DispatcherStatuses.Subscribe(bus.New(nodetest.Dial(t, g.NATSURL)), func(pulse status.Dispatcher) {
-		board.mu.Lock()
-		defer board.mu.Unlock()
-		close(board.next)
-		board.models, board.next = pulse.Models, make(chan struct{})
+func watchModels(t *testing.T, g *gateway) *modelWatcher {
+	watcher := &modelWatcher{next: make(chan struct{})}
+	_, err := bus.DispatcherStatuses.Subscribe(bus.New(nodetest.Dial(t, g.NATSURL)), func(report status.Dispatcher) {
+		watcher.mu.Lock()
+		defer watcher.mu.Unlock()
+		close(watcher.next)
+		watcher.models, watcher.next = report.Models, make(chan struct{})
 	})
 	must(t, err)
-	return board
+	return watcher
 }
 
-// settled returns a model's state from a pulse that is newer than the call, once nothing runs on it.
-func (b *modelBoard) settled(t *testing.T, model string) status.Model {
-	const stale = 2 // the latest pulse, and one that may be on its way
-	deadline := time.After(patience)
+// settled returns a model's state from a status that is newer than the call, once nothing runs on it.
+func (w *modelWatcher) settled(t *testing.T, model string) status.Model {
+	const stale = 2 // the latest status, and one that may be on its way
+	deadline := time.After(waitTimeout)
 	for seen := 1; ; seen++ {
-		b.mu.Lock()
-		models, next := b.models, b.next
-		b.mu.Unlock()
+		w.mu.Lock()
+		models, next := w.models, w.next
+		w.mu.Unlock()
 		i := slices.IndexFunc(models, func(m status.Model) bool { return m.Name == model })
 		if seen > stale && i >= 0 && models[i].Running+models[i].Queued == 0 {
 			return models[i]

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// patience is how long a test waits for something that must happen.
-	patience = time.Minute
+	// waitTimeout is how long a test waits for something that must happen.
+	waitTimeout = time.Minute
 
 	everyAPI     = `providers: {sim: {url: "${PROVIDER}", api: [chat, embeddings, responses, messages]}}` + "\n"
 	quickRetries = "retry: {attempts: 3, base: 10ms, max: 50ms}\n"
@@ -35,6 +35,11 @@ type gateway struct {
 
 func start(t *testing.T, policy string, cfg simulator.Config) *gateway {
 	t.Helper()
+	return oneProcess.start(t, policy, cfg)
+}
+
+func (l layout) start(t *testing.T, policy string, cfg simulator.Config) *gateway {
+	t.Helper()
 	g := &gateway{calls: map[string][]simulator.Call{}}
 	cfg.OnCall = func(_ context.Context, call simulator.Call) {
 		g.mu.Lock()
@@ -43,7 +48,7 @@ func start(t *testing.T, policy string, cfg simulator.Config) *gateway {
 	}
 	var url string
 	g.provider, url = nodetest.Provider(t, cfg)
-	g.Node = nodetest.Start(t, nodetest.Policy(t, policy, url))
+	g.Node = l.startNodes(t, nodetest.Policy(t, policy, url))
 	return g
 }
 
@@ -66,7 +71,7 @@ func (g *gateway) onlyCall(t *testing.T, model string) simulator.Call {
 // open returns as soon as the headers have come. header holds names and values by turns.
 func (g *gateway) open(t *testing.T, method, path, body string, header ...string) *http.Response {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
 	request, err := http.NewRequestWithContext(ctx, method, g.APIURL+path, strings.NewReader(body))
 	must(t, err)

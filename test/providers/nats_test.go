@@ -17,7 +17,7 @@ func TestEveryAPIOverNATS(t *testing.T) {
 	g := start(t, prefillPolicy, simulator.Config{InputTokens: 7})
 	nc := nodetest.Dial(t, g.NATSURL)
 	request := func(t *testing.T, subject, body string, header nats.Header) (status string, answer gjson.Result) {
-		msg, err := nc.RequestMsg(&nats.Msg{Subject: subject, Data: []byte(body), Header: header}, patience)
+		msg, err := nc.RequestMsg(&nats.Msg{Subject: subject, Data: []byte(body), Header: header}, waitTimeout)
 		must(t, err)
 		return msg.Header.Get("Sluice-Status"), gjson.ParseBytes(msg.Data)
 	}
@@ -62,7 +62,7 @@ func streamOverNATS(t *testing.T, nc *nats.Conn, a api, model string) (string, *
 	var text strings.Builder
 	last := &nats.Msg{}
 	for seq := 1; ; seq++ {
-		msg, err := inbox.NextMsg(patience)
+		msg, err := inbox.NextMsg(waitTimeout)
 		must(t, err)
 		equal(t, "Sluice-Seq", msg.Header.Get("Sluice-Seq"), strconv.Itoa(seq))
 		if len(msg.Data) == 0 {

@@ -9,10 +9,11 @@ import (
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
-func TestThrottledJob(t *testing.T) {
-	t.Parallel()
+func TestThrottledJob(t *testing.T) { inEachLayout(t, testThrottledJob) }
+
+func testThrottledJob(t *testing.T, l layout) {
 	const delay = 200 * time.Millisecond
-	g := start(t, everyAPI+quickRetries+`models: {"*": {provider: sim}}`, simulator.Config{Faults: []simulator.Fault{
+	g := l.start(t, everyAPI+quickRetries+`models: {"*": {provider: sim}}`, simulator.Config{Faults: []simulator.Fault{
 		{Kind: simulator.RateLimited, Model: "busy", Delay: delay, Times: 5},
 		{Kind: simulator.RateLimited, Model: "full", Delay: time.Minute},
 	}})
