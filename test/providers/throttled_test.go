@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/pkg/simulator"
 )
 
-func TestThrottledJob(t *testing.T) { inEachLayout(t, testThrottledJob) }
+func TestThrottledJob(t *testing.T) { inLayouts(t, testThrottledJob, oneProcess, rolesApart) }
 
 func testThrottledJob(t *testing.T, l layout) {
 	const delay = 200 * time.Millisecond
