@@ -18,7 +18,8 @@ func heldBy(holder, job string) store.Change {
 
 func wantOrphans(t *testing.T, got []string, want ...string) {
 	t.Helper()
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("the orphans are %v, want %v", got, want)
 	}
 }

@@ -241,7 +241,8 @@ func TestDigestsThinOutWhileUsersKeepCrossing(t *testing.T) {
 	if digests != 15 {
 		t.Errorf("%d digests in ten minutes, want 6 in the first minute and then one a minute", digests)
 	}
-	if pace.sent(start.Add(time.Hour)); pace.pause != time.Second {
+	pace.sent(start.Add(time.Hour))
+	if pace.pause != time.Second {
 		t.Errorf("after a quiet time the pause is %s", pace.pause)
 	}
 }

@@ -52,7 +52,8 @@ func TestAKeptLeaseIsTakenOnlyAfterRelease(t *testing.T) {
 		t.Error("two hold the lease")
 	}
 	<-kept
-	if held.Release(); taken == nil {
+	held.Release()
+	if taken == nil {
 		if entry, err := standby.kv.Get(t.Context(), key); err == nil {
 			t.Errorf("%s still has the lease", entry.Value())
 		}
@@ -79,7 +80,8 @@ func TestKeepGivesUpWhenNATSIsGone(t *testing.T) {
 	server := brokertest.Start(t)
 	held := open(t, server, "active").Acquire(t.Context())
 	server.Stop()
-	if held.Keep(t.Context()); held.Valid() {
+	held.Keep(t.Context())
+	if held.Valid() {
 		t.Error("Keep returned with the lease still valid")
 	}
 }
