@@ -149,7 +149,8 @@ func TestOnlyWholeAnswersSucceed(t *testing.T) {
 			}
 			url := serve(t, simulator.New(simulator.Config{Faults: []simulator.Fault{fault}}))
 			report := mustStart(t.Context(), t, Plan{URL: url, Connections: 1, Calls: 3, Stream: c.stream}).Wait()
-			if wantOutcomes(t, report, map[string]int{c.want: 3}); report.Succeeded != c.succeeded {
+			wantOutcomes(t, report, map[string]int{c.want: 3})
+			if report.Succeeded != c.succeeded {
 				t.Errorf("%d calls succeeded, want %d", report.Succeeded, c.succeeded)
 			}
 		})

@@ -102,7 +102,8 @@ func FuzzStream(f *testing.F) {
 			var out []byte
 			for _, e := range events {
 				var kind EventKind
-				if out, kind, _ = stream.Follow(out, e); kind == End {
+				out, kind, _ = stream.Follow(out, e)
+				if kind == End {
 					break
 				}
 			}

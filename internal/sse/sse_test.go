@@ -85,7 +85,8 @@ func simpleParse(stream string) (events []string) {
 	var data []string
 	for _, line := range lineEnds.Split(strings.TrimPrefix(stream, "\ufeff"), -1) {
 		field, value, _ := strings.Cut(line, ":")
-		switch value = strings.TrimPrefix(value, " "); {
+		value = strings.TrimPrefix(value, " ")
+		switch {
 		case line == "":
 			if data != nil {
 				events = append(events, name+"|"+strings.Join(data, "\n"))

@@ -74,13 +74,15 @@ func (b *Breaker) Record(now time.Duration, p policy.Breaker, pass Pass, result 
 	}
 	switch result {
 	case Failure:
-		if b.failures++; probe || p.Failures > 0 && b.failures >= p.Failures {
+		b.failures++
+		if probe || p.Failures > 0 && b.failures >= p.Failures {
 			b.until = now + p.Cooldown
 			return b.enter(status.Open)
 		}
 	case Success:
 		b.failures = max(0, b.failures-1)
-		if b.successes++; probe && b.successes >= p.Successes {
+		b.successes++
+		if probe && b.successes >= p.Successes {
 			return b.enter(status.Closed)
 		}
 	}

@@ -109,7 +109,8 @@ type providerLimit func(at time.Duration) bool
 func bucket(rate, burst float64) providerLimit {
 	level, last := burst, time.Duration(0)
 	return func(at time.Duration) bool {
-		if level, last = min(burst, level+rate*(at-last).Seconds()), at; level < 1 {
+		level, last = min(burst, level+rate*(at-last).Seconds()), at
+		if level < 1 {
 			return false
 		}
 		level--

@@ -95,7 +95,8 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 			}
 			calling[call.Job] = attempt.Running{Attempt: call.Attempt, Job: call.Job, Fallback: call.Model}
 			for name, limits := range gatesOf(p, call.Model) {
-				if running[name]++; limits.Concurrency > 0 && running[name] > limits.Concurrency {
+				running[name]++
+				if limits.Concurrency > 0 && running[name] > limits.Concurrency {
 					t.Fatalf("%s runs %d calls", name, running[name])
 				}
 			}

@@ -40,7 +40,8 @@ func TestACrowdIsServedFairlyInFewPasses(t *testing.T) {
 	}
 	least, most := float64(served), 0.0
 	for share, cost := range had {
-		if most = max(most, cost); q.Queued(share) > 0 {
+		most = max(most, cost)
+		if q.Queued(share) > 0 {
 			least = min(least, cost)
 		}
 	}

@@ -86,7 +86,8 @@ func TestEventsAreLive(t *testing.T) {
 	heard := make(chan string, 8)
 	b := newFixture(t, func(w http.ResponseWriter, r *http.Request) {
 		for _, event := range []string{say("a"), say("b")} {
-			if send(event+": and the start of more")(w, r); <-heard != event {
+			send(event+": and the start of more")(w, r)
+			if <-heard != event {
 				t.Errorf("the caller did not get %q", event)
 			}
 			send("\n")(w, r)

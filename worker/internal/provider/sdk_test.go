@@ -60,7 +60,8 @@ func continued(t *testing.T, e api.Endpoint, body string, providers ...http.Hand
 		request := b.request(e, body)
 		request.Resume = r.Resume
 		var more string
-		if r, more = b.do(request); !r.Spoke {
+		r, more = b.do(request)
+		if !r.Spoke {
 			t.Fatalf("did not speak: %+v", r)
 		}
 		sent, asked = sent+more, (<-b.received).body
