@@ -54,6 +54,8 @@ func (s *survey) command(dir, command string) string {
 var (
 	metricType   = regexp.MustCompile(`(?m)^# TYPE (sluice_\w+) (\w+)`)
 	metricSeries = regexp.MustCompile(`(?m)^(sluice_\w+(?:\{.*\})?) `)
+	// A revoked key's series lingers for a moment, so which keys have one depends on timing.
+	keyLabel = regexp.MustCompile(`key="[^"]+"`)
 )
 
 // reports reads all that describes the system as it stands.
@@ -74,7 +76,7 @@ func (s *survey) reports() {
 		s.add("metric %s is a %s", match[1], match[2])
 	}
 	for _, match := range metricSeries.FindAllStringSubmatch(metrics, -1) {
-		s.add("metrics have the series %s", match[1])
+		s.add("metrics have the series %s", keyLabel.ReplaceAllString(match[1], "key=NAME"))
 	}
 }
 
