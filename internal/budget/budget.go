@@ -37,8 +37,11 @@ type Budget struct {
 	Limit policy.Money
 }
 
+// MaxPerOwner is how many budgets can apply to one owner.
+const MaxPerOwner = 3
+
 // IDs returns the budgets that an owner's spending would count against, narrowest first, whether or not they have a limit.
-func IDs(owner work.Owner) [3]ID {
+func IDs(owner work.Owner) [MaxPerOwner]ID {
 	return [...]ID{{User, Daily, owner}, {Key, Daily, work.Owner{Key: owner.Key}}, {System, Daily, work.Owner{}}}
 }
 

@@ -1,255 +1,130 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/dispatcher/internal/fair"
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/budget"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-const (
-	// Smaller calls may pass one that waits for held money, until it has waited for
-	// passingTime or maxPassed users wait. Then all who draw on that budget wait with it.
-	maxOvertakenFor = 10 * time.Second
-	maxOvertaken    = 16
-	// recountEvery is how often waiting jobs look at their money unprompted: a new day prompts nobody.
-	recheckHoldsEvery = time.Second
-)
-
-// An account names one budget.
-type account struct {
-	scope budget.Scope
-	owner work.Owner
-}
-
-// A budget is an account that has a limit, as it stands.
-type limitedAccount struct {
-	account
+// An appliedBudget is a budget that a job draws on, as it stands.
+type appliedBudget struct {
+	budget.Budget
 	budget.Balance
-
-	limit policy.Money
 }
 
-// budgets is those that apply to a job, narrowest first.
-type budgets struct {
-	items [3]limitedAccount
+// appliedBudgets holds a job's budgets, narrowest first. It is an array so that each look at a job allocates nothing.
+type appliedBudgets struct {
+	items [budget.MaxPerOwner]appliedBudget
 	count int
 }
 
-func (b *budgets) all() []limitedAccount { return b.items[:b.count] }
+func (b *appliedBudgets) all() []appliedBudget { return b.items[:b.count] }
 
-// A shortage is a budget that has room for a call once running calls have settled.
-type holdWait struct {
-	resume       []func()
-	noOvertaking bool // nobody may pass
-}
-
-func accountsOf(o work.Owner) [3]account {
-	return [3]account{{budget.User, o}, {budget.Key, work.Owner{Key: o.Key}}, {scope: budget.System}}
-}
-
-func (c *Core) budgets(j *job) (b budgets) {
-	limits := [3]policy.Money{2: c.policy.Budget.Daily}
-	if tier := c.policy.Tier(j.class.Value().tier); tier != nil {
-		limits[0] = tier.DailyBudget
+func (c *Core) budgets(j *job) (applied appliedBudgets) {
+	if j.size() == (work.Size{}) { // it is not billed
+		return applied
 	}
-	if key := c.policy.Keys[j.user.Key]; key != nil {
-		limits[1] = key.DailyBudget
-	}
-	if limits == [3]policy.Money{} || j.size() == (work.Size{}) {
-		return b
-	}
-	today := c.budgetView.Balances(c.wall, j.user.Owner)
-	names, sums := accountsOf(j.user.Owner), [3]budget.Balance{today.User, today.Key, today.System}
-	for i, limit := range limits {
-		if limit > 0 {
-			b.items[b.count] = limitedAccount{names[i], sums[i], limit}
-			b.count++
+	var balances budget.Balances
+	for b := range budget.Of(c.policy, j.user.Owner, j.class.Value().tier) {
+		if applied.count == 0 {
+			balances = c.budgetView.Balances(c.wall, j.user.Owner)
 		}
+		applied.items[applied.count] = appliedBudget{b, balances.For(b.ID)}
+		applied.count++
 	}
-	return b
+	return applied
 }
 
-// bounded reports whether there is a most that a call can cost.
-func bounded(s work.Size, m *policy.Target) bool {
-	return m.Price != nil && (s.Choices == 0 || m.Price.Output == 0 || s.MaxOutput(m) > 0)
+// bounded reports whether anything bounds what an attempt at a target can cost.
+func bounded(s work.Size, t *policy.Target) bool {
+	return t.Price != nil && (s.Choices == 0 || t.Price.Output == 0 || s.MaxOutput(t) > 0)
 }
 
-// affordable narrows a plan to the lanes that today's money allows, and puts the cheapest first
-// when money runs low. It gives neither lanes nor a problem for a job that must wait for the reset.
-func (c *Core) affordable(j *job, lanes []*target) ([]*target, *apierror.Problem) {
-	b := c.budgets(j)
-	if b.count == 0 {
-		return lanes, nil
+// affordable narrows a plan to the targets that today's money allows, and puts the cheapest first
+// when money runs low. It gives neither targets nor a problem for a job that must wait for the reset.
+func (c *Core) affordable(j *job, targets []*target) ([]*target, *apierror.Problem) {
+	applied := c.budgets(j)
+	if applied.count == 0 {
+		return targets, nil
 	}
 	size := j.size()
-	left, whole, degrade := policy.Money(never), policy.Money(never), false
-	for _, b := range b.all() {
-		left, whole = min(left, max(0, b.limit-b.Spent)), min(whole, b.limit)
+	left, smallestLimit, degrade := policy.Money(never), policy.Money(never), false
+	for _, b := range applied.all() {
+		left, smallestLimit = min(left, max(0, b.Limit-b.Spent)), min(smallestLimit, b.Limit)
 		at := c.policy.Budget.DegradeAt
-		degrade = degrade || at > 0 && float64(b.Spent) >= at*float64(b.limit)
+		degrade = degrade || at > 0 && float64(b.Spent) >= at*float64(b.Limit)
 	}
-	cheapest, least := cheapest(size, lanes)
-	if least > left {
-		c.noteShortfalls(j, b, least)
+	cheapest, minCost := cheapest(size, targets)
+	if minCost > left {
+		c.noteShortfalls(j, applied, minCost)
 	}
 	switch {
 	case cheapest == nil:
 		return nil, apierror.Newf(apierror.ModelNotAllowed,
 			"A daily budget applies to this call, but nothing bounds its cost on %q. Give the model a price and a max_output in the policy.", j.model())
-	case least > left && j.async() && least <= whole:
+	case minCost > left && j.async() && minCost <= smallestLimit:
 		return nil, nil
-	case least > left:
-		return nil, c.overBudget(j, lanes)
+	case minCost > left:
+		return nil, c.overBudget(j, targets)
 	}
-	lanes = slices.DeleteFunc(lanes, func(l *target) bool { return !bounded(size, l.spec) || size.MaxCost(l.spec) > left })
-	if degrade && !c.tried(j.historyAt(cheapest.modelFor(j))) {
-		copy(lanes[1:], lanes[:slices.Index(lanes, cheapest)])
-		lanes[0] = cheapest
+	targets = slices.DeleteFunc(targets, func(t *target) bool { return !bounded(size, t.spec) || size.MaxCost(t.spec) > left })
+	if degrade && !c.tried(j.historyAt(cheapest.idFor(j))) {
+		copy(targets[1:], targets[:slices.Index(targets, cheapest)])
+		targets[0] = cheapest
 	}
-	return lanes, nil
+	return targets, nil
 }
 
 // noteShortfalls records the budgets that a call would fit in, had they not been spent.
-func (c *Core) noteShortfalls(j *job, all budgets, cost policy.Money) {
+func (c *Core) noteShortfalls(j *job, all appliedBudgets, cost policy.Money) {
 	for _, b := range all.all() {
-		if cost <= b.limit && b.Spent+cost > b.limit && len(c.shortfalls) < maxWork { // a standby never collects them
+		if cost <= b.Limit && b.Spent+cost > b.Limit && len(c.shortfalls) < maxWork { // a standby never collects them
 			if c.shortfalls == nil {
-				c.shortfalls = map[account]Shortfall{}
+				c.shortfalls = map[budget.ID]Shortfall{}
 			}
-			c.shortfalls[b.account] = Shortfall{j.user.Owner, j.class.Value().tier, b.scope}
+			c.shortfalls[b.ID] = Shortfall{j.user.Owner, j.class.Value().tier, b.Scope}
 		}
 	}
 }
 
-// cheapest returns the lane that needs the smallest hold, or nil if none has a bound.
-func cheapest(s work.Size, lanes []*target) (best *target, cost policy.Money) {
-	for _, l := range lanes {
-		if most := s.MaxCost(l.spec); bounded(s, l.spec) && (best == nil || most < cost) {
-			best, cost = l, most
+// cheapest returns the target that needs the smallest hold, or nil if none has a bound.
+func cheapest(s work.Size, targets []*target) (best *target, cost policy.Money) {
+	for _, t := range targets {
+		if hold := s.MaxCost(t.spec); bounded(s, t.spec) && (best == nil || hold < cost) {
+			best, cost = t, hold
 		}
 	}
 	return best, cost
 }
 
-// overBudget names the budget that has too little left for any of the lanes, or returns nil.
-func (c *Core) overBudget(j *job, lanes []*target) *apierror.Problem {
-	_, cost := cheapest(j.size(), lanes)
-	b := c.budgets(j)
-	for _, b := range b.all() {
-		if cost > b.limit {
+// overBudget names the budget that has too little left for any of the targets, or returns nil.
+func (c *Core) overBudget(j *job, targets []*target) *apierror.Problem {
+	_, cost := cheapest(j.size(), targets)
+	applied := c.budgets(j)
+	for _, b := range applied.all() {
+		if cost > b.Limit {
 			return apierror.Newf(apierror.BudgetExceeded,
-				"This call can cost up to %s, which is more than %s of %s. Ask for less output, or have the budget raised.", cost, b.name(), b.limit)
+				"This call can cost up to %s, which is more than %s of %s. Ask for less output, or have the budget raised.", cost, describeBudget(b.ID), b.Limit)
 		}
 	}
-	for _, b := range b.all() {
-		if b.Spent+cost > b.limit {
+	for _, b := range applied.all() {
+		if b.Spent+cost > b.Limit {
 			reset := c.policy.Budget.Reset(c.wall)
 			return apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
-				cost, b.name(), b.limit, max(0, b.limit-b.Spent), reset.Format(time.RFC3339)).After(reset.Sub(c.wall))
+				cost, describeBudget(b.ID), b.Limit, max(0, b.Limit-b.Spent), reset.Format(time.RFC3339)).After(reset.Sub(c.wall))
 		}
 	}
 	return nil
 }
 
-func (a account) name() string {
-	if a.scope == budget.Key {
-		return fmt.Sprintf("the daily budget of key %q", a.owner.Key)
+func describeBudget(id budget.ID) string {
+	if id.Scope == budget.Key {
+		return fmt.Sprintf("the %s budget of key %q", id.Period, id.Owner.Key)
 	}
-	return fmt.Sprintf("the %s's daily budget", a.scope)
-}
-
-// fund returns what to hold for a call. If held money is in the way, it
-// suspends the job's part of q until that changes, and reports false.
-func (c *Core) holdFor(j *job, l *target, q *fair.Queue[*job]) (hold policy.Money, ok bool) {
-	b := c.budgets(j)
-	if b.count == 0 {
-		return 0, true
-	}
-	hold = j.size().MaxCost(l.spec)
-	for _, b := range b.all() {
-		s := c.holdWaits[b.account]
-		if hold > 0 && (b.Spent+b.Held+hold > b.limit || s != nil && s.noOvertaking) {
-			c.waitForHolds(j, l, q, b.account)
-			return 0, false
-		}
-	}
-	return hold, true
-}
-
-func (c *Core) waitForHolds(j *job, l *target, q *fair.Queue[*job], a account) {
-	if len(c.holdWaits) == 0 {
-		c.recheckHoldsAt = c.now + recheckHoldsEvery
-	}
-	s := cmp.Or(c.holdWaits[a], &holdWait{})
-	c.holdWaits[a] = s
-	r, share := j.queue, c.share(j)
-	if q == r.overdue { // it still has its place in the route's own queue
-		s.resume = append(s.resume, q.SuspendUser(share))
-		return
-	}
-	past := j.ensureHistory()
-	if !past.waitsForHolds {
-		past.waitsForHolds, past.waitingSince = true, c.now
-	}
-	// Nobody is held up for a call that asks more than one whole answer: asking is free, and the provider may refuse it.
-	modest := l.spec.MaxOutput == 0 || j.size().MaxOutput(l.spec) <= l.spec.MaxOutput
-	s.noOvertaking = s.noOvertaking || modest && (len(s.resume) >= maxOvertaken || c.now-past.waitingSince >= maxOvertakenFor)
-	switch {
-	case !s.noOvertaking || a.scope == budget.User:
-		s.resume = append(s.resume, q.SuspendUser(share))
-	case a.scope == budget.Key:
-		s.resume = append(s.resume, q.SuspendKey(share))
-	default:
-		r.waitsForHolds = true
-		s.resume = append(s.resume, func() { r.waitsForHolds = false })
-	}
-}
-
-// MoneyChanged says that a hold of an owner was settled or forfeited.
-func (c *Core) MoneyChanged(now time.Time, o work.Owner) {
-	c.advance(now)
-	for _, a := range accountsOf(o) {
-		c.endHoldWait(a)
-	}
-}
-
-func (c *Core) endHoldWait(a account) {
-	if s := c.holdWaits[a]; s != nil {
-		for _, resume := range s.resume {
-			resume()
-		}
-		delete(c.holdWaits, a)
-	}
-}
-
-func (c *Core) endHoldWaits() {
-	for a := range c.holdWaits {
-		c.endHoldWait(a)
-	}
-}
-
-// tickMoney lets jobs that wait for money look again when it is time.
-func (c *Core) tickMoney() {
-	if c.now >= c.recheckHoldsAt {
-		c.endHoldWaits()
-	}
-	if c.unfunded != nil && !c.wall.Before(c.resetAt) {
-		c.unfunded = nil // its jobs now find that they belong elsewhere
-	}
-}
-
-func (c *Core) wakeForMoney() {
-	if len(c.holdWaits) > 0 {
-		c.wakeAt(c.recheckHoldsAt)
-	}
-	if c.unfunded != nil && c.unfunded.jobs.Len() > 0 {
-		c.wakeAt(c.now + c.resetAt.Sub(c.wall))
-	}
+	return fmt.Sprintf("the %s's %s budget", id.Scope, id.Period)
 }

@@ -1,15 +1,3 @@
-// Package core decides which job leaves next, for which model, and when.
-//
-// It is a state machine with no I/O, goroutine or clock. Events and the time
-// go in; Dispatch gives out grants and the next time to call it. Time must
-// never go backwards, and a Core is not safe for concurrent use.
-//
-// A lane is one model name, with its breaker and the gates that it passes: the
-// model's limits, the provider's, and the pool's worker slots. A route is a list
-// of lanes in order of preference, with a fair queue of the jobs that have that
-// list. Jobs wait on routes and not in lanes, so a breaker that opens moves no
-// job: the route is simply served by its next lane. Likewise a new policy, a
-// pause or a spent budget is applied to each job as it comes to the head.
 package core
 
 import (
@@ -19,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/dispatcher/internal/compact"
 	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/budget"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -34,58 +23,62 @@ type Core struct {
 	budgetView Budgets
 	random     *rand.Rand
 
-	origin, wall time.Time
+	origin, wall time.Time // the times of the first event and of the latest
 	now          moment
 	nextSweep    moment
-	lastAttempt  attempt.ID // the last one granted
+	lastAttempt  attempt.ID
 
-	jobs    compact.Map[string, *job]
+	jobs    compact.Map[string, *job] // every unfinished one
 	running compact.Map[attempt.ID, *runningAttempt]
-	timers  compact.Heap[moment, *job]
+	timers  compact.Heap[moment, *job] // each waiting job, by when it next needs attention
 	counts  queueCounts
 
-	targets          map[string]*target
+	targets          map[targetID]*target
 	wildcardTargets  int
 	tripped          []*target // those with an open breaker
 	chains           map[chainKey][]*target
-	targetLimiters   map[string]*limiter
-	providerLimiters map[string]*limiter // the providers'
+	targetLimiters   map[targetID]*limiter
+	providerLimiters map[string]*limiter
 	workerSlots      *limiter
 	slots            int
 
 	queues       []*queue
-	activeQueues []*queue // every route with a job, and some that just lost their last
-	shortfalls   map[account]Shortfall
-	unfunded     *queue // where async jobs wait for resetAt
+	activeQueues []*queue // every queue with a job, and some that just lost their last
+	unfunded     *queue   // where async jobs wait until budgets reset, at resetAt
 	resetAt      time.Time
 
-	pauses         map[work.Selector]bool
-	afterPauses    []func()
-	holdWaits      map[account]*holdWait
+	pauses      map[work.Selector]bool
+	afterPauses []func() // each puts a paused key or user back in its queue's order
+
+	holdWaits      map[budget.ID]*holdWait
 	recheckHoldsAt moment
 
-	step           Step
-	breakerChanges []BreakerChange // since the last Dispatch
-	wake           moment
-	stepWork       int
-	round          uint64
-	candidates     []candidate
-	planned        []*target
+	// These gather between two calls of Dispatch.
+	breakerChanges []BreakerChange
+	shortfalls     map[budget.ID]Shortfall
+
+	// These serve one call of Dispatch, and are kept only to save allocations.
+	step       Step
+	wake       moment
+	stepWork   int
+	round      uint64
+	candidates []candidate
+	planned    []*target
 }
 
 // New returns a core with no jobs and no worker slots. The seed decides the jitter of retries.
-func New(p *policy.Policy, purse Budgets, seed uint64) *Core {
+func New(p *policy.Policy, budgets Budgets, seed uint64) *Core {
 	c := &Core{
-		budgetView:       purse,
+		budgetView:       budgets,
 		random:           rand.New(rand.NewPCG(seed, 0)),
 		timers:           compact.NewHeap[moment](timerOrder),
 		counts:           newQueueCounts(),
-		targets:          map[string]*target{},
+		targets:          map[targetID]*target{},
 		chains:           map[chainKey][]*target{},
-		targetLimiters:   map[string]*limiter{},
+		targetLimiters:   map[targetID]*limiter{},
 		providerLimiters: map[string]*limiter{},
 		workerSlots:      &limiter{limited: true},
-		holdWaits:        map[account]*holdWait{},
+		holdWaits:        map[budget.ID]*holdWait{},
 	}
 	c.configure(p)
 	return c
@@ -100,26 +93,7 @@ func (c *Core) SetPolicy(now time.Time, p *policy.Policy) {
 	c.reviewPaused()
 }
 
-// SetPauses replaces the operator's pauses. A paused model is like one whose
-// breaker is open. The jobs of a paused key or user stay queued.
-func (c *Core) SetPauses(now time.Time, targets []work.Selector) {
-	c.advance(now)
-	c.pauses = make(map[work.Selector]bool, len(targets))
-	for _, t := range targets {
-		c.pauses[t] = true
-	}
-	c.reviewPaused()
-}
-
-// reviewPaused lets paused keys and users compete again. Those still paused are found out at their turn.
-func (c *Core) reviewPaused() {
-	for _, resume := range c.afterPauses {
-		resume()
-	}
-	c.afterPauses = nil
-}
-
-// SetSlots sets how many calls the workers can run together.
+// SetSlots sets how many attempts the workers can run together.
 func (c *Core) SetSlots(n int) { c.slots, c.workerSlots.concurrency = n, n }
 
 // Add queues a job that has already waited so long, unless its id is known.
@@ -133,11 +107,11 @@ func (c *Core) Add(now time.Time, spec work.Job, seq uint64, waited time.Duratio
 	c.jobs.Put(j.id, j)
 	c.counts.startWaiting(j)
 	if c.place(j) != nil {
-		c.timers.Set(j, c.now) // only Dispatch ends jobs, so nothing piles up in a standby
+		c.timers.Set(j, c.now) // left for Dispatch to abandon, so that a standby gathers nothing
 	}
 }
 
-// Remove forgets a job that is finished. A call that it is making keeps its slot until Report.
+// Remove forgets a job that is finished. An attempt that is running keeps its slot until Report.
 func (c *Core) Remove(now time.Time, id string) {
 	c.advance(now)
 	if j := c.jobs.Get(id); j != nil {
@@ -148,22 +122,7 @@ func (c *Core) Remove(now time.Time, id string) {
 // Has reports whether a job is queued or running.
 func (c *Core) Has(id string) bool { return c.jobs.Get(id) != nil }
 
-// CancelQueued ends the queued jobs of a target at the next Dispatches, and returns how many they are.
-// It looks at every job.
-func (c *Core) CancelQueued(now time.Time, t work.Selector) int {
-	c.advance(now)
-	count := 0
-	for _, j := range c.jobs.All() {
-		if j.running() == nil && !j.cancelled() && j.belongsTo(t) {
-			c.dequeue(j)
-			j.ensureHistory().cancelled = true
-			c.timers.Set(j, c.now)
-			count++
-		}
-	}
-	return count
-}
-
+// advance moves the core's time on, and once a second drops what is no longer used.
 func (c *Core) advance(now time.Time) {
 	if c.origin.IsZero() {
 		c.origin = now
@@ -177,7 +136,7 @@ func (c *Core) advance(now time.Time) {
 	}
 }
 
-// forget drops a job from everything but its running call.
+// forget drops a job from everything but its running attempt.
 func (c *Core) forget(j *job) {
 	if j.running() == nil {
 		c.stopWaiting(j)

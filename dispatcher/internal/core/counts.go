@@ -28,7 +28,7 @@ type cohort struct {
 	slot     int32
 }
 
-// census keeps running counts, so that no report needs to look at every job.
+// queueCounts is kept up to date job by job, so that no report needs to look at every job.
 type queueCounts struct {
 	keys     compact.Map[string, *status.KeyCounts]
 	users    compact.Map[work.Owner, *user]
@@ -61,13 +61,15 @@ func (c *queueCounts) addJob(o work.Owner) *user {
 
 func (c *queueCounts) removeJob(u *user) {
 	u.key.Jobs--
-	if u.jobs--; u.jobs > 0 {
+	u.jobs--
+	if u.jobs > 0 {
 		c.heaviest.Set(u, -u.jobs)
 		return
 	}
 	c.heaviest.Remove(u)
 	c.users.Delete(u.Owner)
-	if u.key.Users--; u.key.Users == 0 {
+	u.key.Users--
+	if u.key.Users == 0 {
 		c.keys.Delete(u.Key)
 	}
 }
@@ -105,14 +107,14 @@ func (c *queueCounts) oldest(now moment) time.Duration {
 	return 0
 }
 
-// Load returns the counts of unfinished jobs. Its cost grows with the keys, not with users or jobs.
+// QueueCounts returns the counts of unfinished jobs. Its cost grows with the keys, not with users or jobs.
 func (c *Core) QueueCounts() status.QueueCounts {
-	load := status.QueueCounts{Jobs: c.jobs.Len(), Keys: make(map[string]status.KeyCounts, c.counts.keys.Len())}
+	counts := status.QueueCounts{Jobs: c.jobs.Len(), Keys: make(map[string]status.KeyCounts, c.counts.keys.Len())}
 	for name, key := range c.counts.keys.All() {
-		load.Keys[name] = *key
+		counts.Keys[name] = *key
 	}
 	for _, u := range c.counts.heaviest.Lowest(maxHeaviest) {
-		load.Heaviest = append(load.Heaviest, status.OwnerCount{Owner: u.Owner, Jobs: int(u.jobs)})
+		counts.Heaviest = append(counts.Heaviest, status.OwnerCount{Owner: u.Owner, Jobs: int(u.jobs)})
 	}
-	return load
+	return counts
 }

@@ -9,11 +9,11 @@ import (
 )
 
 const (
-	// What a lane assumes until its first answer.
+	// What a target assumes until its first answer.
 	assumedOutput  = 1024
 	assumedSeconds = 1
 
-	// meanSpan is about how many recent calls a forecast rests on.
+	// meanSpan is about how many recent attempts a forecast rests on.
 	meanSpan = 32
 	// maxInputRatio bounds how far odd answers, such as those to calls that name stored input, can inflate estimates.
 	maxInputRatio = 4
@@ -34,7 +34,7 @@ func (m *mean) or(assumed float64) float64 {
 	return m.value
 }
 
-// forecast is what a lane has learnt of its calls.
+// forecast is what a target has learnt of its calls.
 type forecast struct {
 	estimated, counted mean // input tokens, by Sluice and by the provider
 	output             mean // of one choice
@@ -59,28 +59,28 @@ func (f *forecast) learn(s work.Size, u work.Usage, took time.Duration) {
 }
 
 // need returns the tokens to reserve for a call, and how many it is likely to use.
-func (l *target) need(s work.Size) pace.Need {
-	f := &l.forecast
+func (t *target) need(s work.Size) pace.Need {
+	f := &t.forecast
 	ratio := min(f.counted.or(1)/f.estimated.or(1), maxInputRatio)
 	input, choices := float64(s.Input), float64(s.Choices)
 
 	reserved := float64(s.Output)
-	if l.spec.MaxOutput > 0 && !l.spec.Provider.CountsMaxTokens {
-		reserved = min(reserved, float64(l.spec.MaxOutput))
+	if t.spec.MaxOutput > 0 && !t.spec.Provider.CountsMaxTokens {
+		reserved = min(reserved, float64(t.spec.MaxOutput))
 	}
 	likely := min(f.output.or(reserved), reserved)
 	if s.Output == 0 {
 		reserved = f.output.or(assumedOutput)
-		if l.spec.MaxOutput > 0 {
-			reserved = min(reserved, float64(l.spec.MaxOutput))
+		if t.spec.MaxOutput > 0 {
+			reserved = min(reserved, float64(t.spec.MaxOutput))
 		}
 	}
-	if s.Output == 0 || l.spec.Provider.CountsMaxTokens {
+	if s.Output == 0 || t.spec.Provider.CountsMaxTokens {
 		likely = reserved
 	}
 	need := pace.Need{Reserved: input*max(1, ratio) + reserved*choices, Likely: input*ratio + likely*choices}
 	// Asking for a billion tokens must not close the model for days.
-	for _, minute := range [...]int64{l.spec.TPM, l.spec.Provider.TPM} {
+	for _, minute := range [...]int64{t.spec.TPM, t.spec.Provider.TPM} {
 		if minute > 0 {
 			need.Reserved, need.Likely = min(need.Reserved, float64(minute)), min(need.Likely, float64(minute))
 		}
@@ -89,12 +89,12 @@ func (l *target) need(s work.Size) pace.Need {
 }
 
 // demand returns what a call is likely to take.
-func (l *target) demand(s work.Size) demand {
-	return demand{tokens: l.need(s).Likely, seconds: l.forecast.seconds.or(assumedSeconds)}
+func (t *target) demand(s work.Size) demand {
+	return demand{tokens: t.need(s).Likely, seconds: t.forecast.seconds.or(assumedSeconds)}
 }
 
-// counted returns the tokens that the provider has counted for a call that reserved so many.
-func (l *target) countedTokens(s work.Size, reserved float64, o attempt.Outcome) float64 {
+// countedTokens returns the tokens that the provider has counted for a call that reserved so many.
+func (t *target) countedTokens(s work.Size, reserved float64, o attempt.Outcome) float64 {
 	used := o.Usage
 	if used == (work.Usage{}) {
 		switch o.Verdict {
@@ -106,7 +106,7 @@ func (l *target) countedTokens(s work.Size, reserved float64, o attempt.Outcome)
 			return reserved
 		}
 	}
-	if l.spec.Provider.CountsMaxTokens {
+	if t.spec.Provider.CountsMaxTokens {
 		return float64(used.Input + max(used.Output, s.Output*s.Choices))
 	}
 	return float64(used.Input + used.Output)

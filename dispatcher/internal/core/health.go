@@ -12,7 +12,7 @@ const (
 	recentTime  = 5 * time.Minute
 )
 
-// health is a lane's recent calls, for operators to see.
+// health is a target's recent calls, for operators to see.
 type health struct {
 	samples   []sample
 	next      int

@@ -24,10 +24,10 @@ type job struct {
 	history *history // nil until something happens to it
 
 	input, inputMax, output, choices uint32
-	queueSlot, timerSlot             int32
+	queueSlot, timerSlot             int32 // its places in those heaps
 }
 
-// kind is what many jobs have in common.
+// class is what many jobs have in common. It is interned, so that they share one copy.
 type class struct {
 	model, tier string
 	api         policy.API
@@ -35,39 +35,38 @@ type class struct {
 	async       bool
 }
 
-// past is what has happened to a job.
+// history is what has happened to a job.
 type history struct {
 	running  *runningAttempt
 	reported attempt.ID // its last attempt that ended
 	attempts int
-	returns  int
-	losses   int
+	returns  int // grants in a row that a worker gave back unsent
+	losses   int // workers that died under it
 	spent    policy.Money
 	targets  []targetHistory
 
-	// Once an answer has broken off: the first cause, and how to go on.
+	// Once an answer has broken off: the first cause, and how to continue it.
 	cutCause string
 	cutCode  apierror.Code
 	resume   *attempt.Resume
 
 	retryAt       moment
-	waitingSince  moment // when held money first stood in its way, if short
-	waitsForHolds bool
+	waitsForHolds bool   // money held for other attempts is in its way
+	waitingSince  moment // for holds
 	cancelled     bool
 	overdueSlot   int32
-	problem       *apierror.Problem // it ends in this at the next Dispatch
+	problem       *apierror.Problem // the next Dispatch abandons it with this
 }
 
-// A record is how a job has fared with one model.
+// targetHistory is how a job has fared at a target that did not answer it.
 type targetHistory struct {
-	model  string
-	tries  int // failed ones, since the job last started its chain over
-	billed int
-	faults int // all its failed ones
-	// throttles counts its 429s in a row, and answers is the lane's count when the job first failed there.
-	throttles int
-	answers   uint64
-	unfit     bool
+	id        targetID
+	tries     int    // failed attempts, since the job last started its chain over
+	faults    int    // all failed attempts
+	billed    int    // failed attempts that cost money
+	throttles int    // 429s in a row
+	answers   uint64 // the target's count of answers when the job first failed there
+	unfit     bool   // the target cannot take this request
 	last      attempt.Failure
 }
 
@@ -129,23 +128,23 @@ func (j *job) size() work.Size {
 	return s
 }
 
-// record returns nil if the model has not failed the job.
-func (j *job) historyAt(model string) *targetHistory {
+// historyAt returns nil if the target has not failed the job.
+func (j *job) historyAt(id targetID) *targetHistory {
 	if j.history != nil {
 		for i := range j.history.targets {
-			if r := &j.history.targets[i]; r.model == model {
-				return r
+			if past := &j.history.targets[i]; past.id == id {
+				return past
 			}
 		}
 	}
 	return nil
 }
 
-func (j *job) belongsTo(t work.Selector) bool {
-	if t.Model != "" {
-		return t.Model == j.model()
+func (j *job) belongsTo(s work.Selector) bool {
+	if s.Model != "" {
+		return s.Model == j.model()
 	}
-	return t.Key == j.user.Key && (t.User == "" || t.User == j.user.User)
+	return s.Key == j.user.Key && (s.User == "" || s.User == j.user.User)
 }
 
 func (c *Core) share(j *job) fair.Share {

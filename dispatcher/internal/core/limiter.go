@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// A call passes three gates, each shared more widely than the one before.
+// An attempt passes three limiters, each shared more widely than the one before.
 const (
 	targetLimiter = iota
 	providerLimiter
@@ -16,7 +16,7 @@ const (
 	limiterCount
 )
 
-// A gate is one set of limits.
+// A limiter enforces one set of limits: requests, tokens and attempts at once.
 type limiter struct {
 	requests    pace.Requests
 	tokens      pace.Tokens
@@ -25,42 +25,43 @@ type limiter struct {
 	limited     bool
 	paced       bool
 
-	// The referee is nil unless routes have lately competed here.
+	// The arbiter keeps shares fair between queues. It is nil unless several have lately competed here.
 	arbiter       *fair.Arbiter
 	lastContended moment
 
 	// These hold for one round of choosing.
 	round        uint64
 	best         *candidate
-	blockedRound uint64 // the round in which a head waits here for tokens
+	blockedRound uint64 // the round in which the best candidate waits here for tokens
 }
 
-// demand is what a call takes of a gate.
+// demand is what an attempt takes of a limiter.
 type demand struct {
 	tokens  float64
 	seconds float64
 }
 
-func (g *limiter) setLimits(now moment, l policy.Limits) {
-	g.requests.SetLimit(now, l.RPM, l.Burst)
-	g.tokens.SetLimit(now, l.TPM, l.TokenBurst)
-	g.concurrency = l.Concurrency
-	g.paced = l.RPM > 0 || l.TPM > 0
-	g.limited = g.paced || l.Concurrency > 0
+func (lim *limiter) setLimits(now moment, l policy.Limits) {
+	lim.requests.SetLimit(now, l.RPM, l.Burst)
+	lim.tokens.SetLimit(now, l.TPM, l.TokenBurst)
+	lim.concurrency = l.Concurrency
+	lim.paced = l.RPM > 0 || l.TPM > 0
+	lim.limited = lim.paced || l.Concurrency > 0
 }
 
-func (g *limiter) full() bool { return g.concurrency > 0 && g.running >= g.concurrency }
+func (lim *limiter) full() bool { return lim.concurrency > 0 && lim.running >= lim.concurrency }
 
-// cost returns for how many seconds a call takes up the whole of the gate's scarcest limit.
-func (g *limiter) cost(d demand) float64 {
-	cost := max(g.requests.Interval().Seconds(), g.tokens.Seconds(d.tokens))
-	if g.concurrency > 0 {
-		cost = max(cost, d.seconds/float64(g.concurrency))
+// cost returns for how many seconds an attempt takes up the whole of the limiter's scarcest limit.
+func (lim *limiter) cost(d demand) float64 {
+	cost := max(lim.requests.Interval().Seconds(), lim.tokens.Seconds(d.tokens))
+	if lim.concurrency > 0 {
+		cost = max(cost, d.seconds/float64(lim.concurrency))
 	}
 	return cost
 }
 
-func (g *limiter) drain(now moment, tokenDebt time.Duration) {
-	g.requests.Drain(now)
-	g.tokens.Drain(now, tokenDebt)
+// drain removes all saved-up burst, and leaves a debt of tokens.
+func (lim *limiter) drain(now moment, tokenDebt time.Duration) {
+	lim.requests.Drain(now)
+	lim.tokens.Drain(now, tokenDebt)
 }

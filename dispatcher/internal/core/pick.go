@@ -7,10 +7,10 @@ import (
 	"github.com/sluice/sluice/dispatcher/internal/pace"
 )
 
-// refereeLife is how long a gate goes on counting shares after routes last competed for it.
+// arbiterLifetime is how long a limiter goes on counting shares after queues last competed for it.
 const arbiterLifetime = time.Minute
 
-// An offer is the head of a route, bidding for a lane that has room.
+// A candidate is the head of a queue, with the target that it would go to now.
 type candidate struct {
 	job    *job
 	queue  *queue
@@ -18,31 +18,32 @@ type candidate struct {
 	target *target
 	share  fair.Share
 	need   pace.Need
-	passed int // how many gates it has got through
+	passed int // how many limiters it has got through
 }
 
-func (c *Core) newCandidate(j *job, l *target, q *fair.Queue[*job]) candidate {
-	return candidate{job: j, queue: j.queue, source: q, target: l, share: c.share(j), need: l.need(j.size())}
+func (c *Core) newCandidate(j *job, t *target, source *fair.Queue[*job]) candidate {
+	return candidate{job: j, queue: j.queue, source: source, target: t, share: c.share(j), need: t.need(j.size())}
 }
 
-// contest takes the round's offers through the gates, and returns the one that passes all, or nil.
-// A gate lets only the best claim try, and stays shut while that one waits for
-// tokens. So small calls cannot starve a large one.
+// pickNext takes the round's candidates through the limiters, narrowest first, and returns the one that passes all, or nil.
+//
+// At each limiter only the candidate that is first in fair order may try. While that one waits
+// for tokens nobody else passes, or a stream of small jobs would starve a large one.
 func (c *Core) pickNext() *candidate {
 	for level := range limiterCount {
 		for i := range c.candidates {
-			if o := &c.candidates[i]; o.passed == level {
-				c.compete(o, o.target.limiters[level])
+			if cand := &c.candidates[i]; cand.passed == level {
+				c.compete(cand, cand.target.limiters[level])
 			}
 		}
 		for i := range c.candidates {
-			o := &c.candidates[i]
-			switch g := o.target.limiters[level]; {
-			case o.passed != level || g.limited && g.best != o:
-			case c.reached(g.tokens.ReadyAt(o.need)):
-				o.passed++
+			cand := &c.candidates[i]
+			switch lim := cand.target.limiters[level]; {
+			case cand.passed != level || lim.limited && lim.best != cand:
+			case c.reached(lim.tokens.ReadyAt(cand.need)):
+				cand.passed++
 			default:
-				g.blockedRound = c.round
+				lim.blockedRound = c.round
 			}
 		}
 	}
@@ -52,54 +53,56 @@ func (c *Core) pickNext() *candidate {
 	return c.workerSlots.best
 }
 
-func (c *Core) compete(o *candidate, g *limiter) {
-	if !g.limited {
+// compete makes a candidate the limiter's best of this round, if it comes before the best so far.
+func (c *Core) compete(cand *candidate, lim *limiter) {
+	if !lim.limited {
 		return
 	}
-	if g.round != c.round {
-		g.round, g.best = c.round, o
+	if lim.round != c.round {
+		lim.round, lim.best = c.round, cand
 		return
 	}
-	if g.lastContended = c.now; g.arbiter == nil {
-		g.arbiter = &fair.Arbiter{}
+	lim.lastContended = c.now
+	if lim.arbiter == nil {
+		lim.arbiter = &fair.Arbiter{}
 	}
-	if o.precedes(g.best, g.arbiter) {
-		g.best = o
+	if cand.precedes(lim.best, lim.arbiter) {
+		lim.best = cand
 	}
 }
 
-func (o *candidate) precedes(other *candidate, referee *fair.Arbiter) bool {
-	if o.job.user == other.job.user {
-		return o.job.seq < other.job.seq
+func (cand *candidate) precedes(other *candidate, arbiter *fair.Arbiter) bool {
+	if cand.job.user == other.job.user {
+		return cand.job.seq < other.job.seq
 	}
-	if order := referee.Compare(o.share, other.share); order != 0 {
+	if order := arbiter.Compare(cand.share, other.share); order != 0 {
 		return order < 0
 	}
-	return o.queue.lastServed < other.queue.lastServed
+	return cand.queue.lastServed < other.queue.lastServed
 }
 
-// chargeContest charges the winner at each gate that is fought over, and in the queues
-// that it beat there. So spreading a flood over several models gains it nothing.
-func (c *Core) chargeAcrossQueues(winner *candidate, call *runningAttempt) {
+// chargeAcrossQueues keeps the order fair where several queues share a limiter. The winner's owner is
+// charged in the queues that lost as well, so that spreading a flood over several models gains nothing.
+func (c *Core) chargeAcrossQueues(winner *candidate, a *runningAttempt) {
 	winner.queue.lastServed = c.round
-	for level, g := range winner.target.limiters {
-		if g.arbiter == nil {
+	for level, lim := range winner.target.limiters {
+		if lim.arbiter == nil {
 			continue
 		}
-		cost := g.cost(call.demand)
+		cost := lim.cost(a.demand)
 		var keys, users float64
 		for i := range c.candidates {
-			o := &c.candidates[i]
-			if o.target.limiters[level] != g {
+			cand := &c.candidates[i]
+			if cand.target.limiters[level] != lim {
 				continue
 			}
-			k, u := o.source.WaitingWeights(winner.share.Key)
+			k, u := cand.source.WaitingWeights(winner.share.Key)
 			keys, users = keys+k, users+u
-			if o.passed == level {
-				o.source.ChargeForOther(winner.share, cost)
+			if cand.passed == level {
+				cand.source.ChargeForOther(winner.share, cost)
 			}
 		}
-		g.arbiter.Serve(winner.share, cost, keys, users)
-		call.arbiters[level] = g.arbiter
+		lim.arbiter.Serve(winner.share, cost, keys, users)
+		a.arbiters[level] = lim.arbiter
 	}
 }

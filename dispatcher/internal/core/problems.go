@@ -47,8 +47,8 @@ func tooFarBack(j *job, ahead int) *apierror.Problem {
 
 func (c *Core) expired(j *job) *apierror.Problem {
 	if j.queue != nil && len(j.queue.targets) == 0 {
-		if lanes, problem := c.plan(j); problem == nil {
-			if problem := c.overBudget(j, lanes); problem != nil {
+		if targets, problem := c.plan(j); problem == nil {
+			if problem := c.overBudget(j, targets); problem != nil {
 				return problem
 			}
 		}
@@ -65,11 +65,11 @@ func (c *Core) expired(j *job) *apierror.Problem {
 	if errors := j.lastErrors(); errors != "" {
 		sentences = append(sentences, errors)
 	}
-	for _, l := range c.chain(j) {
-		if c.targetPaused(l) {
-			sentences = append(sentences, fmt.Sprintf("An operator has paused %s.", l.name))
-		} else if l.breaker.State() != status.Closed && j.historyAt(l.name) == nil {
-			sentences = append(sentences, fmt.Sprintf("%s is failing: %s.", l.name, l.health.lastError))
+	for _, t := range c.chain(j) {
+		if c.targetPaused(t) {
+			sentences = append(sentences, fmt.Sprintf("An operator has paused %s.", t.id.model))
+		} else if t.breaker.State() != status.Closed && j.historyAt(t.id) == nil {
+			sentences = append(sentences, fmt.Sprintf("%s is failing: %s.", t.id.model, t.health.lastError))
 		}
 	}
 	advice := asyncAdvice
@@ -83,9 +83,9 @@ func (c *Core) expired(j *job) *apierror.Problem {
 	return problem.After(c.retryAfter(j.queue, j.queue.jobs.Len()))
 }
 
-// retryAfter suggests how long to stay away from a route that has so many jobs too many.
-func (c *Core) retryAfter(r *queue, jobs int) time.Duration {
-	wait := c.timeFor(r, jobs)
+// retryAfter suggests how long to stay away from a queue that has so many jobs too many.
+func (c *Core) retryAfter(q *queue, jobs int) time.Duration {
+	wait := c.timeFor(q, jobs)
 	if wait < 0 {
 		wait = c.policy.Breaker.Cooldown
 	}
@@ -97,8 +97,8 @@ func (j *job) lastErrors() string {
 		return ""
 	}
 	var errors []string
-	for _, r := range j.history.targets {
-		errors = append(errors, fmt.Sprintf("%s: %s.", r.model, describe(r.last)))
+	for _, past := range j.history.targets {
+		errors = append(errors, fmt.Sprintf("%s: %s.", past.id.model, describe(past.last)))
 	}
 	return strings.Join(errors, " ")
 }
@@ -108,8 +108,8 @@ func (j *job) refusal() *attempt.Failure {
 	if len(j.history.targets) == 0 || j.history.resume != nil {
 		return nil
 	}
-	for _, r := range j.history.targets {
-		if !r.unfit {
+	for _, past := range j.history.targets {
+		if !past.unfit {
 			return nil
 		}
 	}

@@ -8,143 +8,143 @@ import (
 	"github.com/sluice/sluice/internal/work"
 )
 
-// A route holds the jobs that may take the same lanes in the same order.
-// One with no lanes holds async jobs whose budget is spent.
+// A queue holds the jobs that may take the same targets in the same order.
+// One with no targets holds async jobs whose budget is spent.
 type queue struct {
 	targets       []*target
-	fallbackAfter time.Duration // fallback_after
+	fallbackAfter time.Duration
 	jobs          *fair.Queue[*job]
-	// overdue holds, a second time, the sync jobs that have run out of patience.
-	// They keep their place in queue, and go from here if a later lane has room first.
+	// overdue holds, a second time, the sync jobs that have waited for fallbackAfter.
+	// They keep their place in jobs, and leave from here if a later target has capacity first.
 	overdue *fair.Queue[*job]
 
-	input, output, choices int64  // summed over queue
+	input, output, choices int64  // tokens and choices, summed over jobs
 	lastServed             uint64 // the last round that it won
 	lastUsed               moment
 	active                 bool
-	waitsForHolds          bool // the system's budget is all held
+	waitsForHolds          bool // all that is left of the system's budget is held
 }
 
-// routeLife is how long an empty route is kept for its next job.
+// queueLifetime is how long an empty queue is kept for its next job.
 const queueLifetime = 5 * time.Second
 
-func (c *Core) newQueue(lanes []*target, patience time.Duration) *queue {
-	r := &queue{targets: slices.Clone(lanes), fallbackAfter: patience}
-	costIn := func(link int) func(*job) float64 {
+func (c *Core) newQueue(targets []*target, fallbackAfter time.Duration) *queue {
+	q := &queue{targets: slices.Clone(targets), fallbackAfter: fallbackAfter}
+	costAt := func(position int) func(*job) float64 {
 		return func(j *job) float64 {
-			if link >= len(r.targets) {
+			if position >= len(q.targets) {
 				return 1
 			}
-			return r.targets[link].cost(r.targets[link].demand(j.size()))
+			return q.targets[position].cost(q.targets[position].demand(j.size()))
 		}
 	}
-	r.jobs = fair.NewQueue(func(j *job) *int32 { return &j.queueSlot }, costIn(0))
-	r.overdue = fair.NewQueue(func(j *job) *int32 { return &j.ensureHistory().overdueSlot }, costIn(1))
-	for _, l := range lanes {
-		l.listedBy++
+	q.jobs = fair.NewQueue(func(j *job) *int32 { return &j.queueSlot }, costAt(0))
+	q.overdue = fair.NewQueue(func(j *job) *int32 { return &j.ensureHistory().overdueSlot }, costAt(1))
+	for _, t := range targets {
+		t.listedBy++
 	}
-	if len(lanes) > 0 {
-		lanes[0].queues = append(lanes[0].queues, r)
+	if len(targets) > 0 {
+		targets[0].queues = append(targets[0].queues, q)
 	}
-	r.lastUsed = c.now
-	c.queues = append(c.queues, r)
-	return r
+	q.lastUsed = c.now
+	c.queues = append(c.queues, q)
+	return q
 }
 
-// routeFor returns the route with these lanes.
-func (c *Core) queueFor(j *job, lanes []*target) *queue {
-	if len(lanes) == 0 {
+// queueFor returns the queue with these targets, and makes it if there is none.
+func (c *Core) queueFor(j *job, targets []*target) *queue {
+	if len(targets) == 0 {
 		if c.unfunded == nil {
 			c.unfunded, c.resetAt = c.newQueue(nil, 0), c.policy.Budget.Reset(c.wall)
 		}
 		return c.unfunded
 	}
-	patience := c.policy.Model(j.model()).FallbackAfter
-	for _, r := range lanes[0].queues {
-		if r.fallbackAfter == patience && slices.Equal(r.targets, lanes) {
-			return r
+	fallbackAfter := c.policy.Model(j.model()).FallbackAfter
+	for _, q := range targets[0].queues {
+		if q.fallbackAfter == fallbackAfter && slices.Equal(q.targets, targets) {
+			return q
 		}
 	}
-	return c.newQueue(lanes, patience)
+	return c.newQueue(targets, fallbackAfter)
 }
 
-// serving returns the first lane of a route that is in service, or nil.
-func (c *Core) serving(r *queue) *target {
-	for _, l := range r.targets {
-		if c.inService(l, r.fallbackAfter) {
-			return l
+// serving returns the first target of a queue that is in service, or nil.
+func (c *Core) serving(q *queue) *target {
+	for _, t := range q.targets {
+		if c.inService(t, q.fallbackAfter) {
+			return t
 		}
 	}
 	return nil
 }
 
-// enqueue puts a waiting job on a route.
-func (c *Core) enqueue(j *job, r *queue) {
-	j.queue, r.lastUsed = r, c.now
-	r.jobs.Push(c.share(j), j, j.seq)
-	r.addSize(j, 1)
-	if !r.active {
-		r.active = true
-		c.activeQueues = append(c.activeQueues, r)
+// enqueue puts a waiting job on a queue.
+func (c *Core) enqueue(j *job, q *queue) {
+	j.queue, q.lastUsed = q, c.now
+	q.jobs.Push(c.share(j), j, j.seq)
+	q.addSize(j, 1)
+	if !q.active {
+		q.active = true
+		c.activeQueues = append(c.activeQueues, q)
 	}
 	c.setTimer(j)
 }
 
-// watch sets the timer of a job on a route, and lists it as overdue once it is.
+// setTimer sets when a queued job next needs attention, and lists it as overdue once it is.
 func (c *Core) setTimer(j *job) {
-	r, next := j.queue, j.deadline()
-	if len(r.targets) > 1 && !j.async() && !j.overdue() {
-		if c.now-j.since >= r.fallbackAfter {
-			r.overdue.Push(c.share(j), j, j.seq)
+	q, next := j.queue, j.deadline()
+	if len(q.targets) > 1 && !j.async() && !j.overdue() {
+		if c.now-j.since >= q.fallbackAfter {
+			q.overdue.Push(c.share(j), j, j.seq)
 		} else {
-			next = min(next, j.since+r.fallbackAfter)
+			next = min(next, j.since+q.fallbackAfter)
 		}
 	}
 	c.timers.Set(j, next)
 }
 
-// unqueue takes a job off its route, if it is on one.
+// dequeue takes a job off its queue, if it is on one.
 func (c *Core) dequeue(j *job) {
-	r := j.queue
-	if r == nil {
+	q := j.queue
+	if q == nil {
 		return
 	}
 	share := c.share(j)
 	if j.queueSlot != 0 {
-		r.jobs.Remove(share, j)
+		q.jobs.Remove(share, j)
 	}
 	if j.overdue() {
-		r.overdue.Remove(share, j)
+		q.overdue.Remove(share, j)
 	}
-	r.addSize(j, -1)
-	j.queue, r.lastUsed = nil, c.now
+	q.addSize(j, -1)
+	j.queue, q.lastUsed = nil, c.now
 }
 
-func (r *queue) addSize(j *job, sign int64) {
-	r.input += sign * int64(j.input)
-	r.output += sign * int64(j.output)
-	r.choices += sign * int64(j.choices)
+func (q *queue) addSize(j *job, sign int64) {
+	q.input += sign * int64(j.input)
+	q.output += sign * int64(j.output)
+	q.choices += sign * int64(j.choices)
 }
 
-// meanSize returns the size of the route's average job.
-func (r *queue) meanSize() work.Size {
-	n := max(1, int64(r.jobs.Len()))
-	return work.Size{Input: r.input / n, Output: r.output / n, Choices: (r.choices + n/2) / n}
+// meanSize returns the size of the queue's average job.
+func (q *queue) meanSize() work.Size {
+	n := max(1, int64(q.jobs.Len()))
+	return work.Size{Input: q.input / n, Output: q.output / n, Choices: (q.choices + n/2) / n}
 }
 
-// sweepRoutes drops unused routes.
+// sweepQueues drops unused queues.
 func (c *Core) sweepQueues() {
 	c.dropEmptyQueues()
-	c.queues = slices.DeleteFunc(c.queues, func(r *queue) bool {
-		unused := r.jobs.Idle() && r.overdue.Idle() && c.now-r.lastUsed > queueLifetime
-		if len(r.targets) == 0 {
-			return unused && r != c.unfunded
+	c.queues = slices.DeleteFunc(c.queues, func(q *queue) bool {
+		unused := q.jobs.Idle() && q.overdue.Idle() && c.now-q.lastUsed > queueLifetime
+		if len(q.targets) == 0 {
+			return unused && q != c.unfunded
 		}
-		first := r.targets[0]
+		first := q.targets[0]
 		if unused {
-			first.queues = slices.DeleteFunc(first.queues, func(other *queue) bool { return other == r })
-			for _, l := range r.targets {
-				l.listedBy--
+			first.queues = slices.DeleteFunc(first.queues, func(other *queue) bool { return other == q })
+			for _, t := range q.targets {
+				t.listedBy--
 			}
 		}
 		return unused
@@ -152,8 +152,8 @@ func (c *Core) sweepQueues() {
 }
 
 func (c *Core) dropEmptyQueues() {
-	c.activeQueues = slices.DeleteFunc(c.activeQueues, func(r *queue) bool {
-		r.active = r.jobs.Len() > 0
-		return !r.active
+	c.activeQueues = slices.DeleteFunc(c.activeQueues, func(q *queue) bool {
+		q.active = q.jobs.Len() > 0
+		return !q.active
 	})
 }

@@ -44,23 +44,23 @@ func withKeys(p *policy.Policy, pairs ...string) *policy.Policy {
 	return p
 }
 
-// purse keeps accounts by the day, in UTC.
+// fakeBudgets keeps balances by the day, in UTC.
 type fakeBudgets struct {
 	day      int
-	accounts map[account]budget.Balance
-	// atHold is how the accounts stood just after each hold.
+	balances map[budget.ID]budget.Balance
+	// atHold is how the balances stood just after each hold.
 	atHold map[attempt.ID]budget.Balances
 }
 
 func (p *fakeBudgets) Balances(now time.Time, o work.Owner) budget.Balances {
 	if now.YearDay() != p.day {
 		p.day = now.YearDay()
-		for name, a := range p.accounts {
-			p.accounts[name] = budget.Balance{Held: a.Held}
+		for name, a := range p.balances {
+			p.balances[name] = budget.Balance{Held: a.Held}
 		}
 	}
-	names := accountsOf(o)
-	return budget.Balances{User: p.accounts[names[0]], Key: p.accounts[names[1]], System: p.accounts[names[2]]}
+	names := budget.IDs(o)
+	return budget.Balances{User: p.balances[names[0]], Key: p.balances[names[1]], System: p.balances[names[2]]}
 }
 
 func (p *fakeBudgets) Hold(now time.Time, id attempt.ID, o work.Owner, _ string, amount policy.Money) {
@@ -71,9 +71,9 @@ func (p *fakeBudgets) Hold(now time.Time, id attempt.ID, o work.Owner, _ string,
 }
 
 func (p *fakeBudgets) add(o work.Owner, spent, held policy.Money) {
-	for _, name := range accountsOf(o) {
-		a := p.accounts[name]
-		p.accounts[name] = budget.Balance{Spent: a.Spent + spent, Held: a.Held + held}
+	for _, name := range budget.IDs(o) {
+		a := p.balances[name]
+		p.balances[name] = budget.Balance{Spent: a.Spent + spent, Held: a.Held + held}
 	}
 }
 
@@ -120,7 +120,7 @@ type sim struct {
 
 func newSim(t testing.TB, p *policy.Policy) *sim {
 	s := &sim{
-		t: t, budgetView: &fakeBudgets{day: noon.YearDay(), accounts: map[account]budget.Balance{}}, due: never,
+		t: t, budgetView: &fakeBudgets{day: noon.YearDay(), balances: map[budget.ID]budget.Balance{}}, due: never,
 		specs: map[string]work.Job{}, provider: answerIn(100 * ms), settled: func(sent) {}, quiet: func() {},
 		events: compact.NewHeap[time.Duration](&compact.Order[*event]{
 			Slot:   func(e *event) *int32 { return &e.slot },

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -12,7 +13,7 @@ import (
 // unknown stands for a time that cannot be told.
 const unknown time.Duration = -1
 
-// Place tells where a job stands.
+// Progress tells where a job stands.
 func (c *Core) Progress(now time.Time, id string) status.JobProgress {
 	c.advance(now)
 	j := c.jobs.Get(id)
@@ -26,29 +27,29 @@ func (c *Core) Progress(now time.Time, id string) status.JobProgress {
 	case j.queue == nil:
 		return status.JobProgress{Status: work.Queued, Position: 1, ETA: unknown}
 	}
-	place := status.JobProgress{Status: work.Queued, Position: j.queue.jobs.Position(c.share(j), j), ETA: unknown}
+	progress := status.JobProgress{Status: work.Queued, Position: j.queue.jobs.Position(c.share(j), j), ETA: unknown}
 	if !c.ownerPaused(j) {
-		place.ETA = c.timeFor(j.queue, place.Position-1)
+		progress.ETA = c.timeFor(j.queue, progress.Position-1)
 	}
-	return place
+	return progress
 }
 
-// timeFor estimates how long it is until a route has sent so many jobs and can send another.
-func (c *Core) timeFor(r *queue, jobs int) time.Duration {
-	if r == c.unfunded {
+// timeFor estimates how long it is until a queue has sent so many jobs and can send another.
+func (c *Core) timeFor(q *queue, jobs int) time.Duration {
+	if q == c.unfunded {
 		return max(0, c.resetAt.Sub(c.wall))
 	}
-	l := c.serving(r)
-	if l == nil || c.slots == 0 {
+	t := c.serving(q)
+	if t == nil || c.slots == 0 {
 		return unknown
 	}
-	each := l.cost(l.demand(r.meanSize()))
-	if rpm := l.throttle.RPM(c.now); rpm > 0 {
+	each := t.cost(t.demand(q.meanSize()))
+	if rpm := t.throttle.RPM(c.now); rpm > 0 {
 		each = max(each, 60/rpm)
 	}
-	start := max(0, l.throttle.ReadyAt()-c.now)
-	for _, g := range l.limiters {
-		start = max(start, g.requests.ReadyAt()-c.now, g.tokens.Debt(c.now))
+	start := max(0, t.throttle.ReadyAt()-c.now)
+	for _, lim := range t.limiters {
+		start = max(start, lim.requests.ReadyAt()-c.now, lim.tokens.Debt(c.now))
 	}
 	return start + fromSeconds(each*float64(jobs))
 }
@@ -58,54 +59,55 @@ func fromSeconds(s float64) time.Duration {
 	return time.Duration(min(s, century) * float64(time.Second))
 }
 
-// Pulse returns the core's part of the picture of the system.
+// Status returns the core's part of the dispatcher's status.
 func (c *Core) Status(now time.Time) status.Dispatcher {
 	c.advance(now)
-	pulse := status.Dispatcher{
+	report := status.Dispatcher{
 		Load: c.QueueCounts(), Queued: c.counts.waiting, Running: c.running.Len(), Slots: c.slots,
 		OldestWait: c.counts.oldest(c.now), DrainTime: c.drainTime(),
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.targets)) {
-		pulse.Models = append(pulse.Models, c.modelState(c.targets[name]))
+	inOrder := func(a, b targetID) int { return cmp.Or(cmp.Compare(a.model, b.model), cmp.Compare(a.index, b.index)) }
+	for _, id := range slices.SortedFunc(maps.Keys(c.targets), inOrder) {
+		report.Models = append(report.Models, c.targetStatus(c.targets[id]))
 	}
-	return pulse
+	return report
 }
 
-// drainTime returns how long the busiest route or gate needs for what is queued.
+// drainTime returns how long the busiest queue or limiter needs for what is queued.
 func (c *Core) drainTime() (longest time.Duration) {
 	backlog := map[*limiter]float64{}
-	for _, r := range c.activeQueues {
-		jobs := r.jobs.Len()
+	for _, q := range c.activeQueues {
+		jobs := q.jobs.Len()
 		if jobs == 0 {
 			continue
 		}
-		l := c.serving(r)
-		if l == nil || c.slots == 0 {
+		t := c.serving(q)
+		if t == nil || c.slots == 0 {
 			return unknown
 		}
-		longest = max(longest, c.timeFor(r, jobs))
-		for _, g := range l.limiters {
-			backlog[g] += float64(jobs) * g.cost(l.demand(r.meanSize()))
-			longest = max(longest, fromSeconds(backlog[g]))
+		longest = max(longest, c.timeFor(q, jobs))
+		for _, lim := range t.limiters {
+			backlog[lim] += float64(jobs) * lim.cost(t.demand(q.meanSize()))
+			longest = max(longest, fromSeconds(backlog[lim]))
 		}
 	}
 	return longest
 }
 
-func (c *Core) modelState(l *target) status.Model {
+func (c *Core) targetStatus(t *target) status.Model {
 	s := status.Model{
-		Name: l.name, Provider: l.spec.Provider.Name, Running: l.running,
-		Breaker: l.breaker.State(), RPM: l.throttle.RPM(c.now), LastError: l.health.lastError,
-		TokenDebt:         l.limiters[targetLimiter].tokens.Debt(c.now),
-		ProviderTokenDebt: l.limiters[providerLimiter].tokens.Debt(c.now),
+		Name: t.id.model, Provider: t.spec.Provider.Name, Running: t.running,
+		Breaker: t.breaker.State(), RPM: t.throttle.RPM(c.now), LastError: t.health.lastError,
+		TokenDebt:         t.limiters[targetLimiter].tokens.Debt(c.now),
+		ProviderTokenDebt: t.limiters[providerLimiter].tokens.Debt(c.now),
 	}
-	for _, r := range l.queues {
-		s.Queued += r.jobs.Len()
+	for _, q := range t.queues {
+		s.Queued += q.jobs.Len()
 	}
 	if s.Breaker == status.Open {
-		s.OpenFor = max(0, l.breaker.Until()-c.now)
+		s.OpenFor = max(0, t.breaker.Until()-c.now)
 	}
-	_, s.ThrottledFor = l.throttle.Pause(c.now)
-	l.health.summarize(c.now, &s)
+	_, s.ThrottledFor = t.throttle.Pause(c.now)
+	t.health.summarize(c.now, &s)
 	return s
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// Purse is the core's view of today's money.
+// Budgets is the core's view of what has been spent and held.
 type Budgets interface {
 	Balances(now time.Time, o work.Owner) budget.Balances
-	// Hold sets money aside for an attempt. It shows in Accounts at once.
+	// Hold sets money aside for an attempt. It shows in Balances at once.
 	Hold(now time.Time, id attempt.ID, o work.Owner, model string, amount policy.Money)
 }
 
@@ -40,7 +40,7 @@ type Grant struct {
 	Returns  int    // how many times in a row the job's grant was given back
 }
 
-// End is a job that the core gave up on, and has forgotten.
+// Abandoned is a job that the core gave up on, and has forgotten. The caller stores its result.
 type Abandoned struct {
 	Job     string
 	Problem *apierror.Problem

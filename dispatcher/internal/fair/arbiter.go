@@ -8,11 +8,11 @@ import (
 const (
 	// debtRounds is for how many rounds of everybody's service a tag is remembered.
 	debtRounds = 3
-	// mostCredit is how many calls' worth a tag may lag. A queue's own order can keep its turn from someone for a moment.
+	// maxCredit is how many calls' worth a tag may lag. A queue's own order can keep its turn from someone for a moment.
 	maxCredit = 4
 )
 
-// Referee decides between the heads of queues that draw on one resource, by
+// Arbiter keeps shares fair across queues. It decides between the heads of queues that draw on one resource, by
 // what their keys and users have had of it through any queue. The zero value is ready.
 type Arbiter struct {
 	keys  tally
@@ -30,7 +30,7 @@ func (r *Arbiter) Compare(a, b Share) int {
 	return 0
 }
 
-// Serve charges for a call. Keys and users are the summed weights of all who wanted the resource: see Queue.Rivals.
+// Serve charges for a call. Keys and users are the summed weights of all who wanted the resource: see Queue.WaitingWeights.
 func (r *Arbiter) Serve(s Share, cost, keys, users float64) {
 	if r.users == nil {
 		r.users = map[string]*tally{}
@@ -50,8 +50,8 @@ func (r *Arbiter) Settle(s Share, extra float64) {
 	}
 }
 
-// A tally keeps the tags of siblings. They lapse with the service given, not with the
-// clock, which a stream of new names would hold still.
+// A tally keeps the tags of siblings. They expire with the service given, not with
+// virtual time, which a stream of new names would hold still.
 type tally struct {
 	virtualTime float64
 	served      float64
@@ -72,7 +72,7 @@ func (t *tally) tag(name string) float64 {
 	return t.virtualTime
 }
 
-func (t *tally) serve(name string, cost, weight, rivals float64) {
+func (t *tally) serve(name string, cost, weight, waitingWeight float64) {
 	step := cost / weight
 	start := max(t.tag(name), t.virtualTime-maxCredit*step)
 	t.virtualTime = max(t.virtualTime, start)
@@ -83,7 +83,7 @@ func (t *tally) serve(name string, cost, weight, rivals float64) {
 		maps.Copy(live, t.marks)
 		t.marks, t.sweepAt = live, 2*len(live)+16
 	}
-	t.marks[name] = mark{tag: start + step, expires: t.served + debtRounds*step*rivals, waitingWeight: rivals}
+	t.marks[name] = mark{tag: start + step, expires: t.served + debtRounds*step*waitingWeight, waitingWeight: waitingWeight}
 }
 
 func (t *tally) settle(name string, step float64) {

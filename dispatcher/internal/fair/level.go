@@ -10,7 +10,7 @@ import (
 type node[T any] struct {
 	name   string
 	weight float64
-	tag    float64 // the service it has had, over its weight, on its level's clock
+	tag    float64 // the service it has had, over its weight, in its level's virtual time
 	credit float64 // a refund that is not yet taken off tag
 	turn   int64   // settles equal ranks; negative for a newcomer
 
@@ -41,8 +41,8 @@ type level[T any] struct {
 	ready       compact.Heap[float64, *node[T]]
 	// veterans holds the ready nodes that are not newcomers.
 	veterans compact.Heap[float64, *node[T]]
-	// indebted holds idle nodes until the clock has passed their tags,
-	// so that leaving for an instant sheds no debt.
+	// indebted holds idle nodes until virtual time has passed their tags,
+	// so that nobody can reset their share by pausing briefly.
 	indebted compact.Heap[float64, *node[T]]
 }
 
@@ -61,7 +61,7 @@ func (l *level[T]) first() *node[T] {
 	return n
 }
 
-// offer makes n compete.
+// markReady lets n compete for turns.
 func (l *level[T]) markReady(n *node[T]) {
 	if !n.ready {
 		l.indebted.Remove(n)
@@ -85,7 +85,7 @@ func (l *level[T]) markReady(n *node[T]) {
 	l.forget()
 }
 
-// holdClockBack keeps a newcomer within one turn of the front. The clock runs on
+// limitVirtualTime keeps a newcomer within one turn of the front. Virtual time runs on
 // estimates, and one that was far too high would put it many real calls behind a flood.
 func (l *level[T]) limitVirtualTime() {
 	if l.veterans.Len() > 0 {
@@ -94,7 +94,7 @@ func (l *level[T]) limitVirtualTime() {
 	}
 }
 
-// withdraw takes n out of the competition.
+// markUnready takes n out of the competition.
 func (l *level[T]) markUnready(n *node[T]) {
 	if n.ready {
 		l.ready.Remove(n)
@@ -149,7 +149,7 @@ func (l *level[T]) serve(n *node[T], cost float64) {
 	n.tag, n.credit = n.tag-repaid, n.credit-repaid
 }
 
-// welcome puts n last among its equals, and no longer counts it as a newcomer.
+// moveToBack puts n last among its equals, and no longer counts it as a newcomer.
 func (l *level[T]) moveToBack(n *node[T]) {
 	if n.turn < 0 {
 		l.newcomers--
@@ -159,7 +159,7 @@ func (l *level[T]) moveToBack(n *node[T]) {
 }
 
 // settle ends a call that cost extra more than it was charged. While newcomers wait, a refund
-// takes n no further back than the clock: many refunds at once would let a flood pass them.
+// takes n no further back than virtual time: many refunds at once would let a flood pass them.
 func (l *level[T]) settle(n *node[T], extra float64) {
 	change := extra/n.weight - n.credit
 	n.credit = 0
@@ -182,7 +182,7 @@ func (l *level[T]) undo(n *node[T], charged float64) {
 	l.rewind(n, change)
 }
 
-// rewind takes back what the clock ran ahead on an estimate, which would put later newcomers behind the refund.
+// rewind takes back what virtual time ran ahead on an estimate, which would put later newcomers behind the refund.
 func (l *level[T]) rewind(n *node[T], change float64) {
 	if change < 0 && n.ready {
 		l.virtualTime += change * n.weight / l.weight

@@ -1,11 +1,15 @@
-// Package fair shares service by weight between keys, then between the users of each key.
+// Package fair shares service by weight between keys, and then between the users of each key.
+// It is start-time fair queuing (Goyal, Vin and Cheng, 1996), on two levels.
 //
-// Each key and user has a tag: the cost of what it was served, over its weight.
-// A newcomer's tag starts at the clock, which follows the tags of those being
-// served, so idling earns nothing. The lowest tag goes first, so whoever was
-// quiet goes next. Serving a new user also moves the clock on by its share: ids
-// are free to make, and an endless stream of new ones would otherwise stop the
-// clock and starve everyone else.
+// Each key and user has a tag: the cost of the service it has had, divided by its weight. The
+// lowest tag goes next. A level's virtual time follows the tags of those being served, and
+// whoever starts to wait gets a tag no lower than that. So a key cannot save up turns by being
+// idle, and it cannot reset its share by pausing briefly either: its tag is kept until virtual
+// time has passed it.
+//
+// Two things differ from the textbook. A cost is only an estimate until its attempt ends, and is
+// corrected then. And serving a new user moves virtual time on by that user's share: ids are
+// free to make, and an endless stream of new ones would otherwise stop it and starve everyone else.
 package fair
 
 import (
@@ -105,7 +109,7 @@ func (q *Queue[T]) Undo(s Share, charged float64) {
 	q.rank(key, user)
 }
 
-// Bill charges for service that another queue gave, out of capacity that this one wanted too.
+// ChargeForOther charges for service that another queue gave, out of capacity that this one wanted too.
 func (q *Queue[T]) ChargeForOther(s Share, cost float64) {
 	key, user := q.find(s)
 	if key == nil || !key.ready {
@@ -141,7 +145,7 @@ func (q *Queue[T]) suspend(n, key, user *node[T]) (resume func()) {
 	}
 }
 
-// Rivals returns the summed weights of the keys that wait, and of the users that wait under one key.
+// WaitingWeights returns the summed weights of the keys that wait, and of the users that wait under one key.
 func (q *Queue[T]) WaitingWeights(key string) (keys, users float64) {
 	if n := q.keys.nodes.Get(key); n != nil {
 		users = n.users.weight

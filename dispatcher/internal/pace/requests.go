@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// longest bounds every wait, so that sums of moments cannot overflow.
+// maxWait bounds every wait, so that sums of moments cannot overflow.
 const maxWait = 10 * 365 * 24 * time.Hour
 
 // seconds rounds up, so that rounding never lets a call go early.
@@ -48,8 +48,8 @@ func (r *Requests) Interval() time.Duration { return r.interval }
 // ReadyAt returns the first moment at which a call may go.
 func (r *Requests) ReadyAt() time.Duration { return r.due - r.slack }
 
-// Room returns how many calls may go from now until just before end.
-func (r *Requests) Room(now, end time.Duration) float64 {
+// Available returns how many calls may go from now until just before end.
+func (r *Requests) Available(now, end time.Duration) float64 {
 	if r.interval == 0 {
 		return math.Inf(1)
 	}

@@ -13,7 +13,7 @@ type Tokens struct {
 	burst            float64
 	reserved, likely float64       // the buckets' levels
 	at               time.Duration // when they were right
-	// spare is what refunds could not put into a full bucket. It covers the part of later reservations
+	// surplus is what refunds could not put into a full bucket. It covers the part of later reservations
 	// that is likely to come back too, so callers who ask for far more than they use do not waste the limit.
 	surplus float64
 }

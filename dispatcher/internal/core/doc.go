@@ -1,0 +1,26 @@
+// Package core is the scheduler. It decides which job leaves next, for which target, and when.
+//
+// It is a state machine with no I/O, goroutine or clock. Events and the time go in, and
+// Dispatch returns grants and the next time to call it. Time must never go backwards, and a
+// Core is not safe for concurrent use.
+//
+// # Targets and queues
+//
+// A target (target.go) is one way to serve a model. It has a circuit breaker, a throttle that
+// follows the provider's 429s, and three limiters (limiter.go): its own, its provider's, and
+// the workers' slots.
+//
+// A job's plan (plan.go) is the list of targets that it may take, best first. Jobs with the
+// same plan share a queue (queue.go), in fair order. Because jobs wait in queues and not at
+// targets, a breaker that opens moves no job: the queue is served by its next target. For the
+// same reason a new policy, a pause or a spent budget costs nothing until a job comes to the
+// head of its queue, where it is planned again.
+//
+// # Where things are decided
+//
+//   - Which job goes next: dispatch.go takes the head of each queue, and pick.go chooses among them.
+//   - Whether a job is retried, falls back or fails, and after how long: retry.go.
+//   - What an outcome says of a target's health and pace: outcome.go.
+//   - Whether a job can be paid for: budget.go. How much money is held for it: holds.go.
+//   - What a new dispatcher takes over from the last: term.go.
+package core

@@ -1,0 +1,46 @@
+package core
+
+import (
+	"github.com/sluice/sluice/internal/attempt"
+)
+
+// grant starts a candidate's attempt: it charges the fair order and the limiters, holds its money, and adds it to the Step.
+func (c *Core) grant(cand *candidate) {
+	c.stepWork++
+	j, t := cand.job, cand.target
+	hold, ok := c.holdFor(j, t, cand.source) // another queue of this round may have stopped all overtaking on its budget
+	if !ok {
+		return
+	}
+	c.lastAttempt.N++
+	a := &runningAttempt{id: c.lastAttempt, need: cand.need, share: cand.share, demand: t.demand(j.size()), source: cand.source}
+	a.costTarget = cand.queue.targets[0]
+	if cand.source == cand.queue.overdue {
+		a.costTarget = cand.queue.targets[1]
+	} else {
+		c.chargeAcrossQueues(cand, a)
+	}
+	a.charged = cand.source.Serve(cand.share, j)
+	for i, lim := range t.limiters {
+		a.turns[i] = lim.requests.Take(c.now)
+		lim.tokens.Take(c.now, cand.need)
+	}
+	a.mark, a.pass = t.throttle.Take(c.now), t.breaker.Take()
+	c.start(j, t, a)
+	j.history.attempts++
+
+	if hold > 0 {
+		c.budgetView.Hold(c.wall, a.id, j.user.Owner, a.targetID.model, hold)
+	}
+	c.step.Grants = append(c.step.Grants, Grant{
+		Grant: attempt.Grant{
+			Attempt: a.id, Job: j.id, Model: a.targetID.model, Target: t.spec.Name, Number: j.history.attempts,
+			Waited: c.now - j.since, Spent: j.history.spent, Hold: hold, Resume: j.history.resume,
+		},
+		Owner:    j.user.Owner,
+		Tier:     j.class.Value().tier,
+		Fallback: a.targetID.model != j.model(),
+		Paced:    t.limiters[targetLimiter].paced || t.limiters[providerLimiter].paced || !t.throttle.Calm(c.now),
+		Returns:  j.history.returns,
+	})
+}

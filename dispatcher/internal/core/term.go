@@ -1,0 +1,86 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/dispatcher/internal/breaker"
+	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/pkg/policy"
+)
+
+// BeginTerm makes this core the active one. Whatever it believed to be running is queued again;
+// Adopt then puts back the attempts that workers really have.
+//
+// Breakers, pauses, lowered paces and token debts continue from last, the previous dispatcher's final
+// status. That dispatcher may just have used each burst, so limiters start empty unless this is the first term.
+func (c *Core) BeginTerm(now time.Time, epoch uint64, first bool, last []status.Model) {
+	c.advance(now)
+	c.lastAttempt.Epoch = epoch
+	var running []*runningAttempt
+	for _, a := range c.running.All() {
+		running = append(running, a)
+	}
+	slices.SortFunc(running, func(a, b *runningAttempt) int { return cmp.Compare(a.job.seq, b.job.seq) })
+	for _, a := range running {
+		if c.detach(a) {
+			c.requeue(a.job, 0)
+		}
+		c.release(a, attempt.Outcome{Verdict: attempt.Interrupted})
+	}
+	c.endHoldWaits()
+	c.breakerChanges, c.tripped, c.shortfalls = nil, nil, nil
+
+	states := make(map[targetID]status.Model, len(last))
+	for _, s := range last {
+		if c.policy.Model(s.Name) != nil && c.mayTrack(s.Name) {
+			states[findTarget(c.targetsOf(s.Name), s.Provider).id] = s
+		}
+	}
+	for id, t := range c.targets {
+		s := states[id]
+		t.breaker.Restore(s.Breaker, c.now+s.OpenFor)
+		t.throttle.Restore(c.now, s.ThrottledFor, s.RPM)
+		t.health.lastError = s.LastError
+		if s.Breaker == status.Open {
+			c.tripped = append(c.tripped, t)
+		}
+		if !first {
+			t.limiters[targetLimiter].drain(c.now, s.TokenDebt)
+			t.limiters[providerLimiter].drain(c.now, s.ProviderTokenDebt)
+		}
+	}
+}
+
+// Adopt counts an attempt that a worker is already making. It reports false if
+// the job is unknown, runs under another attempt, or is done with this one.
+func (c *Core) Adopt(now time.Time, running attempt.Running) bool {
+	c.advance(now)
+	j := c.jobs.Get(running.Job)
+	if j == nil {
+		return false
+	}
+	if a := j.running(); a != nil {
+		a.sentContent = a.sentContent || a.id == running.Attempt && running.Spoke
+		return a.id == running.Attempt
+	}
+	if j.history != nil && j.history.reported == running.Attempt || c.running.Get(running.Attempt) != nil {
+		return false
+	}
+	model := cmp.Or(running.Fallback, j.model())
+	c.chain(j) // makes its targets
+	t := cmp.Or(c.targets[targetID{model: model}], c.targets[targetID{model: policy.Wildcard}])
+	if t == nil { // the model has left the policy, but the attempt still takes a slot
+		t = &target{id: targetID{model: model}, limiters: [limiterCount]*limiter{{}, {}, c.workerSlots}, breaker: breaker.New()}
+	}
+	a := &runningAttempt{id: running.Attempt, sentContent: running.Spoke, mark: t.throttle.Next(c.now)}
+	if t.breaker.State() == status.Closed {
+		a.pass = t.breaker.Take()
+	}
+	c.start(j, t, a)
+	a.targetID.model = model
+	j.history.attempts = max(j.history.attempts, 1)
+	return true
+}
