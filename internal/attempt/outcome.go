@@ -30,8 +30,25 @@ type Failure struct {
 	Message string `json:"message"`          // short, with no secret in it; for the job's own caller
 	// Summary is Message without the provider's own words, which may quote the prompt; empty if it has none.
 	Summary string `json:"summary,omitempty"`
-	Body    []byte `json:"body,omitempty"` // Unfit only: handed to the caller if no model can do better
+	// Body is the provider's error in the caller's API. The caller gets it, with Status, if no
+	// target does better and nothing shows that the model or the account is at fault.
+	Body []byte `json:"body,omitempty"`
+	// Blame is whose fault the failure itself shows it to be.
+	Blame Blame `json:"blame,omitempty"`
 }
+
+// Blame says what a failure is positive evidence against.
+type Blame string
+
+// The kinds of blame.
+const (
+	// Unproven is a failure that the request alone may have caused, such as a bare 500 or a timeout.
+	Unproven Blame = ""
+	// Server is one that cannot be reached, or says that it is down or overloaded. Waiting may mend it.
+	Server Blame = "server"
+	// Account is a wrong key, address or model name, or no credit. Waiting does not mend it: an operator must.
+	Account Blame = "account"
+)
 
 // Limit is what a provider's failure said of its rate limits. A zero field is unknown.
 type Limit struct {
@@ -39,4 +56,6 @@ type Limit struct {
 	RPM        float64       `json:"rpm,omitempty"`
 	TPM        int64         `json:"tpm,omitempty"`
 	Tokens     bool          `json:"tokens,omitempty"` // it was tokens that ran out, not requests
+	// NotReady says that the server is starting. Calls wait as after a 429, but their pace was not the cause.
+	NotReady bool `json:"not_ready,omitempty"`
 }

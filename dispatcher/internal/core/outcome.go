@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/breaker"
-	"github.com/sluice/sluice/dispatcher/internal/pace"
 	"github.com/sluice/sluice/internal/attempt"
 )
 
@@ -62,21 +61,6 @@ func (c *Core) updateTarget(a *runningAttempt, o attempt.Outcome) {
 	}
 	c.tripped = append(c.tripped, t)
 	c.breakerChanged(t, t.health.lastError)
-}
-
-// throttle pauses and slows a target after a 429.
-func (c *Core) throttle(a *runningAttempt, limit *attempt.Limit) {
-	throttle, refusal := &a.target.throttle, pace.Refusal{Call: a.mark}
-	if limit != nil {
-		refusal.Pause, refusal.RPM = limit.RetryAfter, limit.RPM
-		if f := &a.target.forecast; limit.Tokens && limit.TPM > 0 && f.counted.value > 0 {
-			refusal.RPM = float64(limit.TPM) / (f.counted.value + f.output.value)
-		}
-	}
-	if refusal.Pause <= 0 && throttle.Current(a.mark) {
-		refusal.Pause = c.backoff(throttle.Streak(a.mark) + 1)
-	}
-	throttle.Refused(c.now, refusal)
 }
 
 func failureOf(o attempt.Outcome) attempt.Failure {
