@@ -52,7 +52,7 @@ func (d *Dispatcher) removeDeadWorkersLocked(now time.Time) {
 		d.cfg.Log.Warn("a worker has gone silent; its jobs go to another", "worker", lost[0].Worker, "jobs", len(lost))
 	}
 	for _, a := range lost {
-		d.core.Report(now, attempt.Outcome{Attempt: a.ID, Job: a.Job, Verdict: attempt.Lost, Spoke: a.Spoke})
+		d.core.Report(now, attempt.Outcome{Attempt: a.ID, Job: a.Job, Verdict: attempt.Lost, SentContent: a.SentContent})
 	}
 }
 

@@ -38,7 +38,7 @@ func (d *Dispatcher) onHeartbeat(heartbeat attempt.Heartbeat) {
 		for _, a := range missing {
 			// The real outcome may be waiting in this process's subscription, so this one is sent to queue behind it.
 			// If it is lost, a later heartbeat repeats it.
-			_ = bus.Outcomes.Publish(d.bus, attempt.Outcome{Attempt: a.ID, Job: a.Job, Verdict: attempt.Interrupted, Spoke: a.Spoke})
+			_ = bus.Outcomes.Publish(d.bus, attempt.Outcome{Attempt: a.ID, Job: a.Job, Verdict: attempt.Interrupted, SentContent: a.SentContent})
 		}
 		for _, running := range unknown {
 			d.adoptOrStopLocked(now, heartbeat.Worker, running)

@@ -32,7 +32,7 @@ type runningAttempt struct {
 }
 
 func (a *runningAttempt) describe() attempt.Running {
-	described := attempt.Running{Attempt: a.grant.Attempt, Job: a.grant.Job, Spoke: a.sentContent.Load()}
+	described := attempt.Running{Attempt: a.grant.Attempt, Job: a.grant.Job, SentContent: a.sentContent.Load()}
 	if a.grant.OtherModel {
 		described.Fallback = a.grant.Model
 	}

@@ -38,7 +38,7 @@ func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) atte
 	sent := time.Now()
 	response := prepared.Do(ctx, reply.stream)
 	outcome := attempt.Outcome{
-		Verdict: response.Verdict, Took: time.Since(sent), Usage: response.Usage, Spoke: response.Spoke,
+		Verdict: response.Verdict, Took: time.Since(sent), Usage: response.Usage, SentContent: response.SentContent,
 		Cost:    a.target.Price.Cost(response.Usage.Input, response.Usage.Cached, response.Usage.Output),
 		Failure: response.Failure, Limit: response.Limit, Blameless: response.Blameless,
 	}

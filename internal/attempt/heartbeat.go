@@ -16,8 +16,8 @@ type Heartbeat struct {
 
 // Running is an attempt that a worker is making.
 type Running struct {
-	Attempt  ID     `json:"a"`
-	Job      string `json:"j"`
-	Fallback string `json:"f,omitempty"` // the model, unless it is the job's own
-	Spoke    bool   `json:"s,omitempty"` // as in Outcome
+	Attempt     ID     `json:"a"`
+	Job         string `json:"j"`
+	Fallback    string `json:"f,omitempty"` // the model, unless it is the job's own
+	SentContent bool   `json:"s,omitempty"` // as in Outcome
 }

@@ -15,9 +15,9 @@ type Outcome struct {
 	Took    time.Duration `json:"took,omitempty"`
 	Usage   work.Usage    `json:"usage,omitzero"` // zero when the provider refused the call
 	Cost    policy.Money  `json:"cost,omitempty"`
-	// Spoke says that the caller was sent content, so the job cannot start over.
-	Spoke bool `json:"spoke,omitempty"`
-	// Blameless says that a stream Broke on a 429 or on the request's own fault, which no breaker counts.
+	// SentContent says that the caller was sent content, so the job cannot start over.
+	SentContent bool `json:"spoke,omitempty"`
+	// Blameless says that a stream broke on a 429 or on the request's own fault, which no breaker counts.
 	Blameless bool     `json:"blameless,omitempty"`
 	Failure   *Failure `json:"failure,omitempty"`
 	Limit     *Limit   `json:"limit,omitempty"`

@@ -14,12 +14,12 @@ const (
 	Throttled Verdict = "throttled"
 	// Faulted: the provider failed, and may do better next time.
 	Faulted Verdict = "faulted"
-	// Unusable: the provider failed in a way that a retry will not mend soon (no credit, bad key, silence).
-	Unusable Verdict = "unusable"
-	// Unfit: this model cannot take this request (context too long), but is healthy, and another might.
-	Unfit Verdict = "unfit"
-	// Broke: the provider failed after the caller was sent content. Only a Resume can save the job.
-	Broke Verdict = "broke"
+	// ModelUnusable: the provider failed in a way that a retry will not mend soon (no credit, bad key, silence).
+	ModelUnusable Verdict = "unusable"
+	// RequestUnfit: this model cannot take this request (context too long), but is healthy, and another might.
+	RequestUnfit Verdict = "unfit"
+	// StreamBroke: the provider failed after the caller was sent content. Only a Resume can save the job.
+	StreamBroke Verdict = "broke"
 	// Stopped: the job was found finished or was cancelled meanwhile. It says nothing of the provider.
 	Stopped Verdict = "stopped"
 	// Interrupted: the worker shut down during the call, or its outcome went missing. Nobody is at fault.

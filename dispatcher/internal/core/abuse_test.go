@@ -57,7 +57,7 @@ func TestAJobThatAlwaysFailsDoesNotKeepTheBreakerOpen(t *testing.T) {
 
 func TestBlamelessBreaksOpenNoBreaker(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p}}`))
-	filtered := fail(attempt.Broke, 400, "content filter")
+	filtered := fail(attempt.StreamBroke, 400, "content filter")
 	filtered.Blameless = true
 	s.troubled("u", filtered)
 	s.add(10, chat("", "u", "a"))

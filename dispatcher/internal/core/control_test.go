@@ -124,7 +124,7 @@ func TestPulseAndPlace(t *testing.T) {
 
 func TestNamesUnderTheWildcardAreBoundedAndFailApart(t *testing.T) {
 	s := newSim(t, mustPolicy(t, "models: {\"*\": {provider: p, rpm: 6000}}\nbreaker: {failures: 1}"))
-	s.script(fail(attempt.Unusable, 404, "no such model"))
+	s.script(fail(attempt.ModelUnusable, 404, "no such model"))
 	for i := range 300 {
 		s.add(1, chat("", "u", fmt.Sprint("name", i)))
 	}

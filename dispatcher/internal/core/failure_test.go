@@ -46,13 +46,13 @@ breaker: {failures: 1, cooldown: 15s}`))
 }
 
 func TestWhatFollowsAFailure(t *testing.T) {
-	faulted, unfit := fail(attempt.Faulted, 500, "oops"), fail(attempt.Unfit, 400, "no room")
-	unusable, lost := fail(attempt.Unusable, 401, "bad key"), attempt.Outcome{Verdict: attempt.Lost, Took: sec}
+	faulted, unfit := fail(attempt.Faulted, 500, "oops"), fail(attempt.RequestUnfit, 400, "no room")
+	unusable, lost := fail(attempt.ModelUnusable, 401, "bad key"), attempt.Outcome{Verdict: attempt.Lost, Took: sec}
 	throttled, longPause := fail(attempt.Throttled, 429, "wait"), fail(attempt.Throttled, 429, "wait")
 	longPause.Limit = &attempt.Limit{RetryAfter: time.Minute}
-	cut, resumable := fail(attempt.Broke, 0, "reset"), fail(attempt.Broke, 0, "stalled")
+	cut, resumable := fail(attempt.StreamBroke, 0, "reset"), fail(attempt.StreamBroke, 0, "stalled")
 	resumable.Resume = &attempt.Resume{Text: "Once", Tokens: 1}
-	interrupted, lostSpeaking := attempt.Outcome{Verdict: attempt.Interrupted}, attempt.Outcome{Verdict: attempt.Lost, Spoke: true}
+	interrupted, lostSpeaking := attempt.Outcome{Verdict: attempt.Interrupted}, attempt.Outcome{Verdict: attempt.Lost, SentContent: true}
 
 	type outcomes = []attempt.Outcome
 	tests := map[string]struct {
@@ -112,7 +112,7 @@ func TestRetriesBackOffButAFallbackDoesNot(t *testing.T) {
 
 func TestARequestThatFitsNoModelGetsTheFirstRefusal(t *testing.T) {
 	s := newSim(t, mustPolicy(t, twoModels))
-	s.script(fail(attempt.Unfit, 400, "first"), fail(attempt.Unfit, 400, "second"))
+	s.script(fail(attempt.RequestUnfit, 400, "first"), fail(attempt.RequestUnfit, 400, "second"))
 	s.add(1, async(chat("", "u", "a")))
 	s.run(sec)
 	if len(s.ended) != 1 || s.ended[0].Problem != nil || s.ended[0].Refusal.Message != "first" {

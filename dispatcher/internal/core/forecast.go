@@ -100,7 +100,7 @@ func (t *target) countedTokens(s work.Size, reserved float64, o attempt.Outcome)
 		switch o.Verdict {
 		case attempt.Returned, attempt.Throttled, attempt.Stopped: // a call that was stopped after it left has an estimate
 			return 0
-		case attempt.Faulted, attempt.Unusable, attempt.Unfit, attempt.Refused:
+		case attempt.Faulted, attempt.ModelUnusable, attempt.RequestUnfit, attempt.Refused:
 			used.Input = s.Input // a failed call uses quota too
 		default:
 			return reserved

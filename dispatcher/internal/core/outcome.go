@@ -40,7 +40,7 @@ func (c *Core) updateTarget(a *runningAttempt, o attempt.Outcome) {
 		t.answers++
 		t.forecast.learn(a.size, o.Usage, o.Took)
 		t.health.add(c.now, o.Took, true)
-	case attempt.Faulted, attempt.Unusable, attempt.Broke:
+	case attempt.Faulted, attempt.ModelUnusable, attempt.StreamBroke:
 		if jobIsAtFault := othersAnswered && past.faults >= c.maxAttempts(); !jobIsAtFault && !o.Blameless {
 			result = breaker.Failure
 		}

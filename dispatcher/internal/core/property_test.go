@@ -52,11 +52,11 @@ func (d dice) job() work.Job {
 func (d dice) outcome(call sent) attempt.Outcome {
 	o := attempt.Outcome{Verdict: attempt.Answered, Took: d.upTo(sec)}
 	if d.IntN(3) == 0 {
-		o.Verdict = oneOf(d, attempt.Refused, attempt.Throttled, attempt.Faulted, attempt.Faulted, attempt.Unusable, attempt.Unfit,
-			attempt.Broke, attempt.Stopped, attempt.Interrupted, attempt.Returned, attempt.Lost)
+		o.Verdict = oneOf(d, attempt.Refused, attempt.Throttled, attempt.Faulted, attempt.Faulted, attempt.ModelUnusable, attempt.RequestUnfit,
+			attempt.StreamBroke, attempt.Stopped, attempt.Interrupted, attempt.Returned, attempt.Lost)
 	}
 	switch o.Verdict {
-	case attempt.Answered, attempt.Broke:
+	case attempt.Answered, attempt.StreamBroke:
 		o.Usage = work.Usage{Input: call.job.Size.Input, Output: d.Int64N(50)}
 		o.Resume = oneOf(d, nil, &attempt.Resume{Text: "so far", Tokens: 2})
 	case attempt.Throttled:

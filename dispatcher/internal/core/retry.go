@@ -48,7 +48,7 @@ func (c *Core) updateJob(a *runningAttempt, o attempt.Outcome) (backoff time.Dur
 		}
 		_, pause := a.target.throttle.Pause(c.now)
 		return max(pause, askedWait(o)) + c.backoff(past.throttles-throttlesInPlace) // so that others go first
-	case attempt.Faulted, attempt.Broke, attempt.Unusable, attempt.Unfit:
+	case attempt.Faulted, attempt.StreamBroke, attempt.ModelUnusable, attempt.RequestUnfit:
 		c.countFailure(j.noteFailure(a, failure), o)
 	case attempt.Lost:
 		h.losses++
@@ -57,7 +57,7 @@ func (c *Core) updateJob(a *runningAttempt, o attempt.Outcome) (backoff time.Dur
 		code = apierror.WorkerLost
 	}
 
-	cut := o.Verdict == attempt.Broke || code == apierror.WorkerLost && (o.Spoke || a.sentContent)
+	cut := o.Verdict == attempt.StreamBroke || code == apierror.WorkerLost && (o.SentContent || a.sentContent)
 	if cut && h.cutCause == "" {
 		h.cutCause, h.cutCode = a.targetID.model+": "+describe(failure), code
 	}
@@ -100,8 +100,8 @@ func (c *Core) countFailure(past *targetHistory, o attempt.Outcome) {
 	past.tries++
 	past.faults++
 	past.throttles = 0
-	past.unfit = o.Verdict == attempt.Unfit
-	if o.Verdict == attempt.Unusable {
+	past.unfit = o.Verdict == attempt.RequestUnfit
+	if o.Verdict == attempt.ModelUnusable {
 		past.tries, past.faults = max(past.tries, c.maxAttempts()), max(past.faults, c.maxAttempts())
 	}
 	if o.Cost > 0 {

@@ -63,7 +63,7 @@ func (c *Core) Adopt(now time.Time, running attempt.Running) bool {
 		return false
 	}
 	if a := j.running(); a != nil {
-		a.sentContent = a.sentContent || a.id == running.Attempt && running.Spoke
+		a.sentContent = a.sentContent || a.id == running.Attempt && running.SentContent
 		return a.id == running.Attempt
 	}
 	if j.history != nil && j.history.reported == running.Attempt || c.running.Get(running.Attempt) != nil {
@@ -75,7 +75,7 @@ func (c *Core) Adopt(now time.Time, running attempt.Running) bool {
 	if t == nil { // the model has left the policy, but the attempt still takes a slot
 		t = &target{id: targetID{model: model}, limiters: [limiterCount]*limiter{{}, {}, c.workerSlots}, breaker: breaker.New()}
 	}
-	a := &runningAttempt{id: running.Attempt, sentContent: running.Spoke, mark: t.throttle.Next(c.now)}
+	a := &runningAttempt{id: running.Attempt, sentContent: running.SentContent, mark: t.throttle.Next(c.now)}
 	if t.breaker.State() == status.Closed {
 		a.pass = t.breaker.Take()
 	}

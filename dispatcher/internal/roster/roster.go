@@ -20,10 +20,10 @@ const (
 
 // Attempt is a grant that has not been reported on.
 type Attempt struct {
-	ID     attempt.ID
-	Job    string
-	Worker string
-	Spoke  bool
+	ID          attempt.ID
+	Job         string
+	Worker      string
+	SentContent bool
 
 	sendBy time.Duration // on the worker's clock; 0 until the grant is sent
 	listed uint64        // the number of the worker's last heartbeat that accounts for it
@@ -71,7 +71,7 @@ func (r *Roster) Hear(now time.Time, heartbeat attempt.Heartbeat) (missing []*At
 
 	for _, running := range heartbeat.Running {
 		if a, ok := w.running[running.Attempt]; ok {
-			a.listed, a.Spoke = w.heartbeats, running.Spoke
+			a.listed, a.SentContent = w.heartbeats, running.SentContent
 		} else {
 			unknown = append(unknown, running)
 		}
@@ -153,7 +153,7 @@ func (r *Roster) Assign(now time.Time, id attempt.ID, job, preferred string) *At
 
 // Adopt records an attempt that an earlier dispatcher granted to a worker that was just heard.
 func (r *Roster) Adopt(workerID string, running attempt.Running) {
-	r.add(r.workers[workerID], &Attempt{ID: running.Attempt, Job: running.Job, Spoke: running.Spoke, sendBy: 1}) // sent long ago
+	r.add(r.workers[workerID], &Attempt{ID: running.Attempt, Job: running.Job, SentContent: running.SentContent, sendBy: 1}) // sent long ago
 }
 
 func (r *Roster) add(w *worker, a *Attempt) *Attempt {

@@ -50,14 +50,14 @@ func TestAssignPrefersTheWorkerThatHasTheBody(t *testing.T) {
 func TestASilentWorkerGetsNoGrantsAndThenLosesItsOwn(t *testing.T) {
 	r := pool(4)
 	a := r.Assign(start, id(1), "job", "")
-	heartbeat(r, "a", 0, attempt.Running{Attempt: a.ID, Job: "job", Spoke: true})
+	heartbeat(r, "a", 0, attempt.Running{Attempt: a.ID, Job: "job", SentContent: true})
 	if quiet := start.Add(quietAfter); r.Assign(quiet, id(2), "next", "") != nil || r.Slots(quiet) != 1 {
 		t.Error("a quiet worker is granted more than it runs")
 	}
 	if lost := r.RemoveDead(start); len(lost) != 0 {
 		t.Errorf("lost %v too soon", lost)
 	}
-	if lost := r.RemoveDead(start.Add(1)); len(lost) != 1 || !lost[0].Spoke || r.For("job") != nil {
+	if lost := r.RemoveDead(start.Add(1)); len(lost) != 1 || !lost[0].SentContent || r.For("job") != nil {
 		t.Errorf("lost %v, want the one attempt, which has spoken", lost)
 	}
 	if _, unknown := heartbeat(r, "a", time.Minute, attempt.Running{Attempt: a.ID, Job: "job"}); len(unknown) != 1 || r.End("job", a.ID) != nil {

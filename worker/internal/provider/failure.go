@@ -56,12 +56,12 @@ func (c *Call) unanswered(ctx context.Context, status int, err error, tally dial
 	var timeout timeoutError
 	switch {
 	case errors.As(context.Cause(ctx), &timeout):
-		r.Verdict, err = attempt.Unusable, timeout
+		r.Verdict, err = attempt.ModelUnusable, timeout
 	case ctx.Err() != nil:
 		r.Verdict = attempt.Stopped
 		return r
 	case errors.Is(err, errTooLarge):
-		r.Verdict = attempt.Unfit // it would be as large the next time, and paid for again
+		r.Verdict = attempt.RequestUnfit // it would be as large the next time, and paid for again
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		err = errors.New("the connection closed before the answer was complete")
 	}
@@ -80,7 +80,7 @@ func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Repo
 	switch verdict {
 	case attempt.Refused:
 		r.Status, r.ContentType, r.Body = status, contentType(resp, fault.Detail.Exists()), withoutKey(provider, fault.Body)
-	case attempt.Unfit:
+	case attempt.RequestUnfit:
 		r.Failure.Body = c.unfitBody(fault)
 		if status < http.StatusBadRequest || status == http.StatusTooManyRequests {
 			r.Failure.Status = http.StatusBadRequest // the caller may get it, and must neither accept nor retry it

@@ -74,18 +74,18 @@ func TestFaultsBeforeContent(t *testing.T) {
 		"429 inside a 200":       {provider: answer(200, `{"error":{"code":429,"message":"busy"}}`), want: attempt.Throttled},
 		"402 that passes":        {provider: answer(402, `{"error":{"metadata":{"limit_source":"openrouter_in_flight_budget"}}}`, "Retry-After: 1"), want: attempt.Throttled, limit: wait(time.Second)},
 
-		"out of credit":           {provider: answer(429, coded("insufficient_quota", "no")), want: attempt.Unusable},
-		"402":                     {provider: answer(402, ""), want: attempt.Unusable},
-		"Anthropic's spend limit": {provider: answer(429, `{"error":{"type":"rate_limit_error","details":{"error_code":"enforced_spend_limit_reached"}}}`), want: attempt.Unusable},
-		"out of credit as a 400":  {provider: answer(400, coded("", "You have reached your specified API usage limits")), want: attempt.Unusable},
-		"out for the day":         {provider: answer(429, gemini429("", "RequestsPerDay")), want: attempt.Unusable, limit: wait(34500 * time.Millisecond)},
-		"no allowance":            {provider: answer(429, coded("", "metric: x, limit: 0, model: y")), want: attempt.Unusable},
-		"no allowance, wildcard":  {provider: answer(429, coded("", "limit: 0")), want: attempt.Unfit, wildcard: true},
-		"bad key":                 {provider: answer(401, coded("", "Bad key "+providerKey)), want: attempt.Unusable},
-		"bad key as a 400":        {provider: answer(400, `[{"error":{"message":"API key not valid."}}]`), want: attempt.Unusable},
-		"forbidden":               {provider: answer(403, "no access for "+providerKey+" at /v1?key=hunter2"), want: attempt.Unusable},
-		"redirect":                {provider: answer(307, "", "Location: /elsewhere"), want: attempt.Unusable},
-		"unknown model":           {provider: answer(404, coded("model_not_found", "no")), want: attempt.Unusable},
+		"out of credit":           {provider: answer(429, coded("insufficient_quota", "no")), want: attempt.ModelUnusable},
+		"402":                     {provider: answer(402, ""), want: attempt.ModelUnusable},
+		"Anthropic's spend limit": {provider: answer(429, `{"error":{"type":"rate_limit_error","details":{"error_code":"enforced_spend_limit_reached"}}}`), want: attempt.ModelUnusable},
+		"out of credit as a 400":  {provider: answer(400, coded("", "You have reached your specified API usage limits")), want: attempt.ModelUnusable},
+		"out for the day":         {provider: answer(429, gemini429("", "RequestsPerDay")), want: attempt.ModelUnusable, limit: wait(34500 * time.Millisecond)},
+		"no allowance":            {provider: answer(429, coded("", "metric: x, limit: 0, model: y")), want: attempt.ModelUnusable},
+		"no allowance, wildcard":  {provider: answer(429, coded("", "limit: 0")), want: attempt.RequestUnfit, wildcard: true},
+		"bad key":                 {provider: answer(401, coded("", "Bad key "+providerKey)), want: attempt.ModelUnusable},
+		"bad key as a 400":        {provider: answer(400, `[{"error":{"message":"API key not valid."}}]`), want: attempt.ModelUnusable},
+		"forbidden":               {provider: answer(403, "no access for "+providerKey+" at /v1?key=hunter2"), want: attempt.ModelUnusable},
+		"redirect":                {provider: answer(307, "", "Location: /elsewhere"), want: attempt.ModelUnusable},
+		"unknown model":           {provider: answer(404, coded("model_not_found", "no")), want: attempt.ModelUnusable},
 
 		"500":                  {provider: answer(500, failure500), want: attempt.Faulted},
 		"503 with a delay":     {provider: answer(503, "", "Retry-After: 3"), want: attempt.Faulted, limit: wait(3 * time.Second)},
@@ -100,10 +100,10 @@ func TestFaultsBeforeContent(t *testing.T) {
 		"reset":                {provider: reset, want: attempt.Faulted, charged: true},
 		"cut":                  {provider: send(plainAnswer[:40], cut), want: attempt.Faulted, charged: true},
 
-		"context too long":       {provider: answer(400, coded("context_length_exceeded", strings.Repeat("long ", 20_000))), want: attempt.Unfit},
-		"prompt is too long":     {provider: answer(400, coded("", "prompt is too long: 9 > 8")), want: attempt.Unfit},
-		"over a minute's tokens": {provider: answer(429, coded("rate_limit_exceeded", "Request too large for m")), want: attempt.Unfit},
-		"the same at Groq":       {provider: answer(413, coded("rate_limit_exceeded", "")), want: attempt.Unfit},
+		"context too long":       {provider: answer(400, coded("context_length_exceeded", strings.Repeat("long ", 20_000))), want: attempt.RequestUnfit},
+		"prompt is too long":     {provider: answer(400, coded("", "prompt is too long: 9 > 8")), want: attempt.RequestUnfit},
+		"over a minute's tokens": {provider: answer(429, coded("rate_limit_exceeded", "Request too large for m")), want: attempt.RequestUnfit},
+		"the same at Groq":       {provider: answer(413, coded("rate_limit_exceeded", "")), want: attempt.RequestUnfit},
 
 		"bad request":             {provider: answer(400, coded("bad", "Unknown parameter: your credit balance is too low")), want: attempt.Refused},
 		"content filter":          {provider: answer(400, coded("content_filter", "filtered")), want: attempt.Refused},
@@ -118,7 +118,7 @@ func TestFaultsBeforeContent(t *testing.T) {
 					b.target.Model = policy.Wildcard
 				}
 				r, sent := b.do(b.request(api.Chat, body))
-				if r.Verdict != c.want || sent != "" || r.Spoke || len(b.received) != 1 {
+				if r.Verdict != c.want || sent != "" || r.SentContent || len(b.received) != 1 {
 					t.Fatalf("got %s (%+v) after %d calls, and the caller %q; want %s", r.Verdict, r.Failure, len(b.received), sent, c.want)
 				}
 				var limit attempt.Limit
@@ -131,7 +131,7 @@ func TestFaultsBeforeContent(t *testing.T) {
 				if m := r.Failure.Message; m == "" || len(m) > maxMessageBytes || strings.Contains(m, providerKey) || strings.Contains(m, "hunter2") {
 					t.Errorf("unfit to show: %q", m)
 				}
-				if n := len(r.Failure.Body); n > maxFailureBody || (n > 0) != (c.want == attempt.Unfit) {
+				if n := len(r.Failure.Body); n > maxFailureBody || (n > 0) != (c.want == attempt.RequestUnfit) {
 					t.Errorf("the failure has a body of %d bytes", n)
 				}
 			})
@@ -167,21 +167,21 @@ func TestChatStreams(t *testing.T) {
 		"filler with no tokens": {send(opener + say("") + theEnd), attempt.Faulted, "", "", false},
 		"cut before content":    {send(opener, cut), attempt.Faulted, "", "", false},
 		"malformed at first":    {send(opener + data("{oops") + whole), attempt.Faulted, "", "", false},
-		"cut":                   {send(hello+`data: {"id`, cut), attempt.Broke, hello, "Hello", false},
-		"ended early":           {send(hello), attempt.Broke, hello, "Hello", false},
-		"malformed event":       {send(hello + data("{oops") + whole), attempt.Broke, hello, "Hello", false},
-		"error event":           {send(hello + data(failure500) + theEnd), attempt.Broke, hello, "Hello", false},
-		"finish with error":     {send(hello + finish("error") + theEnd), attempt.Broke, hello, "Hello", false},
-		"Groq's error":          {send(hello + data(`{"x_groq":{"error":"over capacity"}}`) + theEnd), attempt.Broke, hello, "Hello", false},
-		"cut in a tool call":    {send(hello+toolCall, cut), attempt.Broke, hello + toolCall, "", false},
-		"cut in reasoning":      {send(opener+reasoning, cut), attempt.Broke, opener + reasoning, "", false},
-		"cut after much text":   {send(large, cut), attempt.Broke, large, "", false},
+		"cut":                   {send(hello+`data: {"id`, cut), attempt.StreamBroke, hello, "Hello", false},
+		"ended early":           {send(hello), attempt.StreamBroke, hello, "Hello", false},
+		"malformed event":       {send(hello + data("{oops") + whole), attempt.StreamBroke, hello, "Hello", false},
+		"error event":           {send(hello + data(failure500) + theEnd), attempt.StreamBroke, hello, "Hello", false},
+		"finish with error":     {send(hello + finish("error") + theEnd), attempt.StreamBroke, hello, "Hello", false},
+		"Groq's error":          {send(hello + data(`{"x_groq":{"error":"over capacity"}}`) + theEnd), attempt.StreamBroke, hello, "Hello", false},
+		"cut in a tool call":    {send(hello+toolCall, cut), attempt.StreamBroke, hello + toolCall, "", false},
+		"cut in reasoning":      {send(opener+reasoning, cut), attempt.StreamBroke, opener + reasoning, "", false},
+		"cut after much text":   {send(large, cut), attempt.StreamBroke, large, "", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newFixture(t, c.provider)
 			r, sent := b.do(b.request(api.Chat, streamBody))
-			if r.Verdict != c.want || sent != c.sent || r.Spoke != (sent != "") {
-				t.Fatalf("got %s (%+v), spoke %t, sent\n%.999s", r.Verdict, r.Failure, r.Spoke, sent)
+			if r.Verdict != c.want || sent != c.sent || r.SentContent != (sent != "") {
+				t.Fatalf("got %s (%+v), spoke %t, sent\n%.999s", r.Verdict, r.Failure, r.SentContent, sent)
 			}
 			if (r.Resume != nil) != (c.resume != "") || (r.Resume != nil && r.Resume.Text != c.resume) {
 				t.Errorf("got resume %+v, want %q", r.Resume, c.resume)
@@ -202,12 +202,12 @@ func TestTimeouts(t *testing.T) {
 		want     attempt.Verdict
 		says     string
 	}{
-		"silence":                    {stall, streamBody, policy.Timeouts{FirstToken: soon}, attempt.Unusable, "first_token"},
-		"filler is no first token":   {drip(": hi\n\n" + opener), streamBody, policy.Timeouts{FirstToken: soon}, attempt.Unusable, "first_token"},
-		"stall":                      {send(say("a"), stall), streamBody, policy.Timeouts{Idle: soon}, attempt.Broke, "idle"},
-		"filler is no progress":      {send(say("a"), drip(say(""))), streamBody, policy.Timeouts{Idle: soon}, attempt.Broke, "idle"},
+		"silence":                    {stall, streamBody, policy.Timeouts{FirstToken: soon}, attempt.ModelUnusable, "first_token"},
+		"filler is no first token":   {drip(": hi\n\n" + opener), streamBody, policy.Timeouts{FirstToken: soon}, attempt.ModelUnusable, "first_token"},
+		"stall":                      {send(say("a"), stall), streamBody, policy.Timeouts{Idle: soon}, attempt.StreamBroke, "idle"},
+		"filler is no progress":      {send(say("a"), drip(say(""))), streamBody, policy.Timeouts{Idle: soon}, attempt.StreamBroke, "idle"},
 		"stall after the finish":     {send(say("a")+finish("stop"), stall), streamBody, policy.Timeouts{Idle: soon}, attempt.Answered, ""},
-		"plain silence":              {drip("\n"), plainBody, policy.Timeouts{Total: soon}, attempt.Unusable, "total"},
+		"plain silence":              {drip("\n"), plainBody, policy.Timeouts{Total: soon}, attempt.ModelUnusable, "total"},
 		"a slow plain call":          {after(2*soon, answer(200, plainAnswer)), plainBody, policy.Timeouts{FirstToken: soon, Idle: soon}, attempt.Answered, ""},
 		"slow first token, not idle": {send(opener, after(2*soon, send(say("a")+finish("stop")))), streamBody, policy.Timeouts{Idle: soon}, attempt.Answered, ""},
 	} {
@@ -259,12 +259,12 @@ func TestMessagesAndResponsesStreams(t *testing.T) {
 		"an empty turn":       {api.Messages, named(messageStart, messageDelta, messageStop), attempt.Answered, named(messageStart, messageDelta, messageStop)},
 		"no turn at all":      {api.Messages, named(messageStart, messageStop), attempt.Faulted, ""},
 		"overloaded at first": {api.Messages, named(messageStart, textStart, ping, overloaded), attempt.Faulted, ""},
-		"overloaded later":    {api.Messages, begun + named(overloaded), attempt.Broke, begun},
+		"overloaded later":    {api.Messages, begun + named(overloaded), attempt.StreamBroke, begun},
 		"completed":           {api.Responses, named(`{"type":"keepalive"}`, created, written, completed) + theEnd, attempt.Answered, named(created, written, completed)},
-		"never completed":     {api.Responses, named(created, written) + theEnd, attempt.Broke, named(created, written)},
+		"never completed":     {api.Responses, named(created, written) + theEnd, attempt.StreamBroke, named(created, written)},
 		"failed at first":     {api.Responses, named(created, itemAdded, failed("server_error")), attempt.Faulted, ""},
-		"failed later":        {api.Responses, named(created, written, failed("invalid_prompt")), attempt.Broke, named(created, written)},
-		"too long":            {api.Responses, named(created, failed("context_length_exceeded")), attempt.Unfit, ""},
+		"failed later":        {api.Responses, named(created, written, failed("invalid_prompt")), attempt.StreamBroke, named(created, written)},
+		"too long":            {api.Responses, named(created, failed("context_length_exceeded")), attempt.RequestUnfit, ""},
 		"refused":             {api.Responses, named(created, failed("invalid_prompt")), attempt.Refused, ""},
 		"a flat error":        {api.Responses, named(created, `{"type":"error","code":"rate_limit_exceeded"}`), attempt.Throttled, ""},
 	} {

@@ -76,23 +76,23 @@ func (r *relay) run(ctx context.Context) Report {
 		r.idleTimer.Stop()
 	}
 
-	report.Spoke, report.FirstToken = r.released || r.call.spec.Resume != nil, r.firstToken
+	report.SentContent, report.FirstToken = r.released || r.call.spec.Resume != nil, r.firstToken
 	switch {
 	case r.callerGone:
-		return Report{Verdict: attempt.Stopped, Usage: r.call.usage(r.call.stream.Tally(), r.call.stream.Complete()), Spoke: true, FirstToken: r.firstToken}
+		return Report{Verdict: attempt.Stopped, Usage: r.call.usage(r.call.stream.Tally(), r.call.stream.Complete()), SentContent: true, FirstToken: r.firstToken}
 	case report.Verdict == attempt.Answered:
 	case r.released:
 		// The caller has part of an answer, so the job can be continued but not started again.
 		if report.Verdict != attempt.Stopped {
-			report.Blameless = report.Verdict != attempt.Faulted && report.Verdict != attempt.Unusable
-			report.Verdict, report.Failure.Body = attempt.Broke, nil
+			report.Blameless = report.Verdict != attempt.Faulted && report.Verdict != attempt.ModelUnusable
+			report.Verdict, report.Failure.Body = attempt.StreamBroke, nil
 		}
 		report.Status, report.ContentType, report.Body = 0, "", nil
 		report.Usage, report.Resume = r.call.usage(r.call.stream.Tally(), false), r.call.stream.Resume()
 	case r.call.spec.Resume != nil:
 		// The caller's own request was accepted before, so a refusal is of the prefill.
-		if report.Verdict == attempt.Refused || report.Verdict == attempt.Unfit {
-			report.Verdict, report.Failure.Body = attempt.Unfit, nil
+		if report.Verdict == attempt.Refused || report.Verdict == attempt.RequestUnfit {
+			report.Verdict, report.Failure.Body = attempt.RequestUnfit, nil
 			report.Status, report.ContentType, report.Body = 0, "", nil
 		}
 		unchanged := *r.call.spec.Resume

@@ -9,17 +9,17 @@ import (
 
 // Report is how a call went. The worker makes the caller's answer and the dispatcher's outcome from it.
 type Report struct {
-	// Verdict is Answered, Refused, Throttled, Faulted, Unusable, Unfit, Broke or Stopped.
-	// A continuation is Broke only if it added to what the caller has, and is never Refused.
+	// Verdict is Answered, Refused, Throttled, Faulted, ModelUnusable, RequestUnfit, StreamBroke or Stopped.
+	// A continuation is StreamBroke only if it added to what the caller has, and is never Refused.
 	Verdict attempt.Verdict
 	// Status, ContentType and Body are the provider's, when Answered or Refused. An answered stream has no Body.
 	Status      int
 	ContentType string
 	Body        []byte
 
-	Usage work.Usage
-	Spoke bool // the caller has been sent content, by this attempt or the one it continues
-	// Blameless says that a stream Broke through no fault of the provider.
+	Usage       work.Usage
+	SentContent bool // the caller has been sent content, by this attempt or the one it continues
+	// Blameless says that a stream broke through no fault of the provider.
 	Blameless  bool
 	FirstToken time.Duration    // streams only
 	Failure    *attempt.Failure // unless Answered or Stopped

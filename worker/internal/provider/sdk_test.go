@@ -61,7 +61,7 @@ func continued(t *testing.T, e api.Endpoint, body string, providers ...http.Hand
 		request.Resume = r.Resume
 		var more string
 		r, more = b.do(request)
-		if !r.Spoke {
+		if !r.SentContent {
 			t.Fatalf("did not speak: %+v", r)
 		}
 		sent, asked = sent+more, (<-b.received).body
@@ -129,7 +129,7 @@ func TestStreamsThatCannotBeContinued(t *testing.T) {
 		b.request(api.Chat, `{"stream":true,"n":2,"messages":[]}`),
 		b.request(api.Chat, `{"stream":true,"response_format":{"type":"json_object"},"messages":[]}`),
 	} {
-		if r, _ := b.do(request); r.Verdict != attempt.Broke || r.Resume != nil {
+		if r, _ := b.do(request); r.Verdict != attempt.StreamBroke || r.Resume != nil {
 			t.Errorf("request %d: got %s, %+v", i, r.Verdict, r.Resume)
 		}
 	}

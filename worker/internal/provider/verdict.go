@@ -25,24 +25,24 @@ func (e *evidence) verdict() (verdict attempt.Verdict, cause string) {
 	case e.shows(providerkind.CreditInUse):
 		return attempt.Throttled, ""
 	case e.shows(providerkind.TooCostly):
-		return attempt.Unfit, ""
+		return attempt.RequestUnfit, ""
 	case e.accountIsEmpty():
-		return attempt.Unusable, causeCredit
+		return attempt.ModelUnusable, causeCredit
 	case e.shows(providerkind.BadKey):
-		return attempt.Unusable, causeKey
+		return attempt.ModelUnusable, causeKey
 	case e.modelCannotServe():
-		return attempt.Unfit, ""
+		return attempt.RequestUnfit, ""
 	case e.status == http.StatusTooManyRequests:
 		return attempt.Throttled, ""
 	case e.notFound():
 		if e.callerChoseModel || e.optionalRoute || e.blamesInput() {
 			return attempt.Refused, ""
 		}
-		return attempt.Unusable, causeMissing
+		return attempt.ModelUnusable, causeMissing
 	case e.status == http.StatusForbidden && !e.shows(providerkind.Moderated), e.status == http.StatusProxyAuthRequired:
-		return attempt.Unusable, ""
+		return attempt.ModelUnusable, ""
 	case e.status/100 == 3:
-		return attempt.Unusable, causeRedirect
+		return attempt.ModelUnusable, causeRedirect
 	case e.status/100 == 4 && !e.shows(providerkind.Transient):
 		return attempt.Refused, ""
 	default:
