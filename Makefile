@@ -37,6 +37,7 @@ test-release:
 lint:
 	GOGC=400 go vet -tags clients,release ./...
 	$(GOLANGCI_LINT) run --build-tags clients,release ./...
+	go test -count=1 -vet=off ./test/style
 
 chaos:
 	go test -count=1 -v -timeout 20m ./test/chaos -long

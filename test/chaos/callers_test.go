@@ -114,7 +114,7 @@ func (c *callers) list(key, cursor string) (jobs []client.Job, next string) {
 		reply := c.retry(key, func(ctx context.Context, ingress proc.Caller) proc.Reply {
 			return ingress.Get(ctx, "/v1/jobs?after="+cursor)
 		})
-		page = (client.Page{})
+		page = client.Page{}
 		if reply.Status != http.StatusOK || json.Unmarshal(reply.Body, &page) != nil {
 			c.t.Fatalf("list: %v", reply)
 		}

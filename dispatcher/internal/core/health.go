@@ -47,7 +47,8 @@ func (h *health) summarize(now moment, s *status.Model) {
 			s.Failures++
 		}
 	}
-	if s.Successes = len(latencies); s.Successes > 0 {
+	s.Successes = len(latencies)
+	if s.Successes > 0 {
 		slices.Sort(latencies)
 		s.MeanLatency = total / time.Duration(s.Successes)
 		s.P95Latency = latencies[(s.Successes*95+99)/100-1]

@@ -179,7 +179,8 @@ func (s *sim) after(wait time.Duration, do func()) {
 func (s *sim) every(gap time.Duration, n int, do func(i int)) {
 	var next func(i int)
 	next = func(i int) {
-		if do(i); i+1 < n {
+		do(i)
+		if i+1 < n {
 			s.after(gap, func() { next(i + 1) })
 		}
 	}
@@ -233,7 +234,8 @@ func (s *sim) dispatch() {
 		for _, grant := range step.Grants {
 			s.call(grant)
 		}
-		if s.due = never; !step.Wake.IsZero() {
+		s.due = never
+		if !step.Wake.IsZero() {
 			s.due = step.Wake.Sub(noon)
 		}
 		if s.due > s.at {

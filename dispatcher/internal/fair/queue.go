@@ -179,7 +179,8 @@ func (l *level[T]) turnsUntil(n *node[T], own float64, total int) float64 {
 }
 
 func (q *Queue[T]) find(s Share) (key, user *node[T]) {
-	if key = q.keys.nodes.Get(s.Key); key != nil {
+	key = q.keys.nodes.Get(s.Key)
+	if key != nil {
 		user = key.users.nodes.Get(s.User)
 	}
 	return key, user

@@ -70,7 +70,8 @@ func (t *Tokens) Correct(now time.Duration, n Need, used float64) {
 	}
 	t.refill(now)
 	t.likely = min(t.likely+n.Likely-used, t.burst)
-	if t.reserved += n.Reserved - used; t.reserved > t.burst {
+	t.reserved += n.Reserved - used
+	if t.reserved > t.burst {
 		t.reserved, t.surplus = t.burst, min(t.surplus+t.reserved-t.burst, 60*t.rate)
 	}
 }
