@@ -9,7 +9,7 @@ import (
 func (c *Core) throttle(a *runningAttempt, limit *attempt.Limit) {
 	throttle, refusal := &a.target.throttle, pace.Refusal{Call: a.mark}
 	if limit != nil {
-		refusal.Pause, refusal.RPM = limit.RetryAfter, limit.RPM
+		refusal.Pause, refusal.RPM, refusal.NotReady = limit.RetryAfter, limit.RPM, limit.NotReady
 		if f := &a.target.forecast; limit.Tokens && limit.TPM > 0 && f.counted.value > 0 {
 			refusal.RPM = float64(limit.TPM) / (f.counted.value + f.output.value)
 		}

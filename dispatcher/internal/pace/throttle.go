@@ -34,6 +34,9 @@ type Throttle struct {
 	run         Mark // the next call's
 	streak      int  // pauses in a row with no call accepted
 
+	refusing     bool // no call that left after firstRefused was accepted
+	firstRefused Mark
+
 	// The calls of this second and the one before tell the pace where none is configured.
 	second         time.Duration
 	recent, before float64
@@ -51,6 +54,8 @@ type Refusal struct {
 	Call  Mark
 	Pause time.Duration
 	RPM   float64 // the limit that it names, if any
+	// NotReady says that the server is starting, so the pace was not the cause.
+	NotReady bool
 }
 
 // SetCeiling sets the configured pace; 0 is none.
@@ -110,7 +115,13 @@ func (t *Throttle) Next(now time.Duration) Mark { return Mark{t.run.run, t.run.c
 // Refused starts or extends a pause. Calls that left before the last pause began belong to that one.
 func (t *Throttle) Refused(now time.Duration, r Refusal) {
 	if r.Call.run == t.run.run {
-		t.lower(r)
+		if !t.refusing {
+			t.refusing, t.firstRefused = true, r.Call
+		}
+		t.streak = t.Streak(r.Call) + 1
+		if !r.NotReady {
+			t.lower(r)
+		}
 		t.run = Mark{run: t.run.run + 1}
 	} else if t.gain == guessGain && now < t.until {
 		t.guess(t.taken - 1)
@@ -119,6 +130,22 @@ func (t *Throttle) Refused(now time.Duration, r Refusal) {
 		t.from = now
 	}
 	t.until = max(t.until, now+min(r.Pause, maxWait))
+}
+
+// Accepted notes that the provider answered a call.
+func (t *Throttle) Accepted(call Mark) {
+	if call.run > t.firstRefused.run {
+		t.refusing = false
+	}
+}
+
+// RefusingFor returns for how long the provider has refused every call; 0 once it accepts one.
+// A slow answer to a call from before the refusals does not count.
+func (t *Throttle) RefusingFor(now time.Duration) time.Duration {
+	if !t.refusing {
+		return 0
+	}
+	return now - t.firstRefused.at
 }
 
 // Current reports whether a call left after the last pause began.
@@ -136,7 +163,6 @@ func (t *Throttle) Restore(now, pause time.Duration, rpm float64) {
 func (t *Throttle) lower(r Refusal) {
 	pace, accepted := t.pace(r.Call.at), float64(r.Call.calls)
 	ran := (r.Call.at - t.until).Seconds()
-	t.streak = t.Streak(r.Call) + 1
 	switch {
 	case pace == 0 && t.ceiling == 0:
 		t.guess(max(t.before, t.recent) - 1)
