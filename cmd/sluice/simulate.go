@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ func simulateCommand() *cobra.Command {
 	var (
 		config          simulator.Config
 		listen, logPath string
+		retryAfter      string
 		faults          []string
 	)
 	cmd := &cobra.Command{
@@ -25,9 +27,14 @@ func simulateCommand() *cobra.Command {
 		Short: "Run a simulated provider, with its own limits, latency and faults",
 		Long: "Run a simulated provider of OpenAI's and Anthropic's APIs. No model is behind it.\n\n" +
 			fmt.Sprintf("Faults: %v", simulator.Kinds()),
-		Example: "  sluice simulate --rpm 600 --latency 200ms --fault unavailable,model=gpt-4.1,probability=0.1",
+		Example: "  sluice simulate --rpm 600 --latency 200ms --fault unavailable,model=chat,probability=0.1",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			var err error
+			config.RetryAfter, err = parseRetryAfter(retryAfter)
+			if err != nil {
+				return err
+			}
 			if err := checkSimulation(config); err != nil {
 				return err
 			}
@@ -59,6 +66,9 @@ func simulateCommand() *cobra.Command {
 	flags.IntVar(&config.Burst, "burst", 0, "requests that may arrive together (default a quarter second of --rpm, plus one)")
 	flags.IntVar(&config.TPM, "tpm", 0, "tokens a minute, input and output")
 	flags.IntVar(&config.TokenBurst, "token-burst", 0, "tokens that may arrive together (default a minute of --tpm)")
+	flags.StringVar((*string)(&config.Window), "window", string(simulator.TokenBucket), "`kind` of window that counts --rpm and --tpm: bucket, fixed or sliding")
+	flags.DurationVar(&config.WindowLength, "window-length", 0, "time that a window covers; it allows that time's share of the limits (default 1m)")
+	flags.StringVar(&retryAfter, "retry-after", "exact", "`wait` that a call over a limit is told: exact, none, or a duration such as 60s")
 	flags.IntVar(&config.Concurrency, "concurrency", 0, "calls that may run at once")
 	flags.DurationVar(&config.Latency, "latency", 0, "time before the first token")
 	flags.DurationVar(&config.TokenInterval, "token-interval", 0, "time between tokens")
@@ -73,12 +83,30 @@ func simulateCommand() *cobra.Command {
 	return cmd
 }
 
+func parseRetryAfter(text string) (time.Duration, error) {
+	switch text {
+	case "exact":
+		return 0, nil
+	case "none":
+		return simulator.NoRetryAfter, nil
+	}
+	wait, err := time.ParseDuration(text)
+	if err != nil || wait <= 0 {
+		return 0, fmt.Errorf("--retry-after: %q is not exact, none, or a duration such as 60s", text)
+	}
+	return wait, nil
+}
+
 func checkSimulation(c simulator.Config) error {
 	const maxTokens, maxAnswer = 10_000_000, 1 << 30
 	tokens := max(c.Tokens, len(c.Text), 1)
 	switch {
-	case min(c.RPM, c.Burst, c.TPM, c.TokenBurst, c.Concurrency, c.TokenBytes, c.InputTokens) < 0 || min(c.Latency, c.TokenInterval) < 0:
+	case min(c.RPM, c.Burst, c.TPM, c.TokenBurst, c.Concurrency, c.TokenBytes, c.InputTokens) < 0 || min(c.Latency, c.TokenInterval, c.WindowLength) < 0:
 		return errors.New("limits, sizes and times cannot be negative: leave the flag out for none")
+	case !slices.Contains(simulator.Windows(), c.Window):
+		return fmt.Errorf("--window: unknown kind %q: use one of %v", c.Window, simulator.Windows())
+	case c.Window != simulator.TokenBucket && max(c.Burst, c.TokenBurst) > 0:
+		return errors.New("--burst and --token-burst are for --window bucket: size another window with --window-length")
 	case c.Tokens < 1 || c.Tokens > maxTokens:
 		return errors.New("--tokens must be from 1 to 10000000")
 	case c.TokenBytes > maxAnswer/tokens:

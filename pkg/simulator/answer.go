@@ -72,6 +72,9 @@ func (s *Simulator) compose(req request, api dialect) answer {
 		a.stream = false
 		return a
 	}
+	if _, ok := api.(completions); ok && a.choices <= maxChoices {
+		a.choices *= len(a.inputs())
+	}
 	if tool := chooseTool(&req, s.config.Tool); tool.Exists() {
 		a.tool, a.tokens = tool.Get("name").Str, argumentTokens(tool)
 	} else {
@@ -86,6 +89,14 @@ func (s *Simulator) compose(req request, api dialect) answer {
 func (a *answer) outputTokens() int { return len(a.tokens) * a.choices }
 
 func (a *answer) quotedText() []byte { return quote(strings.Join(a.tokens, "")) }
+
+// closeWithInputUsage ends the JSON object of an answer that has no output tokens.
+func (a *answer) closeWithInputUsage(body []byte) []byte {
+	if a.noUsage {
+		return append(body, '}')
+	}
+	return fmt.Appendf(body, `,"usage":{"prompt_tokens":%d,"total_tokens":%[1]d}}`, a.inputTokens)
+}
 
 // ending picks the API's word for why the answer ended.
 func (a *answer) ending(finished, truncated, calledTool string) string {
@@ -105,6 +116,11 @@ func quote(text string) []byte { return gjson.AppendJSONString(make([]byte, 0, l
 type dialect interface {
 	errorForm
 	whole(*answer) []byte
+}
+
+// A checker is a dialect with rules of its own for a request.
+type checker interface {
+	check(*request) *problem
 }
 
 // A streamer is a dialect that generates text, and so can stream it.

@@ -54,9 +54,7 @@ func (c chat) end(a *answer, w *eventWriter) {
 	if a.includeUsage && !a.noUsage {
 		w.event("", chunkHead+`"choices":[],"usage":%s}`, a.id, a.created, quote(a.model), c.usage(a))
 	}
-	if !w.noDone {
-		w.event("", "[DONE]")
-	}
+	w.done()
 }
 
 func (c chat) fail(_ *answer, p *problem, w *eventWriter) { w.event("", "%s", c.errorBody(p)) }

@@ -143,6 +143,12 @@ func (w *eventWriter) event(name, format string, args ...any) {
 	w.count++
 }
 
+func (w *eventWriter) done() {
+	if !w.noDone {
+		w.event("", "[DONE]")
+	}
+}
+
 func (w *eventWriter) write() {
 	var to io.Writer = w.response
 	if w.zip != nil {

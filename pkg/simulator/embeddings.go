@@ -22,7 +22,9 @@ const (
 // embeddings is OpenAI's /v1/embeddings.
 type embeddings struct{ openAIErrors }
 
-func (embeddings) check(req *request) *problem {
+func (embeddings) check(req *request) *problem { return checkInputs(req) }
+
+func checkInputs(req *request) *problem {
 	if req.prompt.Get("#").Int() > maxInputs && req.prompt.Get("0").Type != gjson.Number {
 		return invalid("input may have at most 2048 items.")
 	}
@@ -30,22 +32,15 @@ func (embeddings) check(req *request) *problem {
 }
 
 func (embeddings) whole(a *answer) []byte {
-	inputs := []gjson.Result{a.prompt} // one text, or one list of token numbers
-	if a.prompt.IsArray() && a.prompt.Get("0").Type != gjson.Number {
-		inputs = a.prompt.Array()
-	}
 	body := fmt.Appendf(nil, `{"object":"list","model":%s,"data":[`, quote(a.model))
-	for i, input := range inputs {
+	for i, input := range a.inputs() {
 		if i > 0 {
 			body = append(body, ',')
 		}
 		vector := embed(input.String(), cmp.Or(a.dimensions, defaultDimensions))
 		body = fmt.Appendf(body, `{"object":"embedding","index":%d,"embedding":%s}`, i, encodeVector(vector, a.base64))
 	}
-	if a.noUsage {
-		return append(body, "]}"...)
-	}
-	return fmt.Appendf(body, `],"usage":{"prompt_tokens":%d,"total_tokens":%[1]d}}`, a.inputTokens)
+	return a.closeWithInputUsage(append(body, ']'))
 }
 
 // embed returns a unit vector that depends only on the text.

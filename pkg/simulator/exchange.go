@@ -40,6 +40,9 @@ func (s *Simulator) serveCall(w http.ResponseWriter, r *http.Request, api dialec
 	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxBody))
 
 	req := parseRequest(body.Bytes())
+	if _, ok := api.(moderations); ok {
+		req.model = cmp.Or(req.model, defaultModerator)
+	}
 	x := exchange{sim: s, w: w, r: r, api: api, answer: s.compose(req, api)}
 	x.call = Call{Model: req.model, URL: r.URL, Header: r.Header, Body: body.Bytes()}
 	refusal, outcome := x.arrive(x.check(err))
@@ -71,7 +74,7 @@ func (x *exchange) check(readErr error) *problem {
 	if readErr != nil {
 		return invalid("Cannot read the body, which may be up to 64 MiB: " + readErr.Error())
 	}
-	if api, ok := x.api.(embeddings); ok {
+	if api, ok := x.api.(checker); ok {
 		return cmp.Or(x.answer.check(), api.check(&x.answer.request))
 	}
 	return x.answer.check()
@@ -99,8 +102,7 @@ func (x *exchange) arrive(refusal *problem) (*problem, Outcome) {
 	x.answer.id, x.answer.created = "simulated-"+strconv.FormatInt(x.call.Number, 10), now.Unix()
 	x.answer.noUsage = x.fault.Kind == NoUsage
 	x.w.Header().Set("X-Request-Id", x.answer.id)
-	s.requests.describe(x.w.Header(), "Requests")
-	s.tokens.describe(x.w.Header(), "Tokens")
+	s.describeLimitsLocked(x.w.Header(), now)
 	return refusal, outcome
 }
 

@@ -1,45 +1,60 @@
 package simulator
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"net/http"
 	"strconv"
 	"time"
 )
 
-// A bucket refills evenly up to its size. With a limit of 0 it never refuses.
-type bucket struct {
+// NoRetryAfter, as Config.RetryAfter, makes a 429 give no hint of how long to wait.
+const NoRetryAfter time.Duration = -1
+
+// A limit is a rate of calls or of tokens. At 0 a minute it never refuses.
+type limit struct {
 	perMinute int
-	size      float64
-	level     float64 // negative after a call larger than the bucket
-	updated   time.Time
+	allowance allowance
 }
 
-func newBucket(perMinute, size int) bucket {
-	return bucket{perMinute: perMinute, size: float64(size), level: float64(size)}
+func newLimit(config Config, perMinute, burst, defaultBurst int) limit {
+	if config.WindowLength > 0 {
+		defaultBurst = shareOf(perMinute, config.WindowLength)
+	}
+	return limit{perMinute, newAllowance(config, perMinute, cmp.Or(burst, defaultBurst))}
 }
 
-// wait refills the bucket and returns how long it is until n may be taken.
-func (b *bucket) wait(now time.Time, n int) time.Duration {
-	if b.perMinute <= 0 {
+// wait returns how long it is until n may be taken.
+func (l limit) wait(now time.Time, n int) time.Duration {
+	if l.perMinute <= 0 {
 		return 0
 	}
-	b.level = min(b.size, b.level+now.Sub(b.updated).Minutes()*float64(b.perMinute))
-	b.updated = now
-	return b.until(min(float64(n), b.size))
+	l.allowance.advance(now)
+	return l.allowance.until(n)
 }
 
-func (b *bucket) until(level float64) time.Duration {
-	return time.Duration(max(0, level-b.level) / float64(b.perMinute) * float64(time.Minute))
+func (l limit) take(n int) {
+	if l.perMinute > 0 {
+		l.allowance.take(n)
+	}
 }
 
-func (b *bucket) describe(header http.Header, unit string) {
-	if b.perMinute <= 0 {
+func (l limit) describe(header http.Header, unit string, now time.Time) {
+	if l.perMinute <= 0 {
 		return
 	}
-	header.Set("X-Ratelimit-Limit-"+unit, strconv.Itoa(b.perMinute))
-	header.Set("X-Ratelimit-Remaining-"+unit, strconv.Itoa(int(max(0, b.level))))
-	header.Set("X-Ratelimit-Reset-"+unit, b.until(b.size).Round(time.Millisecond).String())
+	header.Set("X-Ratelimit-Reset-"+unit, l.wait(now, math.MaxInt).Round(time.Millisecond).String())
+	header.Set("X-Ratelimit-Limit-"+unit, strconv.Itoa(l.perMinute))
+	header.Set("X-Ratelimit-Remaining-"+unit, strconv.Itoa(l.allowance.remaining()))
+}
+
+// describeLimitsLocked sets OpenAI's headers, unless they would give away the wait that RetryAfter hides.
+func (s *Simulator) describeLimitsLocked(header http.Header, now time.Time) {
+	if s.config.RetryAfter == 0 {
+		s.requests.describe(header, "Requests", now)
+		s.tokens.describe(header, "Tokens", now)
+	}
 }
 
 // throttleLocked charges a call to the limits, or says why it is over one of them.
@@ -49,13 +64,17 @@ func (s *Simulator) throttleLocked(now time.Time, tokens int) *problem {
 	case s.config.TPM > 0 && tokens > s.config.TPM:
 		return rateLimit(fmt.Sprintf("Request too large for the simulated provider: limit %d tokens a minute, requested %d.", s.config.TPM, tokens), 0)
 	case requestWait > 0 && requestWait >= tokenWait:
-		return rateLimit("Simulated rate limit reached for requests.", requestWait)
+		return s.overLimit("requests", requestWait)
 	case tokenWait > 0:
-		return rateLimit("Simulated rate limit reached for tokens.", tokenWait)
+		return s.overLimit("tokens", tokenWait)
 	case s.config.Concurrency > 0 && s.total.Running >= int64(s.config.Concurrency):
-		return rateLimit("Simulated rate limit reached for concurrent requests.", time.Second)
+		return s.overLimit("concurrent requests", time.Second)
 	}
-	s.requests.level--
-	s.tokens.level -= float64(tokens)
+	s.requests.take(1)
+	s.tokens.take(tokens)
 	return nil
+}
+
+func (s *Simulator) overLimit(unit string, exactWait time.Duration) *problem {
+	return rateLimit("Simulated rate limit reached for "+unit+".", cmp.Or(s.config.RetryAfter, exactWait))
 }

@@ -16,7 +16,8 @@ const (
 // A request holds the fields that shape an answer. Its strings point into the body.
 type request struct {
 	model        string
-	prompt       gjson.Result // messages or input
+	prompt       gjson.Result // messages, input, prompt or documents
+	query        string
 	tools        gjson.Result
 	toolChoice   gjson.Result
 	stream       bool
@@ -25,6 +26,7 @@ type request struct {
 	choices      int
 	maxTokens    int
 	dimensions   int
+	topN         int
 	inputTokens  int
 }
 
@@ -37,6 +39,16 @@ func parseRequest(body []byte) request {
 		switch key.Str {
 		case "model":
 			req.model = value.Str
+		case "prompt", "documents":
+			if !req.prompt.Exists() { // beside messages or input, these mean something else
+				req.prompt = value
+			}
+			promptBytes += len(value.Raw)
+		case "query":
+			req.query = value.Str
+			promptBytes += len(value.Raw)
+		case "top_n":
+			req.topN = int(value.Int())
 		case "messages", "input":
 			req.prompt = value
 			promptBytes += textBytes(value.Raw)
@@ -82,9 +94,9 @@ func (r *request) check() *problem {
 	case r.model == "":
 		return invalid("The body must be a JSON object that names a model.")
 	case !r.prompt.Exists():
-		return invalid("The body must have messages or input.")
+		return invalid("The body must have messages, input, prompt or documents.")
 	case r.choices < 1 || r.choices > maxChoices:
-		return invalid("n must be from 1 to 128.")
+		return invalid("n must be from 1 to 128, for all prompts together.")
 	case r.maxTokens < 0:
 		return invalid("The cap on output tokens must be positive.")
 	case r.dimensions < 0 || r.dimensions > maxDimensions:
@@ -92,6 +104,14 @@ func (r *request) check() *problem {
 	default:
 		return nil
 	}
+}
+
+// inputs splits a prompt that may be one text, one list of token numbers, or a list of either.
+func (r *request) inputs() []gjson.Result {
+	if r.prompt.IsArray() && r.prompt.Get("0").Type != gjson.Number {
+		return r.prompt.Array()
+	}
+	return []gjson.Result{r.prompt}
 }
 
 // lastMessage returns the end of the conversation, or the input if that is a string.

@@ -17,6 +17,9 @@ func (s *Simulator) route() {
 		"/v1/messages":              messages{},
 		"/v1/messages/count_tokens": countTokens{},
 		"/v1/embeddings":            embeddings{},
+		"/v1/completions":           completions{},
+		"/v1/rerank":                rerank{},
+		"/v1/moderations":           moderations{},
 	} {
 		s.mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) { s.serveCall(w, r, api) })
 	}

@@ -1,13 +1,13 @@
 // Package simulator is a simulated LLM provider for tests, demos and benchmarks.
 //
-// It speaks OpenAI's chat, responses, embeddings and models APIs and Anthropic's
-// messages API under /v1, enforces limits of its own, reports usage and fails on
-// demand. No model is behind it: every answer is the same text, and is labelled
+// It speaks OpenAI's chat, completions, responses, embeddings, moderations and models
+// APIs, Anthropic's messages API and the common rerank API under /v1, enforces limits
+// of its own, reports usage and fails on demand.
+// No model is behind it: every answer is the same text, and is labelled
 // as simulated in its headers and its id.
 package simulator
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"net/http"
@@ -30,6 +30,14 @@ type Config struct {
 	TPM         int // counts input and output, on arrival
 	TokenBurst  int // tokens that may arrive together; default a minute of TPM
 	Concurrency int
+
+	Window Window // how RPM and TPM are counted; default TokenBucket, the only kind that reads Burst and TokenBurst
+	// WindowLength is the time that a window covers, by default a minute. A window allows that time's
+	// share of RPM and TPM. For a TokenBucket, the share is the default of Burst and TokenBurst.
+	WindowLength time.Duration
+	// RetryAfter is the wait that a call over a limit is told: zero for the exact one, or a fixed
+	// one, or [NoRetryAfter]. Answers carry x-ratelimit-* headers only when it is exact.
+	RetryAfter time.Duration
 
 	Latency       time.Duration // before the first token
 	TokenInterval time.Duration // between tokens; a plain call waits for all of them
@@ -91,8 +99,8 @@ type Simulator struct {
 	mux    *http.ServeMux
 
 	mu       sync.Mutex
-	requests bucket
-	tokens   bucket
+	requests limit
+	tokens   limit
 	faults   []armedFault
 	random   *rand.Rand
 	total    Counts
@@ -108,8 +116,8 @@ func New(config Config) *Simulator {
 		config:   config,
 		script:   newScript(config),
 		mux:      http.NewServeMux(),
-		requests: newBucket(config.RPM, cmp.Or(config.Burst, config.RPM/240+1)),
-		tokens:   newBucket(config.TPM, cmp.Or(config.TokenBurst, config.TPM)),
+		requests: newLimit(config, config.RPM, config.Burst, config.RPM/240+1),
+		tokens:   newLimit(config, config.TPM, config.TokenBurst, config.TPM),
 		random:   rand.New(rand.NewPCG(config.Seed, 0)),
 		models:   map[string]*Counts{},
 	}
