@@ -1,146 +1,112 @@
-// Package providerkind is the table of what is particular to each kind of provider:
-// how it words its errors, reports its limits and adds to the API that it speaks.
+// Package providerkind is the table of what is particular to each kind of provider.
 //
-// A quirk is listed under the kind that is known for it, but is recognised from any provider,
-// since gateways pass on the errors of the providers behind them, and servers copy each other.
-// [Any] holds all of them. Only what an answer cannot show is looked up by [ForURL].
+// A [Kind] says how a provider must be called. It gives a policy its defaults (kind.go, table.go).
+//
+// Its [Quirks] say how to read the answers (quirks.go, quirks_table.go). A quirk is listed under the kind
+// that is known for it, but is recognised from any provider, since gateways pass on the errors of
+// the providers behind them, and servers copy each other. [Any] holds all of them.
 //
 // The package is data alone and imports nothing of Sluice, so that package policy can read it too.
 package providerkind
 
 import (
-	"maps"
-	"regexp"
+	"net/url"
+	"slices"
 	"strings"
 )
 
 // Kind is one row of the table.
 type Kind struct {
-	Name   string
-	Domain string // implies the kind; empty for software that people host themselves
+	Name    string
+	Domains []string // a host in one of them implies the kind; none for software that people host themselves
+	URL     string   // the default; empty where each user has an address of their own
 
-	// DailyRequestLimit says that the request limit in its headers is for a day, where others' is for a minute.
-	DailyRequestLimit bool
+	APIs []string
+	// PartialAPIs are served with gaps, such as Responses without stored conversations.
+	PartialAPIs []string
+	AuthHeader  string   // empty for the API's own
+	Drop        []string // request fields that it refuses, and that do not change the answer
+
+	// CapField is the field of a chat request in which it obeys a cap on output. Empty if either will do.
+	CapField string
+	// HostsOthers says that some of its deployments take another CapField.
+	HostsOthers bool
+
+	// Prefill is how a chat request asks it to go on from a given start.
+	Prefill PrefillForm
+	// PrefillPath takes the place of the "/v1" at the end of the base URL, in a call with a prefill.
+	PrefillPath string
+
+	CountsMaxTokens   bool // a call's cap counts against the token limit, used or not
+	DailyRequestLimit bool // the request limit in its headers is for a day, where others' is for a minute
+	UsageUnasked      bool // its streams report usage without stream_options
 
 	Quirks Quirks
 }
 
-// Quirks is what to look for in a provider's answers. Paths are in gjson's syntax.
-// Where a list offers several sources of one figure, the first that has a value is used.
-type Quirks struct {
-	// Errors.
-	Signs     []Sign
-	CodePaths []string       // where the error object holds a code, besides "code" and "type"
-	Statuses  map[string]int // the HTTP status that a code or type stands for, when it comes inside a 200
-
-	// Rate limits. All but DelayPaths name headers.
-	Requests, Tokens LimitHeaders
-	DelayMillis      []string // how long to wait, in milliseconds
-	DelayPaths       []string // where the error object says how long to wait
-	DailyResets      []string // a reset more than a minute away shows that the request limit is for a day
-
-	// Chat answers.
-	FailedFinishReasons []string // mean that the answer broke off
-	CachedTokens        []string // members of "usage" that count cached input
-	ChunkExtensions     []string // members of a chunk that hold a "usage" or an "error" of their own
-	ChunkNotices        []string // members that make a chunk worth passing on, though it has no choice
-
-	// Requests.
-	ListHeaders []string // hold a list, so the policy's value adds to the caller's and does not replace it
-}
-
-// LimitHeaders names the headers that describe one rate limit.
-type LimitHeaders struct {
-	Limit     []string // what is allowed in a minute
-	Remaining []string
-	Reset     []string // when the whole allowance is back
-}
-
-// A Meaning is what an error says, whatever its wording. The worker turns meanings into a verdict.
-type Meaning int
-
-// The meanings.
+// The names of a chat request's cap on output.
 const (
-	BadKey        Meaning = iota + 1
-	OutOfCredit           // the account cannot pay for any call
-	CreditInUse           // calls in flight hold the account's credit, so waiting helps
-	TooCostly             // the account cannot pay for this call, but can for smaller ones
-	OutOfQuota            // the day's quota is used up, or the account has none
-	TooLong               // beyond the model's context, or beyond a whole minute of its tokens
-	Unsupported           // a healthy model cannot do what this request asks
-	NoSuchModel           // the provider does not know the model's name
-	NoSuchInput           // what is missing is something that the request refers to, such as a file
-	Moderated             // the request's content was refused
-	Transient             // a 4xx status that is not the request's fault
-	OutOfRequests         // the rate limit that was hit counts requests
-	OutOfTokens           // the rate limit that was hit counts tokens
-	DailyLimit            // the request limit in the headers is for a day
+	MaxTokens           = "max_tokens"
+	MaxCompletionTokens = "max_completion_tokens"
 )
 
-// A Sign is one way in which an error shows a meaning.
-// It takes one of the clues, with one of the Statuses if any are listed.
-type Sign struct {
-	Means    Meaning
-	Statuses []int
-	Unless   []string // phrases in the message that rule the sign out
+// A PrefillForm is a way to say that the last message, the assistant's, is to be continued.
+type PrefillForm int
 
-	// The clues. Text is compared with the message in lower case.
-	Always bool     // the status is enough
-	Codes  []string // the error's code or type, or what is at one of the CodePaths
-	Types  []string // its type alone
-	// Prefixes start the message. Use them, and not Phrases, for what counts against a model or an account:
-	// errors quote the caller's words further on, and a caller must not be able to open a breaker.
-	Prefixes []string
-	Phrases  []string // are anywhere in the message
-	Pattern  *regexp.Regexp
-	Member   Member
-	Header   string // is present
-}
+// The forms.
+const (
+	PrefillBare     PrefillForm = iota // the message is enough
+	PrefillPrefix                      // the message has "prefix": true
+	PrefillContinue                    // the request has "continue_final_message": true and "add_generation_prompt": false
+	PrefillNone                        // the model starts a new turn, whatever is sent
+)
 
-// A Member is a clue in the error object. With neither Equals nor Contains, it need only exist.
-type Member struct {
-	Path     string
-	Equals   string
-	Contains []string // one of them is in its JSON
-}
+// Generic names the kind of any provider that the table does not know.
+const Generic = "generic"
 
-// Any is the quirks of all kinds together, in the table's order. It must not be changed.
-var Any = combine(table)
-
-// ForURL returns the kind that a provider's URL implies, or else the generic one.
-// The domain may be anywhere in the URL, since some proxies take the provider's host in their path.
-func ForURL(url string) Kind {
+// Names returns the names of all kinds.
+func Names() []string {
+	var names []string
 	for _, kind := range table {
-		if kind.Domain != "" && strings.Contains(url, kind.Domain) {
-			return kind
+		names = append(names, kind.Name)
+	}
+	return names
+}
+
+// Named returns the kind with a name, or else the generic one. It must not be changed.
+func Named(name string) *Kind {
+	return find(func(kind *Kind) bool { return kind.Name == name })
+}
+
+// ForURL returns the kind that the host of a URL implies, or else the generic one. It must not be changed.
+func ForURL(address string) *Kind {
+	var host string
+	if parsed, err := url.Parse(address); err == nil {
+		host = "." + strings.TrimSuffix(strings.ToLower(parsed.Hostname()), ".")
+	}
+	return find(func(kind *Kind) bool {
+		return slices.ContainsFunc(kind.Domains, func(domain string) bool { return strings.HasSuffix(host, "."+domain) })
+	})
+}
+
+func find(matches func(*Kind) bool) *Kind {
+	for i := range table {
+		if matches(&table[i]) {
+			return &table[i]
 		}
 	}
-	return generic
+	return &table[len(table)-1]
 }
 
-func combine(kinds []Kind) Quirks {
-	all := Quirks{Statuses: map[string]int{}}
-	for _, kind := range kinds {
-		q := kind.Quirks
-		all.Signs = append(all.Signs, q.Signs...)
-		all.CodePaths = append(all.CodePaths, q.CodePaths...)
-		maps.Copy(all.Statuses, q.Statuses)
-		all.Requests.add(q.Requests)
-		all.Tokens.add(q.Tokens)
-		all.DelayMillis = append(all.DelayMillis, q.DelayMillis...)
-		all.DelayPaths = append(all.DelayPaths, q.DelayPaths...)
-		all.DailyResets = append(all.DailyResets, q.DailyResets...)
-		all.FailedFinishReasons = append(all.FailedFinishReasons, q.FailedFinishReasons...)
-		all.CachedTokens = append(all.CachedTokens, q.CachedTokens...)
-		all.ChunkExtensions = append(all.ChunkExtensions, q.ChunkExtensions...)
-		all.ChunkNotices = append(all.ChunkNotices, q.ChunkNotices...)
-		all.ListHeaders = append(all.ListHeaders, q.ListHeaders...)
+// Implied returns the defaults of a provider whose kind is known only from its host. Its policy may have
+// been written for the generic defaults, so these leave out whatever could fail a call that those would serve.
+func (k *Kind) Implied() *Kind {
+	implied := *k
+	implied.APIs = slices.Concat(Named(Generic).APIs, k.APIs)
+	implied.PartialAPIs = nil // a fallback may be there to serve them in full
+	implied.AuthHeader = ""   // the key may be a bearer token
+	if k.HostsOthers {
+		implied.CapField = ""
 	}
-	return all
-}
-
-func (h *LimitHeaders) add(other LimitHeaders) {
-	h.Limit = append(h.Limit, other.Limit...)
-	h.Remaining = append(h.Remaining, other.Remaining...)
-	h.Reset = append(h.Reset, other.Reset...)
+	return &implied
 }

@@ -28,7 +28,7 @@ func (s Size) MaxCost(t *policy.Target) policy.Money {
 // Fits reports whether the call is within one minute of the tokens of a target and its provider.
 func (s Size) Fits(t *policy.Target) bool {
 	tokens := s.Input
-	if t.Provider.CountsMaxTokens {
+	if t.Provider.RefusesCapAboveTPM() {
 		tokens += s.Output * s.Choices
 	}
 	return (t.TPM == 0 || tokens <= t.TPM) && (t.Provider.TPM == 0 || tokens <= t.Provider.TPM)

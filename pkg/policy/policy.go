@@ -43,6 +43,8 @@ type Provider struct {
 	Limits
 
 	Name string
+	// Kind names the provider or server, such as "anthropic" or "vllm", whose defaults apply. Empty is generic.
+	Kind string `json:",omitempty"`
 	URL  string // the base, such as https://api.openai.com/v1, with no trailing slash
 	Key  string
 	APIs []API
@@ -58,6 +60,10 @@ type Provider struct {
 	// CountsMaxTokens says that the provider counts a call's max_tokens against
 	// TPM whether they are used or not, so that the unused part never comes back.
 	CountsMaxTokens bool
+	// CapField is the field of a chat request in which it obeys a cap on output. Empty if either will do.
+	CapField string `json:",omitempty"`
+
+	countAssumed bool // CountsMaxTokens comes from the host alone
 }
 
 // Param is a header or a query parameter.

@@ -8,13 +8,18 @@ import (
 )
 
 func (r *reader) readProvider(name string, v value) {
-	f := v.fields(append([]string{"url", "key", "api", "auth_header", "headers", "query", "drop",
+	f := v.fields(append([]string{"url", "kind", "key", "api", "auth_header", "headers", "query", "drop",
 		"include_usage", "counts_max_tokens"}, limitFields...)...)
-	p := &Provider{Limits: f.limits(), Name: name, APIs: []API{Chat, Embeddings}, IncludeUsage: true}
+	p := &Provider{Limits: f.limits(), Name: name}
 	r.policy.Providers[name] = p
 	unneeded := r.Secrets.NoProviderKeys
 
-	f.require("url", "add the provider's address, as in url: https://api.openai.com/v1")
+	kind := f["kind"].kind()
+	if kind != nil && kind.URL != "" {
+		p.URL = kind.URL
+	} else {
+		f.require("url", "add the provider's address, as in url: https://api.openai.com/v1")
+	}
 	if text, ok := f["url"].text(); ok {
 		var err error
 		p.URL, p.Query, err = parseBaseURL(text)
@@ -25,6 +30,7 @@ func (r *reader) readProvider(name string, v value) {
 			p.Query = withoutValues(p.Query)
 		}
 	}
+	p.setDefaults(kind)
 	p.Key, _ = f["key"].secret(unneeded)
 	if f["api"].given() {
 		p.APIs = f["api"].apis()
@@ -44,6 +50,9 @@ func (r *reader) readProvider(name string, v value) {
 	})
 	slices.SortFunc(p.Headers, byName)
 	slices.SortFunc(p.Query, byName)
+	if f["drop"].given() {
+		p.Drop = nil
+	}
 	for _, item := range f["drop"].items(maxParams) {
 		var field string
 		item.name(&field)
@@ -54,6 +63,7 @@ func (r *reader) readProvider(name string, v value) {
 	}
 	f["include_usage"].flag(&p.IncludeUsage)
 	f["counts_max_tokens"].flag(&p.CountsMaxTokens)
+	p.countAssumed = p.countAssumed && !f["counts_max_tokens"].given()
 }
 
 // apis returns the APIs that a list names, in a fixed order, so that the order typed does not change the digest.

@@ -24,10 +24,9 @@ func SingleProvider(s Single) (*Policy, error) {
 	}
 	p := defaults()
 	p.AllowAnonymous = s.AllowAnonymous
-	provider := &Provider{
-		Limits: s.Limits.withDefaults(), Name: "default", URL: base, Key: s.Key, Query: query,
-		APIs: allAPIs(), IncludeUsage: true,
-	}
+	provider := &Provider{Limits: s.Limits.withDefaults(), Name: "default", URL: base, Key: s.Key, Query: query}
+	provider.setDefaults(nil)
+	provider.APIs = allAPIs()
 	p.Providers[provider.Name] = provider
 	model := newModel(Wildcard)
 	model.setFirstTarget(&Target{Limits: Limits{}.withDefaults(), Provider: provider, Timeouts: p.Timeouts})

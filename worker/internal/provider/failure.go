@@ -86,7 +86,7 @@ func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Repo
 			r.Failure.Status = http.StatusBadRequest // the caller may get it, and must neither accept nor retry it
 		}
 	case attempt.Throttled:
-		r.Limit = e.limit(providerkind.ForURL(provider.URL))
+		r.Limit = e.limit(providerkind.Named(provider.Kind))
 	default:
 		if wait := e.statedDelay(); wait > 0 {
 			r.Limit = &attempt.Limit{RetryAfter: wait}

@@ -17,7 +17,7 @@ import (
 const maxDelay = 2 * time.Minute
 
 // limit reads what a provider that asks to wait says of its rate limits.
-func (e *evidence) limit(kind providerkind.Kind) *attempt.Limit {
+func (e *evidence) limit(kind *providerkind.Kind) *attempt.Limit {
 	l := &attempt.Limit{Tokens: e.outOfTokens()}
 	l.RetryAfter = cmp.Or(e.statedDelay(), e.resetDelay(l.Tokens))
 	l.TPM = int64(first(providerkind.Any.Tokens.Limit, e.number))
