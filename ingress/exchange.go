@@ -80,7 +80,12 @@ func (x *exchange) refuse(problem *apierror.Problem) {
 	default:
 	}
 	x.transport.header().Set("Content-Type", jsonType)
-	x.transport.fail(problem.HTTPStatus(), x.dialect.ErrorBody(problem), func() sse.Event { return x.dialect.ErrorEvent(problem) })
+	x.transport.fail(problem.HTTPStatus(), x.dialect.ErrorBody(problem), func() sse.Event {
+		if cause := problem.Cause; cause != nil {
+			return x.dialect.RefusalEvent(cause.Status, cause.Body)
+		}
+		return x.dialect.ErrorEvent(problem)
+	})
 }
 
 // forbidRetry tells an SDK not to retry by itself. Sluice has retried or waited already, and the SDK would multiply that.

@@ -16,7 +16,7 @@ import (
 func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.CallSpec {
 	request := provider.CallSpec{
 		Endpoint: a.job.Endpoint, Body: body, Stream: a.job.Stream, Size: a.job.Size,
-		Name: a.grant.Model, Target: a.target, Resume: a.grant.Resume,
+		Name: a.grant.Model, Target: a.target, Fallback: a.grant.OtherModel, Resume: a.grant.Resume,
 	}
 	if len(a.job.Forward) > 0 {
 		request.Header = http.Header{}

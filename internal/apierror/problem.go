@@ -60,6 +60,14 @@ type Problem struct {
 	Code       Code          `json:"code"`
 	Message    string        `json:"message"`
 	RetryAfter time.Duration `json:"retry_after,omitempty"`
+	// Cause is the error with which a provider broke a stream off. The stream ends with it, since clients act on its code.
+	Cause *ProviderError `json:"cause,omitempty"`
+}
+
+// ProviderError is a provider's own error, in the caller's API.
+type ProviderError struct {
+	Status int    `json:"status"`
+	Body   []byte `json:"body"`
 }
 
 // Newf makes a Problem.

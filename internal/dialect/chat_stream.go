@@ -55,7 +55,7 @@ func readChunk(data gjson.Result) (c chunk) {
 			if slices.Contains(providerkind.Any.ChunkExtensions, key.Str) {
 				c.extension = value
 			}
-			c.hasNotice = c.hasNotice || slices.Contains(providerkind.Any.ChunkNotices, key.Str)
+			c.hasNotice = c.hasNotice || slices.Contains(providerkind.Any.ProgressMembers, key.Str)
 		}
 		return true
 	})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,14 @@ type Fault struct {
 	Detail gjson.Result
 	// Body is the error as a whole answer that SDKs can read.
 	Body []byte
+	// Unfit says that the model is healthy, and its answer is of no use to this request.
+	Unfit bool
 }
+
+// IsPage reports whether the error is an HTML page, as proxies send.
+func (f *Fault) IsPage() bool { return isPage(f.Body) }
+
+func isPage(body []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")) }
 
 func faultf(format string, args ...any) *Fault { return &Fault{Message: fmt.Sprintf(format, args...)} }
 
@@ -51,7 +59,7 @@ func ReadFault(body []byte) *Fault {
 func describeText(body []byte) string {
 	const maxBytes = 1024
 	body = bytes.TrimSpace(body)
-	if bytes.HasPrefix(body, []byte("<")) {
+	if isPage(body) {
 		return "an HTML page"
 	}
 	return strings.ToValidUTF8(string(body[:min(len(body), maxBytes)]), "")
@@ -77,7 +85,11 @@ func inspect(body []byte, required string) (gjson.Result, *Fault) {
 		if f := ReadFault(body); f.Detail.Exists() {
 			return gjson.Result{}, f
 		}
-		return gjson.Result{}, faultf("an answer that is not a JSON object; check the provider's url")
+		fault := faultf("an answer that is not a JSON object; check the provider's url")
+		if isPage(body) {
+			fault.Body = body
+		}
+		return gjson.Result{}, fault
 	}
 	answer := gjson.ParseBytes(body)
 	if isSet(answer.Get("error")) {
@@ -94,5 +106,13 @@ func (f *Fault) Status() int {
 	if status, err := strconv.Atoi(f.Code); err == nil && status >= 400 && status <= 599 {
 		return status
 	}
-	return cmp.Or(providerkind.Any.Statuses[f.Code], providerkind.Any.Statuses[f.Type])
+	for _, code := range []string{f.Code, f.Type} {
+		if status, ok := providerkind.Any.Statuses[code]; ok {
+			return status
+		}
+		if providerkind.RequestCode.MatchString(code) {
+			return http.StatusBadRequest
+		}
+	}
+	return 0
 }

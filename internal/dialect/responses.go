@@ -58,7 +58,15 @@ func (responsesCaller) ErrorEvent(p *apierror.Problem) sse.Event {
 
 func (responsesCaller) RefusalEvent(status int, body []byte) sse.Event {
 	refused := refusal(status, body, openAIType(status))
-	refused.Code = cmp.Or(refused.Code, "invalid_prompt")
+	switch { // Codex needs a code, and retries unless it knows the code to be final
+	case refused.Code != "":
+	case status == http.StatusTooManyRequests:
+		refused.Code = "rate_limit_exceeded"
+	case status >= http.StatusInternalServerError:
+		refused.Code = "server_error"
+	default:
+		refused.Code = "invalid_prompt"
+	}
 	return failedEvent(refused, refused)
 }
 

@@ -23,7 +23,7 @@ type Quirks struct {
 	FailedFinishReasons []string // mean that the answer broke off
 	CachedTokens        []string // members of "usage" that count cached input
 	ChunkExtensions     []string // members of a chunk that hold a "usage" or an "error" of their own
-	ChunkNotices        []string // members that make a chunk worth passing on, though it has no choice
+	ProgressMembers     []string // members of an event that report progress, which a caller wants at once
 
 	// Requests.
 	ListHeaders []string // hold a list, so the policy's value adds to the caller's and does not replace it
@@ -39,23 +39,29 @@ type LimitHeaders struct {
 // A Meaning is what an error says, whatever its wording. The worker turns meanings into a verdict.
 type Meaning int
 
-// The meanings.
+// The meanings. Those that blame the provider come first.
 const (
 	BadKey        Meaning = iota + 1
 	OutOfCredit           // the account cannot pay for any call
-	CreditInUse           // calls in flight hold the account's credit, so waiting helps
-	TooCostly             // the account cannot pay for this call, but can for smaller ones
+	Suspended             // the account may make no call, for another reason than money
 	OutOfQuota            // the day's quota is used up, or the account has none
+	NoSuchModel           // the provider does not know the model's name
+	NoSuchRoute           // nothing is served at the address
+	Down                  // the server says that it is down or overloaded
+	Starting              // the server will be ready soon
+	Busy                  // waiting helps, though the status or the code says otherwise
+	TooCostly             // the account cannot pay for this call, but can for smaller ones
 	TooLong               // beyond the model's context, or beyond a whole minute of its tokens
 	Unsupported           // a healthy model cannot do what this request asks
-	NoSuchModel           // the provider does not know the model's name
-	NoSuchInput           // what is missing is something that the request refers to, such as a file
-	Moderated             // the request's content was refused
-	Transient             // a 4xx status that is not the request's fault
+	BadRequest            // the request is at fault, though the status says otherwise
+	Transient             // this call failed, which says nothing of the request or of the next call
 	OutOfRequests         // the rate limit that was hit counts requests
 	OutOfTokens           // the rate limit that was hit counts tokens
 	DailyLimit            // the request limit in the headers is for a day
 )
+
+// BlamesProvider reports whether the meaning counts against a model or an account.
+func (m Meaning) BlamesProvider() bool { return m <= Busy }
 
 // A Sign is one way in which an error shows a meaning.
 // It takes one of the clues, with one of the Statuses if any are listed.
@@ -69,7 +75,8 @@ type Sign struct {
 	Codes  []string // the error's code or type, or what is at one of the CodePaths
 	Types  []string // its type alone
 	// Prefixes start the message. Use them, and not Phrases, for what counts against a model or an account:
-	// errors quote the caller's words further on, and a caller must not be able to open a breaker.
+	// errors quote the caller's words, and a caller must not be able to open a breaker. Some errors even
+	// start with a quotation, so a prefix is no clue where the request holds the same words.
 	Prefixes []string
 	Phrases  []string // are anywhere in the message
 	Pattern  *regexp.Regexp
@@ -83,6 +90,10 @@ type Member struct {
 	Equals   string
 	Contains []string // one of them is in its JSON
 }
+
+// RequestCode matches the many codes for a fault in the request, such as invalid_image_url and cyber_policy.
+// Inside a 200, one that is not among the Statuses stands for a 400.
+var RequestCode = regexp.MustCompile(`^(invalid|unsupported)_|(^|_)image(_|$)|_policy(_violation)?$`)
 
 // Any is the quirks of all kinds together, in the table's order. It must not be changed.
 var Any = combine(table)
@@ -102,7 +113,7 @@ func combine(kinds []Kind) Quirks {
 		all.FailedFinishReasons = append(all.FailedFinishReasons, q.FailedFinishReasons...)
 		all.CachedTokens = append(all.CachedTokens, q.CachedTokens...)
 		all.ChunkExtensions = append(all.ChunkExtensions, q.ChunkExtensions...)
-		all.ChunkNotices = append(all.ChunkNotices, q.ChunkNotices...)
+		all.ProgressMembers = append(all.ProgressMembers, q.ProgressMembers...)
 		all.ListHeaders = append(all.ListHeaders, q.ListHeaders...)
 	}
 	return all

@@ -49,6 +49,7 @@ var table = []Kind{
 		Name: "mistral", Domains: []string{"api.mistral.ai", "codestral.mistral.ai"}, URL: "https://api.mistral.ai/v1",
 		APIs: []string{chat, embeddings, moderations}, Drop: []string{"store", "user", "safety_identifier", "stream_options"},
 		CapField: MaxTokens, Prefill: PrefillPrefix, UsageUnasked: true,
+		Quirks: mistralQuirks,
 	},
 	{
 		Name: "groq", Domains: []string{"groq.com"}, URL: "https://api.groq.com/openai/v1",

@@ -46,8 +46,7 @@ type history struct {
 	targets  []targetHistory
 
 	// Once an answer has broken off: the first cause, and how to continue it.
-	cutCause string
-	cutCode  apierror.Code
+	cutShort *apierror.Problem
 	resume   *attempt.Resume
 
 	retryAt       moment

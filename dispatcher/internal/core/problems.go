@@ -21,7 +21,7 @@ func modelGone(j *job) *apierror.Problem {
 func noModelLeft(j *job) *apierror.Problem {
 	switch {
 	case j.resume() != nil:
-		return cutShort(j)
+		return j.history.cutShort
 	case j.history != nil && len(j.history.targets) > 0:
 		return apierror.Newf(apierror.ProviderUnavailable, "Every model failed. %s Try again later.", j.lastErrors())
 	default:
@@ -30,8 +30,12 @@ func noModelLeft(j *job) *apierror.Problem {
 	}
 }
 
-func cutShort(j *job) *apierror.Problem {
-	return apierror.Newf(j.history.cutCode, "The answer broke off and could not be continued (%s). Send the request again.", j.history.cutCause)
+func cutShort(code apierror.Code, model string, failure attempt.Failure) *apierror.Problem {
+	problem := apierror.Newf(code, "The answer broke off and could not be continued (%s: %s). Send the request again.", model, describe(failure))
+	if len(failure.Body) > 0 {
+		problem.Cause = &apierror.ProviderError{Status: failure.Status, Body: failure.Body}
+	}
+	return problem
 }
 
 func killsWorkers() *apierror.Problem {

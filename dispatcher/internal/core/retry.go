@@ -58,14 +58,14 @@ func (c *Core) updateJob(a *runningAttempt, o attempt.Outcome) (backoff time.Dur
 	}
 
 	cut := o.Verdict == attempt.StreamBroke || code == apierror.WorkerLost && (o.SentContent || a.sentContent)
-	if cut && h.cutCause == "" {
-		h.cutCause, h.cutCode = a.targetID.model+": "+describe(failure), code
+	if cut && h.cutShort == nil {
+		h.cutShort = cutShort(code, a.targetID.model, failure)
 	}
 	switch {
 	case h.losses >= maxLosses:
 		h.problem = killsWorkers()
 	case cut && o.Resume == nil:
-		h.problem = cutShort(j)
+		h.problem = h.cutShort
 	case cut:
 		h.resume = o.Resume
 	}

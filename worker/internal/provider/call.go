@@ -39,6 +39,8 @@ type CallSpec struct {
 	Name     string // from the job's chain; the provider is asked for Target.Upstream, or else this
 	Target   *policy.Target
 	Header   http.Header // the caller's headers that are to be sent on
+	// Fallback says that the target is not of the model that the caller asked for.
+	Fallback bool
 	// Resume continues a stream that broke.
 	Resume *attempt.Resume
 	// MayResume says that a model of the chain has prefill. Only then is a stream's text kept.
@@ -53,8 +55,9 @@ type Call struct {
 	stream  dialect.Stream // nil for a plain call
 	request *http.Request
 
-	began   time.Time
-	written atomic.Bool // the provider has the whole request, and so may bill it
+	began     time.Time
+	connected atomic.Bool // a failure before this cannot be the request's doing
+	written   atomic.Bool // the provider has the whole request, and so may bill it
 }
 
 // Prepare builds a call. It is apart from Do so that the call can leave the moment that the pace allows.
@@ -112,7 +115,10 @@ func (c *Call) Do(ctx context.Context, emit func(events []byte) error) Report {
 }
 
 func (c *Call) send(ctx context.Context) (*http.Response, error) {
-	trace := &httptrace.ClientTrace{WroteRequest: func(w httptrace.WroteRequestInfo) { c.written.Store(w.Err == nil) }}
+	trace := &httptrace.ClientTrace{
+		GotConn:      func(httptrace.GotConnInfo) { c.connected.Store(true) },
+		WroteRequest: func(w httptrace.WroteRequestInfo) { c.written.Store(w.Err == nil) },
+	}
 	out := c.request.WithContext(httptrace.WithClientTrace(ctx, trace))
 	return c.client.transport.RoundTrip(out)
 }

@@ -1,7 +1,10 @@
 package provider
 
 import (
+	"cmp"
+	"encoding/json"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,8 +22,11 @@ type evidence struct {
 	message string   // in lower case
 	codes   []string // every code and type in the error, wherever its provider puts them
 
-	callerChoseModel bool // the model's name is the caller's, passed on by the wildcard
-	optionalRoute    bool // a healthy provider may lack the route
+	requestHolds func(words string) bool // words in lower case
+
+	model            string // as the provider was asked for it
+	callerChoseModel bool   // the model's name is the caller's, passed on by the wildcard
+	optionalRoute    bool   // a healthy provider may lack the route
 }
 
 func (c *Call) gatherEvidence(header http.Header, status int, fault *dialect.Fault) *evidence {
@@ -31,6 +37,7 @@ func (c *Call) gatherEvidence(header http.Header, status int, fault *dialect.Fau
 	return &evidence{
 		fault: fault, status: status, header: header,
 		message: strings.ToLower(fault.Message), codes: codes,
+		requestHolds: c.requestHolds, model: cmp.Or(c.spec.Target.Upstream, c.spec.Name),
 		callerChoseModel: c.spec.Target.Model == policy.Wildcard && c.spec.Target.Upstream == "",
 		optionalRoute:    c.spec.Endpoint.Spec().Optional,
 	}
@@ -56,11 +63,61 @@ func (e *evidence) matches(sign *providerkind.Sign) bool {
 	return sign.Always ||
 		slices.ContainsFunc(sign.Codes, func(code string) bool { return slices.Contains(e.codes, code) }) ||
 		slices.Contains(sign.Types, e.fault.Type) ||
-		slices.ContainsFunc(sign.Prefixes, func(prefix string) bool { return strings.HasPrefix(e.message, prefix) }) ||
+		slices.ContainsFunc(sign.Prefixes, func(prefix string) bool { return e.startsWith(prefix, sign.Means) }) ||
 		containsAny(e.message, sign.Phrases) ||
 		(sign.Pattern != nil && sign.Pattern.MatchString(e.message)) ||
 		(sign.Member.Path != "" && e.hasMember(sign.Member)) ||
 		(sign.Header != "" && e.header.Get(sign.Header) != "")
+}
+
+// startsWith reports whether the message starts with words that are the provider's own.
+// It may start with the caller's, as in "<name of a field>: Extra inputs are not permitted".
+func (e *evidence) startsWith(words string, meaning providerkind.Meaning) bool {
+	if !strings.HasPrefix(e.message, words) {
+		return false
+	}
+	mayQuote := e.status != http.StatusTooManyRequests
+	return !meaning.BlamesProvider() || !mayQuote || !e.requestHolds(words)
+}
+
+// requestHolds reports whether any name or string of the request has the words, however it escapes them.
+func (c *Call) requestHolds(words string) bool {
+	body, err := c.request.GetBody()
+	if err != nil {
+		return false
+	}
+	tokens := json.NewDecoder(body)
+	tokens.UseNumber() // a number of any size is no reason to stop
+	for {
+		token, err := tokens.Token()
+		if err != nil {
+			return false
+		}
+		if text, ok := token.(string); ok && strings.Contains(strings.ToLower(text), words) {
+			return true
+		}
+	}
+}
+
+// blamesField reports whether the error is about a field of the request that the caller chose, such as a tool.
+func (e *evidence) blamesField() bool {
+	param := e.fault.Detail.Get("param").Str
+	return param != "" && param != "model"
+}
+
+var modelInMessage = regexp.MustCompile("model:? [`'\"]([^`'\"]*)|model: (\\S+)|models/(\\S+)|^no endpoints found for (\\S+)|" +
+	`^(\S+) is not a valid model|^(?:the )?model (\S+) (?:does not exist|not found)`)
+
+// namesAnotherModel reports whether the error is about some other model than the target's, as a tool may name.
+func (e *evidence) namesAnotherModel() bool {
+	match := modelInMessage.FindStringSubmatch(e.message)
+	if match == nil {
+		return false
+	}
+	bare := func(name string) string {
+		return strings.TrimSuffix(strings.TrimPrefix(strings.Trim(strings.ToLower(name), "`'\"."), "models/"), ":latest")
+	}
+	return bare(cmp.Or(match[1:]...)) != bare(e.model)
 }
 
 func (e *evidence) hasMember(member providerkind.Member) bool {

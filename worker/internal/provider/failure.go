@@ -21,8 +21,12 @@ import (
 )
 
 const (
-	// maxFailureBody bounds the provider's error body that travels with an outcome.
-	maxFailureBody = 64 << 10
+	// maxUnfitBody bounds the provider's error body in the outcome of an unfit request, whose caller is likely to get it.
+	maxUnfitBody = 64 << 10
+	// maxFailureBody bounds it in other outcomes, which the dispatcher may keep for a whole queue of jobs.
+	maxFailureBody = 4 << 10
+	// startingDelay is how long calls wait for a server that is starting, unless it says how long.
+	startingDelay = 500 * time.Millisecond
 	// errorBodyTimeout is how long the body of an error may take. After that, its status alone is judged.
 	errorBodyTimeout = 10 * time.Second
 )
@@ -66,6 +70,9 @@ func (c *Call) unanswered(ctx context.Context, status int, err error, tally dial
 		err = errors.New("the connection closed before the answer was complete")
 	}
 	r.Failure = &attempt.Failure{Status: status, Message: safeMessage(c.spec.Target.Provider, err.Error())}
+	if !c.connected.Load() {
+		r.Failure.Blame = attempt.Server
+	}
 	return r
 }
 
@@ -73,18 +80,15 @@ func (c *Call) unanswered(ctx context.Context, status int, err error, tally dial
 func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Report {
 	provider := c.spec.Target.Provider
 	e := c.gatherEvidence(resp.Header, status, fault)
-	verdict, cause := e.verdict()
-	r := Report{Verdict: verdict, Failure: &attempt.Failure{
-		Status: status, Message: e.describe(provider, cause, verdict != attempt.Refused), Summary: e.describe(provider, cause, false),
+	ruled := e.rule()
+	r := Report{Verdict: ruled.verdict, Failure: &attempt.Failure{
+		Status: status, Blame: ruled.blame,
+		Message: e.describe(provider, ruled.cause, ruled != refused), Summary: e.describe(provider, ruled.cause, false),
 	}}
-	switch verdict {
-	case attempt.Refused:
-		r.Status, r.ContentType, r.Body = status, contentType(resp, fault.Detail.Exists()), withoutKey(provider, fault.Body)
-	case attempt.RequestUnfit:
-		r.Failure.Body = c.unfitBody(fault)
-		if status < http.StatusBadRequest || status == http.StatusTooManyRequests {
-			r.Failure.Status = http.StatusBadRequest // the caller may get it, and must neither accept nor retry it
-		}
+	maxBody := maxFailureBody
+	switch ruled.verdict {
+	case attempt.Refused, attempt.RequestUnfit:
+		maxBody = maxUnfitBody
 	case attempt.Throttled:
 		r.Limit = e.limit(providerkind.Named(provider.Kind))
 	default:
@@ -92,18 +96,46 @@ func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Repo
 			r.Limit = &attempt.Limit{RetryAfter: wait}
 		}
 	}
+	// The account's troubles are not for callers to read, and a proxy's page tells them nothing.
+	if fault.Detail.Exists() && ruled.blame != attempt.Account || status >= http.StatusBadRequest && ruled.blame == attempt.Unproven {
+		r.Failure.Status, r.Failure.Body = errorStatus(status, ruled.verdict), c.errorBody(status, fault, maxBody)
+	}
+	switch {
+	case ruled != refused:
+	case c.spec.Fallback: // the model that the caller asked for may yet take the request
+		r.Verdict = attempt.RequestUnfit
+	default:
+		r.Status, r.ContentType, r.Body = r.Failure.Status, contentType(resp, fault.Detail.Exists()), withoutSecrets(provider, fault.Body)
+	}
 	return r
 }
 
-// unfitBody is the provider's error, cut down if it quotes the prompt at length.
-func (c *Call) unfitBody(fault *dialect.Fault) []byte {
-	provider := c.spec.Target.Provider
-	if len(fault.Body) <= maxFailureBody {
-		return withoutKey(provider, fault.Body)
+// errorStatus gives an error that came inside a 200, and named no status, one that a caller cannot take for success.
+func errorStatus(status int, verdict attempt.Verdict) int {
+	switch {
+	case status >= http.StatusBadRequest:
+		return status
+	case verdict == attempt.Refused || verdict == attempt.RequestUnfit:
+		return http.StatusBadRequest
+	default:
+		return http.StatusBadGateway
 	}
-	problem := &apierror.Problem{Code: apierror.InvalidRequest, Message: safeMessage(provider, fault.Message)}
+}
+
+// errorBody is the provider's error as JSON. One that is not JSON, or that quotes the prompt at length, is written anew.
+func (c *Call) errorBody(status int, fault *dialect.Fault, maxBytes int) []byte {
+	provider := c.spec.Target.Provider
+	if fault.Detail.Exists() && len(fault.Body) <= maxBytes {
+		return withoutSecrets(provider, fault.Body)
+	}
+	problem := &apierror.Problem{Code: apierror.InvalidRequest, Message: safeMessage(provider, cmp.Or(fault.Message, http.StatusText(status)))}
+	if status >= http.StatusInternalServerError {
+		problem.Code = apierror.ProviderUnavailable
+	}
 	body := dialect.ForCaller(c.spec.Endpoint).ErrorBody(problem)
-	body, _ = sjson.SetBytes(body, "error.code", safeMessage(provider, cmp.Or(fault.Code, fault.Type))) // clients act on the code
+	if code := cmp.Or(fault.Code, fault.Type); code != "" {
+		body, _ = sjson.SetBytes(body, "error.code", safeMessage(provider, code)) // clients act on the code
+	}
 	return body
 }
 

@@ -131,7 +131,7 @@ func TestFaultsBeforeContent(t *testing.T) {
 				if m := r.Failure.Message; m == "" || len(m) > maxMessageBytes || strings.Contains(m, providerKey) || strings.Contains(m, "hunter2") {
 					t.Errorf("unfit to show: %q", m)
 				}
-				if n := len(r.Failure.Body); n > maxFailureBody || (n > 0) != (c.want == attempt.RequestUnfit) {
+				if n := len(r.Failure.Body); n > maxUnfitBody || (n == 0 && c.want == attempt.RequestUnfit) {
 					t.Errorf("the failure has a body of %d bytes", n)
 				}
 			})

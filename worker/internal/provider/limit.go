@@ -18,6 +18,9 @@ const maxDelay = 2 * time.Minute
 
 // limit reads what a provider that asks to wait says of its rate limits.
 func (e *evidence) limit(kind *providerkind.Kind) *attempt.Limit {
+	if e.shows(providerkind.Starting) {
+		return &attempt.Limit{NotReady: true, RetryAfter: cmp.Or(e.statedDelay(), startingDelay)}
+	}
 	l := &attempt.Limit{Tokens: e.outOfTokens()}
 	l.RetryAfter = cmp.Or(e.statedDelay(), e.resetDelay(l.Tokens))
 	l.TPM = int64(first(providerkind.Any.Tokens.Limit, e.number))
@@ -51,8 +54,8 @@ var (
 
 // statedDelay returns how long the provider asks to wait, or 0. The more exact sources come first.
 func (e *evidence) statedDelay() time.Duration {
-	var inWords string
-	if match := delayInWords.FindStringSubmatch(e.message); match != nil {
+	var inWords string // other errors than a 429 may quote the caller
+	if match := delayInWords.FindStringSubmatch(e.message); match != nil && e.status == http.StatusTooManyRequests {
 		inWords = unitsInWords.Replace(match[1])
 	}
 	return min(maxDelay, cmp.Or(

@@ -85,7 +85,7 @@ func (r *relay) run(ctx context.Context) Report {
 		// The caller has part of an answer, so the job can be continued but not started again.
 		if report.Verdict != attempt.Stopped {
 			report.Blameless = report.Verdict != attempt.Faulted && report.Verdict != attempt.ModelUnusable
-			report.Verdict, report.Failure.Body = attempt.StreamBroke, nil
+			report.Verdict = attempt.StreamBroke
 		}
 		report.Status, report.ContentType, report.Body = 0, "", nil
 		report.Usage, report.Resume = r.call.usage(r.call.stream.Tally(), false), r.call.stream.Resume()
