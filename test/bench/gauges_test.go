@@ -18,21 +18,25 @@ import (
 
 const cpuSeconds = "process_cpu_seconds_total"
 
-func (g *gateway) get(path string) ([]byte, error) {
-	response, err := http.Get(g.AdminURL + path)
+func (g *gateway) get(path string) ([]byte, error) { return get(g.AdminURL + path) }
+
+func get(url string) ([]byte, error) {
+	response, err := http.Get(url)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("GET %s: %s", path, response.Status)
+		return nil, fmt.Errorf("GET %s: %s", url, response.Status)
 	}
 	return io.ReadAll(response.Body)
 }
 
-// metric sums a metric's samples. The name may carry labels.
-func (g *gateway) metric(b *testing.B, name string) (sum float64) {
-	text, err := g.get("/metrics")
+func (g *gateway) metric(b *testing.B, name string) float64 { return metric(b, g.AdminURL, name) }
+
+// metric sums the samples of a process's metric. The name may carry labels.
+func metric(b *testing.B, baseURL, name string) (sum float64) {
+	text, err := get(baseURL + "/metrics")
 	check(b, err)
 	for line := range strings.Lines(string(text)) {
 		if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {

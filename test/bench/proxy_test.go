@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/sluice/sluice/test/proc"
 )
 
@@ -37,6 +39,10 @@ func serveProxy(address, providerHost string) error {
 		BufferPool: new(bufferPool),
 	}
 	server := &http.Server{Addr: address, ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/metrics" { // for its CPU time
+			promhttp.Handler().ServeHTTP(w, r)
+			return
+		}
 		// Or the server closes the request's body when a quick answer starts, under the transport, which then cuts the answer.
 		_ = http.NewResponseController(w).EnableFullDuplex()
 		proxy.ServeHTTP(w, r)
