@@ -77,7 +77,7 @@ func simulateCommand() *cobra.Command {
 	flags.StringVar(&config.Text, "text", "", "the answer, in place of numbered words")
 	flags.IntVar(&config.InputTokens, "input-tokens", 0, "input tokens to report (default one for each 4 bytes of prompt)")
 	flags.StringVar(&config.Tool, "tool", "", "call the tool of this `name` when it is offered; * for the first one")
-	flags.StringArrayVar(&faults, "fault", nil, "`KIND`[,model=NAME][,times=N][,probability=P][,delay=2s][,after=TOKENS]; may be repeated")
+	flags.StringArrayVar(&faults, "fault", nil, "`KIND`[,model=NAME][,contains=TEXT][,min-input=TOKENS][,for=10s][,times=N][,probability=P][,delay=2s][,after=TOKENS][,code=CODE]; may be repeated")
 	flags.Uint64Var(&config.Seed, "seed", 0, "seed for faults that have a probability")
 	flags.StringVar(&logPath, "log", "", "append a JSON line to this `file` as each call arrives and ends")
 	return cmd

@@ -63,6 +63,7 @@ type answer struct {
 	tool      string
 	truncated bool
 	noUsage   bool
+	fault     Kind
 }
 
 func (s *Simulator) compose(req request, api dialect) answer {
@@ -80,10 +81,36 @@ func (s *Simulator) compose(req request, api dialect) answer {
 	} else {
 		a.tokens = s.script.after(req.prefill())
 	}
-	if a.maxTokens > 0 && a.maxTokens < len(a.tokens) {
-		a.tokens, a.truncated = a.tokens[:a.maxTokens], true
-	}
+	a.applyCap()
 	return a
+}
+
+func (a *answer) applyCap() {
+	a.truncated = a.maxTokens > 0 && a.maxTokens < len(a.tokens)
+	if a.truncated {
+		a.tokens = a.tokens[:a.maxTokens]
+	}
+}
+
+// suffer changes what the answer says, for the faults that do. The dialects change its form.
+func (a *answer) suffer(fault Kind, s script) {
+	a.fault, a.noUsage = fault, fault == NoUsage
+	switch fault {
+	case Aborted, Unfinished:
+		a.tokens = a.tokens[:len(a.tokens)/2]
+	case ErrorWithUsage:
+		a.truncated = true
+	case NewTurn, PrefillNeedsFlags:
+		if a.tool == "" {
+			a.tokens = s.tokens
+			a.applyCap()
+		}
+	case WholeInStart:
+		if a.tool == "" {
+			a.tool, a.tokens, a.truncated = cmp.Or(a.tools.Get("0.name").Str, "simulated_tool"), []string{"{}"}, false
+		}
+	default:
+	}
 }
 
 func (a *answer) outputTokens() int { return len(a.tokens) * a.choices }

@@ -13,7 +13,7 @@ func (c chat) whole(a *answer) []byte {
 		if i > 0 {
 			body = append(body, ',')
 		}
-		body = fmt.Appendf(body, `{"index":%d,"finish_reason":"%s","message":{"role":"assistant","content":`, i, c.finishReason(a))
+		body = fmt.Appendf(body, `{"index":%d,"finish_reason":%s,"message":{"role":"assistant","content":`, i, c.finishReason(a))
 		if a.tool == "" {
 			body = append(body, text...)
 		} else {
@@ -35,6 +35,10 @@ func (c chat) begin(a *answer, w *eventWriter) {
 		}
 		c.chunk(a, w, i, delta, "null")
 	}
+	if a.fault == Timings {
+		c.chunkWith(a, w, `"choices":[{"index":0,"delta":{"role":"assistant","content":null},"finish_reason":null}],`+
+			`"prompt_progress":{"total":%d,"cache":0,"processed":%[1]d,"time_ms":1}`, a.inputTokens)
+	}
 }
 
 func (c chat) token(a *answer, text string, w *eventWriter) {
@@ -49,17 +53,48 @@ func (c chat) token(a *answer, text string, w *eventWriter) {
 
 func (c chat) end(a *answer, w *eventWriter) {
 	for i := range a.choices {
-		c.chunk(a, w, i, "{}", `"`+c.finishReason(a)+`"`)
+		if a.fault == Timings && !a.includeUsage { // llama.cpp puts them on whichever chunk is last
+			c.chunkWith(a, w, `"choices":[{"index":%d,"delta":{},"finish_reason":%s}],"timings":%s`, i, c.finishReason(a), timings(a))
+		} else {
+			c.chunk(a, w, i, "{}", c.finishReason(a))
+		}
 	}
-	if a.includeUsage && !a.noUsage {
-		w.event("", chunkHead+`"choices":[],"usage":%s}`, a.id, a.created, quote(a.model), c.usage(a))
+	if a.fault == ModerationChunk {
+		c.chunkWith(a, w, `"choices":[],"moderation":{"input":%s,"output":%[1]s}`, moderationVerdict)
 	}
+	c.closingChunk(a, w)
 	w.done()
+}
+
+const moderationVerdict = `{"type":"moderation_results","model":"` + defaultModerator + `","results":[` + notFlagged + `]}`
+
+// closingChunk writes the chunk that holds the usage, if there is one.
+func (c chat) closingChunk(a *answer, w *eventWriter) {
+	switch {
+	case a.fault == ErrorWithUsage:
+		c.chunkWith(a, w, `"error":{"code":400,"message":"Token limit reached"},`+
+			`"choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}],"usage":%s`, c.usage(a))
+	case !a.includeUsage || a.noUsage:
+	case a.fault == BareUsage:
+		c.chunkWith(a, w, `"usage":%s`, c.usage(a))
+	case a.fault == Timings:
+		c.chunkWith(a, w, `"choices":[],"usage":%s,"timings":%s`, c.usage(a), timings(a))
+	default:
+		c.chunkWith(a, w, `"choices":[],"usage":%s`, c.usage(a))
+	}
+}
+
+func timings(a *answer) string {
+	return fmt.Sprintf(`{"cache_n":0,"prompt_n":%d,"prompt_ms":1.0,"predicted_n":%d,"predicted_ms":1.0}`, a.inputTokens, a.outputTokens())
 }
 
 func (c chat) fail(_ *answer, p *problem, w *eventWriter) { w.event("", "%s", c.errorBody(p)) }
 
 const chunkHead = `{"id":"chatcmpl-%s","object":"chat.completion.chunk","created":%d,"model":%s,`
+
+func (chat) chunkWith(a *answer, w *eventWriter, fields string, args ...any) {
+	w.event("", chunkHead+"%s}", a.id, a.created, quote(a.model), fmt.Appendf(nil, fields, args...))
+}
 
 func (chat) chunk(a *answer, w *eventWriter, index int, delta, finishReason string) {
 	usage := ""
@@ -69,8 +104,21 @@ func (chat) chunk(a *answer, w *eventWriter, index int, delta, finishReason stri
 	w.event("", chunkHead+`"choices":[{"index":%d,"delta":%s,"finish_reason":%s}]%s}`, a.id, a.created, quote(a.model), index, delta, finishReason, usage)
 }
 
-func (chat) finishReason(a *answer) string { return a.ending("stop", "length", "tool_calls") }
+// finishReason returns JSON.
+func (chat) finishReason(a *answer) string {
+	switch a.fault {
+	case Aborted:
+		return `"abort"`
+	case Unfinished:
+		return "null"
+	default:
+		return a.ending(`"stop"`, `"length"`, `"tool_calls"`)
+	}
+}
 
 func (chat) usage(a *answer) string {
+	if a.fault == Unfinished {
+		return `{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}`
+	}
 	return fmt.Sprintf(`{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}`, a.inputTokens, a.outputTokens(), a.inputTokens+a.outputTokens())
 }

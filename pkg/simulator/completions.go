@@ -11,7 +11,7 @@ type completions struct{ chat }
 func (c completions) whole(a *answer) []byte {
 	choices := make([]string, a.choices)
 	for i := range choices {
-		choices[i] = c.choice(i, a.quotedText(), `"`+c.finishReason(a)+`"`)
+		choices[i] = c.choice(i, a.quotedText(), c.finishReason(a))
 	}
 	return c.completion(a, strings.Join(choices, ","), !a.noUsage)
 }
@@ -26,7 +26,7 @@ func (c completions) token(a *answer, text string, w *eventWriter) {
 
 func (c completions) end(a *answer, w *eventWriter) {
 	for i := range a.choices {
-		w.event("", "%s", c.completion(a, c.choice(i, quote(""), `"`+c.finishReason(a)+`"`), false))
+		w.event("", "%s", c.completion(a, c.choice(i, quote(""), c.finishReason(a)), false))
 	}
 	if a.includeUsage && !a.noUsage {
 		w.event("", "%s", c.completion(a, "", true))

@@ -48,7 +48,7 @@ func (x *exchange) plain() {
 func (x *exchange) stream(api streamer) {
 	a, w, due := &x.answer, x.open(), x.firstTokenDue()
 	breakAt := -1
-	if x.fault.breaksAnswer() {
+	if x.fault.Kind.breaksStream() {
 		breakAt = min(x.fault.After, len(a.tokens))
 	}
 	api.begin(a, w)
@@ -70,6 +70,10 @@ func (x *exchange) stream(api streamer) {
 			api.fail(a, overloaded, w)
 			x.finish(w)
 			return
+		case x.fault.Kind == ResponseFailed, x.fault.Kind == ResponseError:
+			api.fail(a, &problem{code: cmp.Or(x.fault.Code, "cyber_policy"), message: "This request was stopped by a simulated check."}, w)
+			x.finish(w)
+			return
 		default:
 			x.breakOff(w)
 		}
@@ -78,8 +82,19 @@ func (x *exchange) stream(api streamer) {
 	x.finish(w)
 }
 
+func (x *exchange) streamWholeInStart() {
+	if !x.sleepUntil(x.firstTokenDue()) {
+		x.abandon()
+	}
+	w := x.open()
+	x.result.InputTokens, x.result.OutputTokens = x.answer.inputTokens, x.answer.outputTokens()
+	w.event("message_start", `{"type":"message_start","message":%s}`, x.api.whole(&x.answer))
+	w.event("message_stop", `{"type":"message_stop"}`)
+	x.finish(w)
+}
+
 func (x *exchange) finish(w *eventWriter) {
-	if x.fault.breaksAnswer() {
+	if x.fault.Kind.spoilsAnswer() {
 		x.settle(Faulted)
 	} else {
 		x.settle(Answered)

@@ -92,7 +92,7 @@ func (x *exchange) arrive(refusal *problem) (*problem, Outcome) {
 	}
 	x.admitted = refusal == nil
 	if x.admitted {
-		x.fault = s.drawFaultLocked(now, x.call.Model)
+		x.fault = s.drawFaultLocked(now, x)
 	}
 	x.counts = s.countsLocked(x.call.Model)
 	for _, counts := range x.counts {
@@ -100,7 +100,7 @@ func (x *exchange) arrive(refusal *problem) (*problem, Outcome) {
 	}
 	x.call.Time, x.call.Number = now, s.total.Received
 	x.answer.id, x.answer.created = "simulated-"+strconv.FormatInt(x.call.Number, 10), now.Unix()
-	x.answer.noUsage = x.fault.Kind == NoUsage
+	x.answer.suffer(x.fault.Kind, s.script)
 	x.w.Header().Set("X-Request-Id", x.answer.id)
 	s.describeLimitsLocked(x.w.Header(), now)
 	return refusal, outcome
@@ -131,7 +131,13 @@ func (x *exchange) respond() {
 		x.refuse(p, Faulted)
 		return
 	}
+	if e, ok := providerErrors[x.fault.Kind]; ok {
+		x.failAs(e)
+		return
+	}
 	switch x.fault.Kind {
+	case WholeInStart:
+		x.streamWholeInStart()
 	case HTMLError:
 		x.result.Status = http.StatusBadGateway
 		x.settle(Faulted)

@@ -9,63 +9,22 @@ import (
 	"time"
 )
 
-// Kind names a way in which providers misbehave.
-type Kind string
-
-// Faults that take the place of the answer.
-const (
-	RateLimited    Kind = "rate-limited"     // 429, with Retry-After only if Delay is set
-	OutOfCredit    Kind = "out-of-credit"    // 429 insufficient_quota; 402 on /v1/messages
-	BadKey         Kind = "bad-key"          // 401
-	ContextTooLong Kind = "context-too-long" // 400 context_length_exceeded
-	ContentFilter  Kind = "content-filter"   // 400 content_filter
-	ServerError    Kind = "server-error"     // 500
-	Unavailable    Kind = "unavailable"      // 503
-	Flap           Kind = "flap"             // 503 and answers by turns: of Delay each, or else of one call
-	HTMLError      Kind = "html-error"       // a proxy's 502 page
-	Reset          Kind = "reset"            // the connection is reset before any header
-	Silence        Kind = "silence"          // no header until the caller hangs up
-	Filler         Kind = "filler"           // a 200, then only comments or blank lines until the caller hangs up
-	Empty          Kind = "empty"            // a 200 with no body
-)
-
-// Faults that break a stream after Fault.After tokens. The first three break a plain answer halfway.
-const (
-	Cut        Kind = "cut"          // the connection is closed
-	Stall      Kind = "stall"        // nothing more until the caller hangs up
-	Malformed  Kind = "malformed"    // one token's event is not JSON, and the stream goes on
-	ErrorIn200 Kind = "error-in-200" // an error event ends the stream; a plain 200 has an error body
-)
-
-// Faults that leave the answer whole.
-const (
-	SlowFirstToken Kind = "slow-first-token" // Delay (default 1s) passes between headers and first token
-	NoDone         Kind = "no-done"          // a chat stream ends without [DONE]
-	NoUsage        Kind = "no-usage"
-	Gzip           Kind = "gzip" // whether or not the caller accepts it
-	CRLF           Kind = "crlf" // as a stream's line ending
-)
-
-// Kinds returns every kind of fault.
-func Kinds() []Kind {
-	return []Kind{
-		RateLimited, OutOfCredit, BadKey, ContextTooLong, ContentFilter, ServerError, Unavailable, Flap, HTMLError,
-		Reset, Silence, Filler, Empty, Cut, Stall, Malformed, ErrorIn200, SlowFirstToken, NoDone, NoUsage, Gzip, CRLF,
-	}
-}
-
 // A Fault says which calls misbehave, and how. With only a Kind it strikes every call.
 type Fault struct {
 	Kind        Kind
 	Model       string        // only calls to this model; empty for all
+	Contains    string        // only calls with this text in a string of the body, a field's name included
+	MinInput    int           // only calls of at least so many input tokens
+	For         time.Duration // only for so long after it is set; 0 for always
 	Times       int           // only the next so many calls; 0 for always
 	Probability float64       // only this share of calls; 0 for all
 	Delay       time.Duration // for RateLimited, Flap and SlowFirstToken
 	After       int           // tokens sent before a stream breaks; 0 breaks it before any content
+	Code        string        // for ResponseFailed and ResponseError; default cyber_policy
 }
 
-// ParseFault reads a kind and its options, as in "cut,model=gpt-4.1,times=2,after=3".
-// The options are the fields of [Fault] in lower case.
+// ParseFault reads a kind and its options, as in "cut,model=chat,times=2,after=3".
+// The options are the fields of [Fault] in lower case, and min-input for MinInput.
 func ParseFault(text string) (Fault, error) {
 	parts := strings.Split(text, ",")
 	fault := Fault{Kind: Kind(strings.TrimSpace(parts[0]))}
@@ -86,6 +45,15 @@ func (f *Fault) set(name, value string) (err error) {
 	switch name {
 	case "model":
 		f.Model = value
+	case "contains":
+		f.Contains = value
+	case "code":
+		f.Code = value
+	case "min-input":
+		f.MinInput, err = strconv.Atoi(value)
+	case "for":
+		want = "a duration such as 2s"
+		f.For, err = time.ParseDuration(value)
 	case "times":
 		f.Times, err = strconv.Atoi(value)
 	case "after":
@@ -100,9 +68,9 @@ func (f *Fault) set(name, value string) (err error) {
 			err = strconv.ErrRange
 		}
 	default:
-		return errors.New("use model, times, probability, delay or after")
+		return errors.New("use model, contains, min-input, for, times, probability, delay, after or code")
 	}
-	if err != nil || f.Times < 0 || f.After < 0 || f.Delay < 0 {
+	if err != nil || min(f.Times, f.After, f.MinInput) < 0 || min(f.Delay, f.For) < 0 {
 		return errors.New("give " + want)
 	}
 	return nil
@@ -127,10 +95,10 @@ type armedFault struct {
 	seen, struck int
 }
 
-func (s *Simulator) drawFaultLocked(now time.Time, model string) Fault {
+func (s *Simulator) drawFaultLocked(now time.Time, x *exchange) Fault {
 	for i := range s.faults {
 		f := &s.faults[i]
-		if (f.Model != "" && f.Model != model) || (f.Times > 0 && f.struck == f.Times) {
+		if f.over(now) || !f.matches(x) {
 			continue
 		}
 		f.seen++
@@ -141,6 +109,16 @@ func (s *Simulator) drawFaultLocked(now time.Time, model string) Fault {
 		return f.Fault
 	}
 	return Fault{}
+}
+
+func (f *armedFault) over(now time.Time) bool {
+	return (f.Times > 0 && f.struck == f.Times) || (f.For > 0 && now.Sub(f.since) >= f.For)
+}
+
+func (f *armedFault) matches(x *exchange) bool {
+	req := &x.answer.request
+	return (f.Model == "" || f.Model == req.model) && req.inputTokens >= f.MinInput &&
+		f.Kind.canStrike(x.api, req) && (f.Contains == "" || holdsText(x.call.Body, f.Contains))
 }
 
 func (f *armedFault) healthyTurn(now time.Time) bool {
@@ -170,8 +148,4 @@ func (f Fault) problem() *problem {
 	default:
 		return nil
 	}
-}
-
-func (f Fault) breaksAnswer() bool {
-	return f.Kind == Cut || f.Kind == Stall || f.Kind == Malformed || f.Kind == ErrorIn200
 }

@@ -1,7 +1,9 @@
 package simulator
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"strings"
 	"unsafe"
 
@@ -28,6 +30,8 @@ type request struct {
 	dimensions   int
 	topN         int
 	inputTokens  int
+
+	continuesFinalMessage, noGenerationPrompt bool // vLLM's form of prefill
 }
 
 // parseRequest passes over the body once and copies none of it, so that a large
@@ -69,6 +73,10 @@ func parseRequest(body []byte) request {
 			req.choices = cmp.Or(int(value.Int()), 1)
 		case "max_tokens", "max_completion_tokens", "max_output_tokens":
 			req.maxTokens = cmp.Or(int(value.Int()), req.maxTokens)
+		case "continue_final_message":
+			req.continuesFinalMessage = value.Bool()
+		case "add_generation_prompt":
+			req.noGenerationPrompt = value.Type == gjson.False
 		case "dimensions":
 			req.dimensions = int(value.Int())
 		}
@@ -87,6 +95,20 @@ func textBytes(raw string) int {
 		_, raw, _ = strings.Cut(data, `"`)
 	}
 	return size
+}
+
+// holdsText reports whether a string of the body holds the text, however the caller escaped it.
+func holdsText(body []byte, text string) bool {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return false
+		}
+		if value, ok := token.(string); ok && strings.Contains(value, text) {
+			return true
+		}
+	}
 }
 
 func (r *request) check() *problem {

@@ -56,7 +56,11 @@ func (r responses) end(a *answer, w *eventWriter) {
 }
 
 func (r responses) fail(a *answer, p *problem, w *eventWriter) {
-	reason := fmt.Sprintf(`"error":{"code":%q,"message":%s}`, p.code, quote(p.message))
+	if a.fault == ResponseError {
+		r.event(w, "error", `"code":%s,"message":%s,"param":null`, quote(p.code), quote(p.message))
+		return
+	}
+	reason := fmt.Sprintf(`"error":{"code":%s,"message":%s}`, quote(p.code), quote(p.message))
 	r.event(w, "response.failed", `"response":%s`, r.response(a, "failed", "", reason))
 }
 

@@ -18,8 +18,6 @@ func callDirectly(sim *simulator.Simulator, path, body string) *httptest.Respons
 	return recorder
 }
 
-const shortChat = `{"model":"m","messages":[{"role":"user","content":"hi"}]}`
-
 func TestEachWindowGivesItsAllowanceBackInItsOwnWay(t *testing.T) {
 	// Two calls fit in 10 s. They come 6 s and 8 s into a fixed window, and a third comes with the second.
 	for window, want := range map[simulator.Window]time.Duration{
@@ -31,7 +29,7 @@ func TestEachWindowGivesItsAllowanceBackInItsOwnWay(t *testing.T) {
 				sim := simulator.New(config)
 				callAfter := func(pause time.Duration, status int) http.Header {
 					time.Sleep(pause)
-					answer := callDirectly(sim, "/v1/chat/completions", shortChat)
+					answer := callDirectly(sim, chatPath, plainBody)
 					if answer.Code != status {
 						t.Fatalf("%s of %s: call %d got %d, want %d", window, unit, sim.Stats().Received, answer.Code, status)
 					}
@@ -53,8 +51,8 @@ func TestEachWindowGivesItsAllowanceBackInItsOwnWay(t *testing.T) {
 func TestRetryAfterMayBeFixedOrAbsent(t *testing.T) {
 	for retryAfter, want := range map[time.Duration]string{7 * time.Second: "7", simulator.NoRetryAfter: ""} {
 		sim := simulator.New(simulator.Config{RPM: 1, Window: simulator.SlidingWindow, RetryAfter: retryAfter})
-		callDirectly(sim, "/v1/chat/completions", shortChat)
-		answer := callDirectly(sim, "/v1/chat/completions", shortChat)
+		callDirectly(sim, chatPath, plainBody)
+		answer := callDirectly(sim, chatPath, plainBody)
 		header := answer.Header()
 		if answer.Code != 429 || header.Get("Retry-After") != want || header.Get("X-Ratelimit-Reset-Requests") != "" {
 			t.Errorf("with %s: got %d and %v, want a 429 whose only hint is Retry-After %q", retryAfter, answer.Code, header, want)
