@@ -5,7 +5,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
 BENCH ?= .
 
-.PHONY: build demo precompile test test-release lint chaos bench test-clients dist clean
+.PHONY: build demo precompile test test-release test-real lint chaos bench test-clients dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/sluice ./cmd/sluice
@@ -13,7 +13,7 @@ build:
 # The demo and the checks need no profile-guided build, debug data or optimised SDKs, which take minutes to compile.
 SDK_FLAGS := -dwarf=false -N -l
 CHECK_FLAGS := -pgo=off -gcflags=all=-dwarf=false '-gcflags=github.com/openai/...=$(SDK_FLAGS)' '-gcflags=github.com/anthropics/...=$(SDK_FLAGS)'
-demo precompile test test-release lint chaos test-clients: export GOFLAGS := $(GOFLAGS) $(CHECK_FLAGS)
+demo precompile test test-release test-real lint chaos test-clients: export GOFLAGS := $(GOFLAGS) $(CHECK_FLAGS)
 # With the tests' flags, the linters reuse what those compiled.
 lint: export GOFLAGS += -race
 
@@ -34,9 +34,13 @@ test: precompile
 test-release:
 	go test -tags release -count=1 -vet=off ./test/release
 
+# Needs llama.cpp's llama-server on PATH.
+test-real:
+	go test -tags real -count=1 -vet=off ./test/real
+
 lint:
-	GOGC=400 go vet -tags clients,release ./...
-	$(GOLANGCI_LINT) run --build-tags clients,release ./...
+	GOGC=400 go vet -tags clients,real,release ./...
+	$(GOLANGCI_LINT) run --build-tags clients,real,release ./...
 	go test -count=1 -vet=off ./test/style
 
 chaos:
