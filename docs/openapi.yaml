@@ -60,6 +60,36 @@ paths:
         "200": {$ref: "#/components/responses/Answer"}
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/completions:
+    post:
+      operationId: completions
+      summary: OpenAI's text completions, plain or streamed
+      parameters: *callHeaders
+      requestBody: {$ref: "#/components/requestBodies/Call"}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rerank:
+    post:
+      operationId: rerank
+      summary: Documents ranked by their relevance to a query
+      parameters: *callHeaders
+      requestBody: {$ref: "#/components/requestBodies/Call"}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/moderations:
+    post:
+      operationId: moderations
+      summary: OpenAI's moderations
+      parameters: *callHeaders
+      requestBody: {$ref: "#/components/requestBodies/Call"}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/messages:
     post:
       operationId: messages
@@ -258,12 +288,22 @@ components:
         owned_by: {type: string, description: The provider's name in the policy.}
         type: {const: model}
         display_name: {type: string}
+        created_at: {type: string, format: date-time}
+        max_model_len: &listed {type: integer, description: Present if the provider lists it.}
+        context_length: *listed
+        context_window: *listed
+        max_input_tokens: *listed
+        max_tokens: *listed
+        capabilities: {description: As the provider lists them.}
+        meta: {description: "As llama.cpp lists it, with n_ctx."}
     ModelList:
       type: object
       properties:
         object: {const: list}
         data: {type: array, items: {$ref: "#/components/schemas/Model"}}
         has_more: {const: false}
+        first_id: {type: [string, "null"]}
+        last_id: {type: [string, "null"]}
     Job:
       type: object
       required: [id, object, status, model, created_at]

@@ -96,9 +96,10 @@ func TestOpenAPIHasExactlyTheFields(t *testing.T) {
 		"Quota": reflect.TypeFor[quotaView](), "Bucket": reflect.TypeFor[bucketView](), "Budget": reflect.TypeFor[budgetView](),
 	} {
 		var fields []string
-		for field := range view.Fields() {
-			tag, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			fields = append(fields, tag)
+		for _, field := range reflect.VisibleFields(view) {
+			if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); !field.Anonymous {
+				fields = append(fields, tag)
+			}
 		}
 		sameSet(t, name, texts(schemas.Get(name+".properties.@keys")), fields)
 	}

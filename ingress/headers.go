@@ -39,6 +39,11 @@ func prefersAsync(header http.Header) bool {
 
 var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}(-[!-~]{1,200})?$`)
 
+// sessionHeaders name a conversation, so that a provider can send its calls to the machine that has it cached.
+var sessionHeaders = []string{"Session_id", "Session-Id", "X-Session-Id", "X-Session-Affinity"}
+
+var sessionID = regexp.MustCompile(`^[ -~]{1,256}$`)
+
 // headersToForward picks the headers that the provider gets too. Keys are never among them.
 func headersToForward(header http.Header) (forward []store.Header) {
 	add := func(name string) {
@@ -49,6 +54,11 @@ func headersToForward(header http.Header) (forward []store.Header) {
 	for name := range header {
 		if strings.HasPrefix(name, "Anthropic-") || name == "Openai-Beta" {
 			add(name)
+		}
+	}
+	for _, name := range sessionHeaders {
+		if id := header.Get(name); sessionID.MatchString(id) { // it is only a hint, so a bad one fails no call
+			forward = append(forward, store.Header{Name: name, Value: id})
 		}
 	}
 	if traceParent.MatchString(header.Get(store.TraceParent)) { // W3C Trace Context says to ignore a broken one

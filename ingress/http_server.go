@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
 )
@@ -83,7 +84,31 @@ func noRoute(answer http.Header, r *http.Request) *apierror.Problem {
 		answer.Set("Allow", strings.Join(methods, ", "))
 		return apierror.Newf(apierror.MethodNotAllowed, "%.100q takes %s, not %.20s.", r.URL.Path, strings.Join(methods, " or "), r.Method)
 	}
-	return apierror.Newf(apierror.RouteNotFound,
-		"There is no route %.100q. Chat is at /v1/chat/completions: OpenAI clients need a base URL that ends in /v1, Anthropic clients one that does not.",
-		r.URL.Path)
+	if meant := misplacedRoute(r.URL.Path); meant != "" {
+		return apierror.Newf(apierror.RouteNotFound,
+			"There is no route %.100q, but there is %s. OpenAI clients need a base URL that ends in /v1, Anthropic clients one that does not.",
+			r.URL.Path, meant)
+	}
+	var paths []string
+	for _, spec := range api.Main() {
+		paths = append(paths, spec.Path)
+	}
+	return apierror.Newf(apierror.RouteNotFound, "The route %.100q is not served by Sluice. It serves %s.", r.URL.Path, strings.Join(paths, ", "))
+}
+
+// misplacedRoute returns the route that a path would be with the right base URL, or "".
+// A path such as /v1/threads/t/messages only happens to end like a route.
+func misplacedRoute(path string) string {
+	const version = "/v1/"
+	meant := "/v1" + path
+	if i := strings.LastIndex(path, version); i >= 0 {
+		meant = path[i:]
+	}
+	if meant != path && slices.ContainsFunc(routes(), func(r route) bool { return r.path == meant }) {
+		return meant
+	}
+	if strings.HasSuffix(path, "/chat/completions") {
+		return api.Chat.Spec().Path
+	}
+	return ""
 }

@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/pkg/policy"
@@ -15,9 +17,12 @@ import (
 
 // modelView has the fields of both OpenAI's and Anthropic's model objects.
 type modelView struct {
+	api.ModelLimits
+
 	ID          string `json:"id"`
 	Object      string `json:"object"`
 	Created     int64  `json:"created"`
+	CreatedAt   string `json:"created_at"`
 	OwnedBy     string `json:"owned_by"`
 	Type        string `json:"type"`
 	DisplayName string `json:"display_name"`
@@ -27,67 +32,106 @@ type modelList struct {
 	Object  string      `json:"object"`
 	Data    []modelView `json:"data"`
 	HasMore bool        `json:"has_more"`
+	FirstID *string     `json:"first_id"`
+	LastID  *string     `json:"last_id"`
 }
 
-func (x *exchange) viewModel(name string) (view modelView, usable bool) {
-	model := x.caller.Policy.Model(name)
-	if model == nil || !validModelName(name) || !x.caller.mayUse(name) {
-		return view, false
+// listing is the models that the wildcard's provider lists, by its names for them.
+type listing map[string]api.ListedModel
+
+func (x *exchange) mayList(name string) bool {
+	return x.caller.Policy.Model(name) != nil && validModelName(name) && x.caller.mayUse(name)
+}
+
+func (l listing) view(p *policy.Policy, name string) modelView {
+	model := p.Model(name)
+	var listed api.ListedModel
+	if wildcard := p.Models[policy.Wildcard]; wildcard != nil && wildcard.Provider == model.Provider {
+		listed = l[cmp.Or(model.Upstream, name)]
 	}
-	return modelView{ID: name, Object: "model", OwnedBy: model.Provider.Name, Type: "model", DisplayName: name}, true
+	view := modelView{
+		ModelLimits: listed.ModelLimits, ID: name, Object: "model", Type: "model", OwnedBy: model.Provider.Name, DisplayName: name,
+		Created: listed.Created, CreatedAt: time.Unix(listed.Created, 0).UTC().Format(time.RFC3339),
+	}
+	if listed.ID == name {
+		view.DisplayName = cmp.Or(listed.DisplayName, name)
+	}
+	return view
 }
 
 func (in *Ingress) listModels(_ context.Context, x *exchange) *apierror.Problem {
-	names := slices.Collect(maps.Keys(x.caller.Policy.Models))
-	if x.caller.Policy.Models[policy.Wildcard] != nil {
-		names = append(names, in.providerModels(x.caller.Policy)...)
-	}
+	p := x.caller.Policy
+	listed := in.providerModels(p)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(p.Models)), maps.Keys(listed))
 	slices.Sort(names)
 	list := modelList{Object: "list", Data: []modelView{}}
 	for _, name := range slices.Compact(names) {
-		if view, usable := x.viewModel(name); usable {
-			list.Data = append(list.Data, view)
+		if x.mayList(name) {
+			list.Data = append(list.Data, listed.view(p, name))
+			list.FirstID, list.LastID = cmp.Or(list.FirstID, &name), &name
 		}
 	}
 	return sendJSON(x, http.StatusOK, list)
 }
 
-func (in *Ingress) getModel(_ context.Context, x *exchange) *apierror.Problem {
-	view, usable := x.viewModel(x.args.ID)
-	if !usable {
-		return modelNotFound(x.args.ID)
+func (in *Ingress) getModel(ctx context.Context, x *exchange) *apierror.Problem {
+	switch name, p := x.args.ID, x.caller.Policy; {
+	case name == "": // GET /v1/models/
+		return in.listModels(ctx, x)
+	case !x.mayList(name):
+		return modelNotFound(name)
+	default:
+		return sendJSON(x, http.StatusOK, in.providerModels(p).view(p, name))
 	}
-	return sendJSON(x, http.StatusOK, view)
 }
 
 // modelCache remembers the models that the wildcard's provider lists.
 // Asking is a call that no rate limit of ours counts, so it must be rare.
 type modelCache struct {
 	mu           sync.Mutex
-	names        []string
+	listed       listing
 	policyDigest string
 	expires      time.Time
 }
 
 // providerModels has a worker ask the wildcard's provider for its models. If that fails, the last list stands.
-func (in *Ingress) providerModels(p *policy.Policy) []string {
+func (in *Ingress) providerModels(p *policy.Policy) listing {
 	const (
 		listLifetime    = 5 * time.Minute
 		failureLifetime = 5 * time.Second
 		timeout         = 2500 * time.Millisecond // Claude Code gives up at 3 s
 	)
+	if p.Models[policy.Wildcard] == nil {
+		return nil
+	}
 	cache := &in.models
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	if cache.policyDigest == p.Digest && time.Now().Before(cache.expires) {
-		return cache.names
+		return cache.listed
 	}
 	ctx, cancel := context.WithTimeout(in.serving, timeout)
 	defer cancel()
-	names, err := bus.AskModels.Ask(ctx, in.cfg.Conn.Bus, struct{}{})
+	listed := askForListing(ctx, in.cfg.Conn.Bus)
 	cache.policyDigest, cache.expires = p.Digest, time.Now().Add(failureLifetime)
-	if err == nil && len(names) > 0 {
-		cache.names, cache.expires = names, time.Now().Add(listLifetime)
+	if len(listed) > 0 {
+		cache.listed, cache.expires = listed, time.Now().Add(listLifetime)
 	}
-	return cache.names
+	return cache.listed
+}
+
+// askForListing returns an empty listing if no worker gives one.
+func askForListing(ctx context.Context, b *bus.Bus) listing {
+	listed := listing{}
+	models, err := bus.AskListing.Ask(ctx, b, struct{}{})
+	for _, model := range models {
+		listed[model.ID] = model
+	}
+	if err != nil { // the workers may be of an earlier release
+		names, _ := bus.AskModels.Ask(ctx, b, struct{}{})
+		for _, name := range names {
+			listed[name] = api.ListedModel{ID: name}
+		}
+	}
+	return listed
 }

@@ -55,7 +55,7 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 	}
 	job := &store.Record{Stream: parsed.Stream, Forward: request.Forward, Job: work.Job{
 		Owner: who.owner, Tier: who.tier.Name, Endpoint: request.Endpoint, Size: parsed.Size, Async: request.Async,
-		Model:   strings.Clone(cmp.Or(parsed.Model, caller.Policy.DefaultModel)),
+		Model:   strings.Clone(cmp.Or(parsed.Model, defaultModel(caller.Policy, request.Endpoint))),
 		MaxWait: request.maxWait(caller.Policy),
 	}}
 	problem := cmp.Or(checkModel(caller, job), request.badMaxWait, checkIdempotencyKey(request.IdempotencyKey), checkForward(request.Forward))
@@ -64,6 +64,13 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 	}
 	job.ID, job.Digest = request.jobID(who.owner)
 	return job, parsed.Body, nil
+}
+
+func defaultModel(p *policy.Policy, e api.Endpoint) string {
+	if name := e.Spec().DefaultModel; name != "" && p.Model(name) != nil {
+		return name
+	}
+	return p.DefaultModel
 }
 
 func (r Request) maxWait(p *policy.Policy) time.Duration {
@@ -126,14 +133,14 @@ func checkIdempotencyKey(key string) *apierror.Problem {
 	return nil
 }
 
-var headerLine = regexp.MustCompile(`^[A-Za-z0-9-]+:[ -~\t]*$`)
+var headerLine = regexp.MustCompile(`^[\w-]+:[ -~\t]*$`)
 
 func checkForward(headers []store.Header) *apierror.Problem {
 	size := 0
 	for _, header := range headers {
 		size += len(header.Name) + len(header.Value)
 		if size > maxForwardedBytes {
-			return apierror.Newf(apierror.InvalidRequest, "The anthropic-* and trace headers come to more than %d bytes. Send fewer.", maxForwardedBytes)
+			return apierror.Newf(apierror.InvalidRequest, "The anthropic-*, session and trace headers come to more than %d bytes. Send fewer.", maxForwardedBytes)
 		}
 		// The worker's HTTP client would refuse to send it, and that would count as the provider's failure.
 		if !headerLine.MatchString(header.Name + ":" + header.Value) {

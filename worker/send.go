@@ -17,6 +17,7 @@ func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.C
 	request := provider.CallSpec{
 		Endpoint: a.job.Endpoint, Body: body, Stream: a.job.Stream, Size: a.job.Size,
 		Name: a.grant.Model, Target: a.target, Fallback: a.grant.OtherModel, Resume: a.grant.Resume,
+		CapBinds: current.Tier(a.job.Tier).MaxTokens > 0 || a.grant.Hold > 0,
 	}
 	if len(a.job.Forward) > 0 {
 		request.Header = http.Header{}

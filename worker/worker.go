@@ -78,7 +78,8 @@ func Start(cfg Config) (*Worker, error) {
 	w.subs.Add(bus.Withdrawals.Subscribe(b, w.onWithdrawal))
 	w.subs.Add(bus.RollCalls.Subscribe(b, w.onRollCall))
 	w.subs.Add(bus.AskRunning.Serve(b, w.isRunning))
-	w.subs.Add(bus.AskModels.Serve(b, w.listModels))
+	w.subs.Add(bus.AskListing.Serve(b, w.listModels))
+	w.subs.Add(bus.AskModels.Serve(b, w.listModelNames))
 	if w.subs.Err != nil {
 		w.subs.Close()
 		return nil, w.subs.Err

@@ -18,6 +18,9 @@ const (
 	Responses   Endpoint = "responses"
 	Messages    Endpoint = "messages"
 	CountTokens Endpoint = "count_tokens"
+	Completions Endpoint = "completions"
+	Rerank      Endpoint = "rerank"
+	Moderations Endpoint = "moderations"
 )
 
 // Spec is one row of the table.
@@ -30,6 +33,7 @@ type Spec struct {
 
 	API          string // the policy.API that a provider must speak
 	ProviderPath string // below the provider's base URL
+	DefaultModel string // what the API itself takes for a request that names none
 
 	Streams  bool // a request may ask for a streamed answer
 	Free     bool // providers neither bill it nor count its tokens
@@ -56,6 +60,18 @@ var table = []Spec{
 	{
 		Endpoint: CountTokens, Path: "/v1/messages/count_tokens", Subject: "messages.count_tokens",
 		API: "messages", ProviderPath: "/messages/count_tokens", Free: true, Optional: true,
+	},
+	{
+		Endpoint: Completions, Path: "/v1/completions", Subject: "completions",
+		API: "completions", ProviderPath: "/completions", Streams: true, Optional: true,
+	},
+	{
+		Endpoint: Rerank, Path: "/v1/rerank", Subject: "rerank",
+		API: "rerank", ProviderPath: "/rerank", Optional: true,
+	},
+	{
+		Endpoint: Moderations, Path: "/v1/moderations", Subject: "moderations",
+		API: "moderations", ProviderPath: "/moderations", DefaultModel: "omni-moderation-latest", Optional: true,
 	},
 }
 

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/budget"
 	"github.com/sluice/sluice/internal/status"
@@ -50,7 +51,9 @@ const (
 const (
 	// AskRunning is answered only by the worker that runs the job.
 	AskRunning = Question[string, bool](Prefix + "ask.running")
-	// AskModels lists the models of the wildcard's provider, whose key only workers hold.
+	// AskListing lists the models of the wildcard's provider, whose key only workers hold.
+	AskListing = Question[struct{}, []api.ListedModel](Prefix + "ask.listing")
+	// AskModels is AskListing with names alone, which is all that a process of the first release asks and answers.
 	AskModels = Question[struct{}, []string](Prefix + "ask.models")
 )
 

@@ -20,12 +20,15 @@ var (
 )
 
 var chatShape = requestShape{
-	fields:         slices.Concat([]field{fieldMessages, fieldMaxTokens, fieldMaxCompletionTokens, fieldN, fieldUser}, cursorFields),
-	prompt:         fieldMessages,
-	caps:           []field{fieldMaxTokens, fieldMaxCompletionTokens},
-	choices:        fieldN,
-	user:           topLevelUser,
-	maxImageTokens: maxOpenAIImageTokens,
+	fields:          slices.Concat([]field{fieldMessages, fieldMaxTokens, fieldMaxCompletionTokens, fieldNPredict, fieldN}, userFields, cursorFields),
+	prompt:          fieldMessages,
+	caps:            []field{fieldMaxTokens, fieldMaxCompletionTokens},
+	foreignCaps:     []field{fieldNPredict},
+	choices:         fieldN,
+	user:            topLevelUser,
+	maxImageTokens:  maxOpenAIImageTokens,
+	thinksBeyondCap: true,
+	fitToCap:        fitChatThinking,
 }
 
 // chat is the provider's side of OpenAI's Chat Completions.
@@ -71,7 +74,7 @@ func (chat) Open(body []byte, o StreamOptions) ([]byte, Stream, error) {
 		body = set(body, includeUsage, true)
 	}
 	if o.Resume != nil {
-		body = prefill(body, chatShape.caps, o.Resume)
+		body = prefill(body, chatShape.allCaps(), o.Resume)
 	} else if s.transcript.keep && cmp.Or(gjson.GetBytes(body, "response_format.type").Str, "text") != "text" {
 		s.transcript.abandon() // a model held to a format would start its value again, not continue it
 	}

@@ -4,8 +4,8 @@
 //
 //   - The caller's side, which the ingress uses. [Read] checks and measures a request, [CapOutput]
 //     bounds it, and a [Caller] writes errors and keep-alives.
-//   - The provider's side, which the worker uses. [Address] names the model, and a [Provider]
-//     authorizes the call, inspects a whole answer and follows a streamed one.
+//   - The provider's side, which the worker uses. [Address] names the model, [FitCap] fits the cap to it,
+//     and a [Provider] authorizes the call, inspects a whole answer and follows a streamed one.
 //
 // Each endpoint has a file of its own. What differs between providers of one API is in package providerkind.
 package dialect
@@ -37,4 +37,7 @@ var dialects = map[api.Endpoint]dialect{
 	api.Responses:   {request: &responsesShape, caller: responsesCaller{}, provider: responses{}},
 	api.Messages:    {request: &messagesShape, caller: anthropicCaller{}, provider: messages{}},
 	api.CountTokens: {request: &countTokensShape, caller: anthropicCaller{}, provider: countTokens{}},
+	api.Completions: {request: &completionsShape, caller: openAICaller{}, provider: completions{}},
+	api.Rerank:      {request: &rerankShape, caller: openAICaller{}, provider: rerank{}},
+	api.Moderations: {request: &moderationsShape, caller: openAICaller{}, provider: moderations{}},
 }

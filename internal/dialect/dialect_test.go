@@ -17,7 +17,7 @@ func TestEveryEndpointHasADialect(t *testing.T) {
 			t.Errorf("%s: its dialect streams: %t; its row says %t", spec.Endpoint, streams, spec.Streams)
 		}
 		sh := dialects[spec.Endpoint].request
-		for _, f := range slices.Concat([]field{sh.prompt, sh.choices}, sh.caps, sh.storedInput) {
+		for _, f := range slices.Concat([]field{sh.prompt, sh.choices}, sh.allCaps(), sh.storedInput) {
 			if f.name != "" && !slices.Contains(sh.fields, f) {
 				t.Errorf("%s reads %q, which is not among its fields", spec.Endpoint, f.name)
 			}
@@ -26,10 +26,10 @@ func TestEveryEndpointHasADialect(t *testing.T) {
 }
 
 func TestUnknownEndpointIsNotTakenForChat(t *testing.T) {
-	if _, problem := Read("rerank", []byte(saying(`"hi"`))); problem == nil {
+	if _, problem := Read("images", []byte(saying(`"hi"`))); problem == nil {
 		t.Error("a chat body was accepted")
 	}
-	if _, err := ForProvider("rerank"); err == nil {
+	if _, err := ForProvider("images"); err == nil {
 		t.Error("it has a provider's side")
 	}
 }

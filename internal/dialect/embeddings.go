@@ -3,7 +3,7 @@ package dialect
 import "net/http"
 
 var embeddingsShape = requestShape{
-	fields:            []field{fieldInput, fieldUser},
+	fields:            append([]field{fieldInput}, userFields...),
 	prompt:            fieldInput,
 	promptMayBeString: true,
 	user:              topLevelUser,

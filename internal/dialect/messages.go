@@ -16,6 +16,8 @@ var messagesShape = requestShape{
 	caps:           []field{fieldMaxTokens},
 	user:           metadataUser,
 	maxImageTokens: 8_000,
+	needsCap:       true,
+	zeroIsCap:      true, // such a call only warms the cache
 	fitToCap:       fitThinking,
 }
 

@@ -20,11 +20,17 @@ const maxOpenAIImageTokens = 50_000
 var (
 	fieldInput = field{name: "input", role: rolePrompt}
 	fieldUser  = field{name: "user", role: roleSetting}
+	// fieldSafetyIdentifier is the successor of fieldUser.
+	fieldSafetyIdentifier = field{name: "safety_identifier", role: roleSetting}
+
+	userFields = []field{fieldUser, fieldSafetyIdentifier}
 )
 
-func topLevelUser(o *outline) string { return userID(o.get(fieldUser)) }
+func topLevelUser(o *outline) string {
+	return cmp.Or(userID(o.get(fieldUser)), userID(o.get(fieldSafetyIdentifier)))
+}
 
-// openAICaller is the caller's side of chat and embeddings.
+// openAICaller is the caller's side of the endpoints whose errors have OpenAI's usual form.
 type openAICaller struct{}
 
 type openAIError struct {

@@ -37,26 +37,16 @@ func ForProvider(e api.Endpoint) (Provider, error) {
 	return nil, fmt.Errorf("this release does not know the endpoint %q", e)
 }
 
-// Address names the model in a body that passed Read, and drops the top-level fields that
-// its provider refuses. All other bytes stay as they are, and body is not written to.
+// Address names the model in a body that passed Read, and drops the top-level fields that its provider
+// refuses, but for the cap, which is left to [FitCap]. All other bytes stay as they are, and body is not written to.
 func Address(e api.Endpoint, body []byte, model string, drop []string) []byte {
 	if gjson.GetBytes(body, "model").Str != model {
 		body = set(body, "model", model)
 	}
-	caps := dialects[e].request.caps
 	for _, name := range drop {
-		path := gjson.Escape(name)
-		value := gjson.GetBytes(body, path)
-		if !value.Exists() {
-			continue
-		}
-		body = remove(body, path)
-		// Budgets rely on the output cap, so it moves to its other name rather than go.
-		if i := slices.IndexFunc(caps, func(f field) bool { return f.name == name }); i >= 0 && len(caps) == 2 {
-			other := caps[1-i].name
-			if !slices.Contains(drop, other) && gjson.GetBytes(body, other).Type != gjson.Number {
-				body = setRaw(body, other, value.Raw)
-			}
+		isCap := slices.ContainsFunc(dialects[e].request.caps, func(f field) bool { return f.name == name })
+		if path := gjson.Escape(name); !isCap && gjson.GetBytes(body, path).Exists() {
+			body = remove(body, path)
 		}
 	}
 	return body

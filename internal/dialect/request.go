@@ -12,7 +12,7 @@ import (
 
 // Request is a caller's body that passed Read.
 type Request struct {
-	Body        []byte // shares the caller's bytes, unless they were translated
+	Body        []byte // shares the caller's bytes, unless they had to be changed
 	Model, User string // empty if the body names none
 	Stream      bool
 	Size        work.Size
@@ -73,6 +73,9 @@ var scannedFields = func() map[api.Endpoint][]field {
 		for _, other := range slices.Sorted(maps.Keys(dialects)) {
 			for _, f := range dialects[other].request.fields {
 				if !slices.ContainsFunc(fields, func(known field) bool { return known.name == f.name }) {
+					if f.role == rolePrompt { // here it is no prompt
+						f.role = roleText
+					}
 					fields = append(fields, f)
 				}
 			}

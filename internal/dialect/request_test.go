@@ -41,7 +41,7 @@ func TestReadNamesWhatIsWrong(t *testing.T) {
 		{api.Chat, `{"messages":[],"stream":"true"}`, `"stream" must be`},
 		{api.Chat, `{"messages":[],"n":0}`, `"n" must be`},
 		{api.Chat, `{"messages":[],"max_tokens":"5"}`, `"max_tokens" must be`},
-		{api.Chat, `{"messages":[],"max_tokens":-1}`, `"max_tokens" must be`},
+		{api.Chat, `{"messages":[],"max_tokens":-2}`, `"max_tokens" must be`},
 		{api.Chat, `{"messages":[],"max_tokens":1.5}`, `"max_tokens" must be`},
 		{api.Chat, `{"messages":[],"model":"a","model":"b"}`, `spelled "model"`},
 		{api.Chat, `{"messages":[],"N":9}`, `spelled "n"`},

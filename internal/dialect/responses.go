@@ -22,11 +22,12 @@ var (
 )
 
 var responsesShape = requestShape{
-	fields:            slices.Concat([]field{fieldInput, fieldMaxOutputTokens, fieldBackground, fieldUser}, storedInputFields),
+	fields:            slices.Concat([]field{fieldInput, fieldMaxOutputTokens, fieldBackground}, llamaCppCaps, userFields, storedInputFields),
 	prompt:            fieldInput,
 	promptMayBeString: true,
 	storedInput:       storedInputFields,
 	caps:              []field{fieldMaxOutputTokens},
+	foreignCaps:       llamaCppCaps,
 	user:              topLevelUser,
 	maxImageTokens:    maxOpenAIImageTokens,
 	checkOwn:          refuseBackground,

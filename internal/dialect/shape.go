@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -36,11 +37,18 @@ type requestShape struct {
 	promptMayBeString bool    // the prompt may be a string as well as an array
 	storedInput       []field // name input that the provider has stored, and so may stand in for the prompt
 	caps              []field // bound the output; none where nothing is generated
+	foreignCaps       []field // are not this API's, but some providers obey them in place of its own
 	choices           field   // how many answers to generate; zero where there is always one
 	user              func(*outline) string
 
 	maxImageTokens int64 // the most tokens that one image is billed as
 
+	needsCap        bool // a request without a cap is refused
+	zeroIsCap       bool // a cap of 0 asks for no output
+	thinksBeyondCap bool // some providers add a budget for thinking to the cap
+
+	// measureOwn, if set, corrects the size of a request that holds several pieces of work.
+	measureOwn func(*outline, *work.Size)
 	// checkOwn, if set, applies the rules that only this endpoint has.
 	checkOwn func(*outline) *apierror.Problem
 	// fitToCap, if set, adjusts the fields that must stay below an output cap that was lowered.
@@ -74,9 +82,13 @@ func (sh *requestShape) check(o *outline) *apierror.Problem {
 	case o.has(sh.prompt) && !sh.promptMayBeString && !o.is(sh.prompt, jsonArray):
 		return invalid("%q must be an array.", sh.prompt.name)
 	}
-	for _, f := range sh.caps {
-		if o.has(f) && !isWhole(o.get(f), 0, math.MaxFloat64) {
-			return invalid("%q must be a whole number that is not negative; leave it out for no limit.", f.name)
+	for _, f := range sh.allCaps() {
+		lowest := -1.0
+		if f == fieldNPredict {
+			lowest = -2 // until the context is full
+		}
+		if o.has(f) && !isWhole(o.get(f), lowest, math.MaxFloat64) {
+			return invalid("%q must be a whole number of tokens; leave it out, or give -1, for no limit.", f.name)
 		}
 	}
 	return nil
@@ -89,10 +101,14 @@ func (sh *requestShape) measure(spec api.Spec, o *outline, body []byte) Request 
 		r.Size.Input, r.Size.InputMax = inputTokens(o, sh, len(body))
 	}
 	if len(sh.caps) > 0 {
-		r.Size.Output, r.Size.Choices = sh.outputCap(o), 1
+		r.Size.Output, r.Body = sh.readCap(o, body)
+		r.Size.Choices = 1
 	}
 	if o.has(sh.choices) {
 		r.Size.Choices = int64(o.get(sh.choices).Num)
+	}
+	if sh.measureOwn != nil {
+		sh.measureOwn(o, &r.Size)
 	}
 	return r
 }

@@ -1,6 +1,8 @@
 package work
 
 import (
+	"cmp"
+
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -12,13 +14,16 @@ type Size struct {
 	Choices  int64 `json:"n,omitempty"`      // 0 for a call that generates nothing
 }
 
-// MaxOutput returns the most tokens that the call can generate at a target; 0 if nothing bounds it.
-func (s Size) MaxOutput(t *policy.Target) int64 {
-	if s.Output > 0 {
-		return s.Output * s.Choices
+// Cap returns the cap on each choice that a target is sent; 0 if the call names none.
+func (s Size) Cap(t *policy.Target) int64 {
+	if t.MaxOutput > 0 {
+		return min(s.Output, t.MaxOutput)
 	}
-	return t.MaxOutput * s.Choices
+	return s.Output
 }
+
+// MaxOutput returns the most tokens that the call can generate at a target; 0 if nothing bounds it.
+func (s Size) MaxOutput(t *policy.Target) int64 { return cmp.Or(s.Cap(t), t.MaxOutput) * s.Choices }
 
 // MaxCost returns what must be held before the call goes to a target.
 func (s Size) MaxCost(t *policy.Target) policy.Money {
@@ -29,7 +34,7 @@ func (s Size) MaxCost(t *policy.Target) policy.Money {
 func (s Size) Fits(t *policy.Target) bool {
 	tokens := s.Input
 	if t.Provider.RefusesCapAboveTPM() {
-		tokens += s.Output * s.Choices
+		tokens += s.Cap(t) * s.Choices
 	}
 	return (t.TPM == 0 || tokens <= t.TPM) && (t.Provider.TPM == 0 || tokens <= t.Provider.TPM)
 }

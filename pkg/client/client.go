@@ -29,6 +29,9 @@ const (
 	Embeddings  Endpoint = "embeddings"
 	Messages    Endpoint = "messages"
 	CountTokens Endpoint = "messages.count_tokens"
+	Completions Endpoint = "completions"
+	Rerank      Endpoint = "rerank"
+	Moderations Endpoint = "moderations"
 )
 
 // Client is safe for concurrent use. It holds nothing that needs closing.
@@ -53,7 +56,7 @@ type Reply struct {
 type Event struct {
 	Info
 
-	Name string // the SSE event name; empty for Chat
+	Name string // the SSE event name; empty for Chat and Completions
 	Data json.RawMessage
 }
 
@@ -99,7 +102,7 @@ func (c *Client) Stream(ctx context.Context, endpoint Endpoint, body []byte, opt
 }
 
 func (c *Client) stream(ctx context.Context, endpoint Endpoint, body []byte, options []Option, yield func(Event, error) bool) error {
-	if endpoint == Embeddings || endpoint == CountTokens {
+	if slices.Contains([]Endpoint{Embeddings, CountTokens, Rerank, Moderations}, endpoint) {
 		return errors.New("sluice: " + string(endpoint) + " does not stream: use Call")
 	}
 	body, err := withStream(body)

@@ -11,10 +11,13 @@ type API string
 
 // The APIs that Sluice carries.
 const (
-	Chat       API = "chat"
-	Embeddings API = "embeddings"
-	Responses  API = "responses"
-	Messages   API = "messages"
+	Chat        API = "chat"
+	Embeddings  API = "embeddings"
+	Responses   API = "responses"
+	Messages    API = "messages"
+	Completions API = "completions"
+	Rerank      API = "rerank"
+	Moderations API = "moderations"
 )
 
 // apiNames returns what may stand in a provider's api list.

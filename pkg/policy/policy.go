@@ -52,7 +52,7 @@ type Provider struct {
 	// AuthHeader carries Key as it is. Empty means the API's own way:
 	// x-api-key for Messages, a bearer token for the rest.
 	AuthHeader string
-	Headers    []Param
+	Headers    []Param // one with no value removes the caller's
 	Query      []Param
 	Drop       []string // top-level body fields that this provider refuses
 	// IncludeUsage asks for usage in chat streams. It is on by default.

@@ -2,8 +2,8 @@ package policy
 
 import (
 	"maps"
+	"regexp"
 	"slices"
-	"strings"
 )
 
 // limitFields are the fields that providers and models share.
@@ -75,7 +75,7 @@ func (v value) price(t *Target) *Price {
 	f := v.fields("input", "cached_input", "output")
 	f.require("input", "add the price of a million input tokens")
 	// Forgetting the output price, usually the highest, must not make it free.
-	if !t.onlyEmbeds() && !strings.Contains(strings.ToLower(t.Model+" "+t.Upstream), "embed") {
+	if !t.writesNothing() && !inputOnlyName.MatchString(t.Model+" "+t.Upstream) {
 		f.require("output", "add the price of a million output tokens, which is 0 for an embedding model")
 	}
 	parsed(f["input"], &p.Input, ParseMoney)
@@ -88,8 +88,12 @@ func (v value) price(t *Target) *Price {
 	return &p
 }
 
-func (t *Target) onlyEmbeds() bool {
-	return t.Provider != nil && slices.Equal(t.Provider.APIs, []API{Embeddings})
+var inputOnlyName = regexp.MustCompile(`(?i)embed|rerank|moderation`)
+
+// writesNothing reports whether the target's provider speaks only APIs that have no output tokens.
+func (t *Target) writesNothing() bool {
+	writes := func(api API) bool { return api != Embeddings && api != Rerank && api != Moderations }
+	return t.Provider != nil && len(t.Provider.APIs) > 0 && !slices.ContainsFunc(t.Provider.APIs, writes)
 }
 
 // modelName reads a name that a call could ask for, or returns "".

@@ -41,7 +41,10 @@ func (r *reader) readProvider(name string, v value) {
 	}
 	f["headers"].each(maxParams, func(name string, v value) {
 		v.checkHeader(name)
-		text, _ := v.secret(unneeded)
+		var text string
+		if v.node.kind != null {
+			text, _ = v.secret(unneeded)
+		}
 		p.Headers = append(p.Headers, Param{name, text})
 	})
 	f["query"].each(maxParams, func(name string, v value) {

@@ -64,10 +64,7 @@ func (t *target) need(s work.Size) pace.Need {
 	ratio := min(f.counted.or(1)/f.estimated.or(1), maxInputRatio)
 	input, choices := float64(s.Input), float64(s.Choices)
 
-	reserved := float64(s.Output)
-	if t.spec.MaxOutput > 0 && !t.spec.Provider.CountsMaxTokens {
-		reserved = min(reserved, float64(t.spec.MaxOutput))
-	}
+	reserved := float64(s.Cap(t.spec))
 	likely := min(f.output.or(reserved), reserved)
 	if s.Output == 0 {
 		reserved = f.output.or(assumedOutput)

@@ -30,7 +30,8 @@ func badURL(p *policy.Provider) error {
 	return fmt.Errorf("the url of provider %q is not valid", p.Name)
 }
 
-// header returns a call's headers: the caller's, then the key as each dialect sends it, then the policy's. Later ones win.
+// header returns a call's headers: the caller's, then the key as each dialect sends it, then the policy's. Later ones win,
+// and one of the policy's that is empty only removes.
 func header(p *policy.Provider, callers http.Header, dialects ...dialect.Provider) http.Header {
 	h := http.Header{"User-Agent": {"sluice"}}
 	for name, values := range callers {
@@ -45,10 +46,12 @@ func header(p *policy.Provider, callers http.Header, dialects ...dialect.Provide
 		d.Authorize(h, key)
 	}
 	for _, param := range p.Headers {
-		if slices.Contains(providerkind.Any.ListHeaders, http.CanonicalHeaderKey(param.Name)) {
+		isList := slices.Contains(providerkind.Any.ListHeaders, http.CanonicalHeaderKey(param.Name))
+		if !isList {
+			h.Del(param.Name)
+		}
+		if param.Value != "" {
 			h.Add(param.Name, param.Value)
-		} else {
-			h.Set(param.Name, param.Value)
 		}
 	}
 	return h

@@ -41,6 +41,8 @@ type CallSpec struct {
 	Header   http.Header // the caller's headers that are to be sent on
 	// Fallback says that the target is not of the model that the caller asked for.
 	Fallback bool
+	// CapBinds says that a tier or a budget relies on the body's cap on output.
+	CapBinds bool
 	// Resume continues a stream that broke.
 	Resume *attempt.Resume
 	// MayResume says that a model of the chain has prefill. Only then is a stream's text kept.
@@ -67,7 +69,10 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 		return nil, err
 	}
 	call := &Call{client: c, spec: spec, dialect: providerSide}
-	provider, body := spec.Target.Provider, spec.Body
+	provider := spec.Target.Provider
+	body := dialect.FitCap(spec.Endpoint, spec.Body, dialect.CapRule{
+		Asked: spec.Size.Output, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
+	})
 	if streamer, ok := call.dialect.(dialect.Streamer); ok && spec.Stream {
 		body, call.stream, err = streamer.Open(body, dialect.StreamOptions{
 			AskUsage: provider.IncludeUsage, Choices: spec.Size.Choices, KeepText: spec.MayResume, Resume: spec.Resume,

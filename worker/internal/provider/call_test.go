@@ -152,7 +152,7 @@ func TestModels(t *testing.T) {
 			send(`{"data":[{"id":"b"}]}`)(w, r)
 		}
 	})
-	if ids, err := b.client.Models(t.Context(), b.target.Provider); err != nil || !slices.Equal(ids, []string{"a", "b"}) {
+	if ids, err := b.client.Models(t.Context(), b.target.Provider); err != nil || !slices.EqualFunc(ids, []string{"a", "b"}, func(m api.ListedModel, id string) bool { return m.ID == id }) {
 		t.Errorf("got %q, %v", ids, err)
 	}
 	b.target.Provider.Key = "wrong"

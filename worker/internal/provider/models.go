@@ -2,10 +2,12 @@ package provider
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -17,18 +19,18 @@ import (
 // maxModelPages bounds a listing that never ends.
 const maxModelPages = 50
 
-// Models returns the ids of the models that a provider lists.
-func (c *Client) Models(ctx context.Context, p *policy.Provider) ([]string, error) {
-	var ids []string
+// Models returns the models that a provider lists.
+func (c *Client) Models(ctx context.Context, p *policy.Provider) ([]api.ListedModel, error) {
+	var models []api.ListedModel
 	var query url.Values
 	for range maxModelPages {
 		page, err := c.modelPage(ctx, p, query)
 		if err != nil {
 			return nil, fmt.Errorf("list the models of provider %q: %s", p.Name, safeMessage(p, err.Error()))
 		}
-		for _, id := range page.Get("data.#.id").Array() {
-			if id.Str != "" {
-				ids = append(ids, id.Str)
+		for _, entry := range page.Get("data").Array() {
+			if model := listedModel(entry); model.ID != "" {
+				models = append(models, model)
 			}
 		}
 		last := page.Get("last_id").Str
@@ -37,7 +39,15 @@ func (c *Client) Models(ctx context.Context, p *policy.Provider) ([]string, erro
 		}
 		query = url.Values{"after_id": {last}}
 	}
-	return ids, nil
+	return models, nil
+}
+
+func listedModel(entry gjson.Result) (model api.ListedModel) {
+	_ = json.Unmarshal([]byte(entry.Raw), &model) // a field of another type is left out, and the rest are read
+	if created, err := time.Parse(time.RFC3339, entry.Get("created_at").Str); err == nil {
+		model.Created = created.Unix()
+	}
+	return model
 }
 
 func (c *Client) modelPage(ctx context.Context, p *policy.Provider, query url.Values) (gjson.Result, error) {

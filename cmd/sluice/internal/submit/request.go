@@ -96,13 +96,17 @@ func (r *request) unwrap(fields map[string]gjson.Result) error {
 	return nil
 }
 
+var neededField = map[api.Endpoint]string{
+	api.Embeddings: "input", api.Moderations: "input", api.Completions: "prompt", api.Rerank: "documents",
+}
+
 // check catches the usual mistakes before anything is sent. The gateway checks the rest.
 func (r *request) check(fields map[string]gjson.Result) error {
-	switch {
+	switch needed := neededField[r.endpoint]; {
 	case fields["stream"].Bool():
 		return errors.New(`a batch cannot stream: remove "stream": true`)
-	case r.endpoint == api.Embeddings && !fields["input"].Exists():
-		return errors.New(`a request to /v1/embeddings needs "input"`)
+	case needed != "" && !fields[needed].Exists():
+		return fmt.Errorf("a request to %s needs %q", r.path(), needed)
 	case (r.endpoint == api.Chat || r.endpoint == api.Messages) && !fields["messages"].IsArray():
 		return fmt.Errorf(`a request to %s needs a list of "messages"; for another API, give --endpoint or a url`, r.path())
 	default:
