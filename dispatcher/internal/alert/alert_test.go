@@ -186,7 +186,7 @@ func TestAnUndeliveredAlertOutlivesItsProcess(t *testing.T) {
 }
 
 func TestOnlyPassingFailuresAreRetried(t *testing.T) {
-	for status, deliveries := range map[int32]int{500: 1, 503: 1, 429: 1, 400: 0, 404: 0, 302: 0} {
+	for status, deliveries := range map[int32]int{500: 1, 503: 1, 429: 1, 403: 0, 404: 0, 302: 0} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			r := newRig(t)
 			r.status.Store(status)
@@ -198,6 +198,21 @@ func TestOnlyPassingFailuresAreRetried(t *testing.T) {
 			r.count(r.drain(a), map[string]int{"50%": deliveries})
 			r.count(r.log.String(), map[string]int{secret: 0})
 		})
+	}
+}
+
+func TestWebhookThatTakesOnlyText(t *testing.T) {
+	webhook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if body, _ := io.ReadAll(req.Body); string(body) != `{"text":"hi"}`+"\n" {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	}))
+	defer webhook.Close()
+	if failed := send(t.Context(), webhook.URL, "hi"); failed != nil {
+		t.Error(failed.cause)
+	}
+	if failed := send(t.Context(), webhook.URL, "refused in any form"); failed == nil || !failed.lasting {
+		t.Errorf("got %+v, want a lasting failure", failed)
 	}
 }
 

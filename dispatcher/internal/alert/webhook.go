@@ -28,9 +28,15 @@ type payload struct {
 	UnfurlMedia bool   `json:"unfurl_media"`
 }
 
+// textOnly is a message for a webhook that refuses Slack's other fields, as Google Chat's does.
+type textOnly struct {
+	Text string `json:"text"`
+}
+
 // failure is why a message was not delivered. Its cause never holds the URL, which is a credential.
 type failure struct {
 	cause      error
+	status     int // 0 if there was no answer
 	lasting    bool
 	retryAfter time.Duration
 }
@@ -40,10 +46,18 @@ func send(ctx context.Context, webhook, text string) *failure {
 	if webhook == "" {
 		return nil
 	}
+	failed := postJSON(ctx, webhook, payload{Text: text})
+	if failed != nil && (failed.status == http.StatusBadRequest || failed.status == http.StatusUnprocessableEntity) {
+		return postJSON(ctx, webhook, textOnly{text})
+	}
+	return failed
+}
+
+func postJSON[M payload | textOnly](ctx context.Context, webhook string, message M) *failure {
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(payload{Text: text}); err != nil {
+	if err := encoder.Encode(message); err != nil {
 		return &failure{cause: err, lasting: true}
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, webhook, &body)
@@ -67,6 +81,7 @@ func send(ctx context.Context, webhook, text string) *failure {
 	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 32) // 0 leaves it to the backoff
 	return &failure{
 		cause:      fmt.Errorf("status %d", status), // not the body, which may repeat the URL
+		status:     status,
 		lasting:    status < http.StatusInternalServerError && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout,
 		retryAfter: min(time.Duration(seconds)*time.Second, maxRetryAfter),
 	}

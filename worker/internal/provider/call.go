@@ -69,10 +69,7 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 		return nil, err
 	}
 	call := &Call{client: c, spec: spec, dialect: providerSide}
-	provider := spec.Target.Provider
-	body := dialect.FitCap(spec.Endpoint, spec.Body, dialect.CapRule{
-		Asked: spec.Size.Output, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
-	})
+	provider, body := spec.Target.Provider, spec.Body
 	if streamer, ok := call.dialect.(dialect.Streamer); ok && spec.Stream {
 		body, call.stream, err = streamer.Open(body, dialect.StreamOptions{
 			AskUsage: provider.IncludeUsage, Choices: spec.Size.Choices, KeepText: spec.MayResume, Resume: spec.Resume,
@@ -82,6 +79,9 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 		}
 	}
 	body = dialect.Address(spec.Endpoint, body, cmp.Or(spec.Target.Upstream, spec.Name), provider.Drop)
+	body = dialect.FitCap(spec.Endpoint, body, dialect.CapRule{
+		Asked: spec.Size.Output, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
+	})
 	call.spec.Body = nil // only the edited copy need stay in memory
 	call.request, err = http.NewRequest(http.MethodPost, address(provider, spec.Endpoint.Spec().ProviderPath, nil), bytes.NewReader(body))
 	if err != nil {

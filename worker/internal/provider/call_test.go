@@ -153,7 +153,7 @@ func TestModels(t *testing.T) {
 		}
 	})
 	if ids, err := b.client.Models(t.Context(), b.target.Provider); err != nil || !slices.EqualFunc(ids, []string{"a", "b"}, func(m api.ListedModel, id string) bool { return m.ID == id }) {
-		t.Errorf("got %q, %v", ids, err)
+		t.Errorf("got %v, %v", ids, err)
 	}
 	b.target.Provider.Key = "wrong"
 	if _, err := b.client.Models(t.Context(), b.target.Provider); err == nil || !strings.Contains(err.Error(), "401") {
