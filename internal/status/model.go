@@ -2,6 +2,8 @@ package status
 
 import (
 	"time"
+
+	"github.com/sluice/sluice/internal/work"
 )
 
 // Model is the state of one model. A dispatcher that takes over starts from the last that it heard.
@@ -13,6 +15,7 @@ type Model struct {
 	Breaker  BreakerState `json:"breaker"`
 	// OpenFor is what is left of an open breaker's cooldown.
 	OpenFor time.Duration `json:"open_for,omitempty"`
+	Outage  *Outage       `json:"outage,omitempty"` // nil while the breaker is closed
 	// ThrottledFor is what is left of a pause that the provider asked for.
 	ThrottledFor time.Duration `json:"throttled_for,omitempty"`
 	// RPM is the pace in force, which the provider's 429s may have lowered; 0 is no limit.
@@ -27,6 +30,14 @@ type Model struct {
 	Failures    int           `json:"failures"`
 	MeanLatency time.Duration `json:"mean_latency"`
 	P95Latency  time.Duration `json:"p95_latency"`
+}
+
+// Outage describes a breaker that is not closed.
+type Outage struct {
+	// OnlyFor has the users, and the keys with no User, whom the breaker holds back. Empty means everyone.
+	OnlyFor []work.Owner `json:"only_for,omitempty"`
+	// ProbeIn is how long it is until jobs with nowhere else to go may probe.
+	ProbeIn time.Duration `json:"probe_in,omitempty"`
 }
 
 // BreakerState is the state of a model's circuit breaker.

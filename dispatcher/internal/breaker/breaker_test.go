@@ -13,7 +13,7 @@ func TestBreakerThroughAnOutage(t *testing.T) {
 	b, now := New(), time.Duration(0)
 	calls := func(results ...Result) {
 		for _, result := range results {
-			b.Record(now, p, b.Take(), result)
+			b.Record(now, 0, p, b.Take(now), result)
 		}
 	}
 	wait := func(d time.Duration) {
@@ -27,21 +27,21 @@ func TestBreakerThroughAnOutage(t *testing.T) {
 		}
 	}
 
-	slow := b.Take()
+	slow := b.Take(now)
 	calls(Failure, Failure, Success, Neutral, Failure)
 	want("after a success took one failure off", status.Closed, true)
 	calls(Failure)
 	wait(59 * time.Second)
 	want("during the cooldown", status.Open, false)
 	wait(time.Second)
-	b.Record(now, p, slow, Failure)
+	b.Record(now, 0, p, slow, Failure)
 	want("after a failure from before the outage", status.HalfOpen, true)
 
-	first, second := b.Take(), b.Take()
+	first, second := b.Take(now), b.Take(now)
 	want("with every probe out", status.HalfOpen, false)
-	b.Record(now, p, first, Neutral)
+	b.Record(now, 0, p, first, Neutral)
 	want("after a probe that told nothing", status.HalfOpen, true)
-	b.Record(now, p, second, Failure)
+	b.Record(now, 0, p, second, Failure)
 	want("after a failed probe", status.Open, false)
 
 	wait(time.Minute)

@@ -18,9 +18,15 @@ type runningAttempt struct {
 	target      *target
 	targetID    targetID               // under the name that the job asked for, where names share a target
 	limiters    [limiterCount]*limiter // the target's may change with the policy
+	holdsSlot   [limiterCount]bool     // it is counted in that limiter's holders
 	size        work.Size
 	started     moment
 	sentContent bool // the caller has part of the answer
+
+	// What its outcome was found to mean.
+	counted     bool // its failure counted against the target
+	ownThrottle bool // its 429 paused nobody else
+	losesTurn   bool // its owner was refused before the last pause too, so others go first after this one
 
 	// An adopted attempt has none of the rest: another dispatcher charged for it.
 	turns      [limiterCount]pace.Turn
@@ -44,8 +50,12 @@ func (c *Core) start(j *job, t *target, a *runningAttempt) {
 	h.running, h.waitsForHolds = a, false
 	c.running.Put(a.id, a)
 	t.running++
-	for _, lim := range a.limiters {
+	for i, lim := range a.limiters {
 		lim.running++
+		a.holdsSlot[i] = lim.concurrency > 0
+		if a.holdsSlot[i] {
+			lim.holders.take(c.now, j.user.Owner)
+		}
 	}
 }
 
@@ -55,15 +65,18 @@ func (c *Core) release(a *runningAttempt, o attempt.Outcome) {
 	t := a.target
 	t.running--
 	t.lastUsed = c.now
-	for _, lim := range a.limiters {
+	for i, lim := range a.limiters {
 		lim.running--
+		if a.holdsSlot[i] {
+			lim.holders.release(c.now, a.job.user.Owner)
+		}
 	}
 	if a.source == nil {
 		return
 	}
 	used := demand{tokens: t.countedTokens(a.size, a.need.Reserved, o), seconds: cmp.Or(o.Took, c.now-a.started).Seconds()}
 	served := 1.0
-	if o.Verdict == attempt.Returned || o.Verdict == attempt.Throttled {
+	if o.Verdict == attempt.Returned || o.Verdict == attempt.Throttled && !a.losesTurn {
 		served = 0
 		a.source.Undo(a.share, a.charged)
 	} else {
@@ -98,8 +111,7 @@ func (c *Core) requeue(j *job, backoff time.Duration) {
 	case j.cancelled() || j.history.problem != nil:
 		c.timers.Set(j, c.now)
 	case backoff > 0:
-		j.history.retryAt = c.now + backoff
-		c.timers.Set(j, min(j.history.retryAt, j.deadline()))
+		c.timers.Set(j, min(c.now+backoff, j.deadline()))
 	default:
 		j.history.problem = c.place(j)
 		if j.history.problem != nil {

@@ -35,7 +35,7 @@ type Core struct {
 
 	targets          map[targetID]*target
 	wildcardTargets  int
-	tripped          []*target // those with an open breaker
+	tripped          []*target // those whose breaker is not closed
 	chains           map[chainKey][]*target
 	targetLimiters   map[targetID]*limiter
 	providerLimiters map[string]*limiter
@@ -55,6 +55,7 @@ type Core struct {
 
 	// These gather between two calls of Dispatch.
 	breakerChanges []BreakerChange
+	accountFaults  []AccountFault
 	shortfalls     map[budget.ID]Shortfall
 
 	// These serve one call of Dispatch, and are kept only to save allocations.
@@ -64,6 +65,7 @@ type Core struct {
 	round      uint64
 	candidates []candidate
 	planned    []*target
+	overShare  []func() // each puts back an owner who was set aside for holding too many slots
 }
 
 // New returns a core with no jobs and no worker slots. The seed decides the jitter of retries.
@@ -87,6 +89,11 @@ func New(p *policy.Policy, budgets Budgets, seed uint64) *Core {
 // SetPolicy puts a policy in force, for queued jobs too.
 func (c *Core) SetPolicy(now time.Time, p *policy.Policy) {
 	c.advance(now)
+	if p != c.policy {
+		for _, t := range c.tripped { // the change may be the mending of a key or an address
+			t.breaker.ProbeSoon(c.now)
+		}
+	}
 	c.configure(p)
 	c.unfunded = nil
 	c.endHoldWaits()

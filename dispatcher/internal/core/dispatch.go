@@ -33,6 +33,7 @@ func (c *Core) Dispatch(now time.Time) Step {
 		}
 		more = c.runRound()
 	}
+	c.restoreOverShare()
 	c.wakeForMoney()
 	if c.timers.Len() > 0 {
 		_, due := c.timers.First()
@@ -42,6 +43,7 @@ func (c *Core) Dispatch(now time.Time) Step {
 		c.step.Wake = now.Add(max(0, c.wake-c.now))
 	}
 	c.step.Breakers, c.breakerChanges = append(c.step.Breakers, c.breakerChanges...), c.breakerChanges[:0]
+	c.step.AccountFaults, c.accountFaults = c.accountFaults, nil
 	c.step.Shortfalls = slices.Collect(maps.Values(c.shortfalls))
 	c.shortfalls = nil
 	return c.step
@@ -80,6 +82,10 @@ func (c *Core) nominate(q *queue) {
 		t := c.serving(q)
 		if t == nil {
 			return
+		}
+		if c.setAsideOverShare(j, t, q.jobs) {
+			c.stepWork++
+			continue
 		}
 		if _, ok := c.holdFor(j, t, q.jobs); !ok {
 			c.stepWork++
@@ -135,7 +141,10 @@ func (c *Core) findOverdue() (best candidate, found bool) {
 		}
 		serving := c.serving(q)
 		for _, t := range q.targets {
-			if t == serving || !c.inService(t, q.fallbackAfter) || !c.hasCapacity(t) {
+			if t == serving || !c.inService(t, q.standingAt(t), q.fallbackAfter) || c.betterProbeWaits(q, t) || !c.hasCapacity(t) {
+				continue
+			}
+			if c.overShareAt(j, t) != withinShare {
 				continue
 			}
 			if cand := c.newCandidate(j, t, q.overdue); c.hasUnclaimedTokens(&cand) {

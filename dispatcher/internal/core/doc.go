@@ -11,15 +11,15 @@
 // the workers' slots.
 //
 // A job's plan (plan.go) is the list of targets that it may take, best first. Jobs with the
-// same plan share a queue (queue.go), in fair order. Because jobs wait in queues and not at
-// targets, a breaker that opens moves no job: the queue is served by its next target. For the
-// same reason a new policy, a pause or a spent budget costs nothing until a job comes to the
-// head of its queue, where it is planned again.
+// same plan share a queue (queue.go), in fair order, and the queue is served by its first target
+// that is in service. A new policy, a pause, an open breaker or a spent budget costs nothing
+// until a job comes to the head of its queue, where it is planned again and may be moved.
 //
 // # Where things are decided
 //
 //   - Which job goes next: dispatch.go takes the head of each queue, and pick.go chooses among them.
 //   - Whether a job is retried, falls back or fails, and after how long: retry.go.
+//   - For whom a breaker is open, and who probes: service.go, with package breaker.
 //   - What an outcome says of a target's health and pace: outcome.go.
 //   - Whether a job can be paid for: budget.go. How much money is held for it: holds.go.
 //   - What a new dispatcher takes over from the last: term.go.

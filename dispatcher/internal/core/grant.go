@@ -25,7 +25,10 @@ func (c *Core) grant(cand *candidate) {
 		a.turns[i] = lim.requests.Take(c.now)
 		lim.tokens.Take(c.now, cand.need)
 	}
-	a.mark, a.pass = t.throttle.Take(c.now), t.breaker.Take()
+	a.mark, a.pass = t.throttle.Take(c.now), t.breaker.Bypass()
+	if t.coverage.Covers(j.user.Owner) {
+		a.pass = t.breaker.Take(c.now)
+	}
 	c.start(j, t, a)
 	j.history.attempts++
 

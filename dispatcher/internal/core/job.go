@@ -49,7 +49,6 @@ type history struct {
 	cutShort *apierror.Problem
 	resume   *attempt.Resume
 
-	retryAt       moment
 	waitsForHolds bool   // money held for other attempts is in its way
 	waitingSince  moment // for holds
 	cancelled     bool
@@ -60,13 +59,18 @@ type history struct {
 // targetHistory is how a job has fared at a target that did not answer it.
 type targetHistory struct {
 	id        targetID
-	tries     int    // failed attempts, since the job last started its chain over
-	faults    int    // all failed attempts
-	billed    int    // failed attempts that cost money
-	throttles int    // 429s in a row
-	answers   uint64 // the target's count of answers when the job first failed there
-	unfit     bool   // the target cannot take this request
+	tries     int  // failed attempts, since the job last started its chain over
+	billed    int  // failed attempts that cost money
+	throttles int  // 429s in a row
+	counted   bool // one of its failures has counted against the target
+	unfit     bool // the target cannot take this request
 	last      attempt.Failure
+	lastAt    moment
+	retryAt   moment // the end of its backoff
+
+	// When the job first failed there, since it last started its chain over, and the target's tally then.
+	since moment
+	tally tally
 }
 
 var timerOrder = &compact.Order[*job]{

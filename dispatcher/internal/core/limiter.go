@@ -22,6 +22,7 @@ type limiter struct {
 	tokens      pace.Tokens
 	concurrency int
 	running     int
+	holders     slotHolders // counted only while there is a concurrency
 	limited     bool
 	paced       bool
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/dispatcher/internal/breaker"
 	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/status"
 )
 
 // Report takes the outcome of an attempt. It ignores any but a job's current one.
@@ -32,35 +33,92 @@ func (c *Core) Report(now time.Time, o attempt.Outcome) {
 // updateTarget learns what an outcome says of its target's health and pace.
 func (c *Core) updateTarget(a *runningAttempt, o attempt.Outcome) {
 	t, result := a.target, breaker.Neutral
-	past := a.job.historyAt(a.targetID)
-	othersAnswered := past != nil && t.answers > past.answers
 	switch o.Verdict {
 	case attempt.Answered:
 		result = breaker.Success
-		t.answers++
-		t.forecast.learn(a.size, o.Usage, o.Took)
-		t.health.add(c.now, o.Took, true)
+		c.noteAnswer(a, o)
 	case attempt.Faulted, attempt.ModelUnusable, attempt.StreamBroke:
-		if jobIsAtFault := othersAnswered && past.faults >= c.maxAttempts(); !jobIsAtFault && !o.Blameless {
-			result = breaker.Failure
-		}
-		t.health.add(c.now, o.Took, false)
-		t.health.lastError = summarize(failureOf(o))
+		result = c.weighFailure(a, o)
 	case attempt.Throttled:
-		t.health.lastError = summarize(failureOf(o))
-		if !othersAnswered || past.throttles < throttlesInPlace {
-			c.throttle(a, o.Limit)
-		}
+		c.weighThrottle(a, o)
 	}
-	if !t.breaker.Record(c.now, c.policy.Breaker, a.pass, result) {
+	wasClosed := t.breaker.State() == status.Closed
+	if !t.breaker.Record(c.now, c.now-a.started, c.policy.Breaker, a.pass, result) {
 		return
 	}
-	if result == breaker.Success {
+	switch t.breaker.State() {
+	case status.Closed:
+		t.coverage = breaker.Coverage{}
 		c.breakerChanged(t, "its probes were answered")
-		return
+	case status.HalfOpen:
+		c.breakerChanged(t, "a probe was answered")
+	case status.Open:
+		if wasClosed {
+			t.coverage = t.suspects.Coverage()
+			c.tripped = append(c.tripped, t)
+		}
+		c.breakerChanged(t, t.health.lastError)
 	}
-	c.tripped = append(c.tripped, t)
-	c.breakerChanged(t, t.health.lastError)
+}
+
+func (c *Core) noteAnswer(a *runningAttempt, o attempt.Outcome) {
+	t, owner := a.target, a.job.user.Owner
+	t.tally.answers++
+	t.newestAnswered = max(t.newestAnswered, a.started)
+	t.accountAtFault = t.accountAtFault && a.started < t.accountFailedAt
+	t.suspects.Answered(c.now, a.started, owner)
+	t.throttled.Answered(c.now, a.started, owner)
+	t.throttle.Accepted(a.mark)
+	t.forecast.learn(a.size, o.Usage, o.Took)
+	t.health.add(c.now, o.Took, true)
+}
+
+// weighFailure returns what a failed attempt counts for with its target's breaker.
+func (c *Core) weighFailure(a *runningAttempt, o attempt.Outcome) breaker.Result {
+	t, owner, failure := a.target, a.job.user.Owner, failureOf(o)
+	t.health.add(c.now, o.Took, false)
+	t.health.lastError = summarize(failure)
+	if o.Blameless || t.breaker.Stale(a.pass) {
+		return breaker.Neutral
+	}
+	past := a.job.historyAt(a.targetID)
+	repeat := past != nil && past.counted
+	// The owner's other jobs may be fine, so a job that has counted already makes nobody a suspect again.
+	if repeat && !a.pass.IsProbe() || !t.suspects.Failed(c.now, owner) {
+		return breaker.Neutral
+	}
+	c.noteAccountFault(t, failure)
+	if t.breaker.State() != status.Closed {
+		t.coverage.Add(owner)
+	}
+	if repeat {
+		return breaker.Repeat
+	}
+	a.counted = true
+	t.tally.failedJobs++
+	return breaker.Failure
+}
+
+// noteAccountFault keeps whether a target's latest failure was its account's, and tells operators of the first of a run.
+func (c *Core) noteAccountFault(t *target, failure attempt.Failure) {
+	atFault := failure.Blame == attempt.Account
+	if atFault && !t.accountAtFault {
+		c.accountFaults = append(c.accountFaults, AccountFault{Model: t.id.model, Provider: t.spec.Provider.Name, Reason: summarize(failure)})
+	}
+	t.accountAtFault, t.accountFailedAt = atFault, c.now
+}
+
+// weighThrottle pauses the target after a 429, unless the evidence says that the request drew it, and not the pace.
+func (c *Core) weighThrottle(a *runningAttempt, o attempt.Outcome) {
+	t, owner := a.target, a.job.user.Owner
+	t.health.lastError = summarize(failureOf(o))
+	past := a.job.historyAt(a.targetID)
+	jobAtFault := past != nil && past.throttles >= throttlesInPlace && t.tally.answers > past.tally.answers
+	a.losesTurn = t.throttled.Failing(owner) && t.throttle.Current(a.mark)
+	a.ownThrottle = jobAtFault || !t.throttled.Failed(c.now, owner)
+	if !a.ownThrottle {
+		c.throttle(a, o.Limit)
+	}
 }
 
 func failureOf(o attempt.Outcome) attempt.Failure {

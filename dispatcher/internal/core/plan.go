@@ -7,6 +7,7 @@ import (
 )
 
 // plan returns the targets that a job may take, money aside, in order of preference; or else why there are none.
+// A target that has failed it for long enough comes last, and not at all while its backoff lasts.
 // The slice is valid until the next plan.
 func (c *Core) plan(j *job) ([]*target, *apierror.Problem) {
 	chain := c.chain(j)
@@ -17,12 +18,17 @@ func (c *Core) plan(j *job) ([]*target, *apierror.Problem) {
 	for _, t := range chain {
 		switch past := j.historyAt(t.idFor(j)); {
 		case !size.Fits(t.spec), j.resume() != nil && !t.spec.Prefill, c.ruledOut(j, past):
-		case c.tried(past): // an async job would rather go back here than wait for a model that is down
+		case past != nil && (c.tried(past) || c.now >= c.movesOnAt(j, past)): // better than waiting for one that is down
 			targets = append(targets, t)
 		default:
 			targets = slices.Insert(targets, untried, t)
 			untried++
 		}
+	}
+	if j.history != nil && untried > 0 {
+		targets = append(targets[:untried], slices.DeleteFunc(targets[untried:], func(t *target) bool {
+			return c.now < j.historyAt(t.idFor(j)).retryAt
+		})...)
 	}
 	c.planned = targets
 	if len(targets) == 0 {
@@ -62,7 +68,7 @@ func (c *Core) cannotMeetDeadline(j *job, q *queue) *apierror.Problem {
 	return tooFarBack(j, ahead).After(c.retryAfter(q, ahead+1-int(turns)))
 }
 
-// replan moves or abandons the head of a queue if the policy or its budgets have changed its plan. It reports whether it did.
+// replan moves or abandons the head of a queue if the policy, its budgets or a breaker have changed its plan. It reports whether it did.
 func (c *Core) replan(j *job) bool {
 	targets, problem := c.plan(j)
 	if problem == nil {
@@ -73,6 +79,10 @@ func (c *Core) replan(j *job) bool {
 		return true
 	}
 	q := c.queueFor(j, targets)
+	if !j.async() && c.needsOperator(q) {
+		c.abandon(j, accountsRefuse(q.targets))
+		return true
+	}
 	if q == j.queue {
 		return false
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/attempt"
-	"github.com/sluice/sluice/internal/status"
 )
 
 const asyncAdvice = `Try again later, or send it with "Prefer: respond-async" to queue it for longer.`
@@ -28,6 +27,14 @@ func noModelLeft(j *job) *apierror.Problem {
 		return apierror.Newf(apierror.RequestTooLarge,
 			"The request is larger than a minute's allowance (tpm) of %q and of each of its fallbacks. Send less, or raise tpm.", j.model())
 	}
+}
+
+func accountsRefuse(targets []*target) *apierror.Problem {
+	var causes []string
+	for _, t := range targets {
+		causes = append(causes, fmt.Sprintf("%s: %s.", t.id.model, t.health.lastError))
+	}
+	return apierror.Newf(apierror.ProviderUnavailable, "Every model fails for a reason that waiting will not mend. %s Tell Sluice's operator.", strings.Join(causes, " "))
 }
 
 func cutShort(code apierror.Code, model string, failure attempt.Failure) *apierror.Problem {
@@ -72,7 +79,7 @@ func (c *Core) expired(j *job) *apierror.Problem {
 	for _, t := range c.chain(j) {
 		if c.targetPaused(t) {
 			sentences = append(sentences, fmt.Sprintf("An operator has paused %s.", t.id.model))
-		} else if t.breaker.State() != status.Closed && j.historyAt(t.id) == nil {
+		} else if t.coverage.Covers(j.user.Owner) && j.historyAt(t.id) == nil {
 			sentences = append(sentences, fmt.Sprintf("%s is failing: %s.", t.id.model, t.health.lastError))
 		}
 	}
@@ -107,13 +114,16 @@ func (j *job) lastErrors() string {
 	return strings.Join(errors, " ")
 }
 
-// refusal returns what the first model said, if every model that the job tried found it unfit.
-func (j *job) refusal() *attempt.Failure {
-	if len(j.history.targets) == 0 || j.history.resume != nil {
+// providersOwnError returns what the job's first target said, unless there is evidence that one of
+// the targets that failed it was at fault. Then the caller is told of an outage, and of each cause.
+func (c *Core) providersOwnError(j *job) *attempt.Failure {
+	if len(j.history.targets) == 0 || j.history.cutShort != nil {
 		return nil
 	}
 	for _, past := range j.history.targets {
-		if !past.unfit {
+		t := c.targets[past.id]
+		othersAnswered := t != nil && t.newestAnswered > past.since && past.last.Blame != attempt.Account
+		if !past.unfit && (past.last.Body == nil || past.last.Blame != attempt.Unproven && !othersAnswered) {
 			return nil
 		}
 	}

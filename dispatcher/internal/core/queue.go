@@ -13,7 +13,11 @@ import (
 type queue struct {
 	targets       []*target
 	fallbackAfter time.Duration
-	jobs          *fair.Queue[*job]
+	// standings has its jobs' standing at each target; nil if no breaker covers them. Where one
+	// does, async jobs have queues of their own, since they wait where others are turned away.
+	standings []standing
+	async     bool
+	jobs      *fair.Queue[*job]
 	// overdue holds, a second time, the sync jobs that have waited for fallbackAfter.
 	// They keep their place in jobs, and leave from here if a later target has capacity first.
 	overdue *fair.Queue[*job]
@@ -60,22 +64,16 @@ func (c *Core) queueFor(j *job, targets []*target) *queue {
 		return c.unfunded
 	}
 	fallbackAfter := c.policy.Model(j.model()).FallbackAfter
+	standings := c.standings(j, targets)
+	async := standings != nil && j.async()
 	for _, q := range targets[0].queues {
-		if q.fallbackAfter == fallbackAfter && slices.Equal(q.targets, targets) {
+		if q.fallbackAfter == fallbackAfter && q.async == async && slices.Equal(q.targets, targets) && slices.Equal(q.standings, standings) {
 			return q
 		}
 	}
-	return c.newQueue(targets, fallbackAfter)
-}
-
-// serving returns the first target of a queue that is in service, or nil.
-func (c *Core) serving(q *queue) *target {
-	for _, t := range q.targets {
-		if c.inService(t, q.fallbackAfter) {
-			return t
-		}
-	}
-	return nil
+	q := c.newQueue(targets, fallbackAfter)
+	q.standings, q.async = standings, async
+	return q
 }
 
 // enqueue puts a waiting job on a queue.
@@ -99,6 +97,9 @@ func (c *Core) setTimer(j *job) {
 		} else {
 			next = min(next, j.since+q.fallbackAfter)
 		}
+	}
+	if j.history != nil {
+		next = min(next, c.nextReplan(j))
 	}
 	c.timers.Set(j, next)
 }

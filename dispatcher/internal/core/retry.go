@@ -13,6 +13,8 @@ const (
 	maxLosses = 3
 	// throttlesInPlace is through how many 429s in a row a job keeps its place. More suggest that it is their cause.
 	throttlesInPlace = 2
+	// answersPerFailure is how many jobs a target must answer for each that fails, to count as working.
+	answersPerFailure = 4
 )
 
 func (c *Core) maxAttempts() int { return max(1, c.policy.Retry.Attempts) }
@@ -20,15 +22,66 @@ func (c *Core) maxAttempts() int { return max(1, c.policy.Retry.Attempts) }
 // tried reports whether a job has had its attempts at a target.
 func (c *Core) tried(past *targetHistory) bool { return past != nil && past.tries >= c.maxAttempts() }
 
-// ruledOut reports whether a job may never go to a target again. Failures that cost nothing never rule out an async job.
+// ruledOut reports whether a job may never go to a target again. An outage that costs nothing never rules out an async job.
 func (c *Core) ruledOut(j *job, past *targetHistory) bool {
-	return past != nil && (past.unfit || past.billed >= c.maxAttempts() || !j.async() && c.tried(past))
+	return past != nil && (past.unfit || past.billed >= c.maxAttempts() || !j.async() && c.tried(past) || c.now >= c.givesUpAt(j, past))
+}
+
+// givesUpAt returns when a waiting caller stops waiting to retry an error that may well be its
+// request's own. A breaker that opened on that very error would otherwise keep it from the caller until max_wait.
+func (c *Core) givesUpAt(j *job, past *targetHistory) moment {
+	t := c.targets[past.id]
+	if j.async() || !past.mayBeOwnFault() || t == nil || !t.coverage.Covers(j.user.Owner) {
+		return never
+	}
+	return max(past.lastAt+c.policy.Retry.Max, past.retryAt+time.Millisecond)
+}
+
+func (past *targetHistory) mayBeOwnFault() bool {
+	return past.throttles == 0 && past.last.Blame == attempt.Unproven && past.last.Body != nil
+}
+
+// movesOnAt returns when a job begins to prefer its other targets to one that has failed or refused it.
+// A waiting caller's job does so once it has waited for fallback_after; an async one, once it has been refused for that long.
+func (c *Core) movesOnAt(j *job, past *targetHistory) moment {
+	fallbackAfter := c.policy.Model(j.model()).FallbackAfter
+	switch {
+	case !j.async():
+		return j.since + fallbackAfter
+	case past.throttles > throttlesInPlace:
+		return past.since + fallbackAfter
+	default:
+		return never
+	}
+}
+
+// nextReplan returns when time alone next changes the plan of a job that has a history.
+func (c *Core) nextReplan(j *job) moment {
+	next := never
+	for i := range j.history.targets {
+		past := &j.history.targets[i]
+		// The breaker may open later, so the job is looked at whether or not it will give up.
+		for _, at := range [...]moment{past.retryAt, past.lastAt + c.policy.Retry.Max, c.givesUpAt(j, past)} {
+			if at > c.now {
+				next = min(next, at)
+			}
+		}
+	}
+	return next
+}
+
+// backoffEnds returns when a job's latest backoff is over.
+func (j *job) backoffEnds() (at moment) {
+	for _, past := range j.history.targets {
+		at = max(at, past.retryAt)
+	}
+	return at
 }
 
 // updateJob decides what follows an attempt that did not finish its job, and returns how long the job waits first.
 // Where it goes next follows from its history: see plan. If it must fail, the history is given the problem.
-func (c *Core) updateJob(a *runningAttempt, o attempt.Outcome) (backoff time.Duration) {
-	j, h := a.job, a.job.history
+func (c *Core) updateJob(a *runningAttempt, o attempt.Outcome) (wait time.Duration) {
+	h := a.job.history
 	h.reported = a.id
 	h.spent += o.Cost
 	if o.Verdict == attempt.Returned {
@@ -37,46 +90,120 @@ func (c *Core) updateJob(a *runningAttempt, o attempt.Outcome) (backoff time.Dur
 		return 0
 	}
 	h.returns = 0
-
-	failure, code := failureOf(o), apierror.ProviderUnavailable
 	switch o.Verdict {
 	case attempt.Throttled:
-		past := j.noteFailure(a, failure)
-		past.throttles++
-		if past.throttles <= throttlesInPlace {
-			return 0
-		}
-		_, pause := a.target.throttle.Pause(c.now)
-		return max(pause, askedWait(o)) + c.backoff(past.throttles-throttlesInPlace) // so that others go first
-	case attempt.Faulted, attempt.StreamBroke, attempt.ModelUnusable, attempt.RequestUnfit:
-		c.countFailure(j.noteFailure(a, failure), o)
+		return c.afterThrottle(a, o)
+	case attempt.Faulted, attempt.ModelUnusable, attempt.RequestUnfit:
+		return c.afterFailure(a, o)
+	case attempt.StreamBroke:
+		a.job.noteCut(a, o, apierror.ProviderUnavailable)
+		return c.afterFailure(a, o)
 	case attempt.Lost:
 		h.losses++
-		code = apierror.WorkerLost
-	default:
-		code = apierror.WorkerLost
 	}
-
-	cut := o.Verdict == attempt.StreamBroke || code == apierror.WorkerLost && (o.SentContent || a.sentContent)
-	if cut && h.cutShort == nil {
-		h.cutShort = cutShort(code, a.targetID.model, failure)
+	// Its worker stopped or died, which says nothing about the target.
+	if o.SentContent || a.sentContent {
+		a.job.noteCut(a, o, apierror.WorkerLost)
 	}
-	switch {
-	case h.losses >= maxLosses:
+	if h.losses >= maxLosses {
 		h.problem = killsWorkers()
-	case cut && o.Resume == nil:
+	}
+	return 0
+}
+
+// noteCut records that the caller has only part of an answer. The job fails unless that can be continued.
+func (j *job) noteCut(a *runningAttempt, o attempt.Outcome, code apierror.Code) {
+	h := j.history
+	if h.cutShort == nil {
+		h.cutShort = cutShort(code, a.targetID.model, failureOf(o))
+	}
+	if o.Resume == nil {
 		h.problem = h.cutShort
-	case cut:
+	} else {
 		h.resume = o.Resume
 	}
-	if code == apierror.WorkerLost {
+}
+
+// afterThrottle returns how long a job waits after a 429, which spends none of its attempts.
+func (c *Core) afterThrottle(a *runningAttempt, o attempt.Outcome) time.Duration {
+	past := c.noteFailure(a, o)
+	past.throttles++
+	notReady := o.Limit != nil && o.Limit.NotReady
+	if !a.ownThrottle && (notReady || past.throttles <= throttlesInPlace) {
+		return 0 // it keeps its place, and the target's pause holds it back
+	}
+	_, pause := a.target.throttle.Pause(c.now)
+	return c.rest(a.job, past, max(pause, askedWait(o))+c.backoff(past.throttles-throttlesInPlace)) // so that others go first
+}
+
+// afterFailure counts a failed attempt, and returns how long its job waits.
+func (c *Core) afterFailure(a *runningAttempt, o attempt.Outcome) time.Duration {
+	j, past := a.job, c.noteFailure(a, o)
+	past.throttles = 0
+	past.counted = past.counted || a.counted
+	past.unfit = o.Verdict == attempt.RequestUnfit
+	switch {
+	case o.Verdict == attempt.ModelUnusable:
+		past.tries = max(past.tries, c.maxAttempts())
+	case a.pass.IsProbe() && past.last.Blame == attempt.Server: // a job does not pay for finding that an outage goes on
+	default:
+		past.tries++
+	}
+	if o.Cost > 0 {
+		past.billed++
+	}
+	if c.tried(past) && past.mayBeOwnFault() && c.worksForOthers(a.target, past) {
+		past.unfit = true // or an async job would fail there until its max_wait
+	}
+
+	targets, problem := c.plan(j)
+	if problem != nil {
 		return 0
 	}
-	backoff = c.backoffAfter(j, a.targetID)
-	if backoff > 0 {
-		backoff = max(backoff, askedWait(o))
+	if !slices.ContainsFunc(targets, func(t *target) bool { return !c.tried(j.historyAt(t.idFor(j))) }) {
+		return c.startOver(j, askedWait(o))
 	}
-	return backoff
+	return c.rest(j, past, max(c.backoff(past.tries), askedWait(o)))
+}
+
+// worksForOthers reports whether a target has been answering, with few failures, while a job kept failing there.
+func (c *Core) worksForOthers(t *target, past *targetHistory) bool {
+	answers, failedJobs := t.tally.answers-past.tally.answers, t.tally.failedJobs-past.tally.failedJobs
+	return t.newestAnswered > past.since && answers > answersPerFailure*failedJobs
+}
+
+// startOver gives an async job its attempts again, at every target, and returns how long it waits first.
+func (c *Core) startOver(j *job, asked time.Duration) time.Duration {
+	wait := max(c.jitter(c.policy.Retry.Max), asked)
+	for i := range j.history.targets {
+		past := &j.history.targets[i]
+		past.tries, past.retryAt = 0, c.now+wait
+		if t := c.targets[past.id]; t != nil {
+			past.since, past.tally = c.now, t.tally
+		}
+	}
+	return wait
+}
+
+// rest keeps a job from one target for a backoff, and returns how long it stays out of every queue:
+// as long, unless it may move on to another target before that.
+func (c *Core) rest(j *job, past *targetHistory, backoff time.Duration) time.Duration {
+	past.retryAt = c.now + backoff
+	targets, _ := c.plan(j)
+	failed := slices.IndexFunc(targets, func(t *target) bool { return t.idFor(j) == past.id })
+	if failed < 0 { // the plan has left it out already
+		return 0
+	}
+	others := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return j.historyAt(t.idFor(j)) != nil })
+	if len(others) == 0 {
+		return backoff
+	}
+	fallbackAfter, owner := c.policy.Model(j.model()).FallbackAfter, j.user.Owner
+	inService := func(t *target) bool { return c.inService(t, t.standingOf(owner), fallbackAfter) }
+	if !inService(targets[failed]) && slices.ContainsFunc(others, inService) {
+		return 0
+	}
+	return min(backoff, max(0, c.movesOnAt(j, past)-c.now))
 }
 
 func askedWait(o attempt.Outcome) time.Duration {
@@ -87,51 +214,14 @@ func askedWait(o attempt.Outcome) time.Duration {
 }
 
 // noteFailure keeps a target's last error, for the job's caller.
-func (j *job) noteFailure(a *runningAttempt, failure attempt.Failure) *targetHistory {
+func (c *Core) noteFailure(a *runningAttempt, o attempt.Outcome) *targetHistory {
+	j := a.job
 	if j.historyAt(a.targetID) == nil {
-		j.history.targets = append(j.history.targets, targetHistory{id: a.targetID, answers: a.target.answers})
+		j.history.targets = append(j.history.targets, targetHistory{id: a.targetID, since: c.now, tally: a.target.tally})
 	}
 	past := j.historyAt(a.targetID)
-	past.last = failure
+	past.last, past.lastAt = failureOf(o), c.now
 	return past
-}
-
-func (c *Core) countFailure(past *targetHistory, o attempt.Outcome) {
-	past.tries++
-	past.faults++
-	past.throttles = 0
-	past.unfit = o.Verdict == attempt.RequestUnfit
-	if o.Verdict == attempt.ModelUnusable {
-		past.tries, past.faults = max(past.tries, c.maxAttempts()), max(past.faults, c.maxAttempts())
-	}
-	if o.Cost > 0 {
-		past.billed++
-	}
-}
-
-// backoffAfter returns how long a job waits after a target has failed it. It need not wait to go to another.
-func (c *Core) backoffAfter(j *job, failedAt targetID) time.Duration {
-	targets, problem := c.plan(j)
-	if problem != nil {
-		return 0
-	}
-	if !slices.ContainsFunc(targets, func(t *target) bool { return !c.tried(j.historyAt(t.idFor(j))) }) {
-		for i := range j.history.targets { // an async job starts its chain over
-			j.history.targets[i].tries = 0
-		}
-		return c.jitter(c.policy.Retry.Max)
-	}
-	failed := slices.IndexFunc(targets, func(t *target) bool { return t.idFor(j) == failedAt })
-	if failed < 0 {
-		return 0
-	}
-	fallbackAfter := c.policy.Model(j.model()).FallbackAfter
-	next := slices.IndexFunc(targets, func(t *target) bool { return c.inService(t, fallbackAfter) })
-	nextIsUntried := next >= 0 && next != failed && j.historyAt(targets[next].idFor(j)) == nil
-	if nextIsUntried && (c.tried(j.historyAt(failedAt)) || !c.inService(targets[failed], fallbackAfter)) {
-		return 0
-	}
-	return c.backoff(j.historyAt(failedAt).tries)
 }
 
 // backoff returns the wait after the nth failure in a row.

@@ -23,7 +23,7 @@ func (c *Core) Progress(now time.Time, id string) status.JobProgress {
 	case j.running() != nil:
 		return status.JobProgress{Status: work.Running}
 	case j.queue == nil && j.history != nil:
-		return status.JobProgress{Status: work.Queued, Position: 1, ETA: max(0, j.history.retryAt-c.now)}
+		return status.JobProgress{Status: work.Queued, Position: 1, ETA: max(0, j.backoffEnds()-c.now)}
 	case j.queue == nil:
 		return status.JobProgress{Status: work.Queued, Position: 1, ETA: unknown}
 	}
@@ -106,6 +106,9 @@ func (c *Core) targetStatus(t *target) status.Model {
 	}
 	if s.Breaker == status.Open {
 		s.OpenFor = max(0, t.breaker.Until()-c.now)
+	}
+	if s.Breaker != status.Closed {
+		s.Outage = &status.Outage{OnlyFor: slices.Clone(t.coverage.Owners), ProbeIn: max(0, t.breaker.EarlyProbeAt()-c.now)}
 	}
 	_, s.ThrottledFor = t.throttle.Pause(c.now)
 	t.health.summarize(c.now, &s)

@@ -23,6 +23,8 @@ type Step struct {
 	Grants    []Grant
 	Abandoned []Abandoned
 	Breakers  []BreakerChange
+	// AccountFaults has each target whose provider has begun to refuse for a reason that an operator must mend.
+	AccountFaults []AccountFault
 	// Shortfalls has each budget that has turned a job away since the last Dispatch, or keeps one waiting for the reset.
 	Shortfalls []Shortfall
 	// Wake is when to call Dispatch again if nothing happens before; zero for never.
@@ -44,7 +46,7 @@ type Grant struct {
 type Abandoned struct {
 	Job     string
 	Problem *apierror.Problem
-	// Refusal stands in for Problem when every model found the request unfit. It goes back to the caller.
+	// Refusal stands in for Problem when nothing shows that a target was at fault. It is the provider's own error, for the caller.
 	Refusal  *attempt.Failure
 	Attempts int
 	Waited   time.Duration
@@ -57,6 +59,9 @@ type BreakerChange struct {
 	State  status.BreakerState
 	Reason string
 }
+
+// AccountFault says that a provider refuses a model's attempts for a wrong key, a lack of credit or the like.
+type AccountFault struct{ Model, Provider, Reason string }
 
 // Shortfall is a budget with too little left for a job of an owner, which ends or waits for the reset.
 type Shortfall struct {

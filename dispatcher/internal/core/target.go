@@ -18,17 +18,28 @@ type target struct {
 	spec     *policy.Target
 	wildcard bool // its model has no entry of its own in the policy
 	limiters [limiterCount]*limiter
-	breaker  breaker.Breaker
 	throttle pace.Throttle
 	forecast forecast
 	health   health
 
+	breaker   breaker.Breaker
+	coverage  breaker.Coverage // for whom the breaker is open
+	suspects  breaker.Suspects // whose attempts fail
+	throttled breaker.Suspects // whose attempts draw 429s
+	tally     tally
+	// newestAnswered is when the latest attempt left that has been answered.
+	newestAnswered  moment
+	accountAtFault  bool // by its latest failure
+	accountFailedAt moment
+
 	queues   []*queue // those whose first choice it is
 	listedBy int      // how many queues list it at all
 	running  int
-	answers  uint64 // ever; a job that keeps failing while this grows is itself the trouble
 	lastUsed moment
 }
+
+// A tally counts what has ever happened at a target. A job keeps a copy, to tell later how others fared meanwhile.
+type tally struct{ answers, failedJobs uint64 }
 
 // idFor returns the target's id as a job knows it. That differs only for the target that names beyond maxWildcardTargets share.
 func (t *target) idFor(j *job) targetID {

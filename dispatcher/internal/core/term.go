@@ -31,7 +31,7 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, first bool, last []status.
 		c.release(a, attempt.Outcome{Verdict: attempt.Interrupted})
 	}
 	c.endHoldWaits()
-	c.breakerChanges, c.tripped, c.shortfalls = nil, nil, nil
+	c.breakerChanges, c.accountFaults, c.tripped, c.shortfalls = nil, nil, nil, nil
 
 	states := make(map[targetID]status.Model, len(last))
 	for _, s := range last {
@@ -41,16 +41,23 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, first bool, last []status.
 	}
 	for id, t := range c.targets {
 		s := states[id]
-		t.breaker.Restore(s.Breaker, c.now+s.OpenFor)
+		c.restoreBreaker(t, s)
 		t.throttle.Restore(c.now, s.ThrottledFor, s.RPM)
 		t.health.lastError = s.LastError
-		if s.Breaker == status.Open {
-			c.tripped = append(c.tripped, t)
-		}
 		if !first {
 			t.limiters[targetLimiter].drain(c.now, s.TokenDebt)
 			t.limiters[providerLimiter].drain(c.now, s.ProviderTokenDebt)
 		}
+	}
+}
+
+func (c *Core) restoreBreaker(t *target, s status.Model) {
+	outage := cmp.Or(s.Outage, &status.Outage{ProbeIn: s.OpenFor}) // earlier versions report none
+	t.breaker.Restore(c.now, s.Breaker, c.now+s.OpenFor, c.now+outage.ProbeIn)
+	t.coverage, t.accountAtFault = breaker.Coverage{}, false
+	if t.breaker.State() != status.Closed {
+		t.coverage = breaker.Coverage{Everyone: len(outage.OnlyFor) == 0, Owners: slices.Clone(outage.OnlyFor)}
+		c.tripped = append(c.tripped, t)
 	}
 }
 
@@ -77,7 +84,7 @@ func (c *Core) Adopt(now time.Time, running attempt.Running) bool {
 	}
 	a := &runningAttempt{id: running.Attempt, sentContent: running.SentContent, mark: t.throttle.Next(c.now)}
 	if t.breaker.State() == status.Closed {
-		a.pass = t.breaker.Take()
+		a.pass = t.breaker.Bypass()
 	}
 	c.start(j, t, a)
 	a.targetID.model = model

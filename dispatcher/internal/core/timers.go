@@ -20,9 +20,10 @@ func (c *Core) fireTimers() {
 			c.abandon(j, j.history.problem)
 		case c.now >= j.deadline():
 			c.abandon(j, c.expired(j))
-		case j.queue != nil:
+		case j.queue != nil && j.history == nil:
 			c.setTimer(j)
-		default:
+		default: // its history may have changed its plan
+			c.dequeue(j)
 			if problem := c.place(j); problem != nil {
 				c.abandon(j, problem)
 			}
@@ -35,7 +36,7 @@ func (c *Core) abandon(j *job, problem *apierror.Problem) {
 	abandoned := Abandoned{Job: j.id, Problem: problem, Waited: c.now - j.since}
 	if j.history != nil {
 		abandoned.Attempts, abandoned.Spent = j.history.attempts, j.history.spent
-		if refusal := j.refusal(); refusal != nil && problem.Code == apierror.ProviderUnavailable {
+		if refusal := c.providersOwnError(j); refusal != nil && problem.Code == apierror.ProviderUnavailable {
 			abandoned.Problem, abandoned.Refusal = nil, refusal
 		}
 	}

@@ -1,0 +1,115 @@
+package core
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/dispatcher/internal/compact"
+	"github.com/sluice/sluice/dispatcher/internal/fair"
+	"github.com/sluice/sluice/internal/work"
+)
+
+const (
+	// While others have called lately, one key or user may not take the last of every reservedShare slots.
+	// A running attempt cannot be taken back, so slow ones would otherwise make everyone else wait for them to end.
+	reservedShare = 10
+	calledLately  = time.Minute
+)
+
+// slotHolders counts a limiter's running attempts by key and by user.
+type slotHolders struct {
+	keys  holdersOf[string]
+	users holdersOf[work.Owner]
+}
+
+func (h *slotHolders) take(now moment, owner work.Owner) {
+	h.keys.add(now, owner.Key, 1)
+	h.users.add(now, owner, 1)
+}
+
+func (h *slotHolders) release(now moment, owner work.Owner) {
+	h.keys.add(now, owner.Key, -1)
+	h.users.add(now, owner, -1)
+}
+
+// holdersOf counts running attempts by key, or by user.
+type holdersOf[Name comparable] struct {
+	running compact.Map[Name, int]
+	// The last two who started or ended an attempt are enough to tell anyone when another did.
+	latest, previous sighting[Name]
+}
+
+type sighting[Name comparable] struct {
+	name  Name
+	until moment // it has called lately before this
+}
+
+func (h *holdersOf[Name]) add(now moment, name Name, change int) {
+	if n := h.running.Get(name) + change; n > 0 {
+		h.running.Put(name, n)
+	} else {
+		h.running.Delete(name)
+	}
+	if h.latest.name != name {
+		h.previous = h.latest
+	}
+	h.latest = sighting[Name]{name, now + calledLately}
+}
+
+// excludedUntil returns until when someone may take no further slot of so many; 0 if it may.
+func (h *holdersOf[Name]) excludedUntil(name Name, slots int) moment {
+	switch {
+	case h.running.Get(name) < slots-slots/reservedShare:
+		return 0
+	case h.running.Len() > 1:
+		return never // another is running now
+	case h.latest.name != name:
+		return h.latest.until
+	default:
+		return h.previous.until
+	}
+}
+
+// A shareExcess says who holds all the slots that one may.
+type shareExcess int
+
+const (
+	withinShare shareExcess = iota
+	userOverShare
+	keyOverShare
+)
+
+// overShareAt tells whether the slots that a target has left are kept from a job's key or user.
+func (c *Core) overShareAt(j *job, t *target) shareExcess {
+	for _, lim := range t.limiters {
+		switch {
+		case lim.concurrency < reservedShare || lim.full():
+		case !c.reached(lim.holders.keys.excludedUntil(j.user.Key, lim.concurrency)):
+			return keyOverShare
+		case !c.reached(lim.holders.users.excludedUntil(j.user.Owner, lim.concurrency)):
+			return userOverShare
+		}
+	}
+	return withinShare
+}
+
+// setAsideOverShare takes a job's key or user out of the order for the rest of this Dispatch
+// if it is over its share, so that those behind it can go. It reports whether it did.
+func (c *Core) setAsideOverShare(j *job, t *target, source *fair.Queue[*job]) bool {
+	switch c.overShareAt(j, t) {
+	case keyOverShare:
+		c.overShare = append(c.overShare, source.SuspendKey(c.share(j)))
+	case userOverShare:
+		c.overShare = append(c.overShare, source.SuspendUser(c.share(j)))
+	default:
+		return false
+	}
+	return true
+}
+
+func (c *Core) restoreOverShare() {
+	for _, restore := range c.overShare {
+		restore()
+	}
+	clear(c.overShare)
+	c.overShare = c.overShare[:0]
+}
