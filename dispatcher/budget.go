@@ -28,6 +28,9 @@ func (d *Dispatcher) raiseAlertsLocked(now time.Time, step core.Step) {
 	for _, change := range step.Breakers {
 		d.alerts.Breaker(now, change.Model, change.State, change.Reason)
 	}
+	for _, fault := range step.AccountFaults {
+		d.alerts.AccountFault(now, fault.Model, fault.Reason)
+	}
 	for _, shortfall := range step.Shortfalls {
 		d.alerts.Exhausted(now, shortfall.Owner, shortfall.Tier, shortfall.Scope, d.spend.Balances(now, shortfall.Owner))
 	}

@@ -267,6 +267,10 @@ components:
         name: {type: string}
         provider: {type: string}
         breaker: {enum: [closed, half_open, open]}
+        open_only_for:
+          description: The users and keys that the breaker holds back. Absent if it holds back everyone, or nobody.
+          type: array
+          items: {type: object, properties: {key: {type: string}, user: {type: string}}}
         open_for_seconds: {type: number}
         throttled_for_seconds: {type: number}
         paused: {type: boolean}

@@ -68,6 +68,9 @@ func modelView(m status.Model, paused bool) Model {
 		OpenFor: round(m.OpenFor.Seconds()), ThrottledFor: round(m.ThrottledFor.Seconds()),
 		Queued: m.Queued, Running: m.Running, LastError: m.LastError, Paused: paused,
 	}
+	if m.Outage != nil {
+		view.OpenOnlyFor = m.Outage.OnlyFor
+	}
 	if calls := m.Successes + m.Failures; calls > 0 {
 		view.SuccessRate = new(float64(m.Successes) / float64(calls))
 	}

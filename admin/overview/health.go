@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // poorSuccess is the success rate below which a model is worth a warning, even with its breaker closed.
@@ -54,6 +55,21 @@ func missingRoles(s Status) (found []Finding) {
 	return found
 }
 
+func ownerNames(owners []work.Owner) string {
+	var names []string
+	for _, owner := range owners {
+		switch {
+		case owner.User != "":
+			names = append(names, "user "+human.Quote(owner.User))
+		case owner.Key != "":
+			names = append(names, "key "+human.Quote(owner.Key))
+		default:
+			names = append(names, "callers with no key")
+		}
+	}
+	return strings.Join(names, " and ")
+}
+
 func modelTrouble(models []Model) (found []Finding) {
 	for _, m := range models {
 		name, lastError := "Model "+human.Quote(m.Name), ""
@@ -61,6 +77,9 @@ func modelTrouble(models []Model) (found []Finding) {
 			lastError = "Last error: " + human.Truncate(m.LastError, 160)
 		}
 		switch {
+		case m.Breaker == status.Open && len(m.OpenOnlyFor) > 0:
+			found = append(found, Finding{Level: Critical, Title: name + " is down",
+				Detail: sentences("So far only "+ownerNames(m.OpenOnlyFor)+" saw it fail, so the requests may be at fault. Their jobs fall back or wait; others still try it.", lastError)})
 		case m.Breaker == status.Open:
 			found = append(found, Finding{Level: Critical, Title: name + " is down",
 				Detail: sentences("Its breaker is open for another "+human.Seconds(m.OpenFor)+", so its jobs fall back or wait.", lastError)})

@@ -66,15 +66,17 @@ type Queue struct {
 
 // Model is one model's state. Its figures cover the last 256 calls of the last five minutes.
 type Model struct {
-	Name         string              `json:"name"`
-	Provider     string              `json:"provider"`
-	Breaker      status.BreakerState `json:"breaker"`
-	OpenFor      float64             `json:"open_for_seconds"`
-	ThrottledFor float64             `json:"throttled_for_seconds"`
-	Paused       bool                `json:"paused"`
-	RPM          float64             `json:"rpm"`
-	Queued       int                 `json:"queued"`
-	Running      int                 `json:"running"`
+	Name     string              `json:"name"`
+	Provider string              `json:"provider"`
+	Breaker  status.BreakerState `json:"breaker"`
+	OpenFor  float64             `json:"open_for_seconds"`
+	// OpenOnlyFor has the users and keys that the breaker holds back, unless it holds back everyone or nobody.
+	OpenOnlyFor  []work.Owner `json:"open_only_for,omitempty"`
+	ThrottledFor float64      `json:"throttled_for_seconds"`
+	Paused       bool         `json:"paused"`
+	RPM          float64      `json:"rpm"`
+	Queued       int          `json:"queued"`
+	Running      int          `json:"running"`
 	// SuccessRate and the latencies are nil without a recent call to take them from.
 	SuccessRate *float64 `json:"success_rate"`
 	MeanLatency *float64 `json:"mean_latency_seconds"`

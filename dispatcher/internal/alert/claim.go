@@ -90,8 +90,8 @@ func (s *sender) inherit(stored []*alert) {
 	for _, al := range stored {
 		if !al.aboutBreaker() {
 			known[al.Crossing] = true
-		} else if al.Due.After(s.breakers[al.Model]) {
-			s.breakers[al.Model] = al.Due
+		} else if al.Due.After(s.breakers[al.topic()]) {
+			s.breakers[al.topic()] = al.Due
 		}
 		s.post(al)
 	}
@@ -131,7 +131,7 @@ func (s *sender) claim(ctx context.Context, al alert) error {
 	settings := s.alerter.current().Alerts
 	al.Done = settings.Webhook == ""
 	if al.aboutBreaker() {
-		al.Due = s.nextTurn(al.Model, al.Due, settings.Cooldown)
+		al.Due = s.nextTurn(al.topic(), al.Due, settings.Cooldown)
 	}
 	data, err := json.Marshal(al)
 	if err != nil {

@@ -48,6 +48,11 @@ func (a *Alerter) Breaker(now time.Time, model string, state status.BreakerState
 	a.queueLocked(alert{Due: now, Model: model, State: state, Reason: clip(reason, maxReason)})
 }
 
+// AccountFault says that a model's provider has begun to refuse calls for a wrong key, a lack of credit or the like.
+func (a *Alerter) AccountFault(now time.Time, model, reason string) {
+	a.Breaker(now, model, accountFault, reason)
+}
+
 func (a *Alerter) raise(al alert) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -45,13 +45,25 @@ const (
 	muted = -1.0
 )
 
+// accountFault stands in State for a provider's refusal that an operator must mend. It is sent
+// like a breaker's alert, but takes turns of its own, so that it does not delay the one that follows it.
+const accountFault status.BreakerState = "account_fault"
+
+// topic names the run of alerts among which alerts.cooldown is kept.
+func (al *alert) topic() string {
+	if al.State == accountFault {
+		return al.Model + "\x00account"
+	}
+	return al.Model
+}
+
 func (al *alert) aboutBreaker() bool { return al.State != "" }
 func (al *alert) aboutUser() bool    { return al.Crossing.Scope == budget.User }
 
 // key returns the alert's key in the bucket. Names are hashed, since they may hold any character.
 func (al *alert) key() string {
 	if al.aboutBreaker() {
-		return fmt.Sprintf("breaker.%x.%d", sha256.Sum256([]byte(al.Model)), al.Due.UnixNano())
+		return fmt.Sprintf("breaker.%x.%d", sha256.Sum256([]byte(al.topic())), al.Due.UnixNano())
 	}
 	c := al.Crossing
 	name := fmt.Appendf(nil, "%q %q %d %g", c.Owner.Key, c.Owner.User, int64(c.Limit), c.Level)

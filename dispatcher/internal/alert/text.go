@@ -96,6 +96,8 @@ var breakerStates = map[status.BreakerState]string{
 func (al *alert) sentence(show func(string) string) string {
 	c := al.Crossing
 	switch {
+	case al.State == accountFault:
+		return fmt.Sprintf("The provider of model %s refuses calls, and waiting will not mend it. Cause: %s", show(clip(al.Model, maxName)), show(al.Reason))
 	case al.aboutBreaker():
 		text := fmt.Sprintf("The breaker of model %s is %s.", show(clip(al.Model, maxName)), breakerStates[al.State])
 		if al.Reason != "" {

@@ -20,17 +20,18 @@ const (
 type Suspects struct {
 	// unproven has, for each user who has failed since the last answer, when that began.
 	unproven map[work.Owner]time.Duration
-	// atFault has the users, and the keys with no User, who failed while others were answered.
-	// Each stays until it has an answer of its own.
-	atFault    *simplelru.LRU[work.Owner, struct{}]
+	// atFault has the users who failed while others were answered, and for each of their keys
+	// (with no User) how many they are. Each stays until it has an answer of its own.
+	atFault    *simplelru.LRU[work.Owner, int]
 	answeredAt time.Duration
 }
 
 func keyOf(user work.Owner) work.Owner { return work.Owner{Key: user.Key} }
 
-// Failed notes a failure, and reports whether it may be the target's fault. It is not if its owner is AtFault.
+// Failed notes a failure, and reports whether it may be the target's fault. It is not if its owner,
+// or the owner's whole key, has been failing while others were answered, and others still are.
 func (s *Suspects) Failed(now time.Duration, owner work.Owner) bool {
-	if s.AtFault(now, owner) {
+	if s.wasAtFault(owner) && now-s.answeredAt < proofLasts {
 		return false
 	}
 	if s.unproven == nil {
@@ -46,43 +47,42 @@ func (s *Suspects) Failed(now time.Duration, owner work.Owner) bool {
 // at fault those who were failing by then. A key is at fault if several of its users were.
 func (s *Suspects) Answered(now, left time.Duration, owner work.Owner) {
 	s.answeredAt = now
-	if len(s.unproven) > 0 {
-		usersOfKey := map[string]int{}
-		for user, since := range s.unproven {
-			if since > left {
-				continue
-			}
+	for user, since := range s.unproven {
+		if since <= left {
 			delete(s.unproven, user)
 			s.putAtFault(user)
-			usersOfKey[user.Key]++
-			if usersOfKey[user.Key] == enoughToWiden {
-				s.putAtFault(keyOf(user))
-			}
 		}
-		delete(s.unproven, owner)
 	}
+	delete(s.unproven, owner)
 	if s.atFault != nil {
 		s.atFault.Remove(owner)
 		s.atFault.Remove(keyOf(owner))
 	}
 }
 
-func (s *Suspects) putAtFault(owner work.Owner) {
+func (s *Suspects) putAtFault(user work.Owner) {
 	if s.atFault == nil {
-		s.atFault, _ = simplelru.NewLRU[work.Owner, struct{}](maxSuspects, nil) // fails only for a size of 0
+		s.atFault, _ = simplelru.NewLRU[work.Owner, int](maxSuspects, nil) // fails only for a size of 0
 	}
-	s.atFault.Add(owner, struct{}{})
+	if !s.atFault.Contains(user) {
+		users, _ := s.atFault.Get(keyOf(user))
+		s.atFault.Add(keyOf(user), users+1)
+	}
+	s.atFault.Add(user, 1)
 }
 
-// AtFault reports whether a user, or its whole key, has been failing while others were answered, as they were lately.
-func (s *Suspects) AtFault(now time.Duration, owner work.Owner) bool {
-	return s.atFault != nil && now-s.answeredAt < proofLasts && (s.atFault.Contains(owner) || s.atFault.Contains(keyOf(owner)))
+func (s *Suspects) wasAtFault(owner work.Owner) bool {
+	if s.atFault == nil {
+		return false
+	}
+	users, _ := s.atFault.Peek(keyOf(owner))
+	return users >= enoughToWiden || s.atFault.Contains(owner)
 }
 
 // Failing reports whether a user, or its whole key, has failed since it was last answered.
 func (s *Suspects) Failing(owner work.Owner) bool {
 	_, unproven := s.unproven[owner]
-	return unproven || s.atFault != nil && (s.atFault.Contains(owner) || s.atFault.Contains(keyOf(owner)))
+	return unproven || s.wasAtFault(owner)
 }
 
 // Coverage returns the narrowest one that takes in all whose failures may be the target's fault.

@@ -26,7 +26,7 @@ type runningAttempt struct {
 	// What its outcome was found to mean.
 	counted     bool // its failure counted against the target
 	ownThrottle bool // its 429 paused nobody else
-	losesTurn   bool // its owner was refused before the last pause too, so others go first after this one
+	losesTurn   bool // it was refused straight after a pause, so another owner goes first after the next
 
 	// An adopted attempt has none of the rest: another dispatcher charged for it.
 	turns      [limiterCount]pace.Turn

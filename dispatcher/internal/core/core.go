@@ -65,7 +65,7 @@ type Core struct {
 	round      uint64
 	candidates []candidate
 	planned    []*target
-	overShare  []func() // each puts back an owner who was set aside for holding too many slots
+	overShare  []skippedOwner
 }
 
 // New returns a core with no jobs and no worker slots. The seed decides the jitter of retries.

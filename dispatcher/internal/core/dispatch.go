@@ -144,7 +144,8 @@ func (c *Core) findOverdue() (best candidate, found bool) {
 			if t == serving || !c.inService(t, q.standingAt(t), q.fallbackAfter) || c.betterProbeWaits(q, t) || !c.hasCapacity(t) {
 				continue
 			}
-			if c.overShareAt(j, t) != withinShare {
+			if excess, until := c.overShareAt(j, t); excess != withinShare {
+				c.wakeAt(until)
 				continue
 			}
 			if cand := c.newCandidate(j, t, q.overdue); c.hasUnclaimedTokens(&cand) {

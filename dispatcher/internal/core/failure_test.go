@@ -164,11 +164,12 @@ func TestWaitingEnds(t *testing.T) {
 		s := newSim(t, mustPolicy(t, "models: {a: {provider: p}}\nbreaker: {failures: 1}"))
 		slow := fail(attempt.Faulted, 503, "down")
 		slow.Took = 20 * sec
-		s.script(slow)
+		slow.Failure.Blame = attempt.Server
+		s.provider = func(sent) attempt.Outcome { return slow }
 		s.add(1, job)
-		s.run(time.Minute)
+		s.run(2 * time.Minute)
 		end := s.wantEnd(apierror.QueueTimeout, "async", "down")
-		want(t, "time", end.at, 30*sec)
+		want(t, "time", end.at, 10*sec+time.Duration(len(s.sent))*slow.Took)
 		want(t, "waited", end.Waited, 10*sec)
 		wantBetween(t, "retry after", end.Problem.RetryAfter, sec, time.Minute)
 	})

@@ -103,7 +103,7 @@ func (c *Core) weighFailure(a *runningAttempt, o attempt.Outcome) breaker.Result
 func (c *Core) noteAccountFault(t *target, failure attempt.Failure) {
 	atFault := failure.Blame == attempt.Account
 	if atFault && !t.accountAtFault {
-		c.accountFaults = append(c.accountFaults, AccountFault{Model: t.id.model, Provider: t.spec.Provider.Name, Reason: summarize(failure)})
+		c.accountFaults = append(c.accountFaults, AccountFault{Model: t.id.model, Reason: summarize(failure)})
 	}
 	t.accountAtFault, t.accountFailedAt = atFault, c.now
 }
@@ -114,7 +114,7 @@ func (c *Core) weighThrottle(a *runningAttempt, o attempt.Outcome) {
 	t.health.lastError = summarize(failureOf(o))
 	past := a.job.historyAt(a.targetID)
 	jobAtFault := past != nil && past.throttles >= throttlesInPlace && t.tally.answers > past.tally.answers
-	a.losesTurn = t.throttled.Failing(owner) && t.throttle.Current(a.mark)
+	a.losesTurn = t.throttle.Current(a.mark) && t.throttle.Streak(a.mark) > 0
 	a.ownThrottle = jobAtFault || !t.throttled.Failed(c.now, owner)
 	if !a.ownThrottle {
 		c.throttle(a, o.Limit)

@@ -108,14 +108,15 @@ type sim struct {
 	settled    func(sent) // called after each Report
 	quiet      func()     // called whenever the core has nothing more to do for now
 
-	at       time.Duration
-	due      time.Duration
-	events   compact.Heap[time.Duration, *event]
-	planned  int
-	specs    map[string]work.Job
-	sent     []sent
-	ended    []ended
-	breakers []BreakerChange
+	at            time.Duration
+	due           time.Duration
+	events        compact.Heap[time.Duration, *event]
+	planned       int
+	specs         map[string]work.Job
+	sent          []sent
+	ended         []ended
+	breakers      []BreakerChange
+	accountAlerts []AccountFault
 }
 
 func newSim(t testing.TB, p *policy.Policy) *sim {
@@ -228,6 +229,7 @@ func (s *sim) dispatch() {
 	for range 10_000 {
 		step := s.Dispatch(s.time())
 		s.breakers = append(s.breakers, step.Breakers...)
+		s.accountAlerts = append(s.accountAlerts, step.AccountFaults...)
 		for _, end := range step.Abandoned {
 			s.ended = append(s.ended, ended{end, s.at})
 		}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/compact"
@@ -78,28 +79,36 @@ const (
 	keyOverShare
 )
 
-// overShareAt tells whether the slots that a target has left are kept from a job's key or user.
-func (c *Core) overShareAt(j *job, t *target) shareExcess {
+// overShareAt tells whether the slots that a target has left are kept from a job's key or user, and until when.
+func (c *Core) overShareAt(j *job, t *target) (shareExcess, moment) {
 	for _, lim := range t.limiters {
-		switch {
-		case lim.concurrency < reservedShare || lim.full():
-		case !c.reached(lim.holders.keys.excludedUntil(j.user.Key, lim.concurrency)):
-			return keyOverShare
-		case !c.reached(lim.holders.users.excludedUntil(j.user.Owner, lim.concurrency)):
-			return userOverShare
+		if lim.concurrency < reservedShare || lim.full() {
+			continue
+		}
+		if until := lim.holders.keys.excludedUntil(j.user.Key, lim.concurrency); until > c.now {
+			return keyOverShare, until
+		}
+		if until := lim.holders.users.excludedUntil(j.user.Owner, lim.concurrency); until > c.now {
+			return userOverShare, until
 		}
 	}
-	return withinShare
+	return withinShare, 0
+}
+
+// A skippedOwner is out of its queue's order until the end of a Dispatch.
+type skippedOwner struct {
+	restore func()
+	until   moment // when it may take another slot, even if none of its attempts ends
 }
 
 // setAsideOverShare takes a job's key or user out of the order for the rest of this Dispatch
 // if it is over its share, so that those behind it can go. It reports whether it did.
 func (c *Core) setAsideOverShare(j *job, t *target, source *fair.Queue[*job]) bool {
-	switch c.overShareAt(j, t) {
+	switch excess, until := c.overShareAt(j, t); excess {
 	case keyOverShare:
-		c.overShare = append(c.overShare, source.SuspendKey(c.share(j)))
+		c.overShare = append(c.overShare, skippedOwner{source.SkipKey(c.share(j)), until})
 	case userOverShare:
-		c.overShare = append(c.overShare, source.SuspendUser(c.share(j)))
+		c.overShare = append(c.overShare, skippedOwner{source.SkipUser(c.share(j)), until})
 	default:
 		return false
 	}
@@ -107,8 +116,9 @@ func (c *Core) setAsideOverShare(j *job, t *target, source *fair.Queue[*job]) bo
 }
 
 func (c *Core) restoreOverShare() {
-	for _, restore := range c.overShare {
-		restore()
+	for _, skipped := range slices.Backward(c.overShare) {
+		skipped.restore()
+		c.wakeAt(skipped.until)
 	}
 	clear(c.overShare)
 	c.overShare = c.overShare[:0]

@@ -61,7 +61,7 @@ type BreakerChange struct {
 }
 
 // AccountFault says that a provider refuses a model's attempts for a wrong key, a lack of credit or the like.
-type AccountFault struct{ Model, Provider, Reason string }
+type AccountFault struct{ Model, Reason string }
 
 // Shortfall is a budget with too little left for a job of an owner, which ends or waits for the reset.
 type Shortfall struct {

@@ -136,6 +136,29 @@ func (q *Queue[T]) SuspendKey(s Share) (resume func()) {
 	return q.suspend(key, key, nil)
 }
 
+// SkipUser is like SuspendUser, for a moment in which someone cannot use its turn
+// through no fault of its own. It is still owed that turn afterwards.
+func (q *Queue[T]) SkipUser(s Share) (resume func()) {
+	key, user := q.find(s)
+	return q.skip(user, key, user)
+}
+
+// SkipKey is SkipUser for a whole key.
+func (q *Queue[T]) SkipKey(s Share) (resume func()) {
+	key, _ := q.find(s)
+	return q.skip(key, key, nil)
+}
+
+func (q *Queue[T]) skip(n, key, user *node[T]) (resume func()) {
+	keyResumed, resumed := key.resumed, n.resumed
+	resumeSuspended := q.suspend(n, key, user)
+	return func() {
+		key.resumed = true // if the user was its only one, the key has sat out too
+		resumeSuspended()
+		key.resumed, n.resumed = keyResumed, resumed
+	}
+}
+
 func (q *Queue[T]) suspend(n, key, user *node[T]) (resume func()) {
 	n.suspended = true
 	q.rank(key, user)
