@@ -17,16 +17,21 @@ import (
 type Key struct {
 	control.KeyJSON
 
-	DailyBudget float64 `json:"daily_budget,omitempty"`
+	DailyBudget   float64 `json:"daily_budget,omitempty"`
+	MonthlyBudget float64 `json:"monthly_budget,omitempty"`
 }
 
 func keyInDollars(key policy.Key) Key {
-	return Key{KeyJSON: control.KeyJSON(key), DailyBudget: key.DailyBudget.USD()}
+	return Key{KeyJSON: control.KeyJSON(key), DailyBudget: key.DailyBudget.USD(), MonthlyBudget: key.MonthlyBudget.USD()}
 }
 
 func (k Key) policyKey() (key policy.Key, err error) {
 	key = policy.Key(k.KeyJSON)
 	key.DailyBudget, err = exactMoney("daily_budget", k.DailyBudget)
+	if err != nil {
+		return key, err
+	}
+	key.MonthlyBudget, err = exactMoney("monthly_budget", k.MonthlyBudget)
 	return key, err
 }
 

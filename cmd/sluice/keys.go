@@ -42,11 +42,13 @@ func addKeyFlags(cmd *cobra.Command) *admin.Key {
 	var key admin.Key
 	flags := cmd.Flags()
 	flags.StringVar(&key.Tier, "tier", "", "`tier` of its users (default standard)")
+	flags.StringVar(&key.Team, "team", "", "`team` whose budgets it shares")
 	flags.BoolVar(&key.NamesUsers, "names-users", false, "believe its X-User-Id and X-User-Tier headers")
 	flags.IntVar(&key.Burst, "burst", 0, "calls at once, for the whole key; needs --rate")
 	flags.Float64Var(&key.Rate, "rate", 0, "calls a second, for the whole key")
 	flags.IntVar(&key.MaxQueued, "max-queued", 0, "most jobs that it may have queued")
 	flags.Float64Var(&key.DailyBudget, "daily-budget", 0, "US `dollars` a day")
+	flags.Float64Var(&key.MonthlyBudget, "monthly-budget", 0, "US `dollars` a calendar month")
 	flags.StringSliceVar(&key.Models, "models", nil, "`names` that it may ask for (default all)")
 	return &key
 }

@@ -2,6 +2,7 @@
 package budget
 
 import (
+	"fmt"
 	"iter"
 
 	"github.com/sluice/sluice/internal/work"
@@ -14,21 +15,29 @@ type Scope string
 // The scopes.
 const (
 	System Scope = "system"
+	Team   Scope = "team"
 	Key    Scope = "key"
 	User   Scope = "user"
 )
-
-// Period is the stretch of time that a budget covers. Its value reads as an adjective.
-type Period string
-
-// Daily is a calendar day in the policy's time zone.
-const Daily Period = "daily"
 
 // ID names one budget.
 type ID struct {
 	Scope  Scope
 	Period Period
 	Owner  work.Owner // only as much of it as the scope needs
+	Team   string     // only in a team's scope
+}
+
+// String names the budget for a caller, as in: the monthly budget of team "web".
+func (id ID) String() string {
+	switch id.Scope {
+	case Key:
+		return fmt.Sprintf("the %s budget of key %q", id.Period, id.Owner.Key)
+	case Team:
+		return fmt.Sprintf("the %s budget of team %q", id.Period, id.Team)
+	default:
+		return fmt.Sprintf("the %s's %s budget", id.Scope, id.Period)
+	}
 }
 
 // Budget is a limit on what one scope may spend in one period.
@@ -37,39 +46,47 @@ type Budget struct {
 	Limit policy.Money
 }
 
-// MaxPerOwner is how many budgets can apply to one owner.
-const MaxPerOwner = 3
+// MaxPerOwner is how many budgets can apply to one owner: one for each scope and period.
+const MaxPerOwner = 8
 
-// IDs returns the budgets that an owner's spending would count against, narrowest first, whether or not they have a limit.
-func IDs(owner work.Owner) [MaxPerOwner]ID {
-	return [...]ID{{User, Daily, owner}, {Key, Daily, work.Owner{Key: owner.Key}}, {System, Daily, work.Owner{}}}
-}
-
-// Of yields the budgets that limit an owner in a tier, narrowest first. An owner with
-// no user has only those of its key and the system; the zero owner has only the system's.
+// Of yields the budgets that limit an owner in a tier: the narrowest scope first, and its day before its month.
+// An owner with no user has no user's budgets, and the zero owner has only the system's.
 func Of(p *policy.Policy, owner work.Owner, tier string) iter.Seq[Budget] {
 	return func(yield func(Budget) bool) {
-		for _, id := range IDs(owner) {
-			if limit := id.limit(p, tier); limit > 0 && !yield(Budget{id, limit}) {
+		if t := p.Tier(tier); t != nil && owner.User != "" {
+			if !both(yield, ID{Scope: User, Owner: owner}, t.DailyBudget, t.MonthlyBudget) {
 				return
 			}
 		}
+		if key := p.Keys[owner.Key]; key != nil {
+			if !both(yield, ID{Scope: Key, Owner: work.Owner{Key: owner.Key}}, key.DailyBudget, key.MonthlyBudget) {
+				return
+			}
+			if team := p.Teams[key.Team]; team != nil && !both(yield, ID{Scope: Team, Team: key.Team}, team.DailyBudget, team.MonthlyBudget) {
+				return
+			}
+		}
+		both(yield, ID{Scope: System}, p.Budget.Daily, p.Budget.Monthly)
 	}
 }
 
-// limit returns 0 where the policy sets none.
-func (id ID) limit(p *policy.Policy, tierName string) policy.Money {
-	switch id.Scope {
-	case System:
-		return p.Budget.Daily
-	case Key:
-		if key := p.Keys[id.Owner.Key]; key != nil {
-			return key.DailyBudget
-		}
-	case User:
-		if tier := p.Tier(tierName); tier != nil && id.Owner.User != "" {
-			return tier.DailyBudget
-		}
+// both yields those of a scope's two budgets that have a limit, and reports whether to go on.
+func both(yield func(Budget) bool, id ID, daily, monthly policy.Money) bool {
+	id.Period = Daily
+	if daily > 0 && !yield(Budget{id, daily}) {
+		return false
 	}
-	return 0
+	id.Period = Monthly
+	return monthly == 0 || yield(Budget{id, monthly})
+}
+
+// IDs returns the budgets that an owner's spending would count against, in the order of Of, whether or not they have a limit.
+func IDs(p *policy.Policy, owner work.Owner) [MaxPerOwner]ID {
+	key, team := work.Owner{Key: owner.Key}, p.TeamOf(owner.Key)
+	return [...]ID{
+		{Scope: User, Period: Daily, Owner: owner}, {Scope: User, Period: Monthly, Owner: owner},
+		{Scope: Key, Period: Daily, Owner: key}, {Scope: Key, Period: Monthly, Owner: key},
+		{Scope: Team, Period: Daily, Team: team}, {Scope: Team, Period: Monthly, Team: team},
+		{Scope: System, Period: Daily}, {Scope: System, Period: Monthly},
+	}
 }

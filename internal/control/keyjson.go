@@ -17,4 +17,7 @@ type KeyJSON struct {
 	MaxQueued   int          `json:"max_queued,omitempty"`
 	DailyBudget policy.Money `json:"daily_budget,omitempty"`
 	Models      []string     `json:"models,omitempty"`
+
+	Team          string       `json:"team,omitempty"`
+	MonthlyBudget policy.Money `json:"monthly_budget,omitempty"`
 }

@@ -62,9 +62,11 @@ func plus[N ~int64](a, b N) N {
 
 func plusUsage(a, b work.Usage) work.Usage {
 	return work.Usage{
-		Input:     plus(a.Input, b.Input),
-		Cached:    plus(a.Cached, b.Cached),
-		Output:    plus(a.Output, b.Output),
-		Estimated: a.Estimated || b.Estimated,
+		Input:      plus(a.Input, b.Input),
+		Cached:     plus(a.Cached, b.Cached),
+		CacheWrite: plus(a.CacheWrite, b.CacheWrite),
+		Output:     plus(a.Output, b.Output),
+		Reasoning:  plus(a.Reasoning, b.Reasoning),
+		Estimated:  a.Estimated || b.Estimated,
 	}
 }

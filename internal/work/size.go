@@ -41,8 +41,10 @@ func (s Size) Fits(t *policy.Target) bool {
 
 // Usage is what one attempt consumed.
 type Usage struct {
-	Input     int64 `json:"in,omitempty"`
-	Cached    int64 `json:"cached,omitempty"` // a part of Input
-	Output    int64 `json:"out,omitempty"`
-	Estimated bool  `json:"estimated,omitempty"` // the provider did not report all of it
+	Input      int64 `json:"in,omitempty"`
+	Cached     int64 `json:"cached,omitempty"`      // a part of Input
+	CacheWrite int64 `json:"cache_write,omitempty"` // a part of Input, apart from Cached
+	Output     int64 `json:"out,omitempty"`
+	Reasoning  int64 `json:"reasoning,omitempty"` // a part of Output
+	Estimated  bool  `json:"estimated,omitempty"` // the provider did not report all of it
 }

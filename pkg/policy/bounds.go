@@ -7,6 +7,7 @@ const (
 	maxModels    = 1000
 	maxProviders = 1000
 	maxTiers     = 1000
+	maxTeams     = 10_000
 	maxFallbacks = 16
 	maxParams    = 64
 	maxName      = 200

@@ -40,7 +40,7 @@ func (p *Policy) gapsOf(k *Key, tiers []*Tier, models []*Model) (gaps []budgetGa
 	}
 	var budgeted, uncapped *Tier // the first tier under a budget, and the first of those without max_tokens
 	for _, t := range tiers {
-		if p.Budget.Daily > 0 || k.DailyBudget > 0 || t.DailyBudget > 0 {
+		if p.budgeted(k, t) {
 			budgeted = cmp.Or(budgeted, t)
 			if t.MaxTokens == 0 {
 				uncapped = cmp.Or(uncapped, t)
@@ -79,11 +79,32 @@ func (p *Policy) budgetName(k *Key, t *Tier) string {
 	switch {
 	case p.Budget.Daily > 0:
 		return "budget.daily"
-	case k.DailyBudget > 0:
-		return fmt.Sprintf("the daily_budget of key %q", k.Name)
-	default:
-		return fmt.Sprintf("the daily_budget of tier %q", t.Name)
+	case p.Budget.Monthly > 0:
+		return "budget.monthly"
 	}
+	team := cmp.Or(p.Teams[k.Team], &Team{})
+	return cmp.Or(
+		nameOfBudget("team", team.Name, team.DailyBudget, team.MonthlyBudget),
+		nameOfBudget("key", k.Name, k.DailyBudget, k.MonthlyBudget),
+		nameOfBudget("tier", t.Name, t.DailyBudget, t.MonthlyBudget),
+	)
+}
+
+func nameOfBudget(kind, name string, daily, monthly Money) string {
+	switch {
+	case daily > 0:
+		return fmt.Sprintf("the daily_budget of %s %q", kind, name)
+	case monthly > 0:
+		return fmt.Sprintf("the monthly_budget of %s %q", kind, name)
+	}
+	return ""
+}
+
+// budgeted reports whether any budget covers a key's calls in a tier.
+func (p *Policy) budgeted(k *Key, t *Tier) bool {
+	team := cmp.Or(p.Teams[k.Team], &Team{})
+	return max(p.Budget.Daily, p.Budget.Monthly, team.DailyBudget, team.MonthlyBudget,
+		k.DailyBudget, k.MonthlyBudget, t.DailyBudget, t.MonthlyBudget) > 0
 }
 
 // reachableModels returns the models that may answer calls to the names, fallbacks included.
@@ -110,6 +131,9 @@ func sorted[T any](byName map[string]T) []T {
 
 // CheckBudgets reports a budget that could not be kept for the calls of a key from outside the file.
 func (p *Policy) CheckBudgets(k *Key) error {
+	if err := p.checkTeam(k.Team); err != nil { // its keys would be free of the team's budgets
+		return err
+	}
 	if gaps := p.gapsOf(k, sorted(p.Tiers), sorted(p.Models)); len(gaps) > 0 {
 		return fmt.Errorf("model %q %s", gaps[0].model.Name, gaps[0].reason)
 	}

@@ -19,6 +19,9 @@ type Key struct {
 	MaxQueued   int
 	DailyBudget Money
 	Models      []string // empty allows all
+
+	Team          string `json:",omitempty"` // empty for none
+	MonthlyBudget Money  `json:",omitempty"`
 }
 
 // NewKey checks a key from outside the file as if it were in it, and returns it with its defaults filled in.
@@ -40,6 +43,9 @@ func (p *Policy) completeKey(k *Key) (setting string, err error) {
 	if err := checkName(k.Name); err != nil {
 		return "name", err
 	}
+	if err := p.checkTeam(k.Team); err != nil {
+		return "team", err
+	}
 	switch {
 	case p.Tiers[k.Tier] == nil:
 		return "tier", fmt.Errorf("%s is not a tier: %s", quote(k.Tier), didYouMean(k.Tier, slices.Sorted(maps.Keys(p.Tiers))))
@@ -51,6 +57,8 @@ func (p *Policy) completeKey(k *Key) (setting string, err error) {
 		return "burst", errors.New(burstWithoutRate)
 	case k.DailyBudget < 0 || k.DailyBudget > maxBudget:
 		return "daily_budget", errors.New("daily_budget is out of range: give 0 to 100 million dollars")
+	case k.MonthlyBudget < 0 || k.MonthlyBudget > maxBudget:
+		return "monthly_budget", errors.New("monthly_budget is out of range: give 0 to 100 million dollars")
 	case len(k.Models) > maxModels:
 		return "models", fmt.Errorf("a key may list at most %d models: list none to allow all", maxModels)
 	}
@@ -61,4 +69,15 @@ func (p *Policy) completeKey(k *Key) (setting string, err error) {
 	}
 	k.Burst = burstFor(k.Burst, k.Rate)
 	return "", nil
+}
+
+func (p *Policy) checkTeam(name string) error {
+	switch {
+	case name == "" || p.Teams[name] != nil:
+		return nil
+	case len(p.Teams) == 0:
+		return fmt.Errorf("%s is not a team: add it under teams in the policy", quote(name))
+	default:
+		return fmt.Errorf("%s is not a team: %s", quote(name), didYouMean(name, slices.Sorted(maps.Keys(p.Teams))))
+	}
 }

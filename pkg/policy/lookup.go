@@ -40,6 +40,14 @@ func (p *Policy) Tier(name string) *Tier {
 	return p.Tiers["free"]
 }
 
+// TeamOf returns the name of the team that the named key is in, or "" for none.
+func (p *Policy) TeamOf(key string) string {
+	if k := p.Keys[key]; k != nil {
+		return k.Team
+	}
+	return ""
+}
+
 // WithKeys returns a copy that has further keys. Where a name clashes, the policy's own key stays.
 // The digest is that of the original.
 func (p *Policy) WithKeys(extra []*Key) *Policy {
@@ -77,4 +85,13 @@ func (b Budget) Reset(t time.Time) time.Time {
 		_, reset = reset.ZoneBounds()
 	}
 	return reset
+}
+
+// Month names the calendar month that holds t, as 2006-01.
+func (b Budget) Month(t time.Time) string { return t.In(b.Timezone).Format("2006-01") }
+
+// MonthlyReset returns the start of the calendar month after the one that holds t.
+func (b Budget) MonthlyReset(t time.Time) time.Time {
+	year, month, _ := t.In(b.Timezone).Date()
+	return b.Reset(time.Date(year, month+1, 0, 12, 0, 0, 0, b.Timezone)) // noon on its last day
 }

@@ -16,7 +16,8 @@ type Policy struct {
 	Models         map[string]*Model
 	DefaultModel   string
 	Tiers          map[string]*Tier
-	Keys           map[string]*Key // by name
+	Teams          map[string]*Team `json:",omitempty"`
+	Keys           map[string]*Key  // by name
 	AllowAnonymous bool
 	Budget         Budget
 	Alerts         Alerts
@@ -95,11 +96,21 @@ type Tier struct {
 	Wait        time.Duration
 	DailyBudget Money
 	MaxTokens   int64
+
+	MonthlyBudget Money `json:",omitempty"`
 }
 
-// Budget bounds what the whole system spends in a day.
+// Team is a group of keys that share budgets. Its spend is what its keys spent while they were in it.
+type Team struct {
+	Name          string
+	DailyBudget   Money
+	MonthlyBudget Money
+}
+
+// Budget bounds what the whole system spends in a day and in a calendar month.
 type Budget struct {
 	Daily     Money
+	Monthly   Money `json:",omitempty"`
 	Timezone  *time.Location
 	DegradeAt float64 // a fraction of a budget
 }

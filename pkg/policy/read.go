@@ -26,7 +26,7 @@ func (r *reader) note(line int, field, message string) {
 // readPolicy reads each section after those that it refers to.
 func (r *reader) readPolicy(v value) {
 	p := r.policy
-	f := v.fields("providers", "models", "default_model", "tiers", "keys", "allow_anonymous",
+	f := v.fields("providers", "models", "default_model", "tiers", "teams", "keys", "allow_anonymous",
 		"budget", "alerts", "breaker", "retry", "timeouts", "queue")
 	if v.node.kind == scalar || v.node.kind == list {
 		return
@@ -42,6 +42,7 @@ func (r *reader) readPolicy(v value) {
 	}
 	p.DefaultModel = r.modelName(f["default_model"])
 	f["tiers"].each(maxTiers, r.readTier)
+	f["teams"].each(maxTeams, r.readTeam)
 	r.readKeys(f["keys"])
 	f["allow_anonymous"].flag(&p.AllowAnonymous)
 	r.readBudget(f["budget"])
@@ -74,8 +75,9 @@ func (v value) timeouts(into *Timeouts) {
 
 func (r *reader) readBudget(v value) {
 	b := &r.policy.Budget
-	f := v.fields("daily", "timezone", "degrade_at")
+	f := v.fields("daily", "monthly", "timezone", "degrade_at")
 	f["daily"].budget(&b.Daily)
+	f["monthly"].budget(&b.Monthly)
 	parsed(f["timezone"], &b.Timezone, parseTimezone)
 	f["degrade_at"].fraction(&b.DegradeAt)
 }

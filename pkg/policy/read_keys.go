@@ -9,12 +9,24 @@ import (
 func (r *reader) readTier(name string, v value) {
 	t := cmp.Or(r.policy.Tiers[name], &Tier{Name: name, Weight: 1})
 	r.policy.Tiers[name] = t
-	f := v.fields("burst", "rate", "weight", "wait", "daily_budget", "max_tokens")
+	f := v.fields("burst", "rate", "weight", "wait", "daily_budget", "monthly_budget", "max_tokens")
 	f.bucket(&t.Burst, &t.Rate)
 	f["weight"].number(&t.Weight, 0.001, 1e6)
 	f["wait"].duration(&t.Wait, 0, day)
 	f["daily_budget"].budget(&t.DailyBudget)
+	f["monthly_budget"].budget(&t.MonthlyBudget)
 	whole(f["max_tokens"], &t.MaxTokens, 0, maxOutput)
+}
+
+func (r *reader) readTeam(name string, v value) {
+	t := &Team{Name: name}
+	if r.policy.Teams == nil {
+		r.policy.Teams = map[string]*Team{}
+	}
+	r.policy.Teams[name] = t
+	f := v.fields("daily_budget", "monthly_budget")
+	f["daily_budget"].budget(&t.DailyBudget)
+	f["monthly_budget"].budget(&t.MonthlyBudget)
 }
 
 // bucket reads a token bucket. Afterwards burst and rate are both zero, or both above it.
@@ -45,7 +57,7 @@ func (r *reader) readKeys(v value) {
 			item.fail("expected a name and a key, as in - {name: shop, key: \"${SHOP_KEY}\"}")
 			continue
 		}
-		f := item.fields("name", "key", "tier", "names_users", "burst", "rate", "max_queued", "daily_budget", "models")
+		f := item.fields("name", "key", "tier", "team", "names_users", "burst", "rate", "max_queued", "daily_budget", "monthly_budget", "models")
 		k := r.readKey(f)
 		if line, ok := lineOfName[k.Name]; ok && k.Name != "" {
 			f["name"].reject("is also the name of the key on line %d: rename one", line)
@@ -73,10 +85,12 @@ func (r *reader) readKey(f fields) *Key {
 	if tier := oneOf(f["tier"], "tier", r.policy.Tiers); tier != nil {
 		k.Tier = tier.Name
 	}
+	f["team"].name(&k.Team)
 	f["names_users"].flag(&k.NamesUsers)
 	f.bucket(&k.Burst, &k.Rate)
 	whole(f["max_queued"], &k.MaxQueued, 0, maxCount)
 	f["daily_budget"].budget(&k.DailyBudget)
+	f["monthly_budget"].budget(&k.MonthlyBudget)
 	models := f["models"].items(maxModels)
 	if f["models"].given() && len(models) == 0 {
 		f["models"].fail("names no model: list some, or remove the field to allow all")

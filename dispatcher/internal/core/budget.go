@@ -1,7 +1,6 @@
 package core
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -87,7 +86,7 @@ func (c *Core) noteShortfalls(j *job, all appliedBudgets, cost policy.Money) {
 			if c.shortfalls == nil {
 				c.shortfalls = map[budget.ID]Shortfall{}
 			}
-			c.shortfalls[b.ID] = Shortfall{j.user.Owner, j.class.Value().tier, b.Scope}
+			c.shortfalls[b.ID] = Shortfall{j.user.Owner, j.class.Value().tier, b.Scope, b.Period}
 		}
 	}
 }
@@ -109,22 +108,15 @@ func (c *Core) overBudget(j *job, targets []*target) *apierror.Problem {
 	for _, b := range applied.all() {
 		if cost > b.Limit {
 			return apierror.Newf(apierror.BudgetExceeded,
-				"This call can cost up to %s, which is more than %s of %s. Ask for less output, or have the budget raised.", cost, describeBudget(b.ID), b.Limit)
+				"This call can cost up to %s, which is more than %s of %s. Ask for less output, or have the budget raised.", cost, b.ID, b.Limit)
 		}
 	}
 	for _, b := range applied.all() {
 		if b.Spent+cost > b.Limit {
-			reset := c.policy.Budget.Reset(c.wall)
+			reset := b.Period.Reset(c.policy, c.wall)
 			return apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
-				cost, describeBudget(b.ID), b.Limit, max(0, b.Limit-b.Spent), reset.Format(time.RFC3339)).After(reset.Sub(c.wall))
+				cost, b.ID, b.Limit, max(0, b.Limit-b.Spent), reset.Format(time.RFC3339)).After(reset.Sub(c.wall))
 		}
 	}
 	return nil
-}
-
-func describeBudget(id budget.ID) string {
-	if id.Scope == budget.Key {
-		return fmt.Sprintf("the %s budget of key %q", id.Period, id.Owner.Key)
-	}
-	return fmt.Sprintf("the %s's %s budget", id.Scope, id.Period)
 }

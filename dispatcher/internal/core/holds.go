@@ -75,7 +75,7 @@ func (c *Core) waitForHolds(j *job, t *target, source *fair.Queue[*job], id budg
 // MoneyChanged says that a hold of an owner was settled or forfeited.
 func (c *Core) MoneyChanged(now time.Time, o work.Owner) {
 	c.advance(now)
-	for _, id := range budget.IDs(o) {
+	for _, id := range budget.IDs(c.policy, o) {
 		c.endHoldWait(id)
 	}
 }

@@ -59,8 +59,8 @@ func (p *fakeBudgets) Balances(now time.Time, o work.Owner) budget.Balances {
 			p.balances[name] = budget.Balance{Held: a.Held}
 		}
 	}
-	names := budget.IDs(o)
-	return budget.Balances{User: p.balances[names[0]], Key: p.balances[names[1]], System: p.balances[names[2]]}
+	names := budget.IDs(&policy.Policy{}, o)
+	return budget.Balances{User: p.balances[names[0]], Key: p.balances[names[2]], System: p.balances[names[6]]}
 }
 
 func (p *fakeBudgets) Hold(now time.Time, id attempt.ID, o work.Owner, _ string, amount policy.Money) {
@@ -71,7 +71,7 @@ func (p *fakeBudgets) Hold(now time.Time, id attempt.ID, o work.Owner, _ string,
 }
 
 func (p *fakeBudgets) add(o work.Owner, spent, held policy.Money) {
-	for _, name := range budget.IDs(o) {
+	for _, name := range budget.IDs(&policy.Policy{}, o) {
 		a := p.balances[name]
 		p.balances[name] = budget.Balance{Spent: a.Spent + spent, Held: a.Held + held}
 	}

@@ -65,7 +65,8 @@ type AccountFault struct{ Model, Reason string }
 
 // Shortfall is a budget with too little left for a job of an owner, which ends or waits for the reset.
 type Shortfall struct {
-	Owner work.Owner
-	Tier  string
-	Scope budget.Scope
+	Owner  work.Owner
+	Tier   string
+	Scope  budget.Scope
+	Period budget.Period
 }

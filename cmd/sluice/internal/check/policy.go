@@ -139,10 +139,12 @@ func (r *report) target(p *policy.Policy, t *policy.Target) {
 func (r *report) key(k *policy.Key) {
 	var c clauses
 	c.add(true, "tier %s", k.Tier)
+	c.add(k.Team != "", "team %s", k.Team)
 	c.add(k.NamesUsers, "names its own users and their tiers")
 	c.add(k.Rate > 0, "a burst of %d calls, then %s a second", k.Burst, number(k.Rate))
 	c.add(k.MaxQueued > 0, "up to %d queued", k.MaxQueued)
 	c.add(k.DailyBudget > 0, "%s a day", k.DailyBudget)
+	c.add(k.MonthlyBudget > 0, "%s a month", k.MonthlyBudget)
 	c.add(!k.Allows(policy.Wildcard), "only %s", strings.Join(k.Models, ", "))
 	r.item("%s: %s", k.Name, c)
 }
@@ -154,15 +156,26 @@ func (r *report) tier(t *policy.Tier) {
 	c.add(t.Wait > 0, "waits up to %s for its turn", duration(t.Wait))
 	c.add(true, "weight %s", number(t.Weight))
 	c.add(t.DailyBudget > 0, "%s a day", t.DailyBudget)
+	c.add(t.MonthlyBudget > 0, "%s a month", t.MonthlyBudget)
 	c.add(t.MaxTokens > 0, "answers of up to %d tokens", t.MaxTokens)
 	r.item("%s: %s", t.Name, c)
 }
 
+func budgets(daily, monthly policy.Money) string {
+	var c clauses
+	c.add(daily > 0, "%s a day", daily)
+	c.add(monthly > 0, "%s a month", monthly)
+	return strings.Join(c, " and ")
+}
+
 func (r *report) money(p *policy.Policy) {
-	if p.Budget.Daily > 0 {
-		r.item("The whole system may spend %s a day.", p.Budget.Daily)
+	if limits := budgets(p.Budget.Daily, p.Budget.Monthly); limits != "" {
+		r.item("The whole system may spend %s.", limits)
 	} else {
 		r.item("The system as a whole has no budget.")
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Teams)) {
+		r.item("Team %s may spend %s.", name, cmp.Or(budgets(p.Teams[name].DailyBudget, p.Teams[name].MonthlyBudget), "any amount"))
 	}
 	r.item("Days end at midnight, %s. From %s of a budget on, the cheapest model of a chain goes first.",
 		p.Budget.Timezone, percent(p.Budget.DegradeAt))

@@ -24,11 +24,14 @@ func Keys(w io.Writer, list admin.KeyList) error {
 		rows = append(rows, []string{
 			k.Name, string(k.Source) + when(!k.Created.IsZero(), " "+k.Created.Format(time.DateOnly)), k.Tier,
 			cmp.Or(when(k.NamesUsers, "yes"), "no"), nonZero(float64(k.Burst), exact), nonZero(k.Rate, exact),
-			nonZero(float64(k.MaxQueued), exact), nonZero(k.DailyBudget, human.USD), cmp.Or(strings.Join(k.Models, ","), "all"),
+			nonZero(float64(k.MaxQueued), exact), nonZero(k.DailyBudget, human.USD), nonZero(k.MonthlyBudget, human.USD),
+			cmp.Or(k.Team, "-"), cmp.Or(strings.Join(k.Models, ","), "all"),
 			cmp.Or(when(k.Shadowed, "unusable: the policy has this name"), when(k.Paused, "paused"), "active"),
 		})
 	}
-	p.table([]string{"NAME", "SOURCE", "TIER", "NAMES USERS", "BURST", "RATE", "MAX QUEUED", "DAILY BUDGET", "MODELS", "STATE"}, rows)
+	p.table([]string{
+		"NAME", "SOURCE", "TIER", "NAMES USERS", "BURST", "RATE", "MAX QUEUED", "DAILY BUDGET", "MONTHLY BUDGET", "TEAM", "MODELS", "STATE",
+	}, rows)
 	return p.writeTo(w)
 }
 
