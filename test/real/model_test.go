@@ -18,7 +18,8 @@ const (
 )
 
 // chatTemplate insists that turns alternate, as Gemma's and Mistral's do.
-const chatTemplate = `{% for message in messages %}` +
+const chatTemplate = `{% if tools %}<turn>tools: {{ tools | tojson }}</s>{% endif %}` +
+	`{% for message in messages %}` +
 	`{% if message.role == 'user' and not loop.first and messages[loop.index0 - 1].role == 'user' %}` +
 	`{{ raise_exception('Turns must alternate between user and assistant.') }}{% endif %}` +
 	`<turn>{{ message.role }}: {{ message.content }}` +
@@ -47,7 +48,7 @@ const spaceToken = "▁"
 // addTokenizer adds a vocabulary with no token longer than a character, so that
 // the model reads a half-written answer as the very tokens that it wrote.
 func addTokenizer(g *gguf) (tokens []string) {
-	const normal, unknown, control, rawByte = 1, 2, 3, 6
+	const normal, unknown, control, userDefined, rawByte = 1, 2, 3, 4, 6
 	var types []int32
 	add := func(tokenType int32, text string) uint32 {
 		tokens, types = append(tokens, text), append(types, tokenType)
@@ -57,6 +58,7 @@ func addTokenizer(g *gguf) (tokens []string) {
 	set(g, "tokenizer.ggml.bos_token_id", add(control, "<s>"))
 	set(g, "tokenizer.ggml.eos_token_id", add(control, "</s>"))
 	add(control, "<turn>")
+	add(userDefined, "<call>")
 	for b := range 256 {
 		add(rawByte, fmt.Sprintf("<0x%02X>", b))
 	}

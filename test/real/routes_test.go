@@ -30,6 +30,15 @@ func TestGeneratingRoutesGiveTheSameAsDirect(t *testing.T) {
 		t.Run(name+" plain", func(t *testing.T) { compare(t, server, sluice, c.path, body(c.fields)) })
 		t.Run(name+" streamed", func(t *testing.T) { compare(t, server, sluice, c.path, body(c.fields, streamed)) })
 	}
+	t.Run("a tool call", func(t *testing.T) {
+		// Left to itself the model writes letters for ever. The bias makes it open a call, close it, and end (token 2).
+		const demand = `"max_tokens":80,"tool_choice":"required","parallel_tool_calls":false,"logit_bias":[[2,90],["<call>",60],["}",30]]`
+		if direct := mustAnswer(t, server.Caller, chatPath, body(greeting, tools, demand)); direct.Field("choices.0.finish_reason") != "tool_calls" {
+			t.Fatalf("the model calls no tool: %v", direct)
+		}
+		compare(t, server, sluice, chatPath, body(greeting, tools, demand))
+		compare(t, server, sluice, chatPath, body(greeting, tools, demand, streamed))
+	})
 	t.Run("count_tokens", func(t *testing.T) { compare(t, server, sluice, "/v1/messages/count_tokens", body(greeting)) })
 }
 
