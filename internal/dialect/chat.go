@@ -8,7 +8,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/internal/sse"
 )
 
@@ -41,7 +40,8 @@ func (chat) Inspect(body []byte) (Tally, *Fault) {
 	var m meter
 	m.reportOpenAI(answer.Get("usage"))
 	for _, choice := range answer.Get("choices").ForEach {
-		fault = cmp.Or(fault, choiceFault(choice.Get("error"), choice.Get("finish_reason").Str))
+		reason := choice.Get("finish_reason").Str
+		fault = cmp.Or(fault, choiceFault(choice.Get("error"), reason), unfinishedFault(reason, answer.Get("usage"), m.reported))
 		if m.reported.Output == 0 {
 			m.count(choice.Get("message"))
 		}
@@ -50,33 +50,28 @@ func (chat) Inspect(body []byte) (Tally, *Fault) {
 }
 
 func choiceFault(reported gjson.Result, finishReason string) *Fault {
-	switch {
-	case isSet(reported):
+	if isSet(reported) {
 		return faultOf(reported)
-	case slices.Contains(providerkind.Any.FailedFinishReasons, finishReason):
-		return faultf("an answer that stopped with %q", finishReason)
-	default:
-		return nil
 	}
+	return endingFault(finishReason)
 }
 
 func (chat) Open(body []byte, o StreamOptions) ([]byte, Stream, error) {
 	const includeUsage = "stream_options.include_usage"
 	s := &chatStream{
-		transcript: newTranscript(o),
-		choices:    make([]choiceState, max(1, min(o.Choices, maxChoices))),
-		showUsage:  gjson.GetBytes(body, includeUsage).Bool(),
+		transcript:  newTranscript(body, o),
+		choices:     make([]choiceState, max(1, min(o.Choices, maxChoices))),
+		emptyChoice: `{"index":0,"delta":{},"finish_reason":null}`,
+		hideUsage:   o.AskUsage && !gjson.GetBytes(body, includeUsage).Bool(),
 	}
 	if custom := customTools(body); len(custom) > 0 && o.Choices <= 1 {
 		s.unwrapper = &customToolUnwrapper{custom: custom, open: map[int64][]byte{}}
 	}
-	if o.AskUsage && !s.showUsage {
+	if s.hideUsage {
 		body = set(body, includeUsage, true)
 	}
 	if o.Resume != nil {
-		body = prefill(body, chatShape.allCaps(), o.Resume)
-	} else if s.transcript.keep && cmp.Or(gjson.GetBytes(body, "response_format.type").Str, "text") != "text" {
-		s.transcript.abandon() // a model held to a format would start its value again, not continue it
+		body = markPrefill(prefill(body, chatShape.allCaps(), o.Resume), o.Prefill)
 	}
 	return body, s, nil
 }

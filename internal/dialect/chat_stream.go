@@ -7,8 +7,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/attempt"
-	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/internal/sse"
+	"github.com/sluice/sluice/internal/work"
 )
 
 type choiceState uint8
@@ -24,42 +24,14 @@ type chatStream struct {
 	meter      meter
 	transcript transcript
 
-	unwrapper *customToolUnwrapper // nil unless the request has custom tools
-	showUsage bool                 // the caller asked for the usage chunk too
-	choices   []choiceState
-	finished  int  // how many choices have finished
-	answered  bool // there has been content or a finish
-	sawDone   bool
-}
-
-// chunk is the members of a chat event that matter here.
-type chunk struct {
-	id, choices, usage, err gjson.Result
-
-	extension gjson.Result // a provider's own member, which may hold usage or an error
-	hasNotice bool         // a provider's own member, which the caller should get
-}
-
-func readChunk(data gjson.Result) (c chunk) {
-	data.ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
-		case "id":
-			c.id = value
-		case "choices":
-			c.choices = value
-		case "usage":
-			c.usage = value
-		case "error":
-			c.err = value
-		default:
-			if slices.Contains(providerkind.Any.ChunkExtensions, key.Str) {
-				c.extension = value
-			}
-			c.hasNotice = c.hasNotice || slices.Contains(providerkind.Any.ProgressMembers, key.Str)
-		}
-		return true
-	})
-	return c
+	emptyChoice string               // a choice that adds nothing
+	unwrapper   *customToolUnwrapper // nil unless the request has custom tools
+	hideUsage   bool                 // it was Sluice that asked for the usage chunk, not the caller
+	choices     []choiceState
+	finished    int  // how many choices have finished
+	answered    bool // there has been content or a finish
+	sawDone     bool
+	zeroUsage   bool // the last report of usage says that nothing was used
 }
 
 func (s *chatStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *Fault) {
@@ -71,75 +43,101 @@ func (s *chatStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *Fault)
 	c := readChunk(parsed)
 	s.meter.reportOpenAI(c.extension.Get("usage"))
 	s.meter.reportOpenAI(c.usage)
-	if fault := c.fault(parsed); fault != nil {
-		return out, End, fault
+	if c.usage.IsObject() {
+		s.zeroUsage = s.meter.reported == work.Usage{}
 	}
-
 	data := e.Data
 	if c.err.Exists() {
 		data = remove(data, "error") // openai-go raises even a null one
 	}
-	kind = Filler
-	hasChoice := false
-	for _, choice := range c.choices.ForEach {
-		if choice.IsObject() {
-			var choiceKind EventKind
-			data, choiceKind = s.followChoice(data, choice)
-			kind, hasChoice = max(kind, choiceKind), true
+	if fault := c.fault(parsed); fault != nil {
+		if !s.Complete() || !c.usage.IsObject() {
+			return out, End, fault
 		}
+		// OpenRouter follows an answer that ran to its cap with an error, in the chunk that has its usage.
+		return s.appendChunk(out, s.withoutChoices(data), c.id), End, nil
+	}
+
+	if c.choices.Get("0").IsObject() {
+		data, kind, fault = s.followChoices(data, c.choices)
+	} else {
+		data, kind = s.followChoiceless(data, &c)
 	}
 	switch {
-	case hasChoice:
-	case c.usage.IsObject() && s.showUsage, c.hasNotice && !s.transcript.continues:
-		kind = Frame
-	default:
+	case fault != nil:
+		return out, End, fault
+	case kind == Filler:
 		return out, Filler, nil
+	case c.hasProgress:
+		kind = Content
 	}
-	// The caller must see one answer, so a continuation takes the id of the first stream.
+	return s.appendChunk(out, data, c.id), kind, nil
+}
+
+// appendChunk gives a continuation's chunks the id of the first stream, since the caller must see one answer.
+func (s *chatStream) appendChunk(out, data []byte, id gjson.Result) []byte {
 	if !s.transcript.continues {
-		s.transcript.id = cmp.Or(s.transcript.id, c.id.Str)
+		s.transcript.id = cmp.Or(s.transcript.id, id.Str)
 	} else if s.transcript.id != "" {
 		data = set(data, "id", s.transcript.id)
 	}
-	return sse.Event{Data: data}.Append(out), kind, nil
+	return sse.Event{Data: data}.Append(out)
 }
 
-func (c *chunk) fault(whole gjson.Result) *Fault {
-	if isSet(c.err) {
-		return faultOf(c.err)
+// followChoiceless takes a chunk that has no choice, and returns it as the caller should get it. Filler is dropped.
+func (s *chatStream) followChoiceless(data []byte, c *chunk) ([]byte, EventKind) {
+	switch hasUsage := c.usage.IsObject(); {
+	case hasUsage && s.hideUsage && c.hasExtra: // llama.cpp's timings go with the last chunk, whichever that is
+		return s.withoutChoices(remove(data, "usage")), Frame
+	case hasUsage && s.hideUsage, !hasUsage && !c.hasExtra && !c.choices.IsArray():
+		return nil, Filler
+	case !c.choices.IsArray():
+		data = setRaw(data, "choices", "[]") // some clients fail on a chunk without it
 	}
-	if stopped := c.extension.Get("error"); isSet(stopped) {
-		return faultOf(stopped)
+	if c.usage.IsObject() {
+		return data, Frame
 	}
-	if !c.choices.Exists() && whole.Get("object").Str == "error" {
-		return ReadFault([]byte(whole.Raw))
+	return data, Aside
+}
+
+// withoutChoices makes a chunk say nothing of the answer. A caller who did not ask for usage may count on a choice in each.
+func (s *chatStream) withoutChoices(data []byte) []byte {
+	if s.hideUsage {
+		return setRaw(data, "choices", "["+s.emptyChoice+"]")
 	}
-	for _, choice := range c.choices.ForEach {
-		if fault := choiceFault(choice.Get("error"), choice.Get("finish_reason").Str); fault != nil {
-			return fault
+	return setRaw(data, "choices", "[]")
+}
+
+// followChoices takes the choices of a chunk, and returns the chunk as the caller should get it.
+func (s *chatStream) followChoices(data []byte, choices gjson.Result) ([]byte, EventKind, *Fault) {
+	kind := Aside
+	for _, choice := range choices.ForEach {
+		if !choice.IsObject() {
+			continue
 		}
+		finishes := choice.Get("finish_reason").Str != ""
+		edited, deltaKind, fault := s.followDelta(data, choice.Get("delta"), finishes)
+		if fault != nil {
+			return nil, End, fault
+		}
+		s.answered = s.answered || deltaKind == Content || finishes
+		data, kind = edited, max(kind, deltaKind, s.advance(choice.Get("index").Int(), finishes))
 	}
-	return nil
+	return data, kind, nil
 }
 
-// followChoice takes one choice of a chunk, and returns the chunk as the caller should get it.
-func (s *chatStream) followChoice(data []byte, choice gjson.Result) ([]byte, EventKind) {
-	kind := Filler
-	for key, value := range choice.Get("delta").ForEach {
+// followDelta takes what one choice adds to the answer.
+func (s *chatStream) followDelta(data []byte, delta gjson.Result, finishes bool) ([]byte, EventKind, *Fault) {
+	kind, written, textEnds := Aside, "", finishes
+	for key, value := range delta.ForEach {
 		switch {
 		case key.Str == "role":
 			if s.transcript.continues {
 				data = remove(data, "choices.0.delta.role")
 			}
 		case key.Str == "content" && value.Type == gjson.String:
-			fresh := s.transcript.add(value.Str)
-			if fresh != value.Str {
-				data = set(data, "choices.0.delta.content", fresh)
-			}
-			filled := s.meter.countDelta(value)
-			if filled && fresh != "" {
-				kind = Content
-			}
+			s.meter.countDelta(value)
+			written = value.Str
 		case key.Str == "reasoning" || key.Str == "reasoning_content":
 			if filled := s.meter.countDelta(value); filled {
 				kind = Content
@@ -151,29 +149,36 @@ func (s *chatStream) followChoice(data []byte, choice gjson.Result) ([]byte, Eve
 		case isOtherContent(key.Str, value):
 			s.meter.countDelta(value)
 			s.transcript.abandon()
-			kind = Content
+			kind, textEnds = Content, true
 			if key.Str == "tool_calls" && s.unwrapper != nil {
 				data = s.unwrapper.unwrap(data, value)
 			}
 		}
 	}
-	s.answered = s.answered || kind == Content
+	fresh, fault := s.transcript.add(written, textEnds)
+	if fresh != written {
+		data = set(data, "choices.0.delta.content", fresh)
+	}
+	if fresh != "" {
+		kind = Content
+	}
+	return data, kind, fault
+}
 
-	state := &s.choices[max(0, min(choice.Get("index").Int(), int64(len(s.choices)-1)))]
+// advance notes that a choice has been seen. It returns Frame if that opens or finishes the choice.
+func (s *chatStream) advance(index int64, finishes bool) EventKind {
+	state := &s.choices[max(0, min(index, int64(len(s.choices)-1)))]
 	switch {
-	case choice.Get("finish_reason").Str != "":
-		if *state != choiceFinished {
-			s.finished++
-			kind = max(kind, Frame)
-		}
-		*state, s.answered = choiceFinished, true
+	case finishes && *state != choiceFinished:
+		*state = choiceFinished
+		s.finished++
+		return Frame
 	case *state == choiceUnseen:
 		*state = choiceOpen
-		if !s.transcript.continues {
-			kind = max(kind, Frame)
-		}
+		return Frame
+	default:
+		return Aside
 	}
-	return data, kind
 }
 
 // isOtherContent reports whether a member of a delta is content other than plain text and reasoning.
@@ -191,7 +196,16 @@ func isOtherContent(key string, value gjson.Result) bool {
 func (s *chatStream) Tally() Tally { return s.meter.Tally() }
 
 func (s *chatStream) Complete() bool {
-	return s.finished == len(s.choices) || (s.sawDone && s.answered)
+	switch {
+	case s.finished == len(s.choices):
+		return true
+	case !s.sawDone:
+		return false
+	case s.finished > 0: // the provider may have ignored "n", but has not left a choice half done
+		return !slices.Contains(s.choices, choiceOpen)
+	default: // some providers give no finish reason
+		return s.answered && !s.zeroUsage && !s.transcript.repeat.holdsText()
+	}
 }
 
 func (s *chatStream) Close(out []byte) []byte { return sse.Event{Data: []byte(doneMarker)}.Append(out) }

@@ -83,6 +83,7 @@ func (completions) Open(body []byte, o StreamOptions) ([]byte, Stream, error) {
 	o.KeepText = false
 	body, stream, err := chat{}.Open(body, o)
 	chunks, _ := stream.(*chatStream)
+	chunks.emptyChoice = `{"index":0,"text":"","finish_reason":null}`
 	return body, completionsStream{chunks}, err
 }
 

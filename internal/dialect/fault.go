@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/providerkind"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // Fault is what a provider said went wrong, or what is wrong with its answer.
@@ -74,6 +76,23 @@ func faultOf(v gjson.Result) *Fault {
 		return ReadFault(setRaw([]byte(`{"error":{}}`), "error.message", v.Raw))
 	}
 	return ReadFault([]byte(`{"error":` + v.Raw + `}`))
+}
+
+// endingFault returns a Fault if the reason for which an answer stopped means that it broke off.
+func endingFault(reason string) *Fault {
+	if slices.Contains(providerkind.Any.FailedFinishReasons, reason) {
+		return faultf("an answer that stopped with %q", reason)
+	}
+	return nil
+}
+
+// unfinishedFault returns a Fault for an answer that gives no reason for its end, and says that it used nothing.
+// Some providers leave out either with a good answer, but Ollama sends both when its model has died.
+func unfinishedFault(reason string, usage gjson.Result, reported work.Usage) *Fault {
+	if reason == "" && usage.IsObject() && reported == (work.Usage{}) {
+		return faultf("an answer with no finish reason and no tokens used")
+	}
+	return nil
 }
 
 // inspect makes the checks that a whole answer of any API must pass, and returns the answer parsed.

@@ -34,7 +34,8 @@ func (messages) Inspect(body []byte) (Tally, *Fault) {
 	if m.reported.Output == 0 {
 		m.count(answer.Get("content"))
 	}
-	return m.Tally(), fault
+	reason := answer.Get("stop_reason").Str
+	return m.Tally(), cmp.Or(fault, endingFault(reason), unfinishedFault(reason, answer.Get("usage"), m.reported))
 }
 
 // fitThinking keeps a thinking budget below a lowered max_tokens, as the API demands.
@@ -59,12 +60,10 @@ func withoutThinking(body []byte) []byte {
 }
 
 func (messages) Open(body []byte, o StreamOptions) ([]byte, Stream, error) {
-	s := &messagesStream{transcript: newTranscript(o)}
+	s := &messagesStream{transcript: newTranscript(body, o)}
 	if o.Resume != nil {
 		body = prefill(withoutThinking(body), messagesShape.caps, o.Resume) // the API refuses a prefill with thinking
 		s.block, s.shift, s.inText, s.joining = o.Resume.Block, o.Resume.Block, true, true
-	} else if s.transcript.keep && (gjson.GetBytes(body, "output_config.format").IsObject() || gjson.GetBytes(body, "output_format").IsObject()) {
-		s.transcript.abandon() // the API refuses a prefill with a format
 	}
 	return body, s, nil
 }

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -31,35 +32,89 @@ func (s *messagesStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *Fa
 	}
 	e.Name = eventType(e, data) // the SDKs skip an event with no name
 	if e.Name == "error" || isSet(data.Get("error")) {
-		return out, End, ReadFault([]byte(data.Raw))
+		return out, End, eventFault(data.Raw)
 	}
 	switch e.Name {
 	case "message_start":
-		s.usage.revise(data.Get("message.usage"))
-		s.usage.output = 0 // what this event says of output is a placeholder
-		s.meter.reported = s.usage.total()
+		kind, fault = s.start(data.Get("message"))
 		if s.transcript.continues {
-			return out, Filler, nil
+			e.Data = nil
 		}
-		s.transcript.id = data.Get("message.id").Str
 	case "content_block_start":
 		return s.startBlock(out, e, data)
 	case "content_block_delta":
-		e.Data, kind = s.followDelta(e.Data, data.Get("delta"))
+		e.Data, kind, fault = s.followDelta(e.Data, data.Get("delta"))
 	case "content_block_stop":
-		s.inText = false
+		out, kind, fault = s.endText(out)
+		s.inText = s.inText && fault != nil
 	case "message_delta":
-		s.usage.revise(data.Get("usage"))
-		s.meter.reported = s.usage.total()
-		s.complete = s.complete || data.Get("delta.stop_reason").Str != ""
-		out = s.closeInherited(out)
+		out, kind, fault = s.stop(out, data)
 	case "message_stop":
 		s.complete = s.complete || s.answered
 		return out, End, nil
 	default:
-		kind = Filler
+		kind = otherEvent(e.Name, data)
 	}
-	return s.renumber(e, data).Append(out), kind, nil
+	switch {
+	case fault != nil:
+		return out, End, fault
+	case e.Data == nil:
+		return out, Filler, nil
+	default:
+		return s.renumber(e, data).Append(out), kind, nil
+	}
+}
+
+// start takes the message that opens a stream. It is mostly empty, but may be the whole answer, as when code calls a tool.
+func (s *messagesStream) start(message gjson.Result) (EventKind, *Fault) {
+	content, reason := message.Get("content"), message.Get("stop_reason").Str
+	s.usage.revise(message.Get("usage"))
+	if reason == "" {
+		s.usage.output = 0 // a placeholder
+	}
+	s.meter.reported = s.usage.total()
+	filled := s.meter.countDelta(content)
+	switch {
+	case s.transcript.continues && filled:
+		return End, &Fault{Message: "an answer that cannot be joined to the one that broke off", Unfit: true}
+	case s.transcript.continues:
+		return Filler, nil
+	}
+	s.transcript.id = message.Get("id").Str
+	s.answered = filled || reason != ""
+	if !filled {
+		return Frame, endingFault(reason)
+	}
+	s.transcript.abandon()
+	return Content, endingFault(reason)
+}
+
+// stop takes the event that says why the answer stopped, and what it used.
+func (s *messagesStream) stop(out []byte, event gjson.Result) ([]byte, EventKind, *Fault) {
+	s.usage.revise(event.Get("usage"))
+	s.meter.reported = s.usage.total()
+	reason := event.Get("delta.stop_reason").Str
+	if fault := cmp.Or(endingFault(reason), unfinishedFault(reason, event.Get("usage"), s.meter.reported)); fault != nil {
+		return out, End, fault
+	}
+	s.complete = s.complete || reason != ""
+	return s.closeInherited(out), Frame, nil
+}
+
+// endText appends the text that was held back in case it was a repeat, now that its block ends.
+func (s *messagesStream) endText(out []byte) ([]byte, EventKind, *Fault) {
+	held, fault := s.transcript.add("", true)
+	if held == "" {
+		return out, Frame, fault
+	}
+	s.answered = true
+	return textDelta(s.block, held).Append(out), Content, nil
+}
+
+func textDelta(block int, text string) sse.Event {
+	var events eventList
+	events.add("content_block_delta", member{"index", strconv.Itoa(block)}, member{"delta", `{"type":"text_delta","text":` + string(encode(text)) + `}`})
+	return events[0]
 }
 
 func (s *messagesStream) startBlock(out []byte, e sse.Event, data gjson.Result) ([]byte, EventKind, *Fault) {
@@ -70,15 +125,20 @@ func (s *messagesStream) startBlock(out []byte, e sse.Event, data gjson.Result) 
 		if opening == "" {
 			return out, Filler, nil
 		}
-		delta := `{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":` + block.Get("text").Raw + `}}`
-		return s.Follow(out, sse.Event{Data: []byte(delta)})
+		return s.Follow(out, textDelta(0, opening))
 	}
 	out = s.closeInherited(out)
 	s.block, s.inText = int(data.Get("index").Int())+s.shift, blockType == "text"
 	kind := Frame
 	switch blockType {
 	case "text", "thinking", "redacted_thinking":
-		s.transcript.add(opening)
+		fresh, fault := s.transcript.add(opening, false)
+		if fault != nil {
+			return out, End, fault
+		}
+		if fresh != opening {
+			e.Data = set(e.Data, "content_block.text", fresh)
+		}
 	default:
 		s.transcript.abandon()
 		kind = Content
@@ -102,22 +162,26 @@ func (s *messagesStream) closeInherited(out []byte) []byte {
 	return stop[0].Append(out)
 }
 
-func (s *messagesStream) followDelta(data []byte, delta gjson.Result) ([]byte, EventKind) {
+func (s *messagesStream) followDelta(data []byte, delta gjson.Result) ([]byte, EventKind, *Fault) {
 	filled := s.meter.countDelta(delta)
 	switch delta.Get("type").Str {
 	case "text_delta":
 		written := delta.Get("text").Str
-		if fresh := s.transcript.add(written); fresh != written {
+		fresh, fault := s.transcript.add(written, false)
+		if fault != nil {
+			return nil, End, fault
+		}
+		if fresh != written {
 			data, filled = set(data, "delta.text", fresh), fresh != ""
 		}
 	case "signature_delta":
 		filled = true
 	}
 	if !filled {
-		return data, Filler
+		return data, Aside, nil
 	}
 	s.answered = true
-	return data, Content
+	return data, Content, nil
 }
 
 func (s *messagesStream) renumber(e sse.Event, data gjson.Result) sse.Event {

@@ -112,7 +112,7 @@ func responseFault(response gjson.Result) *Fault {
 	case "failed", "cancelled", "queued", "in_progress":
 		return faultf("a response with status %q", status)
 	default:
-		return nil
+		return endingFault(response.Get("incomplete_details.reason").Str)
 	}
 }
 

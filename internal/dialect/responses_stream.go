@@ -19,12 +19,12 @@ type responsesStream struct {
 func (s *responsesStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *Fault) {
 	data, kind, fault := parseEvent(e)
 	if kind != Frame {
-		return out, kind, flatFault(fault)
+		return out, kind, fault
 	}
 	name := eventType(e, data)
 	switch name {
 	case "error":
-		return out, End, flatFault(ReadFault([]byte(data.Raw)))
+		return out, End, eventFault(data.Raw)
 	case "response.completed", "response.incomplete", "response.failed":
 		response := data.Get("response")
 		s.meter.reportOpenAI(response.Get("usage"))
@@ -47,21 +47,16 @@ func (s *responsesStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *F
 	return e.Append(out), s.classify(name, data), nil
 }
 
-// flatFault wraps this API's flat error event, which SDKs cannot read as a whole answer.
-func flatFault(f *Fault) *Fault {
-	if f == nil || f.Type != "error" {
-		return f
-	}
-	return faultOf(f.Detail)
-}
-
 func (s *responsesStream) classify(name string, data gjson.Result) EventKind {
 	switch {
 	case !strings.HasPrefix(name, "response."):
-		return Filler
+		return otherEvent(name, data)
 	case name == "response.created" || strings.HasSuffix(name, ".added"):
 		return Frame
 	case name == "response.queued" || name == "response.in_progress":
+		if reportsProgress(data) {
+			return Content
+		}
 		s.statuses++
 		if s.statuses > 2 { // one of each opens a stream; more are sent to pass the time
 			return Filler
@@ -69,7 +64,7 @@ func (s *responsesStream) classify(name string, data gjson.Result) EventKind {
 		return Frame
 	case strings.HasSuffix(name, ".delta"):
 		if filled := s.meter.countDelta(data.Get("delta")); !filled {
-			return Filler
+			return Aside
 		}
 		return Content
 	default:

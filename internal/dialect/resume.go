@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/providerkind"
 )
 
 // MaxResumeText is the most text that a broken stream can be continued from.
@@ -27,18 +29,47 @@ type transcript struct {
 	tokens       int64  // of earlier attempts
 	trimmedSpace string // white space that the caller has and the prefill lacks
 	continues    bool   // this stream continues another
+	repeat       repeatGuard
 }
 
-func newTranscript(o StreamOptions) transcript {
+func newTranscript(request []byte, o StreamOptions) transcript {
 	if o.Resume == nil {
-		return transcript{keep: o.KeepText && o.Choices <= 1}
+		return transcript{keep: o.KeepText && o.Choices <= 1 && !constrainsOutput(request)}
 	}
 	r := o.Resume
-	return transcript{keep: true, text: []byte(r.Text), id: r.ID, tokens: r.Tokens, trimmedSpace: r.Text[len(prefillText(r)):], continues: true}
+	return transcript{
+		keep: true, text: []byte(r.Text), id: r.ID, tokens: r.Tokens,
+		trimmedSpace: r.Text[len(prefillText(r)):], continues: true, repeat: newRepeatGuard(r.Text),
+	}
 }
 
-// add records the next text, and returns it less what the caller already has.
-func (t *transcript) add(s string) string {
+// constrainsOutput reports whether a request holds the model to a format or a grammar.
+// That applies from the first token that a call generates, so the model would start its value again.
+func constrainsOutput(request []byte) bool {
+	for key, value := range gjson.ParseBytes(request).ForEach {
+		switch key.Str {
+		case "response_format":
+			if cmp.Or(value.Get("type").Str, "text") != "text" {
+				return true
+			}
+		case "output_config":
+			if value.Get("format").IsObject() {
+				return true
+			}
+		case "output_format", "grammar", "json_schema", "structured_outputs", "structural_tag", "regex", "ebnf",
+			"guided_json", "guided_regex", "guided_choice", "guided_grammar":
+			if value.Str != "" || value.Type == gjson.JSON {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// add takes the next text, and returns what the caller should get for it, which it records.
+// last says that no more text follows at once, so that none may be held back.
+func (t *transcript) add(s string, last bool) (string, *Fault) {
+	s, fault := t.repeat.filter(s, last)
 	for t.trimmedSpace != "" && s != "" {
 		_, size := utf8.DecodeRuneInString(t.trimmedSpace)
 		rest, repeated := strings.CutPrefix(s, t.trimmedSpace[:size])
@@ -54,7 +85,7 @@ func (t *transcript) add(s string) string {
 	if t.keep {
 		t.text = append(t.text, s...)
 	}
-	return s
+	return s, fault
 }
 
 // abandon gives up on continuing: the caller has been sent something that a prefill cannot stand for.
@@ -77,7 +108,7 @@ func prefill(body []byte, caps []field, r *attempt.Resume) []byte {
 	if written == "" {
 		return body
 	}
-	last := "messages." + strconv.FormatInt(gjson.GetBytes(body, "messages.#").Int()-1, 10)
+	last := lastMessage(body)
 	message := gjson.GetBytes(body, last)
 	switch content := message.Get("content"); {
 	case message.Get("role").Str != "assistant":
@@ -87,4 +118,25 @@ func prefill(body []byte, caps []field, r *attempt.Resume) []byte {
 	default:
 		return set(body, last+".content", content.Str+written)
 	}
+}
+
+// markPrefill tells a chat provider, in its own way, to continue the last message if that is the assistant's.
+func markPrefill(body []byte, form providerkind.PrefillForm) []byte {
+	last := lastMessage(body)
+	if gjson.GetBytes(body, last+".role").Str != "assistant" {
+		return body
+	}
+	switch form {
+	case providerkind.PrefillPrefix:
+		return set(body, last+".prefix", true)
+	case providerkind.PrefillContinue:
+		return set(set(body, "continue_final_message", true), "add_generation_prompt", false)
+	default:
+		return body
+	}
+}
+
+// lastMessage returns the path of a request's last message.
+func lastMessage(body []byte) string {
+	return "messages." + strconv.FormatInt(gjson.GetBytes(body, "messages.#").Int()-1, 10)
 }

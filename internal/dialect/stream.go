@@ -2,11 +2,13 @@ package dialect
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/internal/sse"
 )
 
@@ -16,6 +18,7 @@ type StreamOptions struct {
 	Choices  int64
 	KeepText bool            // so that the stream can be continued if it breaks
 	Resume   *attempt.Resume // of the stream that this one continues
+	Prefill  providerkind.PrefillForm
 }
 
 // EventKind is what an event means for the answer.
@@ -25,9 +28,11 @@ type EventKind int
 const (
 	// Filler shows only that the connection is open.
 	Filler EventKind = iota
+	// Aside is for the caller, but does not show that the answer advances: an empty delta, or an event of an unknown type.
+	Aside
 	// Frame opens or closes the answer or a part of it. Until content follows, the caller need not see it.
 	Frame
-	// Content is something that the model produced: text, reasoning or a tool call.
+	// Content is something that the model produced: text, reasoning or a tool call. A report of progress counts as such.
 	Content
 	// End is the provider's last event, whether or not the answer is complete.
 	End
@@ -57,7 +62,7 @@ func parseEvent(e sse.Event) (gjson.Result, EventKind, *Fault) {
 	data := strings.TrimSpace(string(e.Data))
 	switch {
 	case e.Name == "error":
-		return gjson.Result{}, End, ReadFault([]byte(data))
+		return gjson.Result{}, End, eventFault(data)
 	case data == doneMarker:
 		return gjson.Result{}, End, nil
 	case isObject(e.Data):
@@ -69,6 +74,30 @@ func parseEvent(e sse.Event) (gjson.Result, EventKind, *Fault) {
 		return gjson.Result{}, End, f
 	}
 	return gjson.Result{}, End, faultf("a malformed event")
+}
+
+// eventFault reads an error event. A flat one is wrapped, since SDKs cannot read it as a whole answer.
+func eventFault(data string) *Fault {
+	if event := gjson.Parse(data); isObject([]byte(data)) && !event.Get("error").Exists() {
+		return faultOf(event)
+	}
+	return ReadFault([]byte(data))
+}
+
+// otherEvent returns the kind of an event that its API does not define.
+func otherEvent(name string, data gjson.Result) EventKind {
+	switch {
+	case name == "ping" || name == "keepalive" || name == "":
+		return Filler
+	case reportsProgress(data):
+		return Content
+	default:
+		return Aside
+	}
+}
+
+func reportsProgress(event gjson.Result) bool {
+	return slices.ContainsFunc(providerkind.Any.ProgressMembers, func(name string) bool { return event.Get(name).IsObject() })
 }
 
 // eventType returns the type of an event of the APIs that name theirs. It is safe to use as a name.

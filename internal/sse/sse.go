@@ -87,6 +87,9 @@ func (r *Reader) Next() (Event, error) {
 		if len(r.data)-1 > r.maxEvent {
 			return Event{}, ErrTooLarge
 		}
+		if bytes.HasPrefix(line, []byte("error:")) {
+			return r.event(), nil
+		}
 	}
 }
 
@@ -118,6 +121,8 @@ func (r *Reader) field(line []byte) {
 		r.name = string(value)
 	case "data":
 		r.data = append(append(r.data, value...), '\n')
+	case "error": // not in the standard: older llama.cpp sends an event of one such line
+		r.name, r.data = "error", append(append(r.data[:0], value...), '\n')
 	}
 }
 

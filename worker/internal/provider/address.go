@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/pkg/policy"
@@ -23,6 +25,17 @@ func address(p *policy.Provider, path string, extra url.Values) string {
 		query.Add(param.Name, param.Value)
 	}
 	return p.URL + path + "?" + query.Encode()
+}
+
+// callAddress returns the URL of a call. Some providers take a prefill only at an address of its own.
+func callAddress(spec *CallSpec) string {
+	p := spec.Target.Provider
+	if path := providerkind.Named(p.Kind).PrefillPath; path != "" && spec.Resume != nil && spec.Endpoint == api.Chat {
+		moved := *p
+		moved.URL = strings.TrimSuffix(strings.TrimSuffix(p.URL, "/v1"), path) + path
+		p = &moved
+	}
+	return address(p, spec.Endpoint.Spec().ProviderPath, nil)
 }
 
 // badURL does not quote the URL, whose query may hold a key.

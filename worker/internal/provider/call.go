@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/dialect"
+	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -73,6 +74,7 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 	if streamer, ok := call.dialect.(dialect.Streamer); ok && spec.Stream {
 		body, call.stream, err = streamer.Open(body, dialect.StreamOptions{
 			AskUsage: provider.IncludeUsage, Choices: spec.Size.Choices, KeepText: spec.MayResume, Resume: spec.Resume,
+			Prefill: providerkind.Named(provider.Kind).Prefill,
 		})
 		if err != nil {
 			return nil, err
@@ -83,7 +85,7 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 		Asked: spec.Size.Output, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
 	})
 	call.spec.Body = nil // only the edited copy need stay in memory
-	call.request, err = http.NewRequest(http.MethodPost, address(provider, spec.Endpoint.Spec().ProviderPath, nil), bytes.NewReader(body))
+	call.request, err = http.NewRequest(http.MethodPost, callAddress(&spec), bytes.NewReader(body))
 	if err != nil {
 		return nil, badURL(provider)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/dialect"
+	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/internal/sse"
 )
 
@@ -83,12 +84,15 @@ func (r *relay) run(ctx context.Context) Report {
 	case report.Verdict == attempt.Answered:
 	case r.released:
 		// The caller has part of an answer, so the job can be continued but not started again.
+		if report.Verdict != attempt.Refused { // a model that would not go on is not asked to
+			report.Resume = r.call.stream.Resume()
+		}
 		if report.Verdict != attempt.Stopped {
 			report.Blameless = report.Verdict != attempt.Faulted && report.Verdict != attempt.ModelUnusable
 			report.Verdict = attempt.StreamBroke
 		}
 		report.Status, report.ContentType, report.Body = 0, "", nil
-		report.Usage, report.Resume = r.call.usage(r.call.stream.Tally(), false), r.call.stream.Resume()
+		report.Usage = r.call.usage(r.call.stream.Tally(), false)
 	case r.call.spec.Resume != nil:
 		// The caller's own request was accepted before, so a refusal is of the prefill.
 		if report.Verdict == attempt.Refused || report.Verdict == attempt.RequestUnfit {
@@ -103,6 +107,9 @@ func (r *relay) run(ctx context.Context) Report {
 
 // exchange sends the request and relays the answer to its end.
 func (r *relay) exchange(ctx context.Context) Report {
+	if kind := providerkind.Named(r.call.spec.Target.Provider.Kind); r.call.spec.Resume != nil && kind.Prefill == providerkind.PrefillNone {
+		return Report{Verdict: attempt.RequestUnfit, Failure: &attempt.Failure{Message: "a provider of kind " + kind.Name + " cannot continue an answer"}}
+	}
 	resp, err := r.call.send(ctx)
 	if err != nil {
 		return r.call.unanswered(ctx, 0, err, dialect.Tally{})
@@ -202,8 +209,8 @@ func (r *relay) take(event sse.Event) (dialect.EventKind, *dialect.Fault) {
 		return kind, fault
 	}
 	r.pending = out
-	r.progressed = r.progressed || kind != dialect.Filler
-	if kind == dialect.Content || (kind == dialect.Frame && len(r.pending) > maxWithheld) {
+	r.progressed = r.progressed || kind > dialect.Aside
+	if kind == dialect.Content || (kind != dialect.End && len(r.pending) > maxWithheld) {
 		r.release()
 	}
 	return kind, fault
