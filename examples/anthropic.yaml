@@ -1,19 +1,18 @@
 # Anthropic. The limits and prices are examples: take yours from your account.
 providers:
   anthropic:
-    url: https://api.anthropic.com/v1
+    kind: anthropic
     key: ${ANTHROPIC_API_KEY}
-    api: [messages, chat]   # chat is its OpenAI-compatible route
+    # A caller could use these two to choose who is billed. Empty removes the caller's; a value pins it.
+    headers: {anthropic-workspace-id: "", anthropic-user-profile-id: ""}
 
 models:
-  claude-sonnet-4.5:
+  claude-sonnet-5-5:
     provider: anthropic
-    upstream: claude-sonnet-4-5
     rpm: 1000
-    tpm: 450000
-    max_output: 64000
-    price: {input: 3, cached_input: 0.3, output: 15}
-    prefill: true
+    tpm: 2000000
+    max_output: 128000
+    price: {input: 2, cached_input: 0.2, output: 10}
   # Claude Code asks for several models by their own names.
   "*":
     provider: anthropic

@@ -1,17 +1,16 @@
 # DeepSeek. The limit and prices are examples: take yours from your account.
 providers:
   deepseek:
-    url: https://api.deepseek.com/v1
+    kind: deepseek
     key: ${DEEPSEEK_API_KEY}
-    api: [chat]
     concurrency: 100   # it limits calls at once, not calls a minute
 
 models:
-  deepseek-v3.2:
+  deepseek-flash:
     provider: deepseek
-    upstream: deepseek-chat
-    max_output: 8192
-    price: {input: 0.28, cached_input: 0.028, output: 0.42}
+    max_output: 384000
+    price: {input: 0.3, cached_input: 0.006, output: 1.2}
+    prefill: true
     timeouts: {first_token: 10m}   # under load it holds a call this long before it starts
 
-default_model: deepseek-v3.2
+default_model: deepseek-flash

@@ -1,7 +1,7 @@
 # Ollama on this machine. It needs no key.
 providers:
   ollama:
-    url: http://127.0.0.1:11434/v1
+    kind: ollama     # at 127.0.0.1:11434, unless you give a url
     concurrency: 1   # as OLLAMA_NUM_PARALLEL; the rest wait in Sluice, in fair order
 
 models:

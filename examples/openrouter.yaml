@@ -2,12 +2,10 @@
 # The limits are examples. For a budget, list the models with their prices in place of "*".
 providers:
   openrouter:
-    url: https://openrouter.ai/api/v1
+    kind: openrouter
     key: ${OPENROUTER_API_KEY}
-    api: [chat]
     headers:
       X-Title: Sluice
-    include_usage: false   # it reports usage unasked
     rpm: 600
     concurrency: 100
 
@@ -15,7 +13,7 @@ models:
   # A neutral name lets you change the model without touching the callers.
   coder:
     provider: openrouter
-    upstream: anthropic/claude-sonnet-4.5
-    fallback: [openai/gpt-4.1]
+    upstream: anthropic/claude-sonnet-5.5
+    fallback: [openai/gpt-6.1-sol]
   "*":
     provider: openrouter

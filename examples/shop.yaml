@@ -1,51 +1,37 @@
 # A shop's chatbot: a spam flood among the guests leaves customers unharmed, and the bill stops at $200 a day.
-# EXAMPLE PRICES, in US dollars for a million tokens in or out, and example limits. Put in your own.
+# EXAMPLE PRICES, in US dollars for a million tokens, and example limits. Put in your own.
 providers:
-  openai:
-    url: https://api.openai.com/v1
-    key: ${OPENAI_API_KEY}
-    counts_max_tokens: true
-  anthropic:
-    url: https://api.anthropic.com/v1
-    key: ${ANTHROPIC_API_KEY}
-    api: [chat, messages]
-  gemini:
-    url: https://generativelanguage.googleapis.com/v1beta/openai
-    key: ${GEMINI_API_KEY}
-    drop: [store, metadata]
-  deepseek:
-    url: https://api.deepseek.com/v1
-    key: ${DEEPSEEK_API_KEY}
-    api: [chat]
+  openai:    {kind: openai, key: "${OPENAI_API_KEY}"}
+  anthropic: {kind: anthropic, key: "${ANTHROPIC_API_KEY}"}
+  gemini:    {kind: gemini, key: "${GEMINI_API_KEY}"}
+  deepseek:  {kind: deepseek, key: "${DEEPSEEK_API_KEY}"}
 
 models:
-  gpt-4.1:
+  gpt-6.1-sol:
     provider: openai
     rpm: 6000
     tpm: 2000000
-    max_output: 32768
-    price: 8
-    fallback: [claude-sonnet-4.5, gemini-2.5-flash, deepseek-v3.2]
+    max_output: 128000
+    price: {input: 2, output: 10}
+    fallback: [claude-sonnet-5-5, gemini-3.8-flash, deepseek-flash]
     fallback_after: 5s
-  claude-sonnet-4.5:
+  claude-sonnet-5-5:
     provider: anthropic
-    upstream: claude-sonnet-4-5
     rpm: 1000
-    max_output: 64000
-    price: 15
-    prefill: true
-  gemini-2.5-flash:
+    max_output: 128000
+    price: {input: 2, output: 10}
+  gemini-3.8-flash:
     provider: gemini
     rpm: 1000
     max_output: 65536
-    price: 2.50
-  deepseek-v3.2:
+    price: {input: 1.5, output: 7.5}
+  deepseek-flash:
     provider: deepseek
-    upstream: deepseek-chat
     concurrency: 100
-    max_output: 8192
-    price: 0.42
-default_model: gpt-4.1
+    max_output: 384000
+    price: {input: 0.3, output: 1.2}
+    prefill: true
+default_model: gpt-6.1-sol
 
 tiers:
   guest:    {burst: 5, rate: 0.2, weight: 1, max_tokens: 300, daily_budget: 0.10}
@@ -62,7 +48,7 @@ keys:
     rate: 30
     max_queued: 2000
     daily_budget: 30
-    models: [gpt-4.1]
+    models: [gpt-6.1-sol]
   # Signed-in customers.
   - name: customers
     key: ${CUSTOMER_KEY}

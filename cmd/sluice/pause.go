@@ -14,7 +14,7 @@ func pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "pause (model | key | user) NAME",
 		Short:   "Hold back the jobs of a model, a key or a user",
-		Example: "  sluice pause model gpt-4.1\n  sluice pause user spam-bot --key shop --cancel",
+		Example: "  sluice pause model gpt-6.1-sol\n  sluice pause user spam-bot --key shop --cancel",
 	}
 	selector := addSelectorArgs(cmd)
 	cancel := cmd.Flags().Bool("cancel", false, "also cancel the jobs that it has queued")

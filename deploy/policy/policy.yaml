@@ -4,7 +4,7 @@
 providers:
   simulated: # no model is behind it, and nothing is billed
     url: http://simulated-provider:9090/v1
-    api: [chat, embeddings, responses, messages]
+    api: [chat, embeddings, responses, messages, completions, rerank, moderations]
     rpm: 600
 
 models:

@@ -25,6 +25,9 @@ func (p *Policy) digest() string {
 	for name, provider := range p.Providers {
 		bare := *provider
 		bare.Key, bare.Headers, bare.Query = "", withoutValues(bare.Headers), withoutValues(bare.Query)
+		if bare.kindImplied { // these follow from the URL, and the first release hashes without them
+			bare.Kind, bare.CapField = "", ""
+		}
 		public.Providers[name] = bare
 	}
 	for name, model := range p.Models {

@@ -22,7 +22,7 @@ type Error struct {
 // Mistake is one wrong field. Its message names the cause and the fix, and holds no secret.
 type Mistake struct {
 	Line    int
-	Field   string // a path such as models.gpt-4.1.rpm; empty for the file as a whole
+	Field   string // a path such as models.gpt-6.1-sol.rpm; empty for the file as a whole
 	Message string
 }
 

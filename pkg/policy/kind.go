@@ -26,7 +26,7 @@ func (v value) kind() *providerkind.Kind {
 func (p *Provider) setDefaults(kind *providerkind.Kind) {
 	if kind == nil {
 		kind = providerkind.ForURL(p.URL).Implied()
-		p.countAssumed = kind.CountsMaxTokens
+		p.kindImplied, p.countAssumed = kind.Name != providerkind.Generic, kind.CountsMaxTokens
 	}
 	if kind.Name != providerkind.Generic {
 		p.Kind = kind.Name

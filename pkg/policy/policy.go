@@ -64,6 +64,7 @@ type Provider struct {
 	// CapField is the field of a chat request in which it obeys a cap on output. Empty if either will do.
 	CapField string `json:",omitempty"`
 
+	kindImplied  bool // Kind comes from the host
 	countAssumed bool // CountsMaxTokens comes from the host alone
 }
 

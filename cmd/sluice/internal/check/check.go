@@ -31,6 +31,13 @@ func Run(w io.Writer, file string) error {
 	var r report
 	r.process(s)
 	r.policy(p)
+	if slips := findSlips(p, s.Policy); len(slips) > 0 {
+		r.section("Likely slips", func() {
+			for _, slip := range slips {
+				r.item("warning: %s", slip)
+			}
+		})
+	}
 	fmt.Fprintf(&r, "OK: the settings and the policy are valid (digest %s).\n", p.Digest)
 	_, err = io.WriteString(w, r.String())
 	return err

@@ -19,8 +19,8 @@ func TestExplainsTheShopWithoutItsSecrets(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		"6000 calls a minute (one every 10ms)", "claude-sonnet-4.5, then gemini-2.5-flash, then deepseek-v3.2",
-		"$0.42 out", "$200.00 a day", "50%, 80%, 95%, used up", "a request may be 32MB", "nats:4222", "OK:",
+		"6000 calls a minute (one every 10ms)", "claude-sonnet-5-5, then gemini-3.8-flash, then deepseek-flash",
+		"(kind deepseek)", "$1.20 out", "$200.00 a day", "50%, 80%, 95%, used up", "a request may be 32MB", "nats:4222", "OK:",
 	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q is missing from:\n%s", want, &out)

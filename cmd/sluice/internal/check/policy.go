@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -71,19 +72,21 @@ func (r *report) provider(p *policy.Provider) {
 	for i, api := range p.APIs {
 		apis[i] = string(api)
 	}
-	r.item("%s: %s, for %s", p.Name, p.URL, strings.Join(apis, ", "))
+	r.item("%s: %s, for %s (kind %s)", p.Name, p.URL, strings.Join(apis, ", "), cmp.Or(p.Kind, providerkind.Generic))
 	if limits := pace(p.Limits); len(limits) > 0 {
 		r.detail("shared by its models: %s", limits)
 	}
 	var c clauses
 	c.add(p.Key != "", "sends its key in %s", cmp.Or(p.AuthHeader, "the API's usual header"))
 	for _, header := range p.Headers {
-		c.add(true, "adds header %s", header.Name)
+		// A process without the provider's key is without its headers' values too.
+		c.add(true, "%s header %s", either(header.Value == "" && p.Key != "", "removes", "sets"), header.Name)
 	}
 	for _, param := range p.Query {
 		c.add(true, "adds query parameter %s", param.Name)
 	}
 	c.add(len(p.Drop) > 0, "drops %s", strings.Join(p.Drop, ", "))
+	c.add(p.CapField != "" && !slices.Contains(p.Drop, p.CapField), "takes a chat call's cap as %s", p.CapField)
 	c.add(!p.IncludeUsage, "does not ask for usage in streams")
 	c.add(p.CountsMaxTokens, "unused max_tokens count against tpm")
 	if len(c) > 0 {
@@ -98,22 +101,6 @@ func (r *report) model(p *policy.Policy, m *policy.Model) {
 	if len(m.Fallback) > 0 {
 		r.detail("on failure, or after %s in the queue: %s", duration(m.FallbackAfter), strings.Join(m.Fallback, ", then "))
 	}
-	for _, name := range m.Fallback {
-		if !shareAnAPI(m, p.Model(name)) {
-			r.detail("warning: %s is never used here, since its provider speaks none of the same APIs", name)
-		}
-	}
-}
-
-func shareAnAPI(a, b *policy.Model) bool {
-	for _, ofA := range a.Targets() {
-		for _, ofB := range b.Targets() {
-			if slices.ContainsFunc(ofA.Provider.APIs, ofB.Provider.Speaks) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func (r *report) target(p *policy.Policy, t *policy.Target) {

@@ -26,6 +26,12 @@ func show(path string, value reflect.Value) {
 		fmt.Println(path, "is", zone)
 		return
 	}
+	if apis, ok := value.Interface().([]policy.API); ok { // a provider may gain APIs
+		for _, api := range apis {
+			fmt.Println(path, "include", api)
+		}
+		return
+	}
 	value = reflect.Indirect(value)
 	switch value.Kind() {
 	case reflect.Invalid:
