@@ -29,8 +29,8 @@ func lifetime(grant core.Grant) time.Duration {
 
 // grantLocked picks a worker for a grant and sends it there. It reports whether any worker had a free slot.
 func (d *Dispatcher) grantLocked(now, turn time.Time, grant core.Grant) bool {
-	preferred, _ := d.term.returnedBy.Peek(grant.Job)
-	d.term.returnedBy.Remove(grant.Job)
+	preferred, _ := d.term.loadedBy.Peek(grant.Job)
+	d.term.loadedBy.Remove(grant.Job)
 	assigned := d.workers.Assign(now, grant.Attempt, grant.Job, preferred)
 	switch {
 	case grant.Hold > 0:
@@ -38,7 +38,18 @@ func (d *Dispatcher) grantLocked(now, turn time.Time, grant core.Grant) bool {
 	case assigned != nil:
 		d.sendLocked(assigned, grant, turn.Add(lifetime(grant)))
 	}
+	if grant.Paced && grant.NextLarge != "" {
+		d.prefetchLocked(now, grant.NextLarge)
+	}
 	return assigned != nil
+}
+
+// prefetchLocked has a worker load a job's body before its turn, since a paced grant may not last as long as that takes.
+func (d *Dispatcher) prefetchLocked(now time.Time, job string) {
+	if worker := d.workers.LeastBusy(now); worker != "" && !d.term.loadedBy.Contains(job) {
+		d.term.loadedBy.Add(job, worker)
+		_ = bus.Prefetches(worker).Send(d.bus, job) // it only saves time
+	}
 }
 
 // holdThenSendLocked stores a grant's hold before it sends the grant, so that a dispatcher that takes over

@@ -13,8 +13,8 @@ import (
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// maxReturnedBy bounds term.returnedBy, where a job that is cancelled meanwhile would leave its entry for ever.
-const maxReturnedBy = 10_000
+// maxLoadedBy bounds term.loadedBy, where a job that is cancelled meanwhile would leave its entry for ever.
+const maxLoadedBy = 10_000
 
 // term is one unbroken period as the active dispatcher.
 type term struct {
@@ -32,8 +32,8 @@ type term struct {
 
 	gaugePolicy *policy.Policy // the one that the gauges' labels come from
 	sent        int            // grants since the last status, less those given back
-	// returnedBy has, by job, the worker that gave its grant back. That worker may have the body loaded, so it gets the next grant.
-	returnedBy *simplelru.LRU[string, string]
+	// loadedBy has, by job, the worker that may have its body, from a prefetch or a grant that it gave back. That worker gets the next grant.
+	loadedBy *simplelru.LRU[string, string]
 	// endedInherited has the attempts of earlier terms whose outcomes have come, lest a late heartbeat revive one.
 	endedInherited map[attempt.ID]bool
 	unownedHolds   map[attempt.ID]bool // holds that had no running attempt at the last check
@@ -80,7 +80,7 @@ func (d *Dispatcher) lead(ctx context.Context, held *lease.Lease) {
 func (d *Dispatcher) beginTermLocked(now time.Time, held *lease.Lease) {
 	d.term = &term{
 		lease: held, coreTime: now, timer: time.AfterFunc(time.Hour, d.wake), ended: make(chan struct{}),
-		returnedBy: newCache[string, string](maxReturnedBy), endedInherited: map[attempt.ID]bool{},
+		loadedBy: newCache[string, string](maxLoadedBy), endedInherited: map[attempt.ID]bool{},
 	}
 	if d.ledLast { // only a stall cost it the lease, so its own core knows best
 		d.inheritedModels = d.core.Status(now).Models

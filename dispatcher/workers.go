@@ -22,7 +22,7 @@ func (d *Dispatcher) reportLocked(now time.Time, outcome attempt.Outcome) {
 		return
 	}
 	if t != nil && outcome.Verdict == attempt.Returned {
-		t.returnedBy.Add(outcome.Job, ended.Worker)
+		t.loadedBy.Add(outcome.Job, ended.Worker)
 		t.sent--
 	}
 	d.core.Report(now, outcome)

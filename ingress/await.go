@@ -2,66 +2,102 @@ package ingress
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
-	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
 )
 
-// pollEvery is how often await reads the record, in case the notice that the job finished was lost.
+// pollEvery is how often a watched job's record is due to be read, in case the notice that it finished was lost.
 const pollEvery = 2 * time.Second
 
-// await waits for a job's finished record, and is for callers who have no reply buffer. Before each pause it
-// calls timeLeft. If that returns 0 or less, await returns the job as it stands.
-func (in *Ingress) await(ctx context.Context, job *store.Record, timeLeft func() time.Duration) (*store.Record, *apierror.Problem) {
-	if job.Result != nil {
-		return job, nil
-	}
-	notice := make(chan struct{}, 1)
-	sub, err := bus.Finishes(job.ID).Subscribe(in.cfg.Conn.Bus, func(struct{}) {
+// finishWatches passes each notice that a job has finished to those who wait for that job.
+type finishWatches struct {
+	mu    sync.Mutex
+	byJob map[string][]*finishWatch
+}
+
+// A finishWatch is for a caller who has no reply buffer. Start it before reading the record, or a notice may fall between the two.
+type finishWatch struct {
+	notice  chan struct{}
+	recheck recheckTimer
+}
+
+func (f *finishWatches) notify(job string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, watch := range f.byJob[job] {
 		select {
-		case notice <- struct{}{}:
+		case watch.notice <- struct{}{}:
 		default:
-		}
-	})
-	if err != nil {
-		return nil, in.storeUnavailable(err)
-	}
-	defer func() { _ = sub.Unsubscribe() }() // fails only if the connection has closed
-	for {
-		job, problem := in.fetch(ctx, job.ID)
-		if problem != nil || job.Result != nil {
-			return job, problem
-		}
-		wait := timeLeft()
-		if wait <= 0 {
-			return job, nil
-		}
-		select {
-		case <-notice:
-		case <-time.After(min(wait, pollEvery)):
-		case <-ctx.Done():
-			return nil, whyEnded(ctx)
 		}
 	}
 }
 
+func (in *Ingress) watchFinish(job string) (watch *finishWatch, stop func()) {
+	watch = &finishWatch{notice: make(chan struct{}, 1), recheck: in.rechecks.newTimer(pollEvery)}
+	f := &in.finishes
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.byJob[job] = append(f.byJob[job], watch)
+	return watch, func() {
+		watch.recheck.Stop()
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.byJob[job] = slices.DeleteFunc(f.byJob[job], func(other *finishWatch) bool { return other == watch })
+		if len(f.byJob[job]) == 0 {
+			delete(f.byJob, job)
+		}
+	}
+}
+
+// await waits for a job's finished record. After timeout, or once giveUp is closed, it returns the job as it last saw it.
+func (in *Ingress) await(ctx context.Context, watch *finishWatch, job *store.Record, timeout time.Duration, giveUp <-chan struct{}) (*store.Record, *apierror.Problem) {
+	var problem *apierror.Problem
+	for timeUp := time.After(timeout); problem == nil && job.Result == nil; {
+		select {
+		case <-watch.notice:
+		case <-watch.recheck.C:
+			if watch.recheck.waitsForTurn(maxRecheckDelay) {
+				continue
+			}
+		case <-timeUp:
+			return job, nil
+		case <-giveUp:
+			return job, nil
+		case <-ctx.Done():
+			return nil, whyEnded(ctx)
+		}
+		job, problem = in.fetch(ctx, job.ID)
+		watch.recheck.dueIn(pollEvery)
+	}
+	return job, problem
+}
+
 // join answers the repeat of an idempotent request with the first one's result.
 func (in *Ingress) join(ctx context.Context, x *exchange, job *store.Record, maxWait time.Duration) *apierror.Problem {
-	began, keptAlive := time.Now(), time.Now()
-	job, problem := in.await(ctx, job, func() time.Duration {
-		keepalive := x.caller.Policy.Queue.Keepalive
-		if job.Stream && time.Since(keptAlive) >= keepalive {
-			keptAlive = time.Now()
+	watch, stop := in.watchFinish(job.ID)
+	defer stop()
+	var problem *apierror.Problem
+	if job.Result == nil {
+		job, problem = in.fetch(ctx, job.ID)
+	}
+	for deadline := time.Now().Add(maxWait); problem == nil && job.Result == nil; {
+		wait, left := x.caller.Policy.Queue.Keepalive, time.Until(deadline)
+		if left > 0 {
+			wait = min(wait, left)
+		} else if in.progress(ctx, job.ID).Status == work.Queued {
+			job, problem = in.fetch(ctx, job.ID) // the dispatcher knows no finished job either
+			break
+		}
+		job, problem = in.await(ctx, watch, job, wait, nil)
+		if problem == nil && job.Result == nil && job.Stream && wait == x.caller.Policy.Queue.Keepalive {
 			_ = x.keepAlive() // a caller who has gone ends ctx
 		}
-		if time.Since(began) >= maxWait && in.progress(ctx, job.ID).Status == work.Queued {
-			return 0
-		}
-		return keepalive
-	})
+	}
 	switch {
 	case problem != nil:
 		return problem

@@ -20,7 +20,7 @@ const (
 )
 
 // readBody reserves memory only once a body has proved large, so a sender cannot take any by just claiming a length.
-func (t *httpTransport) readBody(ctx context.Context, maxBytes int64, memory keyShare) (body []byte, release func(), problem *apierror.Problem) {
+func (t *httpTransport) readBody(ctx context.Context, maxBytes int64, share keyShare) (body []byte, release func(), problem *apierror.Problem) {
 	if encoding := t.r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return nil, nil, apierror.Newf(apierror.InvalidRequest, "The body is compressed (Content-Encoding: %.20s). Send it as plain JSON.", encoding)
 	}
@@ -32,10 +32,11 @@ func (t *httpTransport) readBody(ctx context.Context, maxBytes int64, memory key
 		size = maxBytes + 1
 	}
 	release = func() {}
-	body, problem = t.readUpTo(nil, min(size, maxSmallBody))
-	if problem == nil && len(body) == maxSmallBody && size > maxSmallBody {
+	maxSmall := share.memory.maxSmall
+	body, problem = t.readUpTo(nil, min(size, maxSmall))
+	if problem == nil && int64(len(body)) == maxSmall && size > maxSmall {
 		_ = t.control.SetReadDeadline(time.Time{}) // the wait is not the sender's fault
-		release, problem = memory.take(ctx, size, memoryTimeout)
+		release, problem = share.take(ctx, size, memoryTimeout)
 		if problem != nil {
 			return nil, nil, problem
 		}

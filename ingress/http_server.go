@@ -33,7 +33,7 @@ type httpServer struct {
 func (in *Ingress) startHTTP() *httpServer {
 	mux := http.NewServeMux()
 	newTransport := func(w http.ResponseWriter, r *http.Request) *httpTransport {
-		if in.draining.Load() {
+		if in.accepting.Err() != nil {
 			w.Header().Set("Connection", "close")
 		}
 		return &httpTransport{w: w, r: r, control: http.NewResponseController(w), unread: r.ContentLength != 0}

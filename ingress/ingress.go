@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -17,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
@@ -48,6 +48,8 @@ type Ingress struct {
 	capacity *capacity.Tracker
 	monitor  *queueMonitor
 	router   *replies.Router
+	finishes finishWatches
+	rechecks recheckPace
 	traffic  traffic
 	models   modelCache
 	// Requests and stored answers have separate limits, so that a flood of one cannot hold up the other.
@@ -62,7 +64,8 @@ type Ingress struct {
 	alive    context.Context
 	endAlive context.CancelCauseFunc
 
-	draining      atomic.Bool
+	accepting     context.Context // ends when a drain begins
+	beginDrain    context.CancelFunc
 	subs          bus.Subscriptions
 	loops         sync.WaitGroup
 	cancellations taskGroup
@@ -90,15 +93,18 @@ func open(ctx context.Context, cfg Config) (*Ingress, error) {
 		return nil, err
 	}
 	in := &Ingress{
-		cfg: cfg, buckets: buckets, capacity: &capacity.Tracker{}, router: replies.NewRouter(),
-		requestMemory: newBodyMemory(), answerMemory: newBodyMemory(),
+		cfg: cfg, buckets: buckets, capacity: &capacity.Tracker{}, router: replies.NewRouter(memory.Replies.Bytes()),
+		finishes:      finishWatches{byJob: map[string][]*finishWatch{}},
+		requestMemory: newBodyMemory(memory.Requests.Bytes()), answerMemory: newBodyMemory(memory.StoredAnswers.Bytes()),
 		storeErrors: rate.Sometimes{Interval: 5 * time.Second},
 	}
 	in.monitor = &queueMonitor{conn: cfg.Conn, jobs: cfg.Jobs, capacity: in.capacity}
 	in.alive, in.endAlive = context.WithCancelCause(context.Background())
 	in.serving, in.stopServing = context.WithCancelCause(in.alive)
+	in.accepting, in.beginDrain = context.WithCancel(in.alive)
 
 	in.subs.Add(cfg.Conn.Bus.SubscribeReplies(cfg.ID, in.router.Deliver))
+	in.subs.Add(cfg.Conn.Bus.SubscribeFinishes(in.finishes.notify))
 	in.subs.Add(bus.QueueCounts.Subscribe(cfg.Conn.Bus, in.monitor.setCounts))
 	if err := in.subs.Err; err != nil {
 		in.close()
@@ -112,7 +118,7 @@ func open(ctx context.Context, cfg Config) (*Ingress, error) {
 
 // Drain takes no more calls, and waits for those that it has until ctx ends. Callers still waiting then get a 503.
 func (in *Ingress) Drain(ctx context.Context) {
-	in.draining.Store(true)
+	in.beginDrain()
 	stop := context.AfterFunc(ctx, func() { in.stopServing(errShutdown) })
 	defer stop()
 	var transports sync.WaitGroup

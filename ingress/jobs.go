@@ -26,19 +26,16 @@ type jobPage struct {
 }
 
 func (in *Ingress) getJob(ctx context.Context, x *exchange) *apierror.Problem {
+	watch, stop := in.watchFinish(x.args.ID)
+	defer stop()
 	var wait time.Duration
 	job, problem := in.findOwnJob(ctx, x)
 	if problem == nil && x.args.Wait != "" {
 		wait, problem = parseWait("wait", x.args.Wait)
 	}
 	if problem == nil && wait > 0 {
-		until := time.Now().Add(min(wait, maxJobWait))
-		job, problem = in.await(ctx, job, func() time.Duration {
-			if in.draining.Load() { // answer now: the caller will poll again, at another ingress
-				return 0
-			}
-			return time.Until(until)
-		})
+		// A drain answers at once: the caller will poll again, at another ingress.
+		job, problem = in.await(ctx, watch, job, min(wait, maxJobWait), in.accepting.Done())
 	}
 	if problem != nil {
 		return problem

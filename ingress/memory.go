@@ -10,33 +10,30 @@ import (
 	"github.com/sluice/sluice/internal/apierror"
 )
 
-const (
-	// maxSmallBody is the largest body that needs no share of memory, and so never waits.
-	maxSmallBody = 256 << 10
-	// maxBodyMemory is for all larger bodies together. One waits at most memoryTimeout for its turn.
-	maxBodyMemory = 256 << 20
-	memoryTimeout = time.Minute
-	// maxKeyBodyMemory is less, so that one key's slow senders or readers cannot shut the other keys out.
-	maxKeyBodyMemory = 192 << 20
-)
+// memoryTimeout is how long a body waits for its share of memory.
+const memoryTimeout = time.Minute
 
 // bodyMemory limits the bytes of large bodies that are in memory at once.
 type bodyMemory struct {
 	total *semaphore.Weighted
+	// maxSmall is the largest body that needs no share, and so never waits.
+	maxSmall int64
+	// maxPerKey is less than the total, so that one key's slow senders or readers cannot shut the other keys out.
+	maxPerKey int64
 
 	mu    sync.Mutex
 	byKey map[string]*semaphore.Weighted
 }
 
-func newBodyMemory() *bodyMemory {
-	return &bodyMemory{total: semaphore.NewWeighted(maxBodyMemory), byKey: map[string]*semaphore.Weighted{}}
+func newBodyMemory(bytes int64) *bodyMemory {
+	return &bodyMemory{total: semaphore.NewWeighted(bytes), maxSmall: bytes / 1024, maxPerKey: bytes / 4 * 3, byKey: map[string]*semaphore.Weighted{}}
 }
 
 func (m *bodyMemory) keyLimit(key string) *semaphore.Weighted {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.byKey[key] == nil {
-		m.byKey[key] = semaphore.NewWeighted(maxKeyBodyMemory)
+		m.byKey[key] = semaphore.NewWeighted(m.maxPerKey)
 	}
 	return m.byKey[key]
 }
@@ -51,10 +48,10 @@ func (m *bodyMemory) of(key string) keyShare { return keyShare{m, key} }
 
 // take reserves memory for a body, and returns a function that gives it back.
 func (s keyShare) take(ctx context.Context, size int64, timeout time.Duration) (release func(), problem *apierror.Problem) {
-	if size <= maxSmallBody {
+	if size <= s.memory.maxSmall {
 		return func() {}, nil
 	}
-	size = min(size, maxKeyBodyMemory) // a larger body takes the whole share, rather than wait in vain
+	size = min(size, s.memory.maxPerKey) // a larger body takes the whole share, rather than wait in vain
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	own, total := s.memory.keyLimit(s.key), s.memory.total

@@ -7,7 +7,8 @@ import (
 
 func TestOneKeyCannotTakeAllTheMemory(t *testing.T) {
 	const body, brief, ample = 32 << 20, time.Millisecond, time.Minute
-	m := newBodyMemory()
+	const maxSmallBody, maxKeyBodyMemory, maxBodyMemory = 256 << 10, 192 << 20, 256 << 20
+	m := newBodyMemory(maxBodyMemory)
 	var release func()
 	for range maxKeyBodyMemory / body {
 		release, _ = m.of("slow").take(t.Context(), body, ample)

@@ -29,7 +29,7 @@ type waiter struct {
 // relay passes a job's reply to its caller, and cancels the job if the caller goes.
 func (in *Ingress) relay(ctx context.Context, x *exchange, job *store.Record, buffer *replies.Buffer) *apierror.Problem {
 	w := &waiter{exchange: x, in: in, job: job, buffer: buffer, deadline: time.Now().Add(job.MaxWait), checkInterval: firstCheck}
-	silence := time.NewTimer(min(firstCheck, job.MaxWait))
+	silence := in.rechecks.newTimer(min(firstCheck, job.MaxWait))
 	defer silence.Stop()
 	keepalive := time.NewTicker(x.caller.Policy.Queue.Keepalive)
 	defer keepalive.Stop()
@@ -44,14 +44,17 @@ func (in *Ingress) relay(ctx context.Context, x *exchange, job *store.Record, bu
 			if err != nil {
 				return w.hangUp(ctx)
 			}
-			silence.Reset(firstCheck)
+			silence.dueIn(firstCheck)
 			keepalive.Reset(x.caller.Policy.Queue.Keepalive)
 		case <-silence.C:
+			if silence.waitsForTurn(w.maxCheckDelay()) {
+				continue
+			}
 			again, problem := w.checkRecord(ctx)
 			if again == 0 {
 				return problem
 			}
-			silence.Reset(again)
+			silence.dueIn(again)
 		case <-keepalive.C:
 			if !job.Stream {
 				continue

@@ -20,6 +20,18 @@ const (
 	replyGrace = 2 * time.Second
 )
 
+// maxCheckDelay is how long a check may wait for its turn. One that is likely to end the wait does not.
+func (w *waiter) maxCheckDelay() time.Duration {
+	switch {
+	case w.finished || !w.failingSince.IsZero() || !w.in.cfg.Conn.NATS.IsConnected():
+		return 0
+	case w.in.monitor.hasDispatcher() && time.Now().After(w.deadline): // it is running, or it would have expired
+		return maxRecheckDelay
+	default:
+		return time.Until(w.deadline)
+	}
+}
+
 // checkRecord reads the record of a job whose reply is silent. It returns when to check again, or 0 if the wait is over.
 func (w *waiter) checkRecord(ctx context.Context) (again time.Duration, problem *apierror.Problem) {
 	readCtx, cancel := context.WithTimeout(ctx, time.Second)

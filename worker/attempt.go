@@ -4,19 +4,14 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/pkg/policy"
 )
-
-// loadTimeout bounds the reading of a job, after which its grant goes back.
-const loadTimeout = 30 * time.Second
-
-var errBodyLost = errors.New("the job is queued and its body is gone")
 
 // runningAttempt is one attempt, from the arrival of its grant to its outcome.
 type runningAttempt struct {
@@ -27,8 +22,9 @@ type runningAttempt struct {
 	sentContent atomic.Bool
 
 	// These are set as the attempt goes on, and only its own goroutine uses them.
-	job    *store.Record
-	target *policy.Target
+	job          *store.Record
+	target       *policy.Target
+	answerMemory *memory.Claim
 }
 
 func (a *runningAttempt) describe() attempt.Running {
@@ -58,7 +54,7 @@ func (a *runningAttempt) run(ctx context.Context) attempt.Outcome {
 	case err != nil:
 		return a.giveBack()
 	}
-	defer func() { body.release() }()
+	defer body.done()
 
 	current := a.worker.policy()
 	model := current.Model(a.grant.Model)
@@ -67,12 +63,16 @@ func (a *runningAttempt) run(ctx context.Context) attempt.Outcome {
 		return a.unsent(attempt.Outcome{Verdict: attempt.Faulted, Failure: failure})
 	}
 	a.target = model.Target(a.grant.Target)
-	prepared, err := a.worker.provider.Prepare(a.request(current, body.data))
+	a.answerMemory = a.worker.answerMemory.Claim()
+	defer a.answerMemory.Release()
+	spec := a.request(current, body.data)
+	spec.Sent, spec.AnswerMemory = body.sent, a.answerMemory
+	prepared, err := a.worker.provider.Prepare(spec)
 	if err != nil {
 		return a.fail(apierror.Newf(apierror.InvalidRequest, "The request cannot be sent to %s: %v.", a.grant.Model, err))
 	}
 	if !a.worker.mayStillSend(a.grant) {
-		body = a.worker.bodies.keep(body)
+		body.keep()
 		return a.giveBack()
 	}
 	return a.send(ctx, prepared)
@@ -84,28 +84,6 @@ func (a *runningAttempt) fail(problem *apierror.Problem) attempt.Outcome {
 		return a.giveBack()
 	}
 	return a.unsent(attempt.Outcome{Verdict: attempt.Stopped})
-}
-
-// load reads the job and its request. It is store.ErrNotFound if the job has finished meanwhile.
-func (a *runningAttempt) load(ctx context.Context) (request requestBody, err error) {
-	get := a.worker.cfg.Jobs.Get
-	if a.grant.Number == 1 {
-		get = a.worker.cfg.Jobs.GetNew
-	}
-	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
-	defer cancel()
-	a.job, err = get(ctx, a.grant.Job)
-	if err != nil {
-		return requestBody{}, err
-	}
-	if a.job.Result != nil {
-		return requestBody{}, store.ErrNotFound
-	}
-	request, err = a.worker.bodies.load(ctx, a.job)
-	if errors.Is(err, store.ErrNotFound) {
-		return requestBody{}, errBodyLost
-	}
-	return request, err
 }
 
 // giveBack leaves the job in the queue, for the dispatcher to grant again.

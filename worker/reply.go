@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bytes"
+	"context"
 	"net/http"
 
 	"github.com/sluice/sluice/internal/attempt"
@@ -37,7 +38,7 @@ func (a *runningAttempt) newReply() *reply {
 }
 
 // stream passes events on as the provider sends them.
-func (r *reply) stream(events []byte) error {
+func (r *reply) stream(ctx context.Context, events []byte) error {
 	piece := bus.Piece{Data: bytes.Clone(events)} // the receiver may keep it
 	if !r.head.Streamed {
 		r.head.Status, r.head.Streamed = http.StatusOK, true
@@ -45,6 +46,9 @@ func (r *reply) stream(events []byte) error {
 		piece.Head = &r.head
 	}
 	if r.attempt.job.Kept() && !r.overflow {
+		if err := r.attempt.answerMemory.Grow(ctx, len(events)); err != nil {
+			return err
+		}
 		r.kept = append(r.kept, events...)
 		if len(r.kept) > maxKeptStream {
 			r.kept, r.overflow = nil, true

@@ -37,7 +37,7 @@ func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.C
 func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) attempt.Outcome {
 	reply := a.newReply()
 	sent := time.Now()
-	response := prepared.Do(ctx, reply.stream)
+	response := prepared.Do(ctx, func(events []byte) error { return reply.stream(ctx, events) })
 	outcome := attempt.Outcome{
 		Verdict: response.Verdict, Took: time.Since(sent), Usage: response.Usage, SentContent: response.SentContent,
 		Cost:    a.target.Price.Cost(response.Usage.Input, response.Usage.Cached, response.Usage.Output),

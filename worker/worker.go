@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
@@ -46,11 +47,12 @@ type Config struct {
 
 // Worker is the worker role of one process.
 type Worker struct {
-	cfg      Config
-	provider *provider.Client
-	bodies   *bodyLoader
-	started  time.Time // zero on the clock that grants are timed by
-	subs     bus.Subscriptions
+	cfg          Config
+	provider     *provider.Client
+	bodies       *bodyLoader
+	answerMemory *memory.Pool
+	started      time.Time // zero on the clock that grants are timed by
+	subs         bus.Subscriptions
 
 	// life ends when the drain runs out of time.
 	life       context.Context
@@ -68,12 +70,15 @@ type Worker struct {
 // Start listens for grants, and tells the dispatcher that the worker has free slots.
 func Start(cfg Config) (*Worker, error) {
 	w := &Worker{
-		cfg: cfg, provider: provider.NewClient(cfg.Slots), bodies: newBodyLoader(cfg.Jobs),
+		cfg: cfg, provider: provider.NewClient(cfg.Slots),
+		bodies: newBodyLoader(cfg.Jobs, memory.LoadedBodies.Bytes()), answerMemory: memory.NewPool(memory.Answers.Bytes()),
 		started: time.Now(), running: map[attempt.ID]*runningAttempt{},
 	}
 	w.life, w.end = context.WithCancelCause(context.Background())
 	b := cfg.Conn.Bus
 	w.subs.Add(bus.Grants(cfg.ID).Subscribe(b, w.onGrant))
+	w.subs.Add(bus.Prefetches(cfg.ID).Subscribe(b, w.onPrefetch))
+	w.subs.Add(bus.Heartbeats.Subscribe(b, w.watchForOthers()))
 	w.subs.Add(bus.Stops(cfg.ID).Subscribe(b, w.onStop))
 	w.subs.Add(bus.Withdrawals.Subscribe(b, w.onWithdrawal))
 	w.subs.Add(bus.RollCalls.Subscribe(b, w.onRollCall))

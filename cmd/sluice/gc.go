@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/memory"
 )
 
 const (
@@ -24,7 +25,10 @@ const (
 // Go's default collects whenever the heap has doubled. With a short queue the heap is small, and that is too
 // often. With a long one it is too seldom: the embedded NATS server's block caches survive three
 // collections, so reading the queue would take gigabytes.
+// Either way, the runtime is never allowed more than the process's memory limit.
 func tuneGC(ctx context.Context) {
+	hardLimit := memory.Limit()
+	debug.SetMemoryLimit(hardLimit)
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
@@ -39,7 +43,7 @@ func tuneGC(ctx context.Context) {
 			lastLive = live
 			overhead := read(1) - read(2) - read(3) - read(4)
 			debug.SetGCPercent(int(min(max(100*headroom/max(1, live), 100), maxGCPercent)))
-			debug.SetMemoryLimit(max(softLimit, overhead+live+live/16+minHeadroom))
+			debug.SetMemoryLimit(min(hardLimit, max(softLimit, overhead+live+live/16+minHeadroom)))
 		}
 	}
 }

@@ -18,6 +18,8 @@ import (
 type Conn struct {
 	NATS *nats.Conn
 	JS   jetstream.JetStream
+	// BulkJS is for bodies. It has a connection of its own, so that no heartbeat, grant or lease waits behind them.
+	BulkJS jetstream.JetStream
 	// Bus carries the messages between roles.
 	Bus *bus.Bus
 	// Replicas is the number of copies that each stream and bucket is made with.
@@ -71,7 +73,28 @@ func Connect(cfg ConnConfig, log *slog.Logger) (*Conn, error) {
 	if cfg.CA != "" {
 		opts = append(opts, nats.RootCAs(cfg.CA))
 	}
-	nc, err := nats.Connect(cfg.URL, opts...)
+	js, err := dial(cfg.URL, opts)
+	if err != nil {
+		return nil, err
+	}
+	nc := js.Conn()
+	// It goes to the same servers, so the first connection's news of them is enough.
+	bulk, err := dial(cfg.URL, append(opts, nats.Name("sluice-bulk"), nats.DisconnectErrHandler(nil), nats.ReconnectHandler(nil)))
+	if err != nil {
+		nc.Close()
+		return nil, err
+	}
+	c := &Conn{NATS: nc, JS: js, BulkJS: bulk, Bus: bus.New(nc), Replicas: max(1, cfg.Replicas), embedded: cfg.Embedded}
+	c.Bus.SendBulkOver(bulk.Conn())
+	if _, err := nc.Subscribe(lowDiskSubject, c.hearLowDisk); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("subscribe: %w", err)
+	}
+	return c, nil
+}
+
+func dial(url string, opts []nats.Option) (jetstream.JetStream, error) {
+	nc, err := nats.Connect(url, opts...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
@@ -80,16 +103,13 @@ func Connect(cfg ConnConfig, log *slog.Logger) (*Conn, error) {
 		nc.Close()
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	c := &Conn{NATS: nc, JS: js, Bus: bus.New(nc), Replicas: max(1, cfg.Replicas), embedded: cfg.Embedded}
-	if _, err := nc.Subscribe(lowDiskSubject, c.hearLowDisk); err != nil {
-		nc.Close()
-		return nil, fmt.Errorf("subscribe: %w", err)
-	}
-	return c, nil
+	return js, nil
 }
 
 // Close sends what is buffered, and hangs up.
 func (c *Conn) Close() {
-	_ = c.NATS.FlushTimeout(time.Second) // nothing is left to do about a failure
-	c.NATS.Close()
+	for _, nc := range []*nats.Conn{c.BulkJS.Conn(), c.NATS} {
+		_ = nc.FlushTimeout(time.Second) // nothing is left to do about a failure
+		nc.Close()
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/sluice/sluice/internal/memory"
 )
 
 // ServerConfig describes the embedded server.
@@ -35,6 +37,9 @@ func (cfg ServerConfig) options() (*server.Options, error) {
 	if opts.JetStreamMaxStore <= 0 {
 		// Its own limit, a share of what is free at the start, would refuse results along with jobs. Supervise takes its place.
 		opts.JetStreamMaxStore = 1 << 60
+	}
+	if opts.StreamMaxBufferedSize <= 0 {
+		opts.StreamMaxBufferedSize = memory.ServerWrites.Bytes()
 	}
 	if opts.SyncInterval == 0 && !opts.SyncAlways {
 		opts.SyncInterval, opts.SyncAlways = cfg.SyncEvery, cfg.SyncEvery == 0

@@ -26,6 +26,7 @@ import (
 // Bus is one process's connection to the others. All its roles share it.
 type Bus struct {
 	nc       *nats.Conn
+	bulk     *nats.Conn // may be nil
 	natsOnly bool
 	// local maps the subjects that only this process listens on to their handlers, each a func(T).
 	local sync.Map
@@ -36,6 +37,9 @@ func New(nc *nats.Conn) *Bus { return &Bus{nc: nc} }
 
 // NewNATSOnly returns a bus that sends everything through NATS, as if each role were a process of its own.
 func NewNATSOnly(nc *nats.Conn) *Bus { return &Bus{nc: nc, natsOnly: true} }
+
+// SendBulkOver gives large answers a connection of their own. Call it before the bus is used.
+func (b *Bus) SendBulkOver(nc *nats.Conn) { b.bulk = nc }
 
 // MaxMessageSize is the most bytes that one encoded message may have. A larger one is not sent.
 func (b *Bus) MaxMessageSize() int64 { return b.nc.MaxPayload() }

@@ -9,8 +9,12 @@ import (
 	"github.com/sluice/sluice/internal/work"
 )
 
-// maxPendingReplyBytes bounds the pieces that have reached an ingress from NATS and wait for its handler.
-const maxPendingReplyBytes = 256 << 20
+const (
+	// maxPendingReplyBytes bounds the pieces that have reached an ingress from NATS and wait for its handler.
+	maxPendingReplyBytes = 256 << 20
+	// minBulkBytes is the size from which an answer would hold up the messages behind it.
+	minBulkBytes = 64 << 10
+)
 
 // Reply is a piece, and the job that it belongs to.
 type Reply struct {
@@ -67,23 +71,33 @@ func (w *ReplyWriter) Send(piece Piece) error {
 		w.next++
 		return nil
 	}
-	// The other half of a message is left for the head.
-	for maxData := int(w.bus.MaxMessageSize() / 2); len(piece.Data) > maxData; {
-		if err := w.publish(Piece{Head: piece.Head, Data: piece.Data[:maxData], More: true}); err != nil {
+	maxData, nc := int(w.bus.MaxMessageSize()/2), w.bus.nc // the other half of a message is left for the head
+	// A reply that is sent all at once has no order to keep with other messages.
+	if whole := w.next == 0 && piece.Last; whole && len(piece.Data) > minBulkBytes && w.bus.bulk != nil && w.bus.bulk.IsConnected() {
+		nc = w.bus.bulk
+	}
+	for len(piece.Data) > maxData {
+		if err := w.publish(nc, Piece{Head: piece.Head, Data: piece.Data[:maxData], More: true}); err != nil {
 			return err
 		}
 		piece.Head, piece.Data = nil, piece.Data[maxData:]
 	}
-	return w.publish(piece)
+	return w.publish(nc, piece)
 }
 
 // publish uses a number up even if NATS is down, so that the ingress sees the gap.
-func (w *ReplyWriter) publish(piece Piece) error {
+func (w *ReplyWriter) publish(nc *nats.Conn, piece Piece) error {
 	piece.From, piece.Seq = w.from, w.next
 	frame, err := piece.encode()
 	if err != nil {
 		return err
 	}
 	w.next++
-	return w.bus.nc.Publish(w.prefix+w.job, frame)
+	return nc.Publish(w.prefix+w.job, frame)
+}
+
+// SubscribeFinishes calls handle with each job whose [Finishes] says that its result is stored.
+func (b *Bus) SubscribeFinishes(handle func(job string)) (Subscription, error) {
+	prefix := string(Finishes(""))
+	return b.nc.Subscribe(prefix+"*", func(msg *nats.Msg) { handle(strings.TrimPrefix(msg.Subject, prefix)) })
 }

@@ -62,6 +62,9 @@ func Grants(worker string) Inbox[attempt.Grant] {
 	return Inbox[attempt.Grant](Prefix + "grant." + worker)
 }
 
+// Prefetches is where a worker hears of a large job that it is likely to be granted next.
+func Prefetches(worker string) Inbox[string] { return Inbox[string](Prefix + "prefetch." + worker) }
+
 // Stops is where a worker hears that an attempt is no longer wanted.
 func Stops(worker string) Inbox[attempt.ID] {
 	return Inbox[attempt.ID](Prefix + "stop." + worker)

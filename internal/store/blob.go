@@ -5,11 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
@@ -18,84 +18,111 @@ import (
 const (
 	blobStream  = "SLUICE_BLOBS"
 	blobSubject = bus.Prefix + "blob."
-	// blobGrace is how long a request's blob outlasts the job's wait, should a crash leave it behind.
-	blobGrace = 24 * time.Hour
-	// maxInlineBytes keeps a record, with its headers, within a stock server's max_payload.
-	maxInlineBytes = 512 << 10
+	// maxChunkBytes keeps a chunk, with its headers, within a stock server's max_payload.
+	maxChunkBytes = 512 << 10
+	// maxBytesInFlight bounds the chunks that are on their way in one lane.
+	maxBytesInFlight = 2 << 20
+	// LargeBody is the size above which a body takes long enough to move that others must not queue behind it.
+	LargeBody = 256 << 10
 )
 
-// Blob is a body too large for one message, stored in numbered chunks that
-// expire by themselves. NATS's object store would cost a consumer for each
-// read, and has no lifetime for single objects.
+// Blob is a body that lies apart from its record, in numbered chunks that expire by themselves.
+// NATS's object store would cost a consumer for each read, and has no lifetime for single objects.
 type Blob struct {
 	Name string `json:"name"`
 	Size int64  `json:"size"`
+	// Held says that the record was stored first, and the chunks may follow later or never: see heldBodies.
+	Held bool `json:"held,omitempty"`
 }
+
+func newBlob(body []byte) *Blob { return &Blob{Name: rand.Text(), Size: int64(len(body))} }
 
 func (b *Blob) subject(chunk string) string { return blobSubject + b.Name + "." + chunk }
 
-// attachBody gives a record its body: inline if that fits in one message, or else in a blob that lasts for ttl.
-func (s *Jobs) attachBody(ctx context.Context, record *Record, body []byte, ttl time.Duration) error {
-	maxBytes := maxInlineBytes
-	if limit := int(s.conn.NATS.MaxPayload() / 2); limit > 0 {
-		maxBytes = min(maxBytes, limit)
+// blobs writes, reads and deletes blobs, over the connection for bulk data.
+type blobs struct {
+	conn *broker.Conn
+	// anyReplica reads a chunk as it is, where the stream allows that. A replica may not have it yet.
+	// The leader's answer is certain, but comes in base64.
+	anyReplica, leader jetstream.Stream
+	reads, writes      lanes
+}
+
+// lanes bound the bytes in flight, for large bodies and for the others apart.
+type lanes struct{ small, large *semaphore.Weighted }
+
+func newLanes() lanes {
+	return lanes{semaphore.NewWeighted(maxBytesInFlight), semaphore.NewWeighted(maxBytesInFlight)}
+}
+
+// move waits for a turn for one of a blob's chunks, and retries try as broker.Retry does.
+func (l lanes) move(ctx context.Context, blob *Blob, try func(context.Context) error) error {
+	lane, bytes := l.small, min(blob.Size, maxChunkBytes)
+	if blob.Size > LargeBody {
+		lane = l.large
 	}
-	if len(body) <= maxBytes {
-		record.body, record.Blob = body, nil
-		return nil
+	if err := lane.Acquire(ctx, bytes); err != nil {
+		return err
 	}
-	record.body, record.Blob = nil, &Blob{Name: rand.Text(), Size: int64(len(body))}
-	n := 0
-	for chunk := range slices.Chunk(body, maxBytes) {
-		err := broker.Retry(ctx, func(ctx context.Context) error {
-			_, err := s.conn.JS.Publish(ctx, record.Blob.subject(strconv.Itoa(n)), chunk,
-				jetstream.WithMsgID(record.Blob.Name+strconv.Itoa(n)), broker.TTL(ttl))
+	defer lane.Release(bytes)
+	return broker.Retry(ctx, try)
+}
+
+func (b *blobs) write(ctx context.Context, blob *Blob, body []byte, ttl time.Duration) error {
+	chunkBytes := maxChunkBytes
+	if limit := int(b.conn.NATS.MaxPayload() / 2); limit > 0 {
+		chunkBytes = min(chunkBytes, limit)
+	}
+	for n := 0; len(body) > 0; n++ {
+		chunk := body[:min(len(body), chunkBytes)]
+		body = body[len(chunk):]
+		// A try that is repeated stores its chunk twice, and both go when the blob does.
+		err := b.writes.move(ctx, blob, func(ctx context.Context) error {
+			_, err := b.conn.BulkJS.Publish(ctx, blob.subject(strconv.Itoa(n)), chunk, broker.TTL(ttl))
 			if broker.IsFull(err) {
 				return broker.Final(err)
 			}
 			return err
 		})
 		if err != nil {
-			s.deleteBlob(ctx, record.Blob)
-			return fmt.Errorf("store large body: %w", err)
+			return fmt.Errorf("store body: %w", err)
 		}
-		n++
 	}
 	return nil
 }
 
-// Body returns a queued job's request, or a finished job's answer. It is ErrNotFound once the job has moved on.
-func (s *Jobs) Body(ctx context.Context, record *Record) ([]byte, error) {
-	if record.Blob == nil {
-		return record.body, nil
-	}
-	body := make([]byte, 0, record.Blob.Size)
-	for n := 0; int64(len(body)) < record.Blob.Size; n++ {
-		err := broker.Retry(ctx, func(ctx context.Context) error {
-			chunk, err := s.blobs.GetLastMsgForSubject(ctx, record.Blob.subject(strconv.Itoa(n)))
-			if errors.Is(err, jetstream.ErrMsgNotFound) {
-				return broker.Final(ErrNotFound)
-			}
-			if err == nil {
-				body = append(body, chunk.Data...)
-			}
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("read large body of job %s: %w", record.ID, err)
+func (b *blobs) read(ctx context.Context, blob *Blob) (body []byte, err error) {
+	for n := 0; int64(len(body)) < blob.Size; n++ {
+		chunk, err := b.readChunk(ctx, blob, n)
+		if err != nil || int64(len(chunk)) == blob.Size {
+			return chunk, err
 		}
+		if body == nil {
+			body = make([]byte, 0, blob.Size)
+		}
+		body = append(body, chunk...)
 	}
 	return body, nil
 }
 
-// deleteBlob removes a blob now, rather than when it expires.
-func (s *Jobs) deleteBlob(ctx context.Context, blob *Blob) {
-	if blob == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-	defer cancel()
-	if err := s.blobs.Purge(ctx, jetstream.WithPurgeSubject(blob.subject("*"))); err != nil {
-		s.log.Warn("a large body stays stored until it expires", "error", err)
-	}
+func (b *blobs) readChunk(ctx context.Context, blob *Blob, n int) (chunk []byte, err error) {
+	subject := blob.subject(strconv.Itoa(n))
+	err = b.reads.move(ctx, blob, func(ctx context.Context) error {
+		msg, err := b.anyReplica.GetLastMsgForSubject(ctx, subject)
+		if err != nil && ctx.Err() == nil {
+			msg, err = b.leader.GetLastMsgForSubject(ctx, subject)
+		}
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return broker.Final(ErrNotFound)
+		}
+		if err == nil {
+			chunk = msg.Data
+		}
+		return err
+	})
+	return chunk, err
+}
+
+func (b *blobs) delete(ctx context.Context, blob *Blob) error {
+	return b.leader.Purge(ctx, jetstream.WithPurgeSubject(blob.subject("*")))
 }

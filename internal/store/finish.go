@@ -40,7 +40,7 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 	// The answer's blob is written before the record and must outlast it. It has been paid for,
 	// so a full disk is waited out.
 	for {
-		err = s.attachBody(ctx, finished, answer, retention+time.Minute)
+		err = s.attachBody(ctx, finished, answer, maxInlineAnswer, retention+time.Minute)
 		if !broker.IsFull(err) || !broker.Sleep(ctx, time.Second) {
 			break
 		}
@@ -57,6 +57,7 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 		return false, fmt.Errorf("finish job %s: %w", queued.ID, err)
 	case !won:
 		s.deleteBlob(ctx, finished.Blob)
+		s.held.remove(queued.Blob) // the winner may be a process that cannot
 	default:
 		s.announce(ctx, queued, &result)
 		s.deleteBlob(ctx, queued.Blob)

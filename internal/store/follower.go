@@ -122,6 +122,7 @@ func (f *Follower) deliver(msg jetstream.Msg, meta *jetstream.MsgMetadata) error
 			f.store.log.Error("left a job in the store that this process cannot read", "error", err)
 			return nil
 		}
+		record.Large = record.BodySize() > LargeBody
 		change.Job, change.Age = &record.Job, max(0, f.store.conn.Clock.Now().Sub(meta.Timestamp))
 	}
 	f.handle(change)

@@ -20,8 +20,8 @@ const (
 	finishedHeader = "Sluice-Finished"
 )
 
-// Record is the one stored message of a job: queued, with the request as its
-// body, until the finished record replaces it.
+// Record is the one stored message of a job: queued until the finished record replaces it.
+// Its body, the request and then the answer, is in the message if it is small, and otherwise in a blob.
 type Record struct {
 	work.Job
 
@@ -33,7 +33,7 @@ type Record struct {
 	// ReplyTo is the ingress process that relays the answer, if one does.
 	ReplyTo string   `json:"reply_to,omitempty"`
 	Forward []Header `json:"forward,omitempty"`
-	Blob    *Blob    `json:"blob,omitempty"` // where the body is, if it is too large for one message
+	Blob    *Blob    `json:"blob,omitempty"` // where the body is, unless it is in the message
 	Result  *Result  `json:"end,omitempty"`  // nil while the job is queued or running
 
 	Seq  uint64 `json:"-"` // its place in the stream, by which compare-and-set knows it

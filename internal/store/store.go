@@ -5,8 +5,8 @@
 // compare-and-set, so a job has exactly one result however many workers,
 // cancellations and expiries race for it.
 //
-// Two more streams serve that one: blobs hold the bodies that are too large for
-// one message, and a list for each owner names its finished async jobs.
+// Two more streams serve that one. Blobs hold all but the smallest bodies, so that a record is cheap to
+// read however long its prompt. And a list for each owner names its finished async jobs.
 package store
 
 import (
@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/metrics"
 )
 
@@ -36,43 +37,36 @@ type Jobs struct {
 	log     *slog.Logger
 	metrics *metrics.Metrics
 
-	jobs, blobs, finished jetstream.Stream
-	fresh                 *freshRecords
+	jobs, finished jetstream.Stream
+	blobs          *blobs
+	fresh          *freshRecords
+	held           heldBodies
 }
 
 // Open makes the store's streams if they are not there.
-func Open(ctx context.Context, conn *broker.Conn, m *metrics.Metrics, log *slog.Logger) (*Jobs, error) {
+func Open(ctx context.Context, conn *broker.Conn, m *metrics.Metrics, log *slog.Logger) (_ *Jobs, err error) {
 	s := &Jobs{conn: conn, log: log, metrics: m, fresh: newFreshRecords()}
-	for _, stream := range []struct {
-		handle        *jetstream.Stream
-		name, subject string
-	}{
-		{&s.jobs, jobStream, jobSubject},
-		{&s.blobs, blobStream, blobSubject},
-		{&s.finished, finishedStream, finishedSubject},
-	} {
-		// The streams have no size limits: a full one would drop acknowledged jobs or refuse their
-		// results, so ingress enforces the bounds. Direct gets stay off, since a replica can be stale.
-		var err error
-		*stream.handle, err = conn.OpenStream(ctx, jetstream.StreamConfig{
-			Name:        stream.name,
-			Subjects:    []string{stream.subject + ">"},
-			Discard:     jetstream.DiscardNew,
-			AllowRollup: true,
-			AllowMsgTTL: true,
-		}, format)
-		if err != nil {
-			return nil, err
-		}
+	s.held = heldBodies{write: s.writeHeld, left: memory.HeldBodies.Bytes(), bodies: map[string]*heldBody{}}
+	s.jobs, err = conn.OpenStream(ctx, streamConfig(jobStream, jobSubject), format)
+	if err != nil {
+		return nil, err
 	}
-	_, err := s.Size(ctx) // the server's answer also sets conn.Clock
+	s.blobs, err = openBlobs(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	s.finished, err = conn.OpenStream(ctx, streamConfig(finishedStream, finishedSubject), format)
+	if err != nil {
+		return nil, err
+	}
+	_, err = s.Size(ctx) // the server's answer also sets conn.Clock
 	return s, err
 }
 
 // Put stores a new job. If the id is taken it stores nothing, and returns the record that has it.
 func (s *Jobs) Put(ctx context.Context, record *Record, body []byte) (earlier *Record, err error) {
 	record.Format, record.Created = format, s.conn.Clock.Now()
-	if err := s.attachBody(ctx, record, body, record.MaxWait+blobGrace); err != nil {
+	if err := s.attachRequest(ctx, record, body); err != nil {
 		return nil, err
 	}
 	msg, err := record.message()
@@ -100,7 +94,7 @@ func (s *Jobs) Put(ctx context.Context, record *Record, body []byte) (earlier *R
 	} else {
 		fresh.confirm(0)
 	}
-	if earlier != nil {
+	if earlier != nil || broker.IsFull(err) {
 		s.deleteBlob(ctx, record.Blob)
 	}
 	record.body = nil // a waiting caller should not hold its prompt in memory

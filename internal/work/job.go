@@ -28,4 +28,6 @@ type Job struct {
 	Holder  string        `json:"holder,omitempty"`
 	MaxWait time.Duration `json:"max_wait"`
 	Size    Size          `json:"size"`
+	// Large says that the body takes a while to load. It follows from the record, and is not stored.
+	Large bool `json:"-"`
 }

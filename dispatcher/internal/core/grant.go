@@ -1,6 +1,7 @@
 package core
 
 import (
+	"github.com/sluice/sluice/dispatcher/internal/fair"
 	"github.com/sluice/sluice/internal/attempt"
 )
 
@@ -40,10 +41,18 @@ func (c *Core) grant(cand *candidate) {
 			Attempt: a.id, Job: j.id, Model: a.targetID.model, Target: t.spec.Name, Number: j.history.attempts,
 			Waited: c.now - j.since, Spent: j.history.spent, Hold: hold, Resume: j.history.resume,
 		},
-		Owner:    j.user.Owner,
-		Tier:     j.class.Value().tier,
-		Fallback: a.targetID.model != j.model(),
-		Paced:    t.limiters[targetLimiter].paced || t.limiters[providerLimiter].paced || !t.throttle.Calm(c.now),
-		Returns:  j.history.returns,
+		Owner:     j.user.Owner,
+		Tier:      j.class.Value().tier,
+		Fallback:  a.targetID.model != j.model(),
+		Paced:     t.limiters[targetLimiter].paced || t.limiters[providerLimiter].paced || !t.throttle.Calm(c.now),
+		Returns:   j.history.returns,
+		NextLarge: largeHead(cand.source),
 	})
+}
+
+func largeHead(q *fair.Queue[*job]) (id string) {
+	if j, ok := q.Head(); ok && j.class.Value().large {
+		return j.id
+	}
+	return ""
 }

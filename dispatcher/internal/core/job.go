@@ -33,6 +33,7 @@ type class struct {
 	api         policy.API
 	maxWait     time.Duration
 	async       bool
+	large       bool // its body
 }
 
 // history is what has happened to a job.
@@ -82,7 +83,7 @@ func newJob(spec work.Job, u *user, seq uint64, since moment) *job {
 	narrow := func(n int64) uint32 { return uint32(min(max(n, 0), math.MaxInt32)) }
 	return &job{
 		id: spec.ID, user: u, seq: seq, since: since,
-		class: unique.Make(class{spec.Model, spec.Tier, policy.API(spec.Endpoint.API()), spec.MaxWait, spec.Async}),
+		class: unique.Make(class{spec.Model, spec.Tier, policy.API(spec.Endpoint.API()), spec.MaxWait, spec.Async, spec.Large}),
 		input: narrow(spec.Size.Input), inputMax: narrow(spec.Size.InputMax),
 		output: narrow(spec.Size.Output), choices: narrow(spec.Size.Choices),
 	}

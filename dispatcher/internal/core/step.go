@@ -40,6 +40,8 @@ type Grant struct {
 	Fallback bool   // the model is not the one that the job asked for
 	Paced    bool   // a limit on requests or tokens applies
 	Returns  int    // how many times in a row the job's grant was given back
+	// NextLarge is the job that now heads the same queue, if its body is large.
+	NextLarge string
 }
 
 // Abandoned is a job that the core gave up on, and has forgotten. The caller stores its result.

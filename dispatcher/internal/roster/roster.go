@@ -132,23 +132,35 @@ func (r *Roster) Slots(now time.Time) (slots int) {
 
 // Assign gives an attempt to the preferred worker if that has a free slot, else to the least busy. It is nil if all are full.
 func (r *Roster) Assign(now time.Time, id attempt.ID, job, preferred string) *Attempt {
+	w := r.pick(now, preferred)
+	if w == nil {
+		return nil
+	}
+	return r.add(w, &Attempt{ID: id, Job: job})
+}
+
+// LeastBusy returns the worker that Assign would choose with no preference, or "" if all are full.
+func (r *Roster) LeastBusy(now time.Time) string {
+	if w := r.pick(now, ""); w != nil {
+		return w.id
+	}
+	return ""
+}
+
+func (r *Roster) pick(now time.Time, preferred string) *worker {
 	var best *worker
 	for _, w := range r.workers {
 		if !w.available(now) || len(w.running) >= w.slots {
 			continue
 		}
 		if w.id == preferred {
-			best = w
-			break
+			return w
 		}
 		if best == nil || len(w.running)*best.slots < len(best.running)*w.slots {
 			best = w
 		}
 	}
-	if best == nil {
-		return nil
-	}
-	return r.add(best, &Attempt{ID: id, Job: job})
+	return best
 }
 
 // Adopt records an attempt that an earlier dispatcher granted to a worker that was just heard.

@@ -3,6 +3,7 @@ package replies
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
@@ -16,6 +17,8 @@ const (
 	stalledBytes   = 8 << 20
 	stallTimeout   = 2 * time.Second
 	maxUnreadBytes = 80 << 20
+	// crowdedStalledBytes takes the place of stalledBytes while the buffers together hold too much.
+	crowdedStalledBytes = 256 << 10
 )
 
 // Chunk is what has arrived since the last Take: whole events, or a whole answer.
@@ -28,6 +31,7 @@ type Chunk struct {
 // Buffer puts one job's reply together. A job may have several attempts, whose pieces can arrive
 // mixed: the buffer follows the newest attempt, and never lets the caller see the same text twice.
 type Buffer struct {
+	left    *atomic.Int64 // the router's
 	abandon func(work.AnswerHead)
 	arrived chan struct{}
 
@@ -49,8 +53,21 @@ func (b *Buffer) Take() Chunk {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	chunk := b.chunk
-	b.chunk.Data = nil
+	b.dropUnreadLocked()
 	return chunk
+}
+
+func (b *Buffer) dropUnreadLocked() {
+	b.left.Add(int64(len(b.chunk.Data)))
+	b.chunk.Data = nil
+}
+
+// close makes the buffer ignore whatever still arrives.
+func (b *Buffer) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.dropUnreadLocked()
+	b.chunk.Last = true
 }
 
 // Progressed reports whether a piece has come since it was last asked, even one that completes nothing.
@@ -99,12 +116,16 @@ func (b *Buffer) put(now time.Time, p bus.Piece) {
 	if len(b.chunk.Data) == 0 {
 		b.unreadSince = now
 	}
+	maxStalled := stalledBytes
+	if b.left.Add(-int64(len(b.partial))) < 0 {
+		maxStalled = crowdedStalledBytes
+	}
 	b.chunk.Data, b.chunk.Last = join(b.chunk.Data, b.partial), p.Last
 	b.partial, b.released = nil, true
-	if unread := len(b.chunk.Data); unread > maxUnreadBytes || unread > stalledBytes && now.Sub(b.unreadSince) > stallTimeout {
-		b.chunk.Data = nil
+	if unread := len(b.chunk.Data); unread > maxUnreadBytes || unread > maxStalled && now.Sub(b.unreadSince) > stallTimeout {
+		b.dropUnreadLocked()
 		b.failLocked(apierror.Newf(apierror.RequestTimeout,
-			"The stream was cut off because more than %d MB of it went unread. Read it as it arrives.", stalledBytes>>20))
+			"The stream was cut off because more than %g MB of it went unread. Read it as it arrives.", float64(maxStalled)/(1<<20)))
 	}
 	b.signal()
 }

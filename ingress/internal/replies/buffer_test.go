@@ -27,7 +27,7 @@ func resuming(p bus.Piece) bus.Piece { p.Head = head; return p }
 
 func newBuffer() (buffer *Buffer, abandoned <-chan work.AnswerHead) {
 	heads := make(chan work.AnswerHead, 1)
-	return NewRouter().Open("job", func(head work.AnswerHead) { heads <- head }), heads
+	return NewRouter(1<<30).Open("job", func(head work.AnswerHead) { heads <- head }), heads
 }
 
 func code(chunk Chunk) apierror.Code {
@@ -87,7 +87,7 @@ func TestOnlyAStalledReaderIsCutOff(t *testing.T) {
 }
 
 func TestJobHasOneBufferAtATime(t *testing.T) {
-	router := NewRouter()
+	router := NewRouter(1 << 30)
 	if router.Open("job", nil) == nil || router.Open("job", nil) != nil {
 		t.Error("want one buffer, and no second")
 	}

@@ -7,6 +7,7 @@ package replies
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
@@ -15,13 +16,17 @@ import (
 
 // Router receives the replies of one ingress process.
 type Router struct {
+	left atomic.Int64 // the bytes that the buffers may still take together; below 0 when they have too many
+
 	mu      sync.Mutex
 	buffers map[string]*Buffer
 }
 
-// NewRouter returns a router with no buffers.
-func NewRouter() *Router {
-	return &Router{buffers: map[string]*Buffer{}}
+// NewRouter returns a router with no buffers. When they come to hold more than maxBytes, it is stricter with slow callers.
+func NewRouter(maxBytes int64) *Router {
+	r := &Router{buffers: map[string]*Buffer{}}
+	r.left.Store(maxBytes)
+	return r
 }
 
 // Deliver puts a piece in its job's buffer, if anyone waits for it.
@@ -42,7 +47,7 @@ func (r *Router) Open(job string, abandon func(work.AnswerHead)) *Buffer {
 	if r.buffers[job] != nil {
 		return nil
 	}
-	r.buffers[job] = &Buffer{abandon: abandon, arrived: make(chan struct{}, 1)}
+	r.buffers[job] = &Buffer{left: &r.left, abandon: abandon, arrived: make(chan struct{}, 1)}
 	return r.buffers[job]
 }
 
@@ -50,5 +55,8 @@ func (r *Router) Open(job string, abandon func(work.AnswerHead)) *Buffer {
 func (r *Router) Close(job string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if buffer := r.buffers[job]; buffer != nil {
+		buffer.close()
+	}
 	delete(r.buffers, job)
 }

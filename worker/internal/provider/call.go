@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/dialect"
+	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
@@ -48,6 +49,10 @@ type CallSpec struct {
 	Resume *attempt.Resume
 	// MayResume says that a model of the chain has prefill. Only then is a stream's text kept.
 	MayResume bool
+	// Sent, if set, is called once the call has no more use for Body.
+	Sent func()
+	// AnswerMemory, if set, grows with a plain answer as it is read.
+	AnswerMemory *memory.Claim
 }
 
 // Call is an attempt that is ready to leave. It can be made once.
@@ -57,6 +62,7 @@ type Call struct {
 	dialect dialect.Provider
 	stream  dialect.Stream // nil for a plain call
 	request *http.Request
+	upload  upload
 
 	began     time.Time
 	connected atomic.Bool // a failure before this cannot be the request's doing
@@ -85,10 +91,12 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 		Asked: spec.Size.Output, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
 	})
 	call.spec.Body = nil // only the edited copy need stay in memory
-	call.request, err = http.NewRequest(http.MethodPost, callAddress(&spec), bytes.NewReader(body))
+	call.request, err = http.NewRequest(http.MethodPost, callAddress(&spec), nil)
 	if err != nil {
 		return nil, badURL(provider)
 	}
+	call.upload.sent = spec.Sent
+	call.upload.attach(call.request, body)
 	call.request.Header = header(provider, spec.Header, call.dialect)
 	call.request.Header.Set("Content-Type", "application/json")
 	return call, nil
@@ -123,9 +131,13 @@ func (c *Call) Do(ctx context.Context, emit func(events []byte) error) Report {
 
 func (c *Call) send(ctx context.Context) (*http.Response, error) {
 	trace := &httptrace.ClientTrace{
-		GotConn:      func(httptrace.GotConnInfo) { c.connected.Store(true) },
-		WroteRequest: func(w httptrace.WroteRequestInfo) { c.written.Store(w.Err == nil) },
+		GotConn: func(httptrace.GotConnInfo) { c.connected.Store(true) },
+		WroteRequest: func(w httptrace.WroteRequestInfo) {
+			c.written.Store(w.Err == nil)
+			c.upload.forgetSoon()
+		},
 	}
+	defer c.upload.forget()
 	out := c.request.WithContext(httptrace.WithClientTrace(ctx, trace))
 	return c.client.transport.RoundTrip(out)
 }
@@ -141,7 +153,7 @@ func (c *Call) plain(ctx context.Context) Report {
 	if !succeeded(resp) {
 		return c.rejected(resp)
 	}
-	body, err := readAll(resp.Body, resp.ContentLength)
+	body, err := c.readAnswer(ctx, resp)
 	if err != nil {
 		return c.unanswered(ctx, resp.StatusCode, err, c.guessOutput())
 	}
@@ -153,6 +165,31 @@ func (c *Call) plain(ctx context.Context) Report {
 		Verdict: attempt.Answered, Status: resp.StatusCode, Body: body, Usage: c.usage(tally, true),
 		ContentType: contentType(resp, true),
 	}
+}
+
+// readAnswer reads a plain answer within the memory that all answers share.
+func (c *Call) readAnswer(ctx context.Context, resp *http.Response) ([]byte, error) {
+	claim := func(bytes int) error { return c.spec.AnswerMemory.Grow(ctx, bytes) }
+	if resp.ContentLength < 0 {
+		return readAll(claimingReader{resp.Body, claim}, -1)
+	}
+	if resp.ContentLength <= maxAnswer {
+		if err := claim(int(resp.ContentLength)); err != nil {
+			return nil, err
+		}
+	}
+	return readAll(resp.Body, resp.ContentLength)
+}
+
+// claimingReader claims memory for what it has read: twice as much, since the buffer grows by doubling.
+type claimingReader struct {
+	from  io.Reader
+	claim func(bytes int) error
+}
+
+func (r claimingReader) Read(p []byte) (int, error) {
+	n, err := r.from.Read(p)
+	return n, cmp.Or(r.claim(2*n), err)
 }
 
 // readAll reads an answer of a length that is -1 if unknown.
