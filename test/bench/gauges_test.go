@@ -56,15 +56,20 @@ func (g *gateway) liveHeap(b *testing.B) float64 {
 	return g.metric(b, "go_memstats_heap_alloc_bytes")
 }
 
-// peakResident is the most bytes that the process has had in memory. Only Linux tells.
-func (g *gateway) peakResident() float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.PID()))
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var kilobytes float64
-	if _, err := fmt.Sscan(peak, &kilobytes); err != nil {
+// peakResident is the most bytes that the process has had in memory.
+func (g *gateway) peakResident() float64 { return g.procField("status", "VmHWM:") * 1024 }
+
+// bytesRead counts what the process has read from files, cached or not, and from sockets.
+func (g *gateway) bytesRead() float64 { return g.procField("io", "rchar:") }
+
+// procField reads a number that only Linux tells.
+func (g *gateway) procField(file, name string) (value float64) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", g.PID(), file))
+	_, rest, _ := strings.Cut(string(text), name)
+	if _, err := fmt.Sscan(rest, &value); err != nil {
 		return math.NaN()
 	}
-	return kilobytes * 1024
+	return value
 }
 
 func (g *gateway) diskBytes(b *testing.B) (bytes float64) {

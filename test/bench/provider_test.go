@@ -1,12 +1,17 @@
 package bench
 
 import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strconv"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/bench"
 	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/simulator"
 )
@@ -96,3 +101,39 @@ func (l limit) bucketNeeded(arrivals []arrival) (size float64) {
 	}
 	return size
 }
+
+// countingProvider answers at once and parses nothing, so that large prompts cost the machine's other cores little.
+// It notes when each call for the default model began to arrive.
+type countingProvider struct {
+	url   string
+	mu    sync.Mutex
+	noted []arrival
+}
+
+func startCountingProvider(b *testing.B) *countingProvider {
+	const answer = `{"choices":[{"message":{"role":"assistant","content":"ok"},"finish_reason":"stop"}],"usage":{"prompt_tokens":1,"completion_tokens":1}}`
+	p := new(countingProvider)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var opening [64]byte
+		_, _ = io.ReadFull(r.Body, opening[:])
+		if bytes.Contains(opening[:], []byte(bench.DefaultModel)) {
+			p.mu.Lock()
+			p.noted = append(p.noted, arrival{time: time.Now()})
+			p.mu.Unlock()
+		}
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, answer)
+	}))
+	b.Cleanup(server.Close)
+	p.url = server.URL + "/v1"
+	return p
+}
+
+func (p *countingProvider) arrivals() []arrival {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.noted
+}
+
+func (p *countingProvider) count() int { return len(p.arrivals()) }

@@ -16,9 +16,10 @@ import (
 
 // A call is what the provider's own log says of one.
 type call struct {
-	message    string
-	began, end time.Time
-	answered   bool
+	message     string
+	began, end  time.Time
+	answered    bool
+	inputTokens int // one for each 4 bytes
 }
 
 // calls returns the provider's log so far, in order of arrival.
@@ -39,6 +40,7 @@ func (s *system) calls() []*call {
 		} else {
 			c := s.byNumber[entry.Number]
 			c.end, c.answered = time.Unix(0, entry.Time), entry.Outcome == simulator.Answered
+			c.inputTokens = entry.InputTokens
 		}
 	}
 	return s.logged
@@ -108,6 +110,8 @@ func (a audit) oneResultEach(finished []client.Job) {
 			a.t.Errorf("%s is %s: %s", j.message, j.first.Status, j.first.Result.Body)
 		case !slices.ContainsFunc(calls[j.message], func(c *call) bool { return c.answered }):
 			a.t.Errorf("%s succeeded, but the provider never answered it", j.message)
+		case slices.ContainsFunc(calls[j.message], func(c *call) bool { return c.answered && c.inputTokens < j.documentBytes/4 }):
+			a.t.Errorf("%s reached the provider without all of its %d bytes", j.message, j.documentBytes)
 		default:
 			succeeded++
 		}

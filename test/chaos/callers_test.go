@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,7 @@ import (
 // A job is a caller's record of a 202.
 type job struct {
 	id, key, message string
+	documentBytes    int // of a message that comes before its own
 	// first is the result as a caller first saw it, while faults were still being injected.
 	first *client.Job
 }
@@ -71,13 +73,32 @@ func (c *callers) submitUpTo(end int) {
 	c.given = end
 }
 
+// documentBytes gives some jobs a body that lies apart from their record, in one chunk or in several.
+func documentBytes(n int) int {
+	switch {
+	case n%150 == 3:
+		return 2 << 20
+	case n%25 == 2:
+		return 400 << 10
+	case n%4 == 0:
+		return 50 << 10
+	default:
+		return 0
+	}
+}
+
+func (j job) request() string {
+	return fmt.Sprintf(`{"model":"m","messages":[{"role":"system","content":"%s"},{"role":"user","content":%q}]}`,
+		strings.Repeat("abc ", j.documentBytes/4), j.message)
+}
+
 func (c *callers) submit(n int) {
-	j := job{key: "open", message: fmt.Sprint("job ", n)}
+	j := job{key: "open", message: fmt.Sprint("job ", n), documentBytes: documentBytes(n)}
 	if n%cappedEvery == 0 {
 		j.key = "capped"
 	}
 	reply := c.retry(j.key, func(ctx context.Context, ingress proc.Caller) proc.Reply {
-		return ingress.Async().With("Idempotency-Key", j.message).Post(ctx, proc.Chat("m", j.message))
+		return ingress.Async().With("Idempotency-Key", j.message).Post(ctx, j.request())
 	})
 	if reply.Status != http.StatusAccepted {
 		c.t.Errorf("%s: %v", j.message, reply)
