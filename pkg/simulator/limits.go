@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// NoRetryAfter, as Config.RetryAfter, makes a 429 give no hint of how long to wait.
+// NoRetryAfter is the Config.RetryAfter with which a 429 gives no hint of how long to wait.
 const NoRetryAfter time.Duration = -1
 
 // A limit is a rate of calls or of tokens. At 0 a minute it never refuses.
