@@ -32,7 +32,7 @@ const (
 type expectation struct {
 	result   callerResult
 	calls    int    // to the faulty model
-	failures int    // that its breaker counts; three in a row open it
+	failures int    // of them, those that were not the request's fault; three such jobs in a row open its breaker
 	says     string // in the caller's error
 }
 
@@ -62,7 +62,7 @@ var faultCases = []faultCase{
 	{name: "bad provider key and alone", fault: "bad-key", alone: true, want: expectation{allFailed, 1, 1, "401"}},
 	{name: "500 once", fault: "server-error,times=1", want: expectation{answered, 2, 1, ""}},
 	{name: "503 always", fault: "unavailable", want: expectation{fellBack, 3, 3, ""}},
-	{name: "503 always, for several jobs", fault: "unavailable", jobs: 3, want: expectation{fellBack, 3, 3, ""}},
+	{name: "503 always, for several jobs", fault: "unavailable", jobs: 5, want: expectation{fellBack, 7, 7, ""}},
 	{name: "503 always and alone", fault: "unavailable", alone: true, want: expectation{allFailed, 3, 3, "overloaded"}},
 	{name: "flapping", fault: "flap", jobs: 4, want: expectation{answered, 8, 4, ""}},
 	{name: "reset", fault: "reset,times=1", want: expectation{answered, 2, 1, ""}},
@@ -210,7 +210,7 @@ func (tr trial) checkCallsAndBreaker(t *testing.T, g *gateway, state status.Mode
 	if tr.want.result == fellBack {
 		fallbackCalls = max(1, tr.jobs)
 	}
-	if tr.want.failures >= 3 && tr.want.result != answered {
+	if tr.jobs >= 3 && tr.want.result == fellBack {
 		breaker = status.Open
 	}
 	equal(t, "calls to the model", len(g.received(tr.model)), tr.want.calls)
