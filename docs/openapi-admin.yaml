@@ -243,6 +243,16 @@ components:
             keys: {type: array, items: {$ref: "#/components/schemas/Account"}}
             users: {type: array, items: {$ref: "#/components/schemas/Account"}}
         models: {type: array, items: {$ref: "#/components/schemas/Model"}}
+        parked:
+          description: Groups of queued jobs that cannot leave until something changes, the largest first. Absent if there are none.
+          type: array
+          maxItems: 20
+          items:
+            type: object
+            properties:
+              cause: {enum: [model_missing, key_missing, token_limit_too_low, cost_unbounded, budget_too_low, budget_spent]}
+              name: {type: string, description: "The model, key or budget."}
+              jobs: {type: integer}
         keys: {type: array, maxItems: 20, items: {$ref: "#/components/schemas/Caller"}}
         users: {type: array, maxItems: 20, items: {$ref: "#/components/schemas/Caller"}}
         pauses: {type: array, items: {$ref: "#/components/schemas/Target"}}

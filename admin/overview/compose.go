@@ -38,6 +38,7 @@ func (r *Recorder) Status(now time.Time, local Local) Status {
 		s.Queue = &Queue{dispatcher.Queued, dispatcher.Running, dispatcher.Slots, round(dispatcher.OldestWait.Seconds()), expectedWait(dispatcher)}
 		s.Spend = spendView(now, dispatcher.Spend, local.Policy)
 		s.Spend.PerHour = r.spendPerHourLocked(now)
+		s.Parked = dispatcher.Parked
 		for _, m := range dispatcher.Models {
 			s.Models = append(s.Models, modelView(m, local.modelPaused(m.Name)))
 		}

@@ -24,7 +24,7 @@ func healthFindings(s Status, connected, justStarted bool) (worst Finding, rest 
 	if justStarted && len(missing) > 0 {
 		return Finding{Level: Unknown, Title: "Listening…", Detail: "This process has only just started."}, []Finding{}
 	}
-	found := slices.Concat(missing, modelTrouble(s.Models), processTrouble(s.Processes))
+	found := slices.Concat(missing, modelTrouble(s.Models), parkedJobs(s.Parked), processTrouble(s.Processes))
 	if len(found) == 0 {
 		return Finding{Level: OK, Title: "Nothing is down", Detail: "No model is failing, and every process is heard."}, []Finding{}
 	}

@@ -19,6 +19,7 @@ type Status struct {
 	Queue     *Queue          `json:"queue"`
 	Spend     *Spend          `json:"spend"`
 	Models    []Model         `json:"models"`
+	Parked    []status.Parked `json:"parked,omitempty"`
 	Keys      []Caller        `json:"keys"`
 	Users     []Caller        `json:"users"`
 	Pauses    []work.Selector `json:"pauses"`

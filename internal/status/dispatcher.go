@@ -20,6 +20,7 @@ type Dispatcher struct {
 	// DrainTime is how long the slowest model needs for what is queued; negative if it is stuck.
 	DrainTime time.Duration `json:"drain_time"`
 	Models    []Model       `json:"models"`
+	Parked    []Parked      `json:"parked,omitempty"` // at most 20, the largest first
 	Spend     Spend         `json:"spend"`
 }
 

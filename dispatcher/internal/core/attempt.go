@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/dispatcher/internal/pace"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/pkg/policy"
 )
 
 // A runningAttempt remembers all that its grant took, so that each part can be given back or corrected when it ends.
@@ -33,6 +34,8 @@ type runningAttempt struct {
 	need       pace.Need
 	mark       pace.Mark
 	pass       breaker.Pass
+	hold       policy.Money
+	overtook   []*reservation
 	share      fair.Share
 	demand     demand
 	arbiters   [limiterCount]*fair.Arbiter
@@ -62,6 +65,7 @@ func (c *Core) start(j *job, t *target, a *runningAttempt) {
 // release frees an attempt's slots, and replaces the estimates that it was charged by what it really used.
 func (c *Core) release(a *runningAttempt, o attempt.Outcome) {
 	c.running.Delete(a.id)
+	c.endOvertaking(a)
 	t := a.target
 	t.running--
 	t.lastUsed = c.now

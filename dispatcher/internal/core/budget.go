@@ -18,8 +18,9 @@ type appliedBudget struct {
 
 // appliedBudgets holds a job's budgets, narrowest first. It is an array so that each look at a job allocates nothing.
 type appliedBudgets struct {
-	items [budget.MaxPerOwner]appliedBudget
-	count int
+	items   [budget.MaxPerOwner]appliedBudget
+	count   int
+	keyHeld policy.Money // by all the running attempts of the job's key
 }
 
 func (b *appliedBudgets) all() []appliedBudget { return b.items[:b.count] }
@@ -36,6 +37,7 @@ func (c *Core) budgets(j *job) (applied appliedBudgets) {
 		applied.items[applied.count] = appliedBudget{b, balances.For(b.ID)}
 		applied.count++
 	}
+	applied.keyHeld = balances.Key.Held
 	return applied
 }
 
@@ -44,32 +46,32 @@ func bounded(s work.Size, t *policy.Target) bool {
 	return t.Price != nil && (s.Choices == 0 || t.Price.Output == 0 || s.MaxOutput(t) > 0)
 }
 
-// affordable narrows a plan to the targets that today's money allows, and puts the cheapest first
-// when money runs low. It gives neither targets nor a problem for a job that must wait for the reset.
-func (c *Core) affordable(j *job, targets []*target) ([]*target, *apierror.Problem) {
+// affordablePlan narrows a job's plan to the targets that its budgets can pay for, and puts the cheapest first
+// when money runs low.
+func (c *Core) affordablePlan(j *job) ([]*target, *apierror.Problem) {
+	targets, problem := c.plan(j)
+	if problem != nil {
+		return nil, problem
+	}
 	applied := c.budgets(j)
 	if applied.count == 0 {
 		return targets, nil
 	}
 	size := j.size()
-	left, smallestLimit, degrade := policy.Money(never), policy.Money(never), false
+	left, degrade := policy.Money(never), false
 	for _, b := range applied.all() {
-		left, smallestLimit = min(left, max(0, b.Limit-b.Spent)), min(smallestLimit, b.Limit)
+		left = min(left, max(0, b.Limit-b.Spent))
 		at := c.policy.Budget.DegradeAt
 		degrade = degrade || at > 0 && float64(b.Spent) >= at*float64(b.Limit)
 	}
 	cheapest, minCost := cheapest(size, targets)
-	if minCost > left {
-		c.noteShortfalls(j, applied, minCost)
-	}
 	switch {
 	case cheapest == nil:
 		return nil, apierror.Newf(apierror.ModelNotAllowed,
-			"A daily budget applies to this call, but nothing bounds its cost on %q. Give the model a price and a max_output in the policy.", j.model())
-	case minCost > left && j.async() && minCost <= smallestLimit:
-		return nil, nil
+			"A budget applies to this call, but nothing bounds its cost on %q. Give the model a price and a max_output in the policy.", j.model())
 	case minCost > left:
-		return nil, c.overBudget(j, targets)
+		c.noteShortfalls(j, applied, minCost)
+		return nil, c.overBudget(j, cheapest)
 	}
 	targets = slices.DeleteFunc(targets, func(t *target) bool { return !bounded(size, t.spec) || size.MaxCost(t.spec) > left })
 	if degrade && !c.tried(j.historyAt(cheapest.idFor(j))) {
@@ -101,22 +103,30 @@ func cheapest(s work.Size, targets []*target) (best *target, cost policy.Money) 
 	return best, cost
 }
 
-// overBudget names the budget that has too little left for any of the targets, or returns nil.
-func (c *Core) overBudget(j *job, targets []*target) *apierror.Problem {
-	_, cost := cheapest(j.size(), targets)
+// blockingBudget returns the budget that keeps a hold from being made for longest. There must be one.
+// One that is smaller than the hold never lets it through, and a month resets no sooner than a day.
+func (c *Core) blockingBudget(j *job, hold policy.Money) (blocking appliedBudget) {
 	applied := c.budgets(j)
 	for _, b := range applied.all() {
-		if cost > b.Limit {
-			return apierror.Newf(apierror.BudgetExceeded,
-				"This call can cost up to %s, which is more than %s of %s. Ask for less output, or have the budget raised.", cost, b.ID, b.Limit)
+		switch {
+		case hold > b.Limit:
+			return b
+		case b.Spent+hold > b.Limit && (blocking.Limit == 0 || b.Period == budget.Monthly && blocking.Period == budget.Daily):
+			blocking = b
 		}
 	}
-	for _, b := range applied.all() {
-		if b.Spent+cost > b.Limit {
-			reset := b.Period.Reset(c.policy, c.wall)
-			return apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
-				cost, b.ID, b.Limit, max(0, b.Limit-b.Spent), reset.Format(time.RFC3339)).After(reset.Sub(c.wall))
-		}
+	return blocking
+}
+
+// overBudget tells a caller which budget cannot pay for its job, even at the cheapest target.
+func (c *Core) overBudget(j *job, cheapest *target) *apierror.Problem {
+	hold := j.size().MaxCost(cheapest.spec)
+	b := c.blockingBudget(j, hold)
+	if hold > b.Limit {
+		return apierror.Newf(apierror.BudgetExceeded,
+			"This call can cost up to %s, which is more than %s of %s. Ask for less output, or have the budget raised.", hold, b.ID, b.Limit)
 	}
-	return nil
+	reset := b.Period.Reset(c.policy, c.wall)
+	return apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
+		hold, b.ID, b.Limit, max(0, b.Limit-b.Spent), reset.Format(time.RFC3339)).After(reset.Sub(c.wall))
 }

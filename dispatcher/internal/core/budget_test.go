@@ -54,7 +54,7 @@ func TestAsyncJobsWaitForMoney(t *testing.T) {
 	s := newSim(t, mustPolicy(t, pricedModel+"budget: {daily: 0.1}"))
 	s.add(20, async(chat("", "u", "a")))
 	huge := async(chat("", "other", "a"))
-	huge.Size.Output = 1000
+	huge.Size.InputMax = 1000
 	s.add(1, huge)
 	s.run(time.Hour)
 	s.wantEnd(apierror.BudgetExceeded, "more than")

@@ -156,9 +156,7 @@ func (s *sim) wantEmpty() {
 		s.counts.waiting, s.workerSlots.running, s.wildcardTargets, len(s.activeQueues), len(s.holdWaits),
 	}
 	for _, r := range s.queues {
-		if r != s.unfunded {
-			left = append(left, len(r.targets))
-		}
+		left = append(left, len(r.targets))
 	}
 	want(s.t, "left over", fmt.Sprint(left), "[0 0 0 0 0 0 0 0 0 0 0]")
 }

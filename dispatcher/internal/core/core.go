@@ -19,9 +19,10 @@ const never moment = math.MaxInt64
 
 // Core is the dispatcher's state machine.
 type Core struct {
-	policy     *policy.Policy
-	budgetView Budgets
-	random     *rand.Rand
+	policy      *policy.Policy
+	policySince moment
+	budgetView  Budgets
+	random      *rand.Rand
 
 	origin, wall time.Time // the times of the first event and of the latest
 	now          moment
@@ -44,14 +45,15 @@ type Core struct {
 
 	queues       []*queue
 	activeQueues []*queue // every queue with a job, and some that just lost their last
-	unfunded     *queue   // where async jobs wait until budgets reset, at resetAt
-	resetAt      time.Time
+	parked       map[obstacle]*queue
+	unparkAt     time.Time // the end of the day
 
 	pauses      map[work.Selector]bool
 	afterPauses []func() // each puts a paused key or user back in its queue's order
 
 	holdWaits      map[budget.ID]*holdWait
 	recheckHoldsAt moment
+	reservations   map[budget.ID]*reservation
 
 	// These gather between two calls of Dispatch.
 	breakerChanges []BreakerChange
@@ -80,6 +82,8 @@ func New(p *policy.Policy, budgets Budgets, seed uint64) *Core {
 		targetLimiters:   map[targetID]*limiter{},
 		providerLimiters: map[string]*limiter{},
 		workerSlots:      &limiter{limited: true},
+		parked:           map[obstacle]*queue{},
+		reservations:     map[budget.ID]*reservation{},
 		holdWaits:        map[budget.ID]*holdWait{},
 	}
 	c.configure(p)
@@ -90,12 +94,13 @@ func New(p *policy.Policy, budgets Budgets, seed uint64) *Core {
 func (c *Core) SetPolicy(now time.Time, p *policy.Policy) {
 	c.advance(now)
 	if p != c.policy {
+		c.policySince = c.now
 		for _, t := range c.tripped { // the change may be the mending of a key or an address
 			t.breaker.ProbeSoon(c.now)
 		}
 	}
 	c.configure(p)
-	c.unfunded = nil
+	c.unparkAll()
 	c.endHoldWaits()
 	c.reviewPaused()
 }
@@ -139,6 +144,7 @@ func (c *Core) advance(now time.Time) {
 		c.nextSweep = c.now + time.Second
 		c.sweepQueues()
 		c.sweepTargets()
+		c.sweepReservations()
 		c.counts.oldest(c.now)
 	}
 }

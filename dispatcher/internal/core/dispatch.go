@@ -21,7 +21,8 @@ func (c *Core) Dispatch(now time.Time) Step {
 	c.step = Step{Grants: c.step.Grants[:0], Abandoned: c.step.Abandoned[:0], Breakers: c.step.Breakers[:0]}
 	c.wake, c.stepWork = never, 0
 	c.tickBreakers()
-	c.tickMoney()
+	c.tickHolds()
+	c.tickParked()
 	c.fireTimers()
 
 	wakeForTimers := c.wake
@@ -34,7 +35,8 @@ func (c *Core) Dispatch(now time.Time) Step {
 		more = c.runRound()
 	}
 	c.restoreOverShare()
-	c.wakeForMoney()
+	c.wakeForHolds()
+	c.wakeForParked()
 	if c.timers.Len() > 0 {
 		_, due := c.timers.First()
 		c.wakeAt(due)
@@ -71,7 +73,7 @@ func (c *Core) runRound() bool {
 
 // nominate makes the head of a queue a candidate, if it can be paid for and the target that serves the queue has capacity.
 func (c *Core) nominate(q *queue) {
-	for skips := 0; skips < maxSkips && !q.waitsForHolds; skips++ {
+	for skips := 0; skips < maxSkips; skips++ {
 		j, ok := c.checkHead(q.jobs)
 		if !ok {
 			continue

@@ -22,5 +22,6 @@
 //   - For whom a breaker is open, and who probes: service.go, with package breaker.
 //   - What an outcome says of a target's health and pace: outcome.go.
 //   - Whether a job can be paid for: budget.go. How much money is held for it: holds.go.
+//   - Which async jobs wait for a budget to reset or a policy to be mended: parked.go.
 //   - What a new dispatcher takes over from the last: term.go.
 package core

@@ -9,7 +9,7 @@ import (
 func (c *Core) grant(cand *candidate) {
 	c.stepWork++
 	j, t := cand.job, cand.target
-	hold, ok := c.holdFor(j, t, cand.source) // another queue of this round may have stopped all overtaking on its budget
+	hold, ok := c.holdFor(j, t, cand.source) // another queue of this round may have made a reservation in its budget
 	if !ok {
 		return
 	}
@@ -34,7 +34,7 @@ func (c *Core) grant(cand *candidate) {
 	j.history.attempts++
 
 	if hold > 0 {
-		c.budgetView.Hold(c.wall, a.id, j.user.Owner, a.targetID.model, hold)
+		c.takeHold(a, hold)
 	}
 	c.step.Grants = append(c.step.Grants, Grant{
 		Grant: attempt.Grant{

@@ -1,7 +1,7 @@
 package core
 
 import (
-	"cmp"
+	"maps"
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/fair"
@@ -11,18 +11,31 @@ import (
 )
 
 const (
-	// Jobs with smaller holds may overtake one that waits for held money, until it has waited for
-	// maxOvertakenFor or maxOvertaken users wait. Then all who draw on that budget wait with it.
-	maxOvertakenFor = 10 * time.Second
-	maxOvertaken    = 16
+	// reserveAfter is how long a job waits for other attempts' holds before money is reserved for it.
+	reserveAfter = 10 * time.Second
+	// maxUsersWaiting bounds how many of a key's users are tried, one by one, each time that a hold is settled.
+	// Beyond it the whole key waits.
+	maxUsersWaiting = 16
 	// recheckHoldsEvery is how often waiting jobs look at their budgets unprompted, since no event announces a new day.
 	recheckHoldsEvery = time.Second
+	// reservationLasts ends a reservation whose job has stopped asking, as when it is paused or goes elsewhere.
+	reservationLasts = 3 * recheckHoldsEvery
 )
 
 // A holdWait is the jobs that would fit in one budget, once running attempts have settled their holds.
 type holdWait struct {
-	resume       []func() // each puts a waiting owner back in its queue's order
-	noOvertaking bool
+	resume     []func() // each puts a waiting owner back in its queue's order
+	usersOfKey map[string]int
+}
+
+// A reservation keeps a large job from starving while smaller ones overtake it. They may go on doing so,
+// but together hold only what the budget has beyond the large job's needs. So when the holds that it found
+// have been settled, it fits. Schedulers of batch systems call this backfilling.
+type reservation struct {
+	job        *job
+	hold       policy.Money
+	overtaking policy.Money // held by attempts that left after the reservation was made
+	until      moment
 }
 
 // holdFor returns how much to hold for an attempt: the most that it can cost. If money held for other
@@ -34,8 +47,11 @@ func (c *Core) holdFor(j *job, t *target, source *fair.Queue[*job]) (hold policy
 	}
 	hold = j.size().MaxCost(t.spec)
 	for _, b := range applied.all() {
-		wait := c.holdWaits[b.ID]
-		if hold > 0 && (b.Spent+b.Held+hold > b.Limit || wait != nil && wait.noOvertaking) {
+		inTheWay := b.Held
+		if r := c.reservationAgainst(j, b.ID); r != nil {
+			inTheWay = max(inTheWay, r.hold+r.overtaking)
+		}
+		if hold > 0 && (b.Spent+inTheWay+hold > b.Limit || c.holdsTooMuchOf(b, j.user.Key, applied.keyHeld, hold)) {
 			c.waitForHolds(j, t, source, b.ID)
 			return 0, false
 		}
@@ -43,40 +59,105 @@ func (c *Core) holdFor(j *job, t *target, source *fair.Queue[*job]) (hold policy
 	return hold, true
 }
 
+// holdsTooMuchOf reports whether a further hold would give a key the last tenth of what is left of a budget
+// that it shares with others who have called lately. As with slots, their calls would then wait for its calls to end.
+func (c *Core) holdsTooMuchOf(b appliedBudget, key string, held, further policy.Money) bool {
+	left := b.Limit - b.Spent
+	shared := b.Scope == budget.Team || b.Scope == budget.System
+	return shared && held > 0 && held+further > left-left/reservedShare && c.workerSlots.holders.keys.othersUntil(key) > c.now
+}
+
+// reservationAgainst returns the reservation that another job has in a budget, or nil.
+func (c *Core) reservationAgainst(j *job, id budget.ID) *reservation {
+	if len(c.reservations) == 0 {
+		return nil
+	}
+	if r := c.reservations[id]; r != nil && r.job != j && c.inForce(r) {
+		return r
+	}
+	return nil
+}
+
+func (c *Core) inForce(r *reservation) bool {
+	return c.now < r.until && r.job.queue != nil && r.job.history.waitsForHolds
+}
+
+// takeHold holds money for an attempt, and counts it against the reservations that it overtakes.
+func (c *Core) takeHold(a *runningAttempt, hold policy.Money) {
+	owner := a.job.user.Owner
+	c.budgetView.Hold(c.wall, a.id, owner, a.targetID.model, hold)
+	a.hold = hold
+	if len(c.reservations) == 0 {
+		return
+	}
+	for _, id := range budget.IDs(c.policy, owner) {
+		if r := c.reservationAgainst(a.job, id); r != nil {
+			r.overtaking += hold
+			a.overtook = append(a.overtook, r)
+		}
+	}
+}
+
+// endOvertaking takes an attempt that has ended out of the reservations that it overtook.
+func (c *Core) endOvertaking(a *runningAttempt) {
+	for _, r := range a.overtook {
+		r.overtaking -= a.hold
+	}
+	if len(a.overtook) > 0 {
+		c.endHoldWaitsOf(a.job.user.Owner)
+	}
+}
+
 func (c *Core) waitForHolds(j *job, t *target, source *fair.Queue[*job], id budget.ID) {
 	if len(c.holdWaits) == 0 {
 		c.recheckHoldsAt = c.now + recheckHoldsEvery
 	}
-	wait := cmp.Or(c.holdWaits[id], &holdWait{})
-	c.holdWaits[id] = wait
-	q, share := j.queue, c.share(j)
-	if source == q.overdue { // it still has its place in the queue's own queue
-		wait.resume = append(wait.resume, source.SuspendUser(share))
-		return
+	wait := c.holdWaits[id]
+	if wait == nil {
+		wait = &holdWait{usersOfKey: map[string]int{}}
+		c.holdWaits[id] = wait
 	}
+	// Nobody is held up for a job that asks for more than the model can write: asking is free, and the provider may refuse it.
+	// Nor for one that only seeks a fallback, since it still has its place in its own queue.
+	size := j.size()
+	if source == j.queue.jobs && (t.spec.MaxOutput == 0 || size.MaxOutput(t.spec) <= t.spec.MaxOutput) {
+		c.reserveIfDue(j, id, size.MaxCost(t.spec))
+		wait.usersOfKey[j.user.Key]++
+	}
+	if wait.usersOfKey[j.user.Key] > maxUsersWaiting {
+		wait.resume = append(wait.resume, source.SuspendKey(c.share(j)))
+	} else {
+		wait.resume = append(wait.resume, source.SuspendUser(c.share(j)))
+	}
+}
+
+// reserveIfDue makes or renews a reservation for a job that has waited long enough, unless another job has one.
+func (c *Core) reserveIfDue(j *job, id budget.ID, hold policy.Money) {
 	h := j.ensureHistory()
 	if !h.waitsForHolds {
 		h.waitsForHolds, h.waitingSince = true, c.now
 	}
-	// Nobody is held up for a job that asks for more than the model can write: asking is free, and the provider may refuse it.
-	withinMaxOutput := t.spec.MaxOutput == 0 || j.size().MaxOutput(t.spec) <= t.spec.MaxOutput
-	wait.noOvertaking = wait.noOvertaking || withinMaxOutput && (len(wait.resume) >= maxOvertaken || c.now-h.waitingSince >= maxOvertakenFor)
-	switch {
-	case !wait.noOvertaking || id.Scope == budget.User:
-		wait.resume = append(wait.resume, source.SuspendUser(share))
-	case id.Scope == budget.Key:
-		wait.resume = append(wait.resume, source.SuspendKey(share))
-	default:
-		q.waitsForHolds = true
-		wait.resume = append(wait.resume, func() { q.waitsForHolds = false })
+	if c.now-h.waitingSince < reserveAfter || c.reservationAgainst(j, id) != nil {
+		return
 	}
+	if r := c.reservations[id]; r == nil || r.job != j {
+		c.reservations[id] = &reservation{job: j}
+	}
+	c.reservations[id].hold, c.reservations[id].until = hold, c.now+reservationLasts
 }
 
-// MoneyChanged says that a hold of an owner was settled or forfeited.
-func (c *Core) MoneyChanged(now time.Time, o work.Owner) {
+// MoneyChanged says that a hold of an owner was settled, or that its spend was corrected.
+func (c *Core) MoneyChanged(now time.Time, owner work.Owner) {
 	c.advance(now)
-	for _, id := range budget.IDs(c.policy, o) {
-		c.endHoldWait(id)
+	c.endHoldWaitsOf(owner)
+	c.unparkAffordable(owner)
+}
+
+func (c *Core) endHoldWaitsOf(owner work.Owner) {
+	if len(c.holdWaits) > 0 {
+		for _, id := range budget.IDs(c.policy, owner) {
+			c.endHoldWait(id)
+		}
 	}
 }
 
@@ -95,21 +176,19 @@ func (c *Core) endHoldWaits() {
 	}
 }
 
-// tickMoney lets jobs that wait for money look again when it is time.
-func (c *Core) tickMoney() {
+// tickHolds lets jobs that wait for holds look again when it is time.
+func (c *Core) tickHolds() {
 	if c.now >= c.recheckHoldsAt {
 		c.endHoldWaits()
 	}
-	if c.unfunded != nil && !c.wall.Before(c.resetAt) {
-		c.unfunded = nil // its jobs now find that they belong elsewhere
-	}
 }
 
-func (c *Core) wakeForMoney() {
+func (c *Core) wakeForHolds() {
 	if len(c.holdWaits) > 0 {
 		c.wakeAt(c.recheckHoldsAt)
 	}
-	if c.unfunded != nil && c.unfunded.jobs.Len() > 0 {
-		c.wakeAt(c.now + c.resetAt.Sub(c.wall))
-	}
+}
+
+func (c *Core) sweepReservations() {
+	maps.DeleteFunc(c.reservations, func(_ budget.ID, r *reservation) bool { return !c.inForce(r) })
 }

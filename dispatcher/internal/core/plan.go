@@ -41,6 +41,9 @@ func (c *Core) plan(j *job) ([]*target, *apierror.Problem) {
 func (c *Core) place(j *job) *apierror.Problem {
 	targets, problem := c.plan(j)
 	if problem != nil {
+		if c.park(j, problem) {
+			return nil
+		}
 		return problem
 	}
 	q := c.queueFor(j, targets)
@@ -68,14 +71,13 @@ func (c *Core) cannotMeetDeadline(j *job, q *queue) *apierror.Problem {
 	return tooFarBack(j, ahead).After(c.retryAfter(q, ahead+1-int(turns)))
 }
 
-// replan moves or abandons the head of a queue if the policy, its budgets or a breaker have changed its plan. It reports whether it did.
+// replan moves, parks or abandons the head of a queue if the policy, its budgets or a breaker have changed its plan. It reports whether it did.
 func (c *Core) replan(j *job) bool {
-	targets, problem := c.plan(j)
-	if problem == nil {
-		targets, problem = c.affordable(j, targets)
-	}
+	targets, problem := c.affordablePlan(j)
 	if problem != nil {
-		c.abandon(j, problem)
+		if !c.park(j, problem) {
+			c.abandon(j, problem)
+		}
 		return true
 	}
 	q := c.queueFor(j, targets)

@@ -57,11 +57,9 @@ func tooFarBack(j *job, ahead int) *apierror.Problem {
 }
 
 func (c *Core) expired(j *job) *apierror.Problem {
-	if j.queue != nil && len(j.queue.targets) == 0 {
-		if targets, problem := c.plan(j); problem == nil {
-			if problem := c.overBudget(j, targets); problem != nil {
-				return problem
-			}
+	if j.queue != nil && j.queue.parking != nil {
+		if _, problem := c.affordablePlan(j); problem != nil {
+			return problem
 		}
 	}
 	sentences := []string{fmt.Sprintf("The job waited %s for %q, which is as long as it may.", j.class.Value().maxWait, j.model())}

@@ -9,7 +9,7 @@ import (
 )
 
 // A queue holds the jobs that may take the same targets in the same order.
-// One with no targets holds async jobs whose budget is spent.
+// One with no targets holds parked jobs.
 type queue struct {
 	targets       []*target
 	fallbackAfter time.Duration
@@ -26,7 +26,7 @@ type queue struct {
 	lastServed             uint64 // the last round that it won
 	lastUsed               moment
 	active                 bool
-	waitsForHolds          bool // all that is left of the system's budget is held
+	parking                *parking // nil unless its jobs are parked
 }
 
 // queueLifetime is how long an empty queue is kept for its next job.
@@ -57,12 +57,6 @@ func (c *Core) newQueue(targets []*target, fallbackAfter time.Duration) *queue {
 
 // queueFor returns the queue with these targets, and makes it if there is none.
 func (c *Core) queueFor(j *job, targets []*target) *queue {
-	if len(targets) == 0 {
-		if c.unfunded == nil {
-			c.unfunded, c.resetAt = c.newQueue(nil, 0), c.policy.Budget.Reset(c.wall)
-		}
-		return c.unfunded
-	}
 	fallbackAfter := c.policy.Model(j.model()).FallbackAfter
 	standings := c.standings(j, targets)
 	async := standings != nil && j.async()
@@ -81,11 +75,18 @@ func (c *Core) enqueue(j *job, q *queue) {
 	j.queue, q.lastUsed = q, c.now
 	q.jobs.Push(c.share(j), j, j.seq)
 	q.addSize(j, 1)
+	if q.parking == nil {
+		c.activate(q)
+	}
+	c.setTimer(j)
+}
+
+// activate has a queue take part in rounds.
+func (c *Core) activate(q *queue) {
 	if !q.active {
 		q.active = true
 		c.activeQueues = append(c.activeQueues, q)
 	}
-	c.setTimer(j)
 }
 
 // setTimer sets when a queued job next needs attention, and lists it as overdue once it is.
@@ -139,7 +140,10 @@ func (c *Core) sweepQueues() {
 	c.queues = slices.DeleteFunc(c.queues, func(q *queue) bool {
 		unused := q.jobs.Idle() && q.overdue.Idle() && c.now-q.lastUsed > queueLifetime
 		if len(q.targets) == 0 {
-			return unused && q != c.unfunded
+			if unused && q.parking != nil {
+				delete(c.parked, q.parking.obstacle)
+			}
+			return unused
 		}
 		first := q.targets[0]
 		if unused {

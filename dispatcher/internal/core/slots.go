@@ -58,10 +58,16 @@ func (h *holdersOf[Name]) add(now moment, name Name, change int) {
 
 // excludedUntil returns until when someone may take no further slot of so many; 0 if it may.
 func (h *holdersOf[Name]) excludedUntil(name Name, slots int) moment {
-	switch {
-	case h.running.Get(name) < slots-slots/reservedShare:
+	if h.running.Get(name) < slots-slots/reservedShare {
 		return 0
-	case h.running.Len() > 1:
+	}
+	return h.othersUntil(name)
+}
+
+// othersUntil returns until when it will be true that another has called lately.
+func (h *holdersOf[Name]) othersUntil(name Name) moment {
+	switch {
+	case h.running.Len() > min(1, h.running.Get(name)):
 		return never // another is running now
 	case h.latest.name != name:
 		return h.latest.until

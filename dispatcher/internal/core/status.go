@@ -36,8 +36,8 @@ func (c *Core) Progress(now time.Time, id string) status.JobProgress {
 
 // timeFor estimates how long it is until a queue has sent so many jobs and can send another.
 func (c *Core) timeFor(q *queue, jobs int) time.Duration {
-	if q == c.unfunded {
-		return max(0, c.resetAt.Sub(c.wall))
+	if q.parking != nil {
+		return c.parkedFor(q.parking)
 	}
 	t := c.serving(q)
 	if t == nil || c.slots == 0 {
@@ -64,7 +64,7 @@ func (c *Core) Status(now time.Time) status.Dispatcher {
 	c.advance(now)
 	report := status.Dispatcher{
 		Load: c.QueueCounts(), Queued: c.counts.waiting, Running: c.running.Len(), Slots: c.slots,
-		OldestWait: c.counts.oldest(c.now), DrainTime: c.drainTime(),
+		OldestWait: c.counts.oldest(c.now), DrainTime: c.drainTime(), Parked: c.parkedStatus(),
 	}
 	inOrder := func(a, b targetID) int { return cmp.Or(cmp.Compare(a.model, b.model), cmp.Compare(a.index, b.index)) }
 	for _, id := range slices.SortedFunc(maps.Keys(c.targets), inOrder) {
