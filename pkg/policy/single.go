@@ -26,11 +26,13 @@ func SingleProvider(s Single) (*Policy, error) {
 	p.AllowAnonymous = s.AllowAnonymous
 	provider := &Provider{Limits: s.Limits.withDefaults(), Name: "default", URL: base, Key: s.Key, Query: query}
 	provider.setDefaults(nil)
-	provider.APIs = allAPIs()
 	p.Providers[provider.Name] = provider
 	model := newModel(Wildcard)
 	model.setFirstTarget(&Target{Limits: Limits{}.withDefaults(), Provider: provider, Timeouts: p.Timeouts})
 	p.Models[Wildcard] = model
+	// "Every API" is hashed as the first release's list, so that a new API does not change the digest in an upgrade.
+	provider.APIs = []API{Chat, Embeddings, Responses, Messages}
 	p.Digest = p.digest()
+	provider.APIs = allAPIs()
 	return p, nil
 }
