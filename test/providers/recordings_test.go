@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 )
 
@@ -53,6 +54,9 @@ func TestRecordings(t *testing.T) {
 	}
 	for i, rec := range recordings {
 		t.Run(rec.name, func(t *testing.T) {
+			if rec.events != nil && rec.api.name != chat.name && !gjson.Get(rec.events[0], "type").Exists() {
+				t.Skip("its events have no type, so it is no stream of this API")
+			}
 			rec.checkReply(t, replies[i])
 			if rec.status != http.StatusOK || t.Failed() {
 				return
