@@ -88,6 +88,9 @@ func line(lines []string, i int) string {
 // varying matches the ids, times and speeds, in which two direct calls differ too.
 var varying = regexp.MustCompile(`"(id|item_id|created|created_at|completed_at|\w+_ms|\w+_per_second)":("[^"]*"|[-+.\de]+|null)`)
 
+// saysNothing matches the choices of a chunk that adds nothing to the answer.
+var saysNothing = regexp.MustCompile(`^\[(\{"index":0,"delta":\{\},"finish_reason":null\})?\]$`)
+
 // essence returns the lines of an answer in a form in which equal answers are equal.
 //
 // The server puts its timings on a chat stream's last chunk, which is one more when Sluice asks for usage.
@@ -108,7 +111,7 @@ func essence(t *testing.T, reply proc.Reply) []string {
 		}
 		timings := fields["timings"]
 		delete(fields, "timings")
-		if timings == nil || string(fields["choices"]) != "[]" || gjson.Get(text, "usage").IsObject() {
+		if timings == nil || !saysNothing.Match(fields["choices"]) || gjson.Get(text, "usage").IsObject() {
 			sorted, err := json.Marshal(fields)
 			if err != nil {
 				t.Fatal(err)

@@ -120,6 +120,7 @@ func (c *Call) Do(ctx context.Context, emit func(events []byte) error) Report {
 	c.began = time.Now()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	defer c.upload.forget()
 	if total := c.spec.Target.Timeouts.Total; total > 0 {
 		defer time.AfterFunc(total, func() { cancel(timeoutError{"no complete answer", "total", total}) }).Stop()
 	}
@@ -137,9 +138,12 @@ func (c *Call) send(ctx context.Context) (*http.Response, error) {
 			c.upload.forgetSoon()
 		},
 	}
-	defer c.upload.forget()
 	out := c.request.WithContext(httptrace.WithClientTrace(ctx, trace))
-	return c.client.transport.RoundTrip(out)
+	resp, err := c.client.transport.RoundTrip(out)
+	if err == nil && succeeded(resp) { // an error is first compared with the request, which it may quote
+		c.upload.forget()
+	}
+	return resp, err
 }
 
 func succeeded(resp *http.Response) bool { return resp.StatusCode/100 == 2 }

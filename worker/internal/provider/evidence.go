@@ -22,7 +22,7 @@ type evidence struct {
 	message string   // in lower case
 	codes   []string // every code and type in the error, wherever its provider puts them
 
-	requestHolds func(words string) bool // words in lower case
+	requestMayHold func(words string) bool // words in lower case
 
 	model            string // as the provider was asked for it
 	callerChoseModel bool   // the model's name is the caller's, passed on by the wildcard
@@ -37,7 +37,7 @@ func (c *Call) gatherEvidence(header http.Header, status int, fault *dialect.Fau
 	return &evidence{
 		fault: fault, status: status, header: header,
 		message: strings.ToLower(fault.Message), codes: codes,
-		requestHolds: c.requestHolds, model: cmp.Or(c.spec.Target.Upstream, c.spec.Name),
+		requestMayHold: c.requestMayHold, model: cmp.Or(c.spec.Target.Upstream, c.spec.Name),
 		callerChoseModel: c.spec.Target.Model == policy.Wildcard && c.spec.Target.Upstream == "",
 		optionalRoute:    c.spec.Endpoint.Spec().Optional,
 	}
@@ -77,14 +77,15 @@ func (e *evidence) startsWith(words string, meaning providerkind.Meaning) bool {
 		return false
 	}
 	mayQuote := e.status != http.StatusTooManyRequests
-	return !meaning.BlamesProvider() || !mayQuote || !e.requestHolds(words)
+	return !meaning.BlamesProvider() || !mayQuote || !e.requestMayHold(words)
 }
 
-// requestHolds reports whether any name or string of the request has the words, however it escapes them.
-func (c *Call) requestHolds(words string) bool {
+// requestMayHold reports whether any name or string of the request has the words, however it escapes them.
+// A request that has left memory may have had any.
+func (c *Call) requestMayHold(words string) bool {
 	body, err := c.request.GetBody()
 	if err != nil {
-		return false
+		return true
 	}
 	tokens := json.NewDecoder(body)
 	tokens.UseNumber() // a number of any size is no reason to stop
