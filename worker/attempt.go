@@ -67,6 +67,7 @@ func (a *runningAttempt) run(ctx context.Context) attempt.Outcome {
 	defer a.answerMemory.Release()
 	spec := a.request(current, body.data)
 	spec.Sent, spec.AnswerMemory = body.sent, a.answerMemory
+	spec.Reload = func() []byte { return a.reload(ctx) }
 	prepared, err := a.worker.provider.Prepare(spec)
 	if err != nil {
 		return a.fail(apierror.Newf(apierror.InvalidRequest, "The request cannot be sent to %s: %v.", a.grant.Model, err))

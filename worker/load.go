@@ -61,6 +61,18 @@ func (a *runningAttempt) load(ctx context.Context) (request requestBody, err err
 	return requestBody{data: body.data, keep: func() { loader.keep(body) }, sent: release, done: release}, nil
 }
 
+// reload reads a request that has left memory since it was sent. It returns nil if it cannot.
+func (a *runningAttempt) reload(ctx context.Context) []byte {
+	jobs := a.worker.cfg.Jobs
+	if data, _, ok := jobs.BorrowBody(a.job); ok { // the attempt gives it back when it ends
+		return data
+	}
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	data, _ := jobs.Body(ctx, a.job)
+	return data
+}
+
 // onPrefetch starts to load a job whose turn comes next, so that its grant does not expire during the reading.
 func (w *Worker) onPrefetch(id string) {
 	go func() {

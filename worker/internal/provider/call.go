@@ -49,8 +49,9 @@ type CallSpec struct {
 	Resume *attempt.Resume
 	// MayResume says that a model of the chain has prefill. Only then is a stream's text kept.
 	MayResume bool
-	// Sent, if set, is called once the call has no more use for Body.
-	Sent func()
+	// Sent, if set, is called when the call lets a large Body go before its end. Reload gets it back, or nil.
+	Sent   func()
+	Reload func() []byte
 	// AnswerMemory, if set, grows with a plain answer as it is read.
 	AnswerMemory *memory.Claim
 }

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"net/http"
@@ -81,13 +82,13 @@ func (e *evidence) startsWith(words string, meaning providerkind.Meaning) bool {
 }
 
 // requestMayHold reports whether any name or string of the request has the words, however it escapes them.
-// A request that has left memory may have had any.
+// A request that cannot be read again may have had any.
 func (c *Call) requestMayHold(words string) bool {
-	body, err := c.request.GetBody()
-	if err != nil {
+	body := c.requestBody()
+	if body == nil {
 		return true
 	}
-	tokens := json.NewDecoder(body)
+	tokens := json.NewDecoder(bytes.NewReader(body))
 	tokens.UseNumber() // a number of any size is no reason to stop
 	for {
 		token, err := tokens.Token()

@@ -11,7 +11,7 @@ import (
 
 const (
 	// maxKeptRequest is the largest request that may stay in memory for as long as its call lasts.
-	maxKeptRequest = 16 << 10
+	maxKeptRequest = 8 << 10
 	// resendWindow is how long after sending a request the transport may find that the connection was closing, and send it again.
 	resendWindow = time.Second
 )
@@ -39,19 +39,34 @@ func (u *upload) attach(request *http.Request, data []byte) {
 	request.Body, _ = request.GetBody() // it has just been stored
 }
 
-// forget lets the body go. It may be called more than once, and concurrently.
+// forget lets a large body go. It may be called more than once, and concurrently.
 func (u *upload) forget() {
-	data := u.data.Swap(nil)
-	if data != nil && u.sent != nil {
+	if u.isLarge() && u.data.Swap(nil) != nil && u.sent != nil {
 		u.sent()
 	}
 }
 
+func (u *upload) isLarge() bool {
+	data := u.data.Load()
+	return data != nil && len(*data) > maxKeptRequest
+}
+
 // forgetSoon is for a body that has been written, and whose answer may be long in coming.
 func (u *upload) forgetSoon() {
-	if data := u.data.Load(); data != nil && len(*data) > maxKeptRequest {
+	if u.isLarge() {
 		time.AfterFunc(resendWindow, u.forget)
 	}
+}
+
+// requestBody returns the request, for the rare error that comes late and must be compared with it.
+func (c *Call) requestBody() []byte {
+	if data := c.upload.data.Load(); data != nil {
+		return *data
+	}
+	if c.spec.Reload == nil {
+		return nil
+	}
+	return c.spec.Reload()
 }
 
 // forgetfulReader reads bytes, and keeps no hold on them afterwards.
