@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
@@ -22,6 +23,8 @@ const (
 	maxChunkBytes = 512 << 10
 	// maxBytesInFlight bounds the chunks that are on their way in one lane.
 	maxBytesInFlight = 2 << 20
+	// maxPlaces is well above the attempts that a worker runs at once.
+	maxPlaces = 8192
 	// LargeBody is the size above which a body takes long enough to move that others must not queue behind it.
 	LargeBody = 256 << 10
 )
@@ -46,7 +49,14 @@ type blobs struct {
 	// The leader's answer is certain, but comes in base64.
 	anyReplica, leader jetstream.Stream
 	reads, writes      lanes
+	// places remembers where the blobs of one chunk were found, by name.
+	places *lru.Cache[string, place]
 }
+
+// A place is a chunk's sequence in the stream. A power cut can give that to another chunk, so it holds only until the next reconnection.
+type place struct{ seq, reconnects uint64 }
+
+func (b *blobs) reconnects() uint64 { return b.conn.BulkJS.Conn().Stats().Reconnects }
 
 // lanes bound the bytes in flight, for large bodies and for the others apart.
 type lanes struct{ small, large *semaphore.Weighted }
@@ -76,7 +86,7 @@ func (b *blobs) write(ctx context.Context, blob *Blob, body []byte, ttl time.Dur
 	for n := 0; len(body) > 0; n++ {
 		chunk := body[:min(len(body), chunkBytes)]
 		body = body[len(chunk):]
-		// A try that is repeated stores its chunk twice, and both go when the blob does.
+		// A try that is repeated stores its chunk twice. At worst one copy stays until it expires.
 		err := b.writes.move(ctx, blob, func(ctx context.Context) error {
 			_, err := b.conn.BulkJS.Publish(ctx, blob.subject(strconv.Itoa(n)), chunk, broker.TTL(ttl))
 			if broker.IsFull(err) {
@@ -108,6 +118,7 @@ func (b *blobs) read(ctx context.Context, blob *Blob) (body []byte, err error) {
 func (b *blobs) readChunk(ctx context.Context, blob *Blob, n int) (chunk []byte, err error) {
 	subject := blob.subject(strconv.Itoa(n))
 	err = b.reads.move(ctx, blob, func(ctx context.Context) error {
+		reconnects := b.reconnects()
 		msg, err := b.anyReplica.GetLastMsgForSubject(ctx, subject)
 		if err != nil && ctx.Err() == nil {
 			msg, err = b.leader.GetLastMsgForSubject(ctx, subject)
@@ -115,14 +126,24 @@ func (b *blobs) readChunk(ctx context.Context, blob *Blob, n int) (chunk []byte,
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return broker.Final(ErrNotFound)
 		}
-		if err == nil {
-			chunk = msg.Data
+		if err != nil {
+			return err
 		}
-		return err
+		chunk = msg.Data
+		if int64(len(chunk)) == blob.Size {
+			b.places.Add(blob.Name, place{msg.Sequence, reconnects})
+		}
+		return nil
 	})
 	return chunk, err
 }
 
+// delete goes by the blob's place if it can, because to purge a subject the server walks its whole list of files.
 func (b *blobs) delete(ctx context.Context, blob *Blob) error {
+	found, known := b.places.Peek(blob.Name)
+	b.places.Remove(blob.Name)
+	if known && found.reconnects == b.reconnects() && b.leader.DeleteMsg(ctx, found.seq) == nil {
+		return nil
+	}
 	return b.leader.Purge(ctx, jetstream.WithPurgeSubject(blob.subject("*")))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
@@ -34,6 +35,7 @@ func openBlobs(ctx context.Context, conn *broker.Conn) (*blobs, error) {
 		return nil, err
 	}
 	b := &blobs{conn: conn, reads: newLanes(), writes: newLanes()}
+	b.places, _ = lru.New[string, place](maxPlaces) // it fails only for a size below 1
 	err = broker.Retry(ctx, func(ctx context.Context) (err error) {
 		if err := updateBlobStream(ctx, conn, stream.CachedInfo().Config); err != nil {
 			return err
