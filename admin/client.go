@@ -53,10 +53,20 @@ func (c *Client) Status(ctx context.Context) (overview.Status, error) {
 	return send[overview.Status](ctx, c, http.MethodGet, "status", nil)
 }
 
-// Usage returns a report. Whatever is empty takes its default: by day, for the week that ends today.
+// Usage returns a report of all usage.
 func (c *Client) Usage(ctx context.Context, by []string, from, to string) (Usage, error) {
-	query := url.Values{"by": by, "from": {from}, "to": {to}}
+	return c.QueryUsage(ctx, UsageQuery{By: by, From: from, To: to})
+}
+
+// QueryUsage returns a report, which may be of one key or team.
+func (c *Client) QueryUsage(ctx context.Context, q UsageQuery) (Usage, error) {
+	query := url.Values{"by": q.By, "from": {q.From}, "to": {q.To}, "key": {q.Key}, "team": {q.Team}}
 	return send[Usage](ctx, c, http.MethodGet, "usage?"+query.Encode(), nil)
+}
+
+// Adjust books a correction to spend.
+func (c *Client) Adjust(ctx context.Context, a Adjustment) (BookedAdjustment, error) {
+	return post[BookedAdjustment](ctx, c, "spend/adjust", a)
 }
 
 // Pause holds back the jobs of a model, a key or a user.

@@ -81,6 +81,7 @@ func (s *Server) routes() []route {
 		{Route{http.MethodGet, "/admin/v1/status"}, endpoint(s, http.StatusOK, s.status)},
 		{Route{http.MethodGet, "/admin/v1/history"}, endpoint(s, http.StatusOK, s.history)},
 		{Route{http.MethodGet, "/admin/v1/usage"}, endpoint(s, http.StatusOK, s.usage)},
+		{Route{http.MethodPost, "/admin/v1/spend/adjust"}, endpoint(s, http.StatusOK, s.adjust)},
 		{Route{http.MethodPost, "/admin/v1/pause"}, endpoint(s, http.StatusOK, s.pause)},
 		{Route{http.MethodPost, "/admin/v1/resume"}, endpoint(s, http.StatusOK, s.resume)},
 		{Route{http.MethodGet, "/admin/v1/keys"}, endpoint(s, http.StatusOK, s.listKeys)},

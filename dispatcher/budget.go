@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/core"
-	"github.com/sluice/sluice/internal/attempt"
-	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -13,7 +11,7 @@ import (
 // maxTiers bounds Dispatcher.tiers, at more users than can have calls running.
 const maxTiers = 100_000
 
-// onSpend hears that a hold of an owner was settled or forfeited.
+// onSpend hears that a hold of an owner was settled or forfeited, or that its spend was adjusted.
 func (d *Dispatcher) onSpend(owner work.Owner) {
 	d.apply(func(now time.Time) {
 		if d.term != nil {
@@ -32,7 +30,7 @@ func (d *Dispatcher) raiseAlertsLocked(now time.Time, step core.Step) {
 		d.alerts.AccountFault(now, fault.Model, fault.Reason)
 	}
 	for _, shortfall := range step.Shortfalls {
-		d.alerts.Exhausted(now, shortfall.Owner, shortfall.Tier, shortfall.Scope, d.spend.Balances(now, shortfall.Owner))
+		d.alerts.Exhausted(now, shortfall.Owner, shortfall.Tier, shortfall.Scope, shortfall.Period, d.spend.Balances(now, shortfall.Owner))
 	}
 	for _, grant := range step.Grants {
 		if grant.Hold > 0 {
@@ -55,20 +53,4 @@ func systemAndKeys(p *policy.Policy) []work.Owner {
 		owners = append(owners, work.Owner{Key: name})
 	}
 	return owners
-}
-
-// forfeitUnownedHoldsLocked charges in full the holds that have had no running attempt at two
-// checks in a row. Their calls may have been billed, and nobody is left to say for how much.
-func (d *Dispatcher) forfeitUnownedHoldsLocked() {
-	running, unowned := d.workers.Attempts(), map[attempt.ID]bool{}
-	for _, hold := range d.spend.OpenHolds() {
-		switch {
-		case running[hold.Attempt]:
-		case d.term.unownedHolds[hold.Attempt]:
-			d.cfg.Spend.Write(spend.Entry{Kind: spend.Forfeit, Attempt: hold.Attempt})
-		default:
-			unowned[hold.Attempt] = true
-		}
-	}
-	d.term.unownedHolds = unowned
 }

@@ -54,6 +54,7 @@ type Dispatcher struct {
 	alerts  *alert.Alerter
 	results *resultWriter
 	subs    bus.Subscriptions
+	started time.Time
 
 	// mu guards the rest. Events take it through apply, and methods named …Locked need it held.
 	mu        sync.Mutex
@@ -77,6 +78,7 @@ func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
 	d := &Dispatcher{
 		cfg: cfg, bus: cfg.Conn.Bus, monitor: liveness.NewMonitor(time.Now(), cfg.Conn.NATS.Stats().Reconnects),
 		workers: roster.New(), ingresses: newIngresses(), tiers: newCache[work.Owner, string](maxTiers),
+		started: time.Now(),
 	}
 	d.lease, err = lease.Open(ctx, cfg.Conn, cfg.ID)
 	if err != nil {
@@ -87,7 +89,7 @@ func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
 		return nil, err
 	}
 	d.jobs = cfg.Jobs.Follow(d.onJobChange)
-	d.spend = cfg.Spend.Follow(d.policy().Budget, d.onSpend)
+	d.spend = cfg.Spend.Follow(d.policy(), d.onSpend)
 	d.results = newResultWriter(cfg.Jobs, d.policy, cfg.Log)
 	d.core = core.New(d.policy(), d.spend, rand.Uint64())
 	cfg.Metrics.DispatcherActive.WithLabelValues().Set(0)

@@ -11,7 +11,6 @@ import (
 func (d *Dispatcher) followControl(ctx context.Context) {
 	for {
 		changed := d.cfg.Control.Changed()
-		d.spend.SetBudget(d.policy().Budget)
 		d.wake()
 		select {
 		case <-changed:

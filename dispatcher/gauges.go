@@ -1,6 +1,8 @@
 package dispatcher
 
 import (
+	"cmp"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice/sluice/internal/budget"
@@ -48,17 +50,25 @@ func setBudgetGauges(m *metrics.Metrics, p *policy.Policy, today status.Spend) {
 	for _, spender := range today.Keys {
 		byKey[spender.Key] = spender.Balance
 	}
+	month := today.Month
 	for _, owner := range systemAndKeys(p) {
-		balances := budget.Balances{System: today.System, Key: byKey[owner.Key]}
+		team := p.TeamOf(owner.Key)
+		balances := budget.NewBalances(
+			budget.ByScope{System: today.System, Team: today.Teams[team], Key: byKey[owner.Key]},
+			budget.ByScope{System: month.System, Team: month.Teams[team], Key: month.Keys[owner.Key]})
 		for b := range budget.Of(p, owner, "") {
-			m.BudgetUsed.WithLabelValues(string(b.Scope), b.Owner.Key).Set(float64(balances.For(b.ID).Spent) / float64(b.Limit))
+			gauge := m.BudgetUsed
+			if b.Period == budget.Monthly {
+				gauge = m.MonthlyBudgetUsed
+			}
+			gauge.WithLabelValues(string(b.Scope), cmp.Or(b.Team, b.Owner.Key)).Set(float64(balances.For(b.ID).Spent) / float64(b.Limit))
 		}
 	}
 }
 
 func (d *Dispatcher) clearGauges() {
 	m := d.cfg.Metrics
-	for _, gauge := range []*prometheus.GaugeVec{m.QueueDepth, m.OldestWait, m.PoolSlots, m.Running, m.BreakerState, m.BudgetUsed} {
+	for _, gauge := range []*prometheus.GaugeVec{m.QueueDepth, m.OldestWait, m.PoolSlots, m.Running, m.BreakerState, m.BudgetUsed, m.MonthlyBudgetUsed} {
 		gauge.Reset()
 	}
 }

@@ -57,9 +57,7 @@ func (d *Dispatcher) prefetchLocked(now time.Time, job string) {
 // That is always so when assigned is nil, but the core has counted the hold already.
 func (d *Dispatcher) holdThenSendLocked(assigned *roster.Attempt, grant core.Grant, turn time.Time) {
 	t, deadline := d.term, turn.Add(lifetime(grant))
-	stored := d.cfg.Spend.Write(spend.Entry{
-		Kind: spend.Hold, Attempt: grant.Attempt, Owner: grant.Owner, Model: grant.Model, At: turn, Amount: grant.Hold,
-	})
+	stored := d.cfg.Spend.Write(holdEntry(d.control.Policy, grant, turn))
 	t.storingHolds.Go(func() {
 		select {
 		case <-stored:

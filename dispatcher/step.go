@@ -19,6 +19,7 @@ func (d *Dispatcher) apply(event func(now time.Time)) {
 	// Checked before every event, so that no job can overtake a pause or a key that this process has confirmed.
 	if state := d.cfg.Control.State(); state != d.control {
 		d.control = state
+		d.spend.SetPolicy(state.Policy)
 		d.core.SetPolicy(now, state.Policy)
 		d.core.SetPauses(now, state.Pauses)
 	}

@@ -36,7 +36,7 @@ type term struct {
 	loadedBy *simplelru.LRU[string, string]
 	// endedInherited has the attempts of earlier terms whose outcomes have come, lest a late heartbeat revive one.
 	endedInherited map[attempt.ID]bool
-	unownedHolds   map[attempt.ID]bool // holds that had no running attempt at the last check
+	unownedHolds   map[attempt.ID]unownedHold // those that had no running attempt at the last sweep
 }
 
 // campaign competes for the lease, again and again, until ctx ends.

@@ -9,8 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/status"
 )
 
-// checksPerHoldSweep makes a sweep every two seconds: long enough for a settlement that is on its way to be stored.
-const checksPerHoldSweep = 8
+const checksPerHoldSweep = int(holdSweepInterval / liveness.CheckInterval)
 
 // watchProcesses finds the processes that have died, and clears up after them.
 func (d *Dispatcher) watchProcesses(ctx context.Context) {
@@ -31,7 +30,7 @@ func (d *Dispatcher) watchProcesses(ctx context.Context) {
 			}
 			d.checkRollCallLocked(now)
 			if checks%checksPerHoldSweep == 0 && d.term.granting {
-				d.forfeitUnownedHoldsLocked()
+				d.sweepHoldsLocked(now)
 			}
 		})
 	}

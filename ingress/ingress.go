@@ -18,8 +18,10 @@ import (
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/usage"
 )
 
 // shutdownGrace is how long a stopping ingress gives its last errors and cancellations to get out.
@@ -33,6 +35,7 @@ type Config struct {
 	Listener net.Listener // for the HTTP transport, with TLS already on it
 	Conn     *broker.Conn
 	Jobs     *store.Jobs
+	Spend    *spend.Writer
 	Control  *control.Control
 	Metrics  *metrics.Metrics
 	Log      *slog.Logger
@@ -52,6 +55,7 @@ type Ingress struct {
 	rechecks recheckPace
 	traffic  traffic
 	models   modelCache
+	usage    *usage.Reader
 	// Requests and stored answers have separate limits, so that a flood of one cannot hold up the other.
 	requestMemory, answerMemory *bodyMemory
 	// storeErrors keeps an outage from logging once for each caller.
@@ -96,6 +100,7 @@ func open(ctx context.Context, cfg Config) (*Ingress, error) {
 		cfg: cfg, buckets: buckets, capacity: &capacity.Tracker{}, router: replies.NewRouter(memory.Replies.Bytes()),
 		finishes:      finishWatches{byJob: map[string][]*finishWatch{}},
 		requestMemory: newBodyMemory(memory.Requests.Bytes()), answerMemory: newBodyMemory(memory.StoredAnswers.Bytes()),
+usage: usage.NewReader(cfg.Spend),
 		storeErrors: rate.Sometimes{Interval: 5 * time.Second},
 	}
 	in.monitor = &queueMonitor{conn: cfg.Conn, jobs: cfg.Jobs, capacity: in.capacity}

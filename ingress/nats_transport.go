@@ -50,7 +50,8 @@ func (t *natsTransport) readBody(ctx context.Context, maxBytes int64, memory key
 
 func (t *natsTransport) arguments() (args arguments, problem *apierror.Problem) {
 	if len(bytes.TrimSpace(t.body)) > 0 && json.Unmarshal(t.body, &args) != nil {
-		problem = apierror.Newf(apierror.InvalidRequest, `The body must be a JSON object such as {"id": "job_…", "wait": "30s"} or {"after": "…", "limit": 100}.`)
+		problem = apierror.Newf(apierror.InvalidRequest,
+			`The body must be a JSON object such as {"id": "job_…", "wait": "30s"}, {"after": "…", "limit": 100} or {"by": "day,model", "from": "2026-01-01"}.`)
 	}
 	return args, problem
 }

@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 type quotaView struct {
 	Object  string       `json:"object"`
 	Key     string       `json:"key,omitempty"`
+	Team    string       `json:"team,omitempty"`
 	User    string       `json:"user"`
 	Tier    string       `json:"tier"`
 	Buckets []bucketView `json:"buckets"`
@@ -32,12 +34,16 @@ type bucketView struct {
 }
 
 type budgetView struct {
-	Scope     budget.Scope `json:"scope"`
-	Limit     float64      `json:"limit_usd"`
-	Spent     float64      `json:"spent_usd"`
-	Held      float64      `json:"held_usd"`
-	Remaining float64      `json:"remaining_usd"`
-	ResetsAt  time.Time    `json:"resets_at"`
+	Scope     budget.Scope  `json:"scope"`
+	Period    budget.Period `json:"period"`
+	Team      string        `json:"team,omitempty"`
+	Limit     float64       `json:"limit_usd"`
+	Spent     float64       `json:"spent_usd"`
+	Held      float64       `json:"held_usd"`
+	Remaining float64       `json:"remaining_usd"`
+	ResetsAt  time.Time     `json:"resets_at"`
+	// Binding marks the one with the least left, and among equals the one that resets last.
+	Binding bool `json:"binding"`
 }
 
 // getQuota tells callers what is left of their admission tokens and their budgets.
@@ -45,6 +51,7 @@ func (in *Ingress) getQuota(ctx context.Context, x *exchange) *apierror.Problem 
 	ctx, cancel := in.storeContext(ctx, 0)
 	defer cancel()
 	quota := quotaView{Object: "quota", Key: x.identity.owner.Key, User: x.identity.owner.User, Tier: x.identity.tier.Name, Buckets: []bucketView{}}
+	quota.Team = x.caller.Policy.TeamOf(quota.Key)
 	for _, id := range bucketsOf(x.caller.Key, x.identity) {
 		level, err := in.buckets.Level(ctx, id)
 		if err != nil {
@@ -74,13 +81,17 @@ func (in *Ingress) viewBudgets(ctx context.Context, p *policy.Policy, who identi
 	if err != nil {
 		return nil, apierror.Newf(apierror.StoreUnavailable, "No dispatcher is active to tell what has been spent. Try again shortly.").After(2 * time.Second)
 	}
-	reset := p.Budget.Reset(time.Now())
+	now := time.Now()
 	for _, b := range budgets {
 		used := balances.For(b.ID)
 		views = append(views, budgetView{
-			Scope: b.Scope, Limit: b.Limit.USD(), Spent: used.Spent.USD(), Held: used.Held.USD(),
-			Remaining: max(0, b.Limit-used.Spent-used.Held).USD(), ResetsAt: reset,
+			Scope: b.Scope, Period: b.Period, Team: b.Team, Limit: b.Limit.USD(), Spent: used.Spent.USD(), Held: used.Held.USD(),
+			Remaining: max(0, b.Limit-used.Spent-used.Held).USD(), ResetsAt: b.Period.Reset(p, now),
 		})
 	}
+	binding := slices.MinFunc(views, func(a, b budgetView) int {
+		return cmp.Or(cmp.Compare(a.Remaining, b.Remaining), b.ResetsAt.Compare(a.ResetsAt))
+	})
+	views[slices.Index(views, binding)].Binding = true
 	return views, nil
 }

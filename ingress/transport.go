@@ -37,6 +37,9 @@ type arguments struct {
 	After string `json:"after"`
 	Limit int    `json:"limit"`
 	User  string `json:"user"`
+	By    string `json:"by"`
+	From  string `json:"from"`
+	To    string `json:"to"`
 }
 
 func tooLarge(maxBytes int64) *apierror.Problem {

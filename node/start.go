@@ -164,7 +164,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Ingress) {
 		in, err := ingress.Start(ctx, ingress.Config{
 			ID: n.id, Listener: ports.api, Conn: n.conn,
-			Jobs: n.jobs, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err

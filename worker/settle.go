@@ -35,6 +35,9 @@ func (a *runningAttempt) settlement(outcome attempt.Outcome) spend.Entry {
 	if a.job != nil { // otherwise the hold names the owner
 		entry.Owner = a.job.Owner
 	}
+	if !entry.Held {
+		entry.Team, entry.Provider = a.worker.policy().TeamOf(entry.Owner.Key), a.target.Provider.Name
+	}
 	return entry
 }
 

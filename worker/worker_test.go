@@ -124,7 +124,7 @@ func TestAHoldIsSettled(t *testing.T) {
 			f := start(t)
 			f.answer()
 			settled := make(bustest.Feed[work.Owner], 16)
-			follower := f.spend.Follow(f.policy.Budget, func(o work.Owner) { settled <- o })
+			follower := f.spend.Follow(f.policy, func(o work.Owner) { settled <- o })
 			background(t, func(ctx context.Context) { _ = follower.Run(ctx) }) // it ends with the test
 
 			grant, today := f.newGrant(t, 1), time.Now()

@@ -1,6 +1,7 @@
 package overview
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/human"
@@ -36,17 +37,39 @@ func moneyFinding(s *Spend) Finding {
 		f.Detail = sentences(f.Detail, "The budget resets in "+human.Seconds(s.ResetsIn)+".")
 	}
 
-	var tightest Account
-	for _, key := range s.Keys {
-		if key.Used() > tightest.Used() {
-			tightest = key
-		}
+	month := s.Month.System
+	switch {
+	case month.Used() >= allSpent:
+		f.Level, f.Detail = Critical, human.Sprintf("The month’s budget of %s is used up: calls are refused until it resets in %s.",
+			human.USD(month.Budget), human.Seconds(s.Month.ResetsIn))
+	case month.Budget > 0:
+		f.Detail += human.Sprintf(" This month, %s of %s is spent.", human.USD(month.Spent), human.USD(month.Budget))
 	}
-	if tightest.Used() >= nearlySpent {
-		f.Detail += human.Sprintf(" Key %s has used %s of its %s.", human.Quote(tightest.Key), human.Percent(tightest.Used()), human.USD(tightest.Budget))
-	}
-	if f.Level == OK && max(s.System.Used(), tightest.Used()) >= nearlySpent {
+	ofDay, ofMonth := tightest(s.Teams, s.Keys), tightest(s.Month.Teams, s.Month.Keys)
+	f.Detail += nearlySpentNote(ofDay, "") + nearlySpentNote(ofMonth, " for the month")
+	if f.Level == OK && max(s.System.Used(), month.Used(), ofDay.Used(), ofMonth.Used()) >= nearlySpent {
 		f.Level = Warning
 	}
 	return f
+}
+
+// tightest returns the account that has used most of its budget.
+func tightest(teams, keys []Account) (found Account) {
+	for _, a := range slices.Concat(teams, keys) {
+		if a.Used() > found.Used() {
+			found = a
+		}
+	}
+	return found
+}
+
+func nearlySpentNote(a Account, period string) string {
+	if a.Used() < nearlySpent {
+		return ""
+	}
+	who := "Key " + human.Quote(a.Key)
+	if a.Team != "" {
+		who = "Team " + human.Quote(a.Team)
+	}
+	return human.Sprintf(" %s has used %s of its %s%s.", who, human.Percent(a.Used()), human.USD(a.Budget), period)
 }

@@ -96,7 +96,7 @@ type Caller struct {
 	Paused     bool    `json:"paused"`
 }
 
-// Spend is today's money, in US dollars.
+// Spend is the money of today and of this month, in US dollars.
 type Spend struct {
 	Day      string  `json:"day"`
 	Timezone string  `json:"timezone"`
@@ -108,12 +108,25 @@ type Spend struct {
 	System  Account   `json:"system"`
 	Keys    []Account `json:"keys"`
 	Users   []Account `json:"users"`
+	Teams   []Account `json:"teams"`
+
+	Month MonthSpend `json:"month"`
 }
 
-// Account is what the system, a key or a user has spent today.
+// MonthSpend is this month's money, in US dollars.
+type MonthSpend struct {
+	Name     string    `json:"name"`
+	ResetsIn float64   `json:"resets_in_seconds"`
+	System   Account   `json:"system"`
+	Teams    []Account `json:"teams"`
+	Keys     []Account `json:"keys"` // those with a monthly budget
+}
+
+// Account is what the system, a team, a key or a user has spent in a day or a month.
 type Account struct {
 	work.Owner
 
+	Team  string  `json:"team,omitempty"`
 	Spent float64 `json:"spent_usd"`
 	Held  float64 `json:"held_usd"`
 	// Budget is 0 where there is none, and for users, whose tier may differ from call to call.

@@ -33,7 +33,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		serveCommand(), demoCommand(), simulateCommand(), checkCommand(), benchCommand(),
 		submitCommand(), jobsCommand(),
-		statusCommand(), usageCommand(), keysCommand(), pauseCommand(), resumeCommand(),
+		statusCommand(), usageCommand(), spendCommand(), keysCommand(), pauseCommand(), resumeCommand(),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 			Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "sluice", version.String()) },

@@ -99,3 +99,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The {{ $labels.scope }} budget{{ with $labels.key }} of {{ . }}{{ end }} is used up.
+      - alert: SluiceMonthlyBudgetNearlySpent
+        expr: max by (scope, key) (sluice_monthly_budget_used_ratio) >= 0.8 < 0.99
+        labels: {severity: warning}
+        annotations:
+          summary: The monthly {{ $labels.scope }} budget{{ with $labels.key }} of {{ . }}{{ end }} is {{ $value | humanizePercentage }} spent.
+      - alert: SluiceMonthlyBudgetSpent
+        expr: max by (scope, key) (sluice_monthly_budget_used_ratio) >= 0.99
+        labels: {severity: critical}
+        annotations:
+          summary: The monthly {{ $labels.scope }} budget{{ with $labels.key }} of {{ . }}{{ end }} is used up.

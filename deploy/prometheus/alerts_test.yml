@@ -48,6 +48,8 @@ tests:
       - {series: 'sluice_budget_used_ratio{scope="system"}', values: "0.85"}
       - {series: 'sluice_budget_used_ratio{scope="key", key="shop"}', values: "0.995"}
       - {series: 'sluice_budget_used_ratio{scope="key", key="team"}', values: "0.1"}
+      - {series: 'sluice_monthly_budget_used_ratio{scope="team", key="web"}', values: "0.9"}
+      - {series: 'sluice_monthly_budget_used_ratio{scope="system"}', values: "1"}
     alert_rule_test:
       - alertname: SluiceBudgetNearlySpent
         eval_time: 0s
@@ -59,3 +61,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, scope: key, key: shop}
             exp_annotations: {summary: The key budget of shop is used up.}
+      - alertname: SluiceMonthlyBudgetNearlySpent
+        eval_time: 0s
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: team, key: web}
+            exp_annotations: {summary: The monthly team budget of web is 90% spent.}
+      - alertname: SluiceMonthlyBudgetSpent
+        eval_time: 0s
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: system}
+            exp_annotations: {summary: The monthly system budget is used up.}

@@ -24,13 +24,14 @@ type Metrics struct {
 	Refusals   *prometheus.CounterVec
 
 	// The active dispatcher. A standby reports DispatcherActive alone.
-	DispatcherActive *prometheus.GaugeVec
-	QueueDepth       *prometheus.GaugeVec
-	OldestWait       *prometheus.GaugeVec
-	PoolSlots        *prometheus.GaugeVec
-	Running          *prometheus.GaugeVec
-	BreakerState     *prometheus.GaugeVec
-	BudgetUsed       *prometheus.GaugeVec
+	DispatcherActive  *prometheus.GaugeVec
+	QueueDepth        *prometheus.GaugeVec
+	OldestWait        *prometheus.GaugeVec
+	PoolSlots         *prometheus.GaugeVec
+	Running           *prometheus.GaugeVec
+	BreakerState      *prometheus.GaugeVec
+	BudgetUsed        *prometheus.GaugeVec
+	MonthlyBudgetUsed *prometheus.GaugeVec
 
 	// Workers.
 	QueueWait        *prometheus.HistogramVec
@@ -63,7 +64,8 @@ func New() *Metrics {
 	m.PoolSlots = m.gauge("sluice_pool_slots", "Calls that all workers together can run at once.")
 	m.Running = m.gauge("sluice_running_calls", "Provider calls under way.", "model")
 	m.BreakerState = m.gauge("sluice_breaker_state", "0 closed, 1 half open, 2 open.", "model")
-	m.BudgetUsed = m.gauge("sluice_budget_used_ratio", "Share of today's budget spent; scope is system or key.", "scope", "key")
+	m.BudgetUsed = m.gauge("sluice_budget_used_ratio", "Share of today's budget spent; scope is system, team or key, and key names the team or key.", "scope", "key")
+	m.MonthlyBudgetUsed = m.gauge("sluice_monthly_budget_used_ratio", "Share of this month's budget spent, with the same labels as today's.", "scope", "key")
 
 	m.QueueWait = m.histogram("sluice_queue_wait_seconds", "Time from admission to a job's first call.", "model")
 	m.ProviderDuration = m.histogram("sluice_provider_duration_seconds", "Time that provider calls took.", "model")

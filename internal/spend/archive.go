@@ -3,6 +3,7 @@ package spend
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,6 +31,25 @@ func (s *store) archiveClosed(ctx context.Context, t *totals) error {
 func (t *totals) unexpired(now time.Time) []string {
 	first := t.budget.Day(now.Add(-usageRetention))
 	return slices.DeleteFunc(slices.Clone(t.Archived), func(date string) bool { return date < first })
+}
+
+// dates returns, in order, the dates that have usage.
+func (t *totals) dates(now time.Time) []string {
+	dates := slices.AppendSeq(t.unexpired(now), maps.Keys(t.Sheets))
+	slices.Sort(dates)
+	return slices.Compact(dates)
+}
+
+// usageOf returns the usage of one of the totals' dates.
+func (s *store) usageOf(ctx context.Context, t *totals, date string) (*dailyUsage, error) {
+	if usage := t.Sheets[date]; usage != nil {
+		return usage, nil
+	}
+	usage, err := s.readArchived(ctx, date)
+	if err != nil {
+		return nil, fmt.Errorf("read the usage of %s: %w", date, err)
+	}
+	return usage, nil
 }
 
 // readArchived returns the usage of a day that is in the archive. It tries until ctx ends,

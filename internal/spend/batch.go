@@ -35,10 +35,11 @@ type pendingBatch struct {
 
 // sumKey is what unheld settles must share to become one line. No minute spans two days.
 type sumKey struct {
-	owner     work.Owner
-	model     string
-	minute    int64
-	estimated bool
+	owner          work.Owner
+	model          string
+	team, provider string
+	minute         int64
+	estimated      bool
 }
 
 func (p *pendingBatch) add(e Entry) {
@@ -47,7 +48,7 @@ func (p *pendingBatch) add(e Entry) {
 			return
 		}
 		e.Attempt = attempt.ID{} // nothing will look it up
-		key := sumKey{e.Owner, e.Model, e.At.Unix() / 60, e.Usage.Estimated}
+		key := sumKey{e.Owner, e.Model, e.Team, e.Provider, e.At.Unix() / 60, e.Usage.Estimated}
 		if i, ok := p.sums[key]; ok {
 			sum := &p.lines[i]
 			sum.Amount, sum.Usage = plus(sum.Amount, e.Amount), plusUsage(sum.Usage, e.Usage)
@@ -62,6 +63,6 @@ func (p *pendingBatch) add(e Entry) {
 
 // maxEncodedSize bounds an entry's size in JSON, where one byte of a name can take six.
 func maxEncodedSize(e Entry) int {
-	const fixed = 448 // the other fields at their longest, and the batch's own
-	return fixed + 6*(len(e.Owner.Key)+len(e.Owner.User)+len(e.Model))
+	const fixed = 576 // the other fields at their longest, and the batch's own
+	return fixed + 6*(len(e.Owner.Key)+len(e.Owner.User)+len(e.Model)+len(e.Team)+len(e.Provider))
 }

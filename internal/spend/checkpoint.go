@@ -68,7 +68,11 @@ func (s *store) get(ctx context.Context, budget policy.Budget, c checkpoint) (*t
 	if c.Object == "" {
 		return t, nil
 	}
-	return t, getObject(ctx, s.checkpoints, c.Object, t)
+	t.HasMonths = false // decoding leaves alone what the checkpoint lacks
+	if err := getObject(ctx, s.checkpoints, c.Object, t); err != nil || t.HasMonths {
+		return t, err
+	}
+	return t, s.addMonths(ctx, t)
 }
 
 // checkpointEvery is the least time between checkpoints.

@@ -50,7 +50,7 @@ func TestTheStoreLevelsOffAndKeepsOpenHolds(t *testing.T) {
 
 func TestAFollowerLeftBehindByAPurgeReloads(t *testing.T) {
 	w, now := newWriter(t), time.Now()
-	f := w.Follow(utc, func(work.Owner) {})
+	f := w.Follow(inUTC, func(work.Owner) {})
 	stop := run(t, f)
 	write(w, unheldOf(alice, now, 100))
 	must(t, f.CatchUp(t.Context()))
@@ -103,7 +103,7 @@ func TestAFollowerFollowsAStreamThatLostItsEnd(t *testing.T) {
 	server, now := brokertest.Start(t), time.Now()
 	w := open(t, brokertest.Connect(t, server))
 	changed := make(chan work.Owner, 10)
-	f := w.Follow(utc, func(o work.Owner) { changed <- o })
+	f := w.Follow(inUTC, func(o work.Owner) { changed <- o })
 	stop := run(t, f)
 	write(w, holdOf(1, now, 100))
 	must(t, f.CatchUp(t.Context()))
@@ -135,13 +135,13 @@ func TestPastDaysMoveToTheArchive(t *testing.T) {
 		return days
 	}
 	expect(t, "all days", days(usage(t, w)), []string{day(399), day(10), day(1), day(0)})
-	rows, err := w.Usage(t.Context(), utc, day(10), day(1))
+	rows, err := readUsage(t.Context(), w, inUTC, Filter{From: day(10), To: day(1)})
 	must(t, err)
 	expect(t, "a range", days(rows), []string{day(10), day(1)})
 
 	newer := jetstream.ObjectMeta{Name: day(10), Metadata: map[string]string{"format": "2"}}
 	_, err = w.store.archive.Put(t.Context(), newer, strings.NewReader("new"))
 	must(t, err)
-	_, err = w.Usage(t.Context(), utc, day(10), day(10))
+	_, err = readUsage(t.Context(), w, inUTC, Filter{From: day(10), To: day(10)})
 	expect(t, "a newer archive is refused", isPermanent(err), true)
 }

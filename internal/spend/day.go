@@ -2,6 +2,7 @@ package spend
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -33,21 +34,22 @@ func newDay(id uint64) *day {
 	return &day{ID: id, Accounts: newBalances(), Quarters: map[int64]policy.Money{}}
 }
 
-func (d *day) add(o work.Owner, at time.Time, change budget.Balance) {
-	d.Accounts.add(o, change)
+func (d *day) add(p payer, at time.Time, change budget.Balance) {
+	before := d.Accounts.System.Spent
+	d.Accounts.add(p, change)
 	if change.Spent != 0 {
-		d.addToQuarter(at, change.Spent)
-		d.rerank(o, change.Spent)
+		d.addToQuarter(at, d.Accounts.System.Spent-before)
+		d.rerank(p.Owner, change.Spent)
 	}
 }
 
-func (d *day) addUnheld(o work.Owner, at time.Time, amount policy.Money) {
+func (d *day) addUnheld(p payer, at time.Time, amount policy.Money, byName bool) {
 	change := budget.Balance{Spent: amount}
-	if _, known := d.Accounts.Users[o]; known || len(d.Accounts.Users) < maxUnheldUsers {
-		d.add(o, at, change)
+	if _, known := d.Accounts.Users[p.Owner]; known || byName || len(d.Accounts.Users) < maxUnheldUsers {
+		d.add(p, at, change)
 		return
 	}
-	d.Accounts.addAboveUser(o.Key, change)
+	d.Accounts.addAboveUser(p, change)
 	d.addToQuarter(at, amount)
 }
 
@@ -62,7 +64,7 @@ func (d *day) rerank(o work.Owner, change policy.Money) {
 		return
 	}
 	if i := slices.IndexFunc(d.top, func(s status.Spender) bool { return s.Owner == o }); i >= 0 {
-		if change < 0 { // a corrected forfeit: anyone may now be ahead
+		if change < 0 { // a correction: anyone may now be ahead
 			d.top = nil
 			return
 		}
@@ -89,7 +91,7 @@ func bySpendDescending(a, b status.Spender) int {
 	return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.User, b.User))
 }
 
-// summary reads every user only the first time, and after a forfeit of one of the top was corrected.
+// summary reads every user only the first time, and after the spend of one of the top was corrected.
 func (d *day) summary(zone *time.Location) status.Spend {
 	if d.top == nil {
 		d.top = make([]status.Spender, 0, topUsers+1)
@@ -97,7 +99,7 @@ func (d *day) summary(zone *time.Location) status.Spend {
 			d.rank(o, balance.Spent)
 		}
 	}
-	s := status.Spend{System: d.Accounts.System}
+	s := status.Spend{System: d.Accounts.System, Teams: maps.Clone(d.Accounts.Teams)}
 	for start, spent := range d.Quarters {
 		hour := time.Unix(start, 0).In(zone).Hour()
 		s.Hours[hour] = plus(s.Hours[hour], spent)

@@ -15,9 +15,11 @@ import (
 // Follower is a live view of the balances. It is safe for concurrent use, and no read waits for NATS.
 type Follower struct {
 	store   *store
+	writer  *Writer
 	changed func(work.Owner)
 
 	mu     sync.Mutex
+	policy *policy.Policy // says which team each key is in
 	totals *totals
 	loaded bool
 	// pending has the holds of this process that are not yet seen in the stream, and pendingSums their money.
@@ -28,22 +30,25 @@ type Follower struct {
 }
 
 // Follow returns a Follower, which is empty until it is Run. Run calls changed, with no lock held,
-// after money of an owner was settled or forfeited.
-func (w *Writer) Follow(budget policy.Budget, changed func(work.Owner)) *Follower {
+// after money of an owner was settled, forfeited or adjusted.
+func (w *Writer) Follow(p *policy.Policy, changed func(work.Owner)) *Follower {
 	return &Follower{
 		store:       w.store,
+		writer:      w,
 		changed:     changed,
-		totals:      newTotals(budget),
+		policy:      p,
+		totals:      newTotals(p.Budget),
 		pending:     map[attempt.ID]Entry{},
 		pendingSums: newBalances(),
 	}
 }
 
-// SetBudget changes the time zone. The day's spend carries on, in the new zone's day of its last entry.
-func (f *Follower) SetBudget(budget policy.Budget) {
+// SetPolicy changes the keys' teams and the time zone. The day's spend carries on, in the new zone's day of its last entry.
+func (f *Follower) SetPolicy(p *policy.Policy) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.totals.budget = budget
+	f.policy, f.totals.budget = p, p.Budget
+	f.assignAllLocked()
 }
 
 func (f *Follower) budget() policy.Budget {
@@ -52,19 +57,14 @@ func (f *Follower) budget() policy.Budget {
 	return f.totals.budget
 }
 
-// Balances returns today's money of an owner, of its key and of the system.
+// Balances returns the day's and the month's money of an owner, its key, its team and the system.
 func (f *Follower) Balances(now time.Time, o work.Owner) budget.Balances {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	var stored budget.Balances
-	if d := f.totals.dayOf(now); d != nil {
-		stored = d.Accounts.of(o)
-	}
-	pending := f.pendingSums.of(o)
-	stored.System.Held += pending.System.Held
-	stored.Key.Held += pending.Key.Held
-	stored.User.Held += pending.User.Held
-	return stored
+	p := payer{Owner: o, team: f.policy.TeamOf(o.Key)}
+	day, month := f.totals.balancesAt(now, p)
+	pending := f.pendingSums.of(p)
+	return budget.NewBalances(plusHeld(day, pending), plusHeld(month, pending))
 }
 
 // Hold counts a hold in this process at once, until the same hold is seen in the stream.
@@ -76,13 +76,14 @@ func (f *Follower) Hold(now time.Time, id attempt.ID, o work.Owner, model string
 		return
 	}
 	f.dropPendingLocked(id)
-	f.pending[id] = Entry{Kind: Hold, Attempt: id, Owner: o, Model: model, At: now, Amount: amount}
-	f.pendingSums.add(o, budget.Balance{Held: amount})
+	p := payer{Owner: o, team: f.policy.TeamOf(o.Key)}
+	f.pending[id] = Entry{Kind: Hold, Attempt: id, Owner: o, Team: p.team, Model: model, At: now, Amount: amount}
+	f.pendingSums.add(p, budget.Balance{Held: amount})
 }
 
 func (f *Follower) dropPendingLocked(id attempt.ID) {
 	if e, ok := f.pending[id]; ok {
-		f.pendingSums.add(e.Owner, budget.Balance{Held: -e.Amount})
+		f.pendingSums.add(payer{Owner: e.Owner, team: e.Team}, budget.Balance{Held: -e.Amount})
 		delete(f.pending, id)
 	}
 }
@@ -108,13 +109,23 @@ func (f *Follower) openHoldsLocked() (open []Entry) {
 	return open
 }
 
-// Spend returns today's money, as far as it is stored.
+// LastRunning returns when attempts of an epoch were last said to be Running, or the zero time.
+func (f *Follower) LastRunning(epoch uint64) time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.totals.RunningAt[epoch]
+}
+
+// Spend returns the money of today and of this month, as far as it is stored.
 func (f *Follower) Spend(now time.Time) (s status.Spend) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if d := f.totals.dayOf(now); d != nil {
 		s = d.summary(f.totals.budget.Timezone)
 	}
-	s.Day = f.totals.budget.Day(now)
+	if m := f.totals.Months[f.totals.monthAt(now)]; m != nil {
+		s.Month = m.summary(f.policy.Keys)
+	}
+	s.Day, s.Month.Name = f.totals.budget.Day(now), f.totals.budget.Month(now)
 	return s
 }

@@ -1,78 +1,101 @@
 package spend
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// maxAnswerRows bounds the memory of one call to Usage.
-const maxAnswerRows = 2_000_000
-
-// ErrBadRange marks a range of days that Usage cannot answer, through the asker's fault.
-var ErrBadRange = errors.New("bad range of days")
-
-// UsageRow is what one user used of one model on one day.
+// UsageRow is what one user used of one model at one provider on one day.
 type UsageRow struct {
 	work.Owner
 	work.Usage
 
-	Day   string       `json:"day"`
-	Model string       `json:"model"`
-	Calls int64        `json:"calls"`
-	Cost  policy.Money `json:"cost"`
+	Day, Team, Model, Provider string
+	Calls                      int64
+	Cost, Adjusted             policy.Money // Adjusted is the part of Cost that operators booked
 	// Others marks the row that gathers a key's users beyond the number that a day keeps by name.
-	Others bool `json:"others,omitempty"`
+	Others bool
+
+	unassigned bool // it was recorded with no word of teams
 }
 
-// Usage returns the rows of the days from and to (as 2006-01-02) and of those between, sorted by day, key,
-// user and model. It counts all that was stored before the call, and needs no dispatcher.
-// While NATS is away it tries until ctx ends.
-func (w *Writer) Usage(ctx context.Context, budget policy.Budget, from, to string) ([]UsageRow, error) {
-	if err := checkRange(from, to); err != nil {
-		return nil, err
+// Filter chooses usage. An empty Key, User or Team lets all through.
+type Filter struct {
+	From, To        string // days, as 2006-01-02, both included
+	Key, User, Team string
+	// Keyless lets through only what was used without a key.
+	Keyless bool
+}
+
+func (f Filter) hasOwner(o work.Owner) bool {
+	return (f.Key == "" && !f.Keyless || f.Key == o.Key) && (f.User == "" || f.User == o.User)
+}
+
+func (f Filter) hasTeam(team string) bool { return f.Team == "" || f.Team == team }
+
+// A Snapshot is the usage that was stored at one moment. It never changes.
+type Snapshot struct {
+	store  *store
+	totals *totals
+}
+
+// Snapshot counts all that was stored before the call, and needs no dispatcher. While NATS is away it tries until ctx ends.
+func (w *Writer) Snapshot(ctx context.Context, budget policy.Budget) (*Snapshot, error) {
+	if stored := w.flush(); stored != nil {
+		select {
+		case <-stored:
+		case <-time.After(linger):
+		}
 	}
-	w.flush()
 	t, _, err := w.store.read(ctx, budget)
 	if err != nil {
 		return nil, fmt.Errorf("read usage: %w", err)
 	}
-	dates := slices.AppendSeq(t.unexpired(time.Now()), maps.Keys(t.Sheets))
-	slices.Sort(dates)
-	var rows []UsageRow
-	for _, date := range slices.Compact(dates) {
-		if date < from || date > to {
-			continue
-		}
-		usage := t.Sheets[date]
-		if usage == nil {
-			usage, err = w.store.readArchived(ctx, date)
-			if err != nil {
-				return nil, fmt.Errorf("read the usage of %s: %w", date, err)
-			}
-		}
-		rows = append(rows, usage.rows(date)...)
-		if len(rows) > maxAnswerRows {
-			return nil, fmt.Errorf("%w: it has more than %d rows; ask for the days before %s, then for the rest", ErrBadRange, maxAnswerRows, date)
-		}
-	}
-	return rows, nil
+	return &Snapshot{w.store, t}, nil
 }
 
-func checkRange(from, to string) error {
-	for _, date := range []string{from, to} {
-		if _, err := time.Parse(time.DateOnly, date); err != nil {
-			return fmt.Errorf("%w: %.40q is not a day; write it as 2026-01-31", ErrBadRange, date)
+// Rows returns how many rows it holds in memory, which are those of the last few days.
+func (s *Snapshot) Rows() (rows int) {
+	for _, usage := range s.totals.Sheets {
+		rows += len(usage.Rows)
+	}
+	return rows
+}
+
+// Usage hands visit each row that a filter chooses, day by day, and returns the adjustments among them, oldest first.
+// It stops once visit returns a problem.
+func (s *Snapshot) Usage(ctx context.Context, p *policy.Policy, filter Filter, visit func(UsageRow) *apierror.Problem) ([]Adjustment, error) {
+	var adjustments []Adjustment
+	for _, date := range s.totals.dates(time.Now()) {
+		if date < filter.From || date > filter.To {
+			continue
+		}
+		usage, err := s.store.usageOf(ctx, s.totals, date)
+		if err != nil {
+			return nil, err
+		}
+		for row := range usage.of(date, filter) {
+			if row.unassigned {
+				row.Team, row.unassigned = cmp.Or(s.totals.Assigned[row.Key], p.TeamOf(row.Key)), false
+			}
+			if !filter.hasTeam(row.Team) {
+				continue
+			}
+			if problem := visit(row); problem != nil {
+				return nil, problem
+			}
+		}
+		for _, a := range usage.Adjustments {
+			if filter.hasOwner(a.Owner) && filter.hasTeam(a.Team) {
+				adjustments = append(adjustments, a)
+			}
 		}
 	}
-	if from > to {
-		return fmt.Errorf("%w: %s is after %s; give the earlier day first", ErrBadRange, from, to)
-	}
-	return nil
+	return adjustments, nil
 }

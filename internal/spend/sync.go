@@ -66,6 +66,7 @@ func (f *Follower) replace(t *totals) (changed []work.Owner) {
 	}
 	t.budget, t.Sheets = f.totals.budget, nil
 	f.totals, f.loaded = t, true
+	f.assignAllLocked()
 	f.wakeWaitersLocked()
 	return changed
 }
@@ -77,6 +78,9 @@ func (f *Follower) fold(m message) []work.Owner {
 	for _, line := range m.Lines {
 		if line.Kind == Hold {
 			f.dropPendingLocked(line.Attempt)
+		}
+		if (line.Kind == Hold || line.unheld()) && !line.knowsTeam() {
+			f.assignLocked(line.Owner.Key)
 		}
 	}
 	f.wakeWaitersLocked()

@@ -35,6 +35,12 @@ type totals struct {
 	Days     []*day
 	DaysMade uint64 // the source of their ids
 
+	Months    map[monthID]*month
+	HasMonths bool // false in a checkpoint of the first release
+	// Assigned has, by key, the team that gets its spend of no known team.
+	Assigned  map[string]string
+	RunningAt map[uint64]time.Time // by epoch, when its attempts were last known to run
+
 	// Sheets is the usage of each date, under the name that checkpoints store. It is nil in a Follower, which needs none.
 	Sheets   map[string]*dailyUsage
 	Archived []string // the dates whose usage has moved to the archive
@@ -52,18 +58,24 @@ type writerMark struct {
 type hold struct {
 	Entry
 
-	// Day and Date are fixed when it is made, since the time zone may change before it is settled.
-	Day       uint64
-	Date      string
+	// Day, Month and Date are fixed when it is made, since the time zone may change before it is settled.
+	Day   uint64
+	Month monthID
+	Date  string
+	// Forfeited says that Amount and Usage are what it was charged.
 	Forfeited bool
 }
 
 func newTotals(budget policy.Budget) *totals {
 	return &totals{
-		Writers: map[string]writerMark{},
-		Holds:   map[attempt.ID]hold{},
-		Sheets:  map[string]*dailyUsage{},
-		budget:  budget,
+		Writers:   map[string]writerMark{},
+		Holds:     map[attempt.ID]hold{},
+		Sheets:    map[string]*dailyUsage{},
+		Months:    map[monthID]*month{},
+		HasMonths: true,
+		Assigned:  map[string]string{},
+		RunningAt: map[uint64]time.Time{},
+		budget:    budget,
 	}
 }
 
@@ -95,25 +107,33 @@ func (t *totals) fold(m message) (changed []work.Owner) {
 func (t *totals) apply(l line) (_ work.Owner, changed bool) {
 	if l.unheld() {
 		t.addUnheld(l)
-		return l.Owner, l.Amount > 0
+		return l.Owner, l.Amount != 0
 	}
 	h, known := t.Holds[l.Attempt]
 	switch {
 	case l.Kind == Hold && !known:
 		t.hold(l.Entry)
 	case l.Kind == Forfeit && known && !h.Forfeited:
-		t.forfeit(h)
+		t.forfeit(h, l.Entry)
 		return h.Owner, true
 	case l.Kind == Settle && known:
 		t.settle(h, l.Entry)
 		return h.Owner, true
+	case l.Kind == Running:
+		t.RunningAt[l.Attempt.Epoch] = l.At
+	case l.Kind == assign:
+		t.assign(l.Owner.Key, l.Team)
 	}
 	return work.Owner{}, false
 }
 
 func (t *totals) addUnheld(l line) {
-	if l.Amount > 0 {
-		t.openDay(l.At).addUnheld(l.Owner, l.At, l.Amount)
+	if l.Amount != 0 {
+		p, adjusted := t.payerOf(l.Entry), l.Correction != nil
+		if !adjusted || !l.Correction.MonthOnly {
+			t.openDay(l.At).addUnheld(p, l.At, l.Amount, adjusted)
+		}
+		t.openMonth(t.monthAt(l.At)).add(p, budget.Balance{Spent: l.Amount}, adjusted)
 	}
 	if t.Sheets != nil {
 		t.addUsage(t.budget.Day(l.At), l.Entry, tallyOf(l))
@@ -121,27 +141,40 @@ func (t *totals) addUnheld(l line) {
 }
 
 func (t *totals) hold(e Entry) {
-	d := t.openDay(e.At)
-	d.add(e.Owner, e.At, budget.Balance{Held: e.Amount})
-	t.Holds[e.Attempt] = hold{Entry: e, Day: d.ID, Date: t.budget.Day(e.At)}
+	h := hold{Entry: e, Day: t.openDay(e.At).ID, Month: t.monthAt(e.At), Date: t.budget.Day(e.At)}
+	t.openMonth(h.Month)
+	t.addToBalances(h, budget.Balance{Held: e.Amount})
+	t.Holds[e.Attempt] = h
 	if compareAttempts(e.Attempt, t.LastHold) > 0 {
 		t.LastHold = e.Attempt
 	}
 }
 
-func (t *totals) forfeit(h hold) {
-	t.addToHoldsDay(h, budget.Balance{Spent: h.Amount, Held: -h.Amount})
-	t.addUsage(h.Date, h.Entry, tally{Calls: 1, Guesses: 1, Cost: h.Amount})
-	h.Forfeited = true
+func (t *totals) forfeit(h hold, e Entry) {
+	held := h.Amount
+	h.Usage, h.Forfeited = e.Usage, true
+	if e.Usage.Estimated {
+		h.Amount = min(held, e.Amount)
+	}
+	t.addToBalances(h, budget.Balance{Spent: h.Amount, Held: -held})
+	t.addUsage(h.Date, h.Entry, h.charged())
 	t.Holds[h.Attempt] = h
+}
+
+// charged returns what a forfeited hold adds to usage. One that was free counts as no call.
+func (h hold) charged() tally {
+	if h.Amount == 0 {
+		return tally{}
+	}
+	return tally{Calls: 1, Guesses: 1, Input: h.Usage.Input, Output: h.Usage.Output, Cost: h.Amount}
 }
 
 func (t *totals) settle(h hold, e Entry) {
 	if h.Forfeited {
-		t.addToHoldsDay(h, budget.Balance{Spent: e.Amount - h.Amount})
-		t.addUsage(h.Date, h.Entry, tally{Calls: -1, Guesses: -1, Cost: -h.Amount})
+		t.addToBalances(h, budget.Balance{Spent: e.Amount - h.Amount})
+		t.addUsage(h.Date, h.Entry, h.charged().negated())
 	} else {
-		t.addToHoldsDay(h, budget.Balance{Spent: e.Amount, Held: -h.Amount})
+		t.addToBalances(h, budget.Balance{Spent: e.Amount, Held: -h.Amount})
 	}
 	if !e.empty() {
 		t.addUsage(h.Date, h.Entry, tallyOf(line{Entry: e}))
@@ -149,24 +182,39 @@ func (t *totals) settle(h hold, e Entry) {
 	delete(t.Holds, h.Attempt)
 }
 
-// addToHoldsDay changes the balances of a hold's day, unless that is long past.
-func (t *totals) addToHoldsDay(h hold, change budget.Balance) {
+// addToBalances changes the balances of a hold's day and month, unless those are long past.
+func (t *totals) addToBalances(h hold, change budget.Balance) {
+	p := t.payerOf(h.Entry)
 	for _, d := range t.Days {
 		if d.ID == h.Day {
-			d.add(h.Owner, h.At, change)
+			d.add(p, h.At, change)
 		}
+	}
+	if m := t.Months[h.Month]; m != nil {
+		m.add(p, change, h.UserBudget)
 	}
 }
 
-// addUsage adds to the usage of an entry's owner and model.
+// addUsage adds to the usage of an entry's owner, model, team and provider.
 func (t *totals) addUsage(date string, e Entry, change tally) {
-	if t.Sheets == nil {
+	if t.Sheets == nil || change == (tally{}) {
 		return
 	}
 	if t.Sheets[date] == nil {
 		t.Sheets[date] = &dailyUsage{Rows: map[rowKey]tally{}}
 	}
-	t.Sheets[date].add(e.Owner, e.Model, change)
+	t.Sheets[date].addEntry(e, change)
+}
+
+// balancesAt returns a payer's money in the day and the month that contain a time.
+func (t *totals) balancesAt(at time.Time, p payer) (day, month budget.ByScope) {
+	if d := t.dayOf(at); d != nil {
+		day = d.Accounts.of(p)
+	}
+	if m := t.Months[t.monthAt(at)]; m != nil {
+		month = m.of(p)
+	}
+	return day, month
 }
 
 // dayOf returns the day that contains at, or nil. A day goes by the date of its last entry,
@@ -205,11 +253,13 @@ func (t *totals) sweep() {
 	for id, h := range t.Holds {
 		if h.Date < firstOpen {
 			if !h.Forfeited {
-				t.forfeit(h)
+				t.forfeit(h, Entry{})
 			}
 			delete(t.Holds, id)
 		}
 	}
 	t.Days = slices.DeleteFunc(t.Days, func(d *day) bool { return t.Stored.Sub(t.budget.Reset(d.Last)) > maxSkew })
+	maps.DeleteFunc(t.Months, func(id monthID, _ *month) bool { return id < t.firstOpenMonth() })
+	maps.DeleteFunc(t.RunningAt, func(_ uint64, at time.Time) bool { return t.budget.Day(at) < firstOpen })
 	maps.DeleteFunc(t.Writers, func(_ string, w writerMark) bool { return t.Stored.Sub(w.Stored) > writerRetention })
 }

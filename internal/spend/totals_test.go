@@ -22,6 +22,7 @@ import (
 
 var (
 	utc   = policy.Budget{Timezone: time.UTC}
+	inUTC = &policy.Policy{Budget: utc}
 	noon  = time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
 	alice = work.Owner{Key: "shop", User: "alice"}
 )
@@ -51,10 +52,8 @@ func put(t *totals, stored time.Time, entries ...Entry) message {
 }
 
 func balancesAt(t *totals, at time.Time, o work.Owner) budget.Balances {
-	if d := t.dayOf(at); d != nil {
-		return d.Accounts.of(o)
-	}
-	return budget.Balances{}
+	day, _ := t.balancesAt(at, payer{Owner: o})
+	return budget.NewBalances(day, budget.ByScope{})
 }
 
 func expect[T any](t interface {
@@ -179,7 +178,7 @@ func checkDay(t *rapid.T, sum *totals, fates []*fate, at time.Time) {
 	}
 	var used UsageRow
 	if s := sum.Sheets[utc.Day(at)]; s != nil {
-		used = total(s.rows(""))
+		used = total(slices.Collect(s.all("")))
 	}
 	expect(t, "usage", used, UsageRow{Calls: calls, Cost: system.Spent})
 }
@@ -242,8 +241,8 @@ func TestOldDaysAreForgottenAndTheirHoldsCountInFull(t *testing.T) {
 	}
 	expect(t, "days", len(sum.Days), 2)
 	expect(t, "holds", len(sum.Holds), 4)
-	expect(t, "first day", sum.Sheets[utc.Day(noon)].rows("d"),
-		[]UsageRow{{Day: "d", Owner: alice, Model: "m", Calls: 1, Cost: 10, Usage: work.Usage{Estimated: true}}})
+	expect(t, "first day", slices.Collect(sum.Sheets[utc.Day(noon)].all("d")),
+		[]UsageRow{{Day: "d", Owner: alice, Model: "m", Calls: 1, Cost: 10, Usage: work.Usage{Estimated: true}, unassigned: true}})
 }
 
 func TestAFloodOfNamesIsBoundedAndTotalsStayExact(t *testing.T) {

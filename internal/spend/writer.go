@@ -188,7 +188,7 @@ func (w *Writer) Close(ctx context.Context) error {
 		lost += len(pending.lines)
 	}
 	if lost > 0 {
-		return fmt.Errorf("%d spend entries could not be stored; their holds will count in full", lost)
+		return fmt.Errorf("%d spend entries could not be stored; their holds will be charged by estimate", lost)
 	}
 	return nil
 }

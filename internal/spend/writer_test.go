@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/goleak"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/broker/brokertest"
 	"github.com/sluice/sluice/internal/budget"
@@ -61,7 +63,7 @@ func run(t testing.TB, f *Follower) (stop func()) {
 }
 
 func follow(t testing.TB, w *Writer) *Follower {
-	f := w.Follow(utc, func(work.Owner) {})
+	f := w.Follow(inUTC, func(work.Owner) {})
 	run(t, f)
 	must(t, f.CatchUp(t.Context()))
 	return f
@@ -83,22 +85,38 @@ func systemBalance(t *testing.T, f *Follower, now time.Time) budget.Balance {
 
 func usage(t *testing.T, w *Writer) []UsageRow {
 	t.Helper()
-	rows, err := w.Usage(t.Context(), utc, "2000-01-01", "2999-01-01")
+	rows, err := readUsage(t.Context(), w, inUTC, Filter{From: "2000-01-01", To: "2999-01-01"})
 	must(t, err)
 	return rows
+}
+
+// readUsage returns the rows in order of day, owner, model, team and provider.
+func readUsage(ctx context.Context, w *Writer, p *policy.Policy, filter Filter) (rows []UsageRow, err error) {
+	snapshot, err := w.Snapshot(ctx, p.Budget)
+	if err != nil {
+		return nil, err
+	}
+	_, err = snapshot.Usage(ctx, p, filter, func(row UsageRow) *apierror.Problem {
+		rows = append(rows, row)
+		return nil
+	})
+	order := func(r UsageRow) []string { return []string{r.Day, r.Key, r.User, r.Model, r.Team, r.Provider} }
+	slices.SortFunc(rows, func(a, b UsageRow) int { return slices.Compare(order(a), order(b)) })
+	return rows, err
 }
 
 func TestAHoldCountsOnceFromPendingToSettled(t *testing.T) {
 	w, now := newWriter(t), time.Now()
 	changed := make(chan work.Owner, 1)
-	f := w.Follow(utc, func(o work.Owner) { changed <- o })
+	f := w.Follow(inUTC, func(o work.Owner) { changed <- o })
 	run(t, f)
 	write(w, holdOf(1, now, 1))
 	must(t, f.CatchUp(t.Context()))
 
 	f.Hold(now, attemptID(2), alice, "m", 10)
 	held := budget.Balance{Held: 11}
-	expect(t, "pending", f.Balances(now, alice), budget.Balances{System: held, Key: held, User: held})
+	everywhere := budget.ByScope{System: held, Key: held, User: held}
+	expect(t, "pending", f.Balances(now, alice), budget.NewBalances(everywhere, everywhere))
 	expect(t, "open holds", len(f.OpenHolds()), 2)
 	write(w, holdOf(2, now, 10))
 	expect(t, "stored", systemBalance(t, f, now), held)
@@ -225,21 +243,12 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		w := newWriter(t)
 		_, err := w.store.conn.JS.Publish(t.Context(), subject, []byte(`{"v":2,"lines":"new","current":"new"}`))
 		must(t, err)
-		f := w.Follow(utc, nil)
-		_, err = w.Usage(t.Context(), utc, "2026-01-01", "2026-01-01")
+		f := w.Follow(inUTC, nil)
+		_, err = w.Snapshot(t.Context(), utc)
 		for _, err := range []error{err, f.Run(t.Context()), f.CatchUp(t.Context())} {
 			if !errors.Is(err, errNewerFormat) {
 				t.Errorf("%s: got %v", subject, err)
 			}
-		}
-	}
-}
-
-func TestUsageRefusesABadRange(t *testing.T) {
-	w := newWriter(t)
-	for _, days := range [][2]string{{"", "2026-01-01"}, {"2026-01-01", "2026-02-30"}, {"2026-01-02", "2026-01-01"}} {
-		if _, err := w.Usage(t.Context(), utc, days[0], days[1]); !errors.Is(err, ErrBadRange) {
-			t.Errorf("%q: got %v", days, err)
 		}
 	}
 }
@@ -268,9 +277,9 @@ func BenchmarkCall(b *testing.B) {
 }
 
 func BenchmarkFollowerWithAMillionUsers(b *testing.B) {
-	f := new(Writer).Follow(utc, nil)
+	f := new(Writer).Follow(inUTC, nil)
 	for n := range 1_000_000 {
-		f.totals.openDay(noon).add(work.Owner{User: fmt.Sprint(n)}, noon, budget.Balance{Spent: policy.Money(1 + n)})
+		f.totals.openDay(noon).add(payer{Owner: work.Owner{User: fmt.Sprint(n)}}, noon, budget.Balance{Spent: policy.Money(1 + n)})
 	}
 	f.Spend(noon)
 	b.Run("Balances", func(b *testing.B) {

@@ -24,7 +24,7 @@ type Dispatcher struct {
 	Spend     Spend         `json:"spend"`
 }
 
-// Spend is what has been spent today.
+// Spend is what has been spent today, and this month.
 type Spend struct {
 	Day    string           `json:"day"`
 	System budget.Balance   `json:"system"`
@@ -32,6 +32,17 @@ type Spend struct {
 	// Keys has every key that spent today, and Users the 20 who spent most. Both are sorted, most first.
 	Keys  []Spender `json:"keys,omitempty"`
 	Users []Spender `json:"users,omitempty"`
+
+	Teams map[string]budget.Balance `json:"teams,omitempty"`
+	Month MonthSpend                `json:"month,omitzero"`
+}
+
+// MonthSpend is what has been spent in a calendar month.
+type MonthSpend struct {
+	Name   string                    `json:"name"` // as 2006-01
+	System budget.Balance            `json:"system"`
+	Teams  map[string]budget.Balance `json:"teams,omitempty"`
+	Keys   map[string]budget.Balance `json:"keys,omitempty"` // those with a monthly budget
 }
 
 // Spender is a key or a user, with its balance.

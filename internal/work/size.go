@@ -2,6 +2,7 @@ package work
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -47,4 +48,10 @@ type Usage struct {
 	Output     int64 `json:"out,omitempty"`
 	Reasoning  int64 `json:"reasoning,omitempty"` // a part of Output
 	Estimated  bool  `json:"estimated,omitempty"` // the provider did not report all of it
+}
+
+// GuessOutput estimates the tokens that a call wrote unseen, from the time that it ran.
+func GuessOutput(ran time.Duration, choices int64) int64 {
+	const tokensPerSecond = 50
+	return int64(ran.Seconds()*tokensPerSecond) * choices
 }

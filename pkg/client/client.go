@@ -135,16 +135,31 @@ func (c *Client) stream(ctx context.Context, endpoint Endpoint, body []byte, opt
 
 // Models returns the list of models, in OpenAI's form.
 func (c *Client) Models(ctx context.Context, options ...Option) (json.RawMessage, error) {
-	return c.lookUp(ctx, "models", options)
+	return c.lookUp(ctx, "models", []byte("{}"), options)
 }
 
 // Quota returns what is left of the caller's admission tokens and budgets, as GET /v1/quota does.
 func (c *Client) Quota(ctx context.Context, options ...Option) (json.RawMessage, error) {
-	return c.lookUp(ctx, "quota", options)
+	return c.lookUp(ctx, "quota", []byte("{}"), options)
 }
 
-func (c *Client) lookUp(ctx context.Context, subject string, options []Option) (json.RawMessage, error) {
-	reply, err := c.request(ctx, subject, []byte("{}"), options)
+// UsageQuery says what part of the caller's history to report. The zero value asks for the week that ends today, by day.
+type UsageQuery struct {
+	// By has any of day, month, team, key, user, model and provider, with commas between.
+	By string `json:"by,omitempty"`
+	// From and To are the first day and the last, as 2026-01-31, or whole months, as 2026-01.
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+}
+
+// Usage returns the caller's own calls, tokens and cost, as GET /v1/usage does.
+func (c *Client) Usage(ctx context.Context, query UsageQuery, options ...Option) (json.RawMessage, error) {
+	body, _ := json.Marshal(query) // strings always encode
+	return c.lookUp(ctx, "usage", body, options)
+}
+
+func (c *Client) lookUp(ctx context.Context, subject string, body []byte, options []Option) (json.RawMessage, error) {
+	reply, err := c.request(ctx, subject, body, options)
 	if err != nil {
 		return nil, err
 	}

@@ -112,17 +112,20 @@ function callers(heading, rows, offered) {
   ].filter(Boolean));
 }
 
-function budgets({ system, keys, users }) {
+function budgets({ system, teams, keys, users, month }) {
   const used = (account) => account.spent_usd / account.budget_usd || 0;
   const row = (label, account) =>
     h('li', label,
       h('span.amount', usd(account.spent_usd), account.budget_usd && h('small', ` of ${usd(account.budget_usd)}`)),
       account.budget_usd && bar(used(account), used(account) >= 0.99 ? 'critical' : used(account) >= 0.8 ? 'warning' : 'ok'));
   const pressing = (account, i) => i < MAX_ROWS || (account.budget_usd && used(account) >= 0.8);
+  const named = (accounts, scope) =>
+    accounts.filter((a) => a[scope]).filter(pressing).map((a) => row(h('div.line', name(a[scope]), h('small', scope)), a));
+  const period = (p) => h('ul.accounts', row(h('div.line', 'Whole system'), p.system), named(p.teams, 'team'), named(p.keys, 'key'));
   return [
-    h('ul.accounts',
-      row(h('div.line', 'Whole system'), system),
-      keys.filter((k) => k.key).filter(pressing).map((k) => row(h('div.line', name(k.key), h('small', 'key')), k))),
+    period({ system, teams, keys }),
+    month.name && h('h3', 'This month'),
+    month.name && period(month),
     users.length > 0 && h('h3', 'Users who spent most'),
     h('ul.accounts', users.slice(0, 3).map((u) => row(who(u), u))),
   ];

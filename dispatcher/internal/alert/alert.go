@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/budget"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -22,9 +23,12 @@ const (
 	bucketName = "SLUICE_ALERTS"
 	// recordTTL outlasts the longest day.
 	recordTTL = 48 * time.Hour
-	format    = 1
+	// Alerts about months have a bucket of their own, whose records outlast the longest month.
+	monthlyBucketName = "SLUICE_ALERTS_MONTHLY"
+	monthlyRecordTTL  = 33 * 24 * time.Hour
+	format            = 1
 
-	// maxUserAlerts bounds a day's alerts about users, whose number callers choose.
+	// maxUserAlerts bounds the alerts about users' budgets of one day or month, whose number callers choose.
 	maxUserAlerts = 20_000
 	// maxBacklog bounds the alerts that wait to be claimed, and those that wait to be delivered.
 	maxBacklog = 50_000
@@ -32,9 +36,9 @@ const (
 
 // Alerter raises and delivers alerts. It is safe for concurrent use, and only Run blocks.
 type Alerter struct {
-	kv      jetstream.KeyValue
-	current func() *policy.Policy
-	log     *slog.Logger
+	kv, monthlyKV jetstream.KeyValue
+	current       func() *policy.Policy
+	log           *slog.Logger
 	// interval is the shortest time between messages. Every other pause is a multiple of it.
 	interval time.Duration
 	// grace lets a delivery that is under way be finished and recorded after a term ends, so that the next does not repeat it.
@@ -42,13 +46,13 @@ type Alerter struct {
 	now    func() time.Time
 	raised signal
 
-	mu    sync.Mutex
-	days  map[string]*day
-	inbox []*alert // not yet claimed, oldest first
+	mu      sync.Mutex
+	periods map[string]*period // by name
+	inbox   []*alert           // not yet claimed, oldest first
 }
 
-// day is what has been raised on one day.
-type day struct {
+// period is what has been raised about the budgets of one day or month.
+type period struct {
 	crossings map[crossing]bool
 	users     int
 }
@@ -63,8 +67,8 @@ func (s signal) send() {
 	}
 }
 
-// Open creates the bucket if it is missing. Current returns the policy in force.
-func Open(ctx context.Context, conn *broker.Conn, current func() *policy.Policy, log *slog.Logger) (*Alerter, error) {
+// Open creates the buckets if they are missing. Current returns the policy in force.
+func Open(ctx context.Context, conn *broker.Conn, current func() *policy.Policy, log *slog.Logger) (_ *Alerter, err error) {
 	a := &Alerter{
 		current:  current,
 		log:      log,
@@ -72,18 +76,37 @@ func Open(ctx context.Context, conn *broker.Conn, current func() *policy.Policy,
 		grace:    time.Second,
 		now:      time.Now,
 		raised:   make(signal, 1),
-		days:     map[string]*day{},
+		periods:  map[string]*period{},
 	}
-	cfg := jetstream.KeyValueConfig{Bucket: bucketName, TTL: recordTTL, Storage: jetstream.FileStorage, Replicas: conn.Replicas}
-	err := broker.Retry(ctx, func(ctx context.Context) (err error) {
-		a.kv, err = conn.JS.KeyValue(ctx, bucketName)
+	a.kv, err = openBucket(ctx, conn, bucketName, recordTTL)
+	if err != nil {
+		return nil, err
+	}
+	a.monthlyKV, err = openBucket(ctx, conn, monthlyBucketName, monthlyRecordTTL)
+	if err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func openBucket(ctx context.Context, conn *broker.Conn, name string, ttl time.Duration) (kv jetstream.KeyValue, err error) {
+	cfg := jetstream.KeyValueConfig{Bucket: name, TTL: ttl, Storage: jetstream.FileStorage, Replicas: conn.Replicas}
+	err = broker.Retry(ctx, func(ctx context.Context) (err error) {
+		kv, err = conn.JS.KeyValue(ctx, name)
 		if errors.Is(err, jetstream.ErrBucketNotFound) {
-			a.kv, err = conn.JS.CreateKeyValue(ctx, cfg)
+			kv, err = conn.JS.CreateKeyValue(ctx, cfg)
 		}
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", bucketName, err)
+		return nil, fmt.Errorf("open bucket %s: %w", name, err)
 	}
-	return a, nil
+	return kv, nil
+}
+
+func (a *Alerter) bucketOf(al *alert) jetstream.KeyValue {
+	if al.Crossing.period() == budget.Monthly {
+		return a.monthlyKV
+	}
+	return a.kv
 }

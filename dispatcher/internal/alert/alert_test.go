@@ -156,8 +156,8 @@ func TestEachThresholdIsToldOnceAcrossTermsAndProcesses(t *testing.T) {
 	second := r.open()
 	second.Spent(r.now, alice, "", cents(9000, 500, 0))
 	stop = r.run(second)
-	second.Exhausted(r.now, alice, "", budget.System, cents(9900, 500, 0))
-	second.Exhausted(r.now, alice, "", budget.System, cents(9901, 500, 0))
+	second.Exhausted(r.now, alice, "", budget.System, budget.Daily, cents(9900, 500, 0))
+	second.Exhausted(r.now, alice, "", budget.System, budget.Daily, cents(9901, 500, 0))
 	r.count(r.drain(second), map[string]int{"system has reached": 1, "95%": 1, "is exhausted: $99.00": 1, "key `shop` has reached 50%": 1})
 	stop()
 
@@ -341,7 +341,7 @@ func TestAMessageIsBounded(t *testing.T) {
 
 func BenchmarkSpent(b *testing.B) {
 	p := &policy.Policy{Budget: policy.Budget{Daily: policy.Dollar, Timezone: time.UTC}, Alerts: policy.Alerts{Thresholds: []float64{0.5, 0.8, 0.95}}}
-	a, now := &Alerter{current: func() *policy.Policy { return p }, days: map[string]*day{}}, time.Now()
+	a, now := &Alerter{current: func() *policy.Policy { return p }, periods: map[string]*period{}}, time.Now()
 	for _, spent := range []policy.Money{10, 96} {
 		b.Run(fmt.Sprint("percent=", int(spent)), func(b *testing.B) {
 			for b.Loop() {

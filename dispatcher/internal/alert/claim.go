@@ -31,7 +31,12 @@ func (a *Alerter) Run(ctx context.Context) {
 	s := &sender{alerter: a, breakers: map[string]time.Time{}, claimed: make(signal, 1), outbox: map[string]*alert{}}
 	var stored []*alert
 	err := broker.Retry(ctx, func(context.Context) (err error) {
-		stored, err = a.readAll(ctx)
+		daily, err := a.readAll(ctx, a.kv)
+		if err != nil {
+			return err
+		}
+		stored, err = a.readAll(ctx, a.monthlyKV)
+		stored = append(stored, daily...)
 		return err
 	})
 	if err == nil {
@@ -47,10 +52,10 @@ func (a *Alerter) Run(ctx context.Context) {
 	a.inbox = slices.DeleteFunc(a.inbox, (*alert).aboutBreaker)
 }
 
-func (a *Alerter) readAll(ctx context.Context) (stored []*alert, err error) {
+func (a *Alerter) readAll(ctx context.Context, kv jetstream.KeyValue) (stored []*alert, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	watcher, err := a.kv.WatchAll(ctx, jetstream.IgnoreDeletes())
+	watcher, err := kv.WatchAll(ctx, jetstream.IgnoreDeletes())
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +103,7 @@ func (s *sender) inherit(stored []*alert) {
 	s.alerter.mu.Lock()
 	defer s.alerter.mu.Unlock()
 	for c := range known {
-		s.alerter.dayLocked(c.Day).note(c)
+		s.alerter.periodLocked(c.Day).note(c)
 	}
 	s.alerter.inbox = slices.DeleteFunc(s.alerter.inbox, func(al *alert) bool { return known[al.Crossing] })
 }
@@ -143,12 +148,12 @@ func (s *sender) claim(ctx context.Context, al alert) error {
 			al.revision, err = s.alerter.kv.Put(ctx, al.key(), data)
 			return err
 		}
-		al.revision, err = s.alerter.kv.Update(ctx, al.key(), data, 0)
+		al.revision, err = s.alerter.bucketOf(&al).Update(ctx, al.key(), data, 0)
 		if !broker.IsConflict(err) {
 			return err
 		}
 		// Either an earlier try took effect, or an earlier term wrote late. Neither delivers it any more.
-		entry, err := s.alerter.kv.Get(ctx, al.key())
+		entry, err := s.alerter.bucketOf(&al).Get(ctx, al.key())
 		if err == nil {
 			first := s.alerter.decode(entry)
 			al.revision, delivered = entry.Revision(), first == nil || first.Done
@@ -174,7 +179,7 @@ func (s *sender) nextTurn(model string, now time.Time, cooldown time.Duration) t
 	return s.breakers[model]
 }
 
-// post puts a claimed alert in the outbox. A full one still takes the few that are about the system or a key.
+// post puts a claimed alert in the outbox. A full one still takes the few that are about the system, a team or a key.
 func (s *sender) post(al *alert) {
 	s.outboxMu.Lock()
 	defer s.outboxMu.Unlock()

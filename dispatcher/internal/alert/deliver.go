@@ -95,7 +95,7 @@ func (s *sender) finish(ctx context.Context, alerts []*alert) {
 		data, err := json.Marshal(done)
 		if err == nil {
 			err = broker.Retry(ctx, func(ctx context.Context) error {
-				if _, err := s.alerter.kv.Update(ctx, key, data, al.revision); !broker.IsConflict(err) {
+				if _, err := s.alerter.bucketOf(al).Update(ctx, key, data, al.revision); !broker.IsConflict(err) {
 					return err
 				}
 				return nil

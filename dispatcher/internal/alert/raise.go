@@ -12,29 +12,29 @@ import (
 
 // Spent raises an alert for each threshold that an owner's budgets have reached. An empty tier skips the user's budget.
 func (a *Alerter) Spent(now time.Time, owner work.Owner, tier string, balances budget.Balances) {
-	a.Exhausted(now, owner, tier, "", balances)
+	a.Exhausted(now, owner, tier, "", "", balances)
 }
 
-// Exhausted is Spent for a job that was refused or parked because the budget of a scope could not pay for it.
-func (a *Alerter) Exhausted(now time.Time, owner work.Owner, tier string, scope budget.Scope, balances budget.Balances) {
+// Exhausted is Spent for a job that was refused or parked because the budget of a scope and a period could not pay for it.
+func (a *Alerter) Exhausted(now time.Time, owner work.Owner, tier string, scope budget.Scope, period budget.Period, balances budget.Balances) {
 	p := a.current()
 	if tier == "" {
 		owner.User = ""
 	}
 	// The widest budget comes first, since its alerts matter most.
-	budgets := slices.AppendSeq(make([]budget.Budget, 0, 3), budget.Of(p, owner, tier))
+	budgets := slices.AppendSeq(make([]budget.Budget, 0, budget.MaxPerOwner), budget.Of(p, owner, tier))
 	for _, b := range slices.Backward(budgets) {
 		spent := balances.For(b.ID).Spent
 		raiseAt := func(level float64) {
-			crossed := crossing{Day: p.Budget.Day(now), Scope: b.Scope, Owner: b.Owner, Limit: b.Limit, Level: level}
-			a.raise(alert{Due: now, Crossing: crossed, Spent: spent, Total: balances.System.Spent})
+			crossed := crossing{Day: b.Period.Name(p, now), Scope: b.Scope, Owner: b.Owner, Team: b.Team, Limit: b.Limit, Level: level}
+			a.raise(alert{Due: now, Crossing: crossed, Spent: spent, Total: balances.For(budget.ID{Scope: budget.System, Period: b.Period}).Spent})
 		}
 		for _, level := range p.Alerts.Thresholds {
 			if float64(spent)/float64(b.Limit) >= level {
 				raiseAt(level)
 			}
 		}
-		if b.Scope == scope || spent >= b.Limit {
+		if b.Scope == scope && b.Period == period || spent >= b.Limit {
 			raiseAt(exhausted)
 		}
 	}
@@ -56,7 +56,7 @@ func (a *Alerter) AccountFault(now time.Time, model, reason string) {
 func (a *Alerter) raise(al alert) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	d := a.dayLocked(al.Crossing.Day)
+	d := a.periodLocked(al.Crossing.Day)
 	if d.crossings[al.Crossing] {
 		return
 	}
@@ -83,18 +83,19 @@ func (a *Alerter) queueLocked(al alert) bool {
 	return true
 }
 
-// dayLocked returns the record of a day. Starting one forgets those before the day before.
-func (a *Alerter) dayLocked(date string) *day {
-	if a.days[date] == nil {
-		start, _ := time.Parse(time.DateOnly, date) // it was made in this form
-		yesterday := start.AddDate(0, 0, -1).Format(time.DateOnly)
-		maps.DeleteFunc(a.days, func(date string, _ *day) bool { return date < yesterday })
-		a.days[date] = &day{crossings: map[crossing]bool{}}
+// periodLocked returns the record of a day or a month. Starting one forgets those of its kind before the one before.
+func (a *Alerter) periodLocked(name string) *period {
+	if a.periods[name] == nil {
+		layout := time.DateOnly[:min(len(name), len(time.DateOnly))]
+		start, _ := time.Parse(layout, name) // it was made in this form
+		previous := start.AddDate(0, 0, -1).Format(layout)
+		maps.DeleteFunc(a.periods, func(other string, _ *period) bool { return len(other) == len(name) && other < previous })
+		a.periods[name] = &period{crossings: map[crossing]bool{}}
 	}
-	return a.days[date]
+	return a.periods[name]
 }
 
-func (d *day) note(c crossing) {
+func (d *period) note(c crossing) {
 	if !d.crossings[c] && c.Scope == budget.User {
 		d.users++
 	}

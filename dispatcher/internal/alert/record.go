@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"time"
@@ -28,20 +29,28 @@ type alert struct {
 	revision uint64
 }
 
-// A crossing is one budget reaching one level on one day. Each raises one alert at most.
+// A crossing is one budget reaching one level in one day or month. Each raises one alert at most.
 // A budget whose limit was changed counts as a new budget.
 type crossing struct {
-	Day   string       `json:"day"`
+	Day   string       `json:"day"` // or the month, as 2006-01
 	Scope budget.Scope `json:"scope"`
 	Owner work.Owner   `json:"owner,omitzero"`
+	Team  string       `json:"team,omitempty"`
 	Limit policy.Money `json:"limit"`
 	Level float64      `json:"level"` // a fraction of Limit
+}
+
+func (c crossing) period() budget.Period {
+	if len(c.Day) == len("2006-01") {
+		return budget.Monthly
+	}
+	return budget.Daily
 }
 
 // Levels that are not thresholds.
 const (
 	exhausted = 1.0
-	// muted is the notice that a day has had its maxUserAlerts.
+	// muted is the notice that a day or a month has had its maxUserAlerts.
 	muted = -1.0
 )
 
@@ -66,6 +75,6 @@ func (al *alert) key() string {
 		return fmt.Sprintf("breaker.%x.%d", sha256.Sum256([]byte(al.topic())), al.Due.UnixNano())
 	}
 	c := al.Crossing
-	name := fmt.Appendf(nil, "%q %q %d %g", c.Owner.Key, c.Owner.User, int64(c.Limit), c.Level)
+	name := fmt.Appendf(nil, "%q %q %d %g", cmp.Or(c.Team, c.Owner.Key), c.Owner.User, int64(c.Limit), c.Level)
 	return fmt.Sprintf("%s.%s.%x", c.Scope, c.Day, sha256.Sum256(name))
 }

@@ -23,7 +23,7 @@ const (
 	maxReason  = 300
 )
 
-// compose writes one message: the system first, then breakers, keys and users.
+// compose writes one message: the system first, then breakers, teams, keys and users.
 func compose(alerts []*alert) string {
 	slices.SortFunc(alerts, func(a, b *alert) int {
 		return cmp.Or(compareTopics(a, b), cmp.Compare(b.Spent, a.Spent), a.Due.Compare(b.Due))
@@ -44,13 +44,13 @@ func compose(alerts []*alert) string {
 		}
 	}
 	if latest != nil {
-		lines = append(lines, fmt.Sprintf("Total spent on %s: %s.", latest.Crossing.Day, latest.Total))
+		lines = append(lines, fmt.Sprintf("Total spent %s: %s.", latest.Crossing.when(), latest.Total))
 	}
 	return "Sluice: " + strings.Join(lines, "\n")
 }
 
 // scopeOrder has the empty scope of a breaker's alert second.
-var scopeOrder = []budget.Scope{budget.System, "", budget.Key, budget.User}
+var scopeOrder = []budget.Scope{budget.System, "", budget.Team, budget.Key, budget.User}
 
 func compareTopics(a, b *alert) int {
 	x, y := a.Crossing, b.Crossing
@@ -82,8 +82,8 @@ func firstLine(alerts []*alert) (line string, told int) {
 	if level := first.Crossing.Level; level != exhausted {
 		state = "have reached " + percent(level)
 	}
-	return fmt.Sprintf("The daily budgets of %d %ss %s, with %s spent between them: %s and %d more.",
-		told, first.Crossing.Scope, state, spent, strings.Join(names, ", "), told-digestFrom), told
+	return fmt.Sprintf("The %s budgets of %d %ss %s, with %s spent between them: %s and %d more.",
+		first.Crossing.period(), told, first.Crossing.Scope, state, spent, strings.Join(names, ", "), told-digestFrom), told
 }
 
 var breakerStates = map[status.BreakerState]string{
@@ -105,13 +105,23 @@ func (al *alert) sentence(show func(string) string) string {
 		}
 		return text
 	case c.Level == muted:
-		return fmt.Sprintf("There were %d alerts about users' budgets on %s, so no more are sent that day. The budgets still hold.", maxUserAlerts, c.Day)
+		return fmt.Sprintf("There were %d alerts about users' budgets %s, so no more are sent that %s. The budgets still hold.",
+			maxUserAlerts, c.when(), periodNouns[c.period()])
 	case c.Level == exhausted:
-		return fmt.Sprintf("The daily budget of %s is exhausted: %s of %s spent. Calls that it cannot pay for are refused until it resets.",
-			c.whose(show), al.Spent, c.Limit)
+		return fmt.Sprintf("The %s budget of %s is exhausted: %s of %s spent. Calls that it cannot pay for are refused until it resets.",
+			c.period(), c.whose(show), al.Spent, c.Limit)
 	default:
-		return fmt.Sprintf("The daily budget of %s has reached %s: %s of %s spent.", c.whose(show), percent(c.Level), al.Spent, c.Limit)
+		return fmt.Sprintf("The %s budget of %s has reached %s: %s of %s spent.", c.period(), c.whose(show), percent(c.Level), al.Spent, c.Limit)
 	}
+}
+
+var periodNouns = map[budget.Period]string{budget.Daily: "day", budget.Monthly: "month"}
+
+func (c crossing) when() string {
+	if c.period() == budget.Monthly {
+		return "in " + c.Day
+	}
+	return "on " + c.Day
 }
 
 func (c crossing) whose(show func(string) string) string {
@@ -119,6 +129,8 @@ func (c crossing) whose(show func(string) string) string {
 	switch {
 	case c.Scope == budget.System:
 		return "the system"
+	case c.Scope == budget.Team:
+		return "team " + show(clip(c.Team, maxName))
 	case c.Scope == budget.Key, c.Owner.User == "" && c.Owner.Key != "":
 		return key
 	case c.Owner.Key == "":

@@ -43,6 +43,8 @@ func (c *Core) grant(cand *candidate) {
 		},
 		Owner:     j.user.Owner,
 		Tier:      j.class.Value().tier,
+		Size:      j.size(),
+		Spec:      t.spec,
 		Fallback:  a.targetID.model != j.model(),
 		Paced:     t.limiters[targetLimiter].paced || t.limiters[providerLimiter].paced || !t.throttle.Calm(c.now),
 		Returns:   j.history.returns,

@@ -37,9 +37,11 @@ type Grant struct {
 
 	Owner    work.Owner
 	Tier     string // the user's
-	Fallback bool   // the model is not the one that the job asked for
-	Paced    bool   // a limit on requests or tokens applies
-	Returns  int    // how many times in a row the job's grant was given back
+	Size     work.Size
+	Spec     *policy.Target
+	Fallback bool // the model is not the one that the job asked for
+	Paced    bool // a limit on requests or tokens applies
+	Returns  int  // how many times in a row the job's grant was given back
 	// NextLarge is the job that now heads the same queue, if its body is large.
 	NextLarge string
 }

@@ -35,6 +35,7 @@ type worker struct {
 	epoch      uint64
 	heartbeats uint64
 	life       liveness.Peer
+	heard      time.Time
 	zero       time.Time // when its clock read 0, by ours; never too early, since a heartbeat takes time to arrive
 	running    map[attempt.ID]*Attempt
 }
@@ -45,8 +46,9 @@ func (w *worker) available(now time.Time) bool {
 
 // Roster is the list of living workers. The zero value is not ready: use New.
 type Roster struct {
-	workers map[string]*worker
-	byJob   map[string]*Attempt
+	workers  map[string]*worker
+	byJob    map[string]*Attempt
+	lastLoss time.Time
 }
 
 // New returns an empty roster.
@@ -66,7 +68,7 @@ func (r *Roster) Hear(now time.Time, heartbeat attempt.Heartbeat) (missing []*At
 		w.zero = zero
 	}
 	w.life.Hear(now)
-	w.slots, w.epoch = heartbeat.Slots, heartbeat.Epoch
+	w.heard, w.slots, w.epoch = now, heartbeat.Slots, heartbeat.Epoch
 	w.heartbeats++
 
 	for _, running := range heartbeat.Running {
@@ -95,7 +97,7 @@ func (r *Roster) RemoveDead(cutoff time.Time) (lost []*Attempt) {
 				lost = append(lost, a)
 				r.remove(a)
 			}
-			delete(r.workers, w.id)
+			r.forget(w)
 		}
 	}
 	return lost
@@ -104,9 +106,19 @@ func (r *Roster) RemoveDead(cutoff time.Time) (lost []*Attempt) {
 // Leave forgets a worker that has said goodbye, unless attempts of its are still unexplained.
 func (r *Roster) Leave(id string) {
 	if w, ok := r.workers[id]; ok && len(w.running) == 0 {
-		delete(r.workers, id)
+		r.forget(w)
 	}
 }
+
+func (r *Roster) forget(w *worker) {
+	delete(r.workers, w.id)
+	if w.heard.After(r.lastLoss) {
+		r.lastLoss = w.heard
+	}
+}
+
+// LastLoss returns the time of the last heartbeat of any worker that has died or left.
+func (r *Roster) LastLoss() time.Time { return r.lastLoss }
 
 // AllKnow reports whether every worker has heard of an epoch, and so has said what it runs.
 func (r *Roster) AllKnow(epoch uint64) bool {

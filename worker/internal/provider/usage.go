@@ -7,12 +7,9 @@ import (
 	"github.com/sluice/sluice/internal/work"
 )
 
-// guessedSpeed is the tokens a second charged for a plain call whose answer was never seen.
-const guessedSpeed = 50
-
 // guessOutput estimates, from the time that it ran, the output of a plain call whose answer never came.
 func (c *Call) guessOutput() dialect.Tally {
-	return dialect.Tally{EstimatedOutput: int64(time.Since(c.began).Seconds()*guessedSpeed) * c.spec.Size.Choices}
+	return dialect.Tally{EstimatedOutput: work.GuessOutput(time.Since(c.began), c.spec.Size.Choices)}
 }
 
 // usage fills in by estimate what the provider did not report.

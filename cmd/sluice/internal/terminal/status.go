@@ -85,17 +85,28 @@ func (p *page) callers(names []string, callers []overview.Caller) {
 }
 
 func (p *page) spend(s overview.Spend) {
+	p.accounts("TODAY ("+s.Day+", "+s.Timezone+")", s.System, s.Teams, s.Keys, s.Users)
+	if month := s.Month; month.Name != "" { // a dispatcher of the first release counts no months
+		p.accounts("THIS MONTH ("+month.Name+")", month.System, month.Teams, month.Keys)
+	}
+}
+
+func (p *page) accounts(title string, system overview.Account, lists ...[]overview.Account) {
 	row := func(name string, a overview.Account) []string {
 		used := when(a.Budget > 0, human.Percent(a.Used()))
 		return []string{name, human.USD(a.Spent), human.USD(a.Held), nonZero(a.Budget, human.USD), cmp.Or(used, none)}
 	}
-	rows := [][]string{row("whole system", s.System)}
-	for _, a := range slices.Concat(s.Keys[:min(len(s.Keys), maxRows)], s.Users[:min(len(s.Users), maxRows)]) {
-		if a.Owner != (work.Owner{}) {
-			rows = append(rows, row(human.Describe(work.Selector{Key: a.Key, User: a.User}), a))
+	rows := [][]string{row("whole system", system)}
+	for _, list := range lists {
+		for _, a := range list[:min(len(list), maxRows)] {
+			if a.Team != "" {
+				rows = append(rows, row("team "+human.Quote(a.Team), a))
+			} else if a.Owner != (work.Owner{}) {
+				rows = append(rows, row(human.Describe(work.Selector{Key: a.Key, User: a.User}), a))
+			}
 		}
 	}
-	p.table([]string{"TODAY (" + s.Day + ", " + s.Timezone + ")", "SPENT", "HELD", "BUDGET", "USED"}, rows)
+	p.table([]string{title, "SPENT", "HELD", "BUDGET", "USED"}, rows)
 }
 
 func (p *page) processes(processes []overview.Process) {

@@ -12,16 +12,17 @@ import (
 	"github.com/sluice/sluice/admin/overview"
 	"github.com/sluice/sluice/cmd/sluice/internal/terminal"
 	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/usage"
 	"github.com/sluice/sluice/internal/work"
 )
 
 const hostile = "ไทย\x1b[2J\u009b\x7f\r\n\t\u202e\U000e0041"
 
 func usageOf(users ...string) admin.Usage {
-	u := admin.Usage{From: "2026-01-01", To: "2026-01-07", Timezone: "UTC", By: []admin.Dimension{admin.ByKey, admin.ByUser}}
+	u := admin.Usage{Report: usage.Report{From: "2026-01-01", To: "2026-01-07", Timezone: "UTC", By: []usage.Dimension{usage.ByKey, usage.ByUser}}}
 	for _, user := range users {
 		u.Total = admin.Amounts{Calls: 1200, InputTokens: 5, OutputTokens: 7, CostUSD: 0.000042}
-		u.Rows = append(u.Rows, admin.UsageRow{Group: admin.Group{Key: "shop", User: user}, Amounts: u.Total})
+		u.Rows = append(u.Rows, usage.Row{Group: usage.Group{Key: "shop", User: user}, Amounts: u.Total})
 	}
 	return u
 }
