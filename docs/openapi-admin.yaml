@@ -62,13 +62,26 @@ paths:
           in: query
           description: Grouping by user also groups by key.
           explode: false
-          schema: {type: array, items: {enum: [day, key, user, model]}, default: [day]}
-        - {name: from, in: query, description: "The first day; by default six days before the last.", schema: {type: string, format: date}}
-        - {name: to, in: query, description: "The last day; by default today, in the budget's time zone.", schema: {type: string, format: date}}
+          schema: {type: array, items: {enum: [day, month, team, key, user, model, provider]}, default: [day]}
+        - {name: from, in: query, description: "The first day or month; by default six days before the last, or the 1st for a report by month.", schema: {type: string}}
+        - {name: to, in: query, description: "The last day or month; by default today, in the budget's time zone.", schema: {type: string}}
+        - {name: key, in: query, description: Only this key's usage., schema: {type: string}}
+        - {name: team, in: query, description: Only this team's usage., schema: {type: string}}
       responses:
         "200":
           description: The report.
           content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/spend/adjust:
+    post:
+      summary: Book a signed correction to spend
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Adjustment"}}}
+      responses:
+        "200":
+          description: It is booked, by this request or an earlier one with the same id.
+          content: {application/json: {schema: {$ref: "#/components/schemas/BookedAdjustment"}}}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/pause:
     post:
@@ -175,6 +188,8 @@ components:
         rate: {type: number}
         max_queued: {type: integer}
         daily_budget: {type: number, description: US dollars.}
+        monthly_budget: {type: number, description: US dollars.}
+        team: {type: string}
         models: {type: array, items: {type: string}}
     ListedKey:
       allOf: [{$ref: "#/components/schemas/Key"}]
@@ -190,23 +205,45 @@ components:
         timezone: {type: string}
         by: {type: array, items: {type: string}}
         total: {$ref: "#/components/schemas/Amounts"}
+        adjustments: {type: array, items: {$ref: "#/components/schemas/BookedAdjustment"}, description: Those that the amounts include.}
         rows:
           type: array
           items:
             allOf: [{$ref: "#/components/schemas/Amounts"}]
             properties:
+              month: {type: string, example: 2026-01}
               day: {type: string, format: date}
+              team: {type: string}
+              provider: {type: string}
               key: {type: string}
               user: {type: string}
               model: {type: string}
               others: {type: boolean, description: The key's users beyond the number that a day keeps by name.}
+    Adjustment:
+      required: [amount_usd, reason]
+      properties:
+        amount_usd: {type: number, description: Added to what was spent. Negative takes off.}
+        reason: {type: string, maxLength: 500}
+        key: {type: string, description: Left out for the system alone.}
+        user: {type: string}
+        month_only: {type: boolean, description: Leave today's budgets alone.}
+        id: {type: string, maxLength: 200, description: "A repeat within 30 days is booked once. By default the Idempotency-Key header, or a new id."}
+    BookedAdjustment:
+      allOf: [{$ref: "#/components/schemas/Adjustment"}]
+      properties:
+        team: {type: string}
+        booked_at: {type: string, format: date-time}
+        repeated: {type: boolean, description: An earlier request booked it.}
     Amounts:
       properties:
         calls: {type: integer}
         input_tokens: {type: integer}
         cached_tokens: {type: integer, description: A part of the input.}
+        cache_write_tokens: {type: integer, description: Another part of the input.}
         output_tokens: {type: integer}
+        reasoning_tokens: {type: integer, description: A part of the output.}
         cost_usd: {type: number}
+        adjusted_usd: {type: number, description: The part of the cost that operators booked.}
         estimated: {type: boolean, description: A provider did not report all of it.}
     Status:
       properties:
@@ -242,6 +279,14 @@ components:
             system: {$ref: "#/components/schemas/Account"}
             keys: {type: array, items: {$ref: "#/components/schemas/Account"}}
             users: {type: array, items: {$ref: "#/components/schemas/Account"}}
+            teams: {type: array, items: {$ref: "#/components/schemas/Account"}}
+            month:
+              properties:
+                name: {type: string, example: 2026-01}
+                resets_in_seconds: {type: number}
+                system: {$ref: "#/components/schemas/Account"}
+                teams: {type: array, items: {$ref: "#/components/schemas/Account"}}
+                keys: {type: array, items: {$ref: "#/components/schemas/Account"}, description: Those with a monthly budget.}
         models: {type: array, items: {$ref: "#/components/schemas/Model"}}
         parked:
           description: Groups of queued jobs that cannot leave until something changes, the largest first. Absent if there are none.
@@ -268,6 +313,7 @@ components:
       properties:
         key: {type: string}
         user: {type: string}
+        team: {type: string}
         spent_usd: {type: number}
         held_usd: {type: number}
         budget_usd: {type: number, description: Left out for users and where there is none.}

@@ -183,6 +183,22 @@ paths:
           description: The quota. Asking does not count against the rate limit.
           content: {application/json: {schema: {$ref: "#/components/schemas/Quota"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/usage:
+    parameters:
+      - $ref: "#/components/parameters/UserId"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: getUsage
+      summary: The caller's own calls, tokens and cost
+      parameters:
+        - {name: by, in: query, explode: false, schema: {type: array, items: {enum: [day, month, team, key, user, model, provider]}, default: [day]}}
+        - {name: from, in: query, schema: {type: string}, example: "2026-01-01", description: "The first day or month; by default six days before the last, or the 1st for a report by month."}
+        - {name: to, in: query, schema: {type: string}, example: "2026-01", description: "The last day or month; by default today."}
+      responses:
+        "200":
+          description: The report. A key that asks too often gets 429.
+          content: {application/json: {schema: {$ref: "#/components/schemas/UsageReport"}}}
+        default: {$ref: "#/components/responses/Error"}
 
 components:
   securitySchemes:
@@ -334,10 +350,47 @@ components:
       properties:
         object: {const: quota}
         key: {type: string}
+        team: {type: string}
         user: {type: string}
         tier: {type: string}
         buckets: {type: array, items: {$ref: "#/components/schemas/Bucket"}}
         budgets: {type: array, items: {$ref: "#/components/schemas/Budget"}}
+    UsageReport:
+      type: object
+      properties:
+        object: {const: usage}
+        key: {type: string}
+        user: {type: string, description: Left out where the report covers the whole key.}
+        from: {type: string, format: date}
+        to: {type: string, format: date}
+        timezone: {type: string}
+        by: {type: array, items: {type: string}}
+        total: {$ref: "#/components/schemas/UsageAmounts"}
+        rows:
+          type: array
+          items:
+            allOf: [{$ref: "#/components/schemas/UsageAmounts"}]
+            properties:
+              month: {type: string}
+              day: {type: string, format: date}
+              team: {type: string}
+              key: {type: string}
+              user: {type: string}
+              model: {type: string}
+              provider: {type: string}
+              others: {type: boolean, description: The key's users beyond the number that a day keeps by name.}
+    UsageAmounts:
+      type: object
+      properties:
+        calls: {type: integer}
+        input_tokens: {type: integer}
+        cached_tokens: {type: integer, description: A part of the input.}
+        cache_write_tokens: {type: integer, description: Another part of the input.}
+        output_tokens: {type: integer}
+        reasoning_tokens: {type: integer, description: A part of the output.}
+        cost_usd: {type: number}
+        adjusted_usd: {type: number, description: The part of the cost that operators booked.}
+        estimated: {type: boolean, description: A provider did not report all of it.}
     Bucket:
       type: object
       properties:
@@ -349,7 +402,10 @@ components:
     Budget:
       type: object
       properties:
-        scope: {enum: [user, key, system]}
+        scope: {enum: [user, key, team, system]}
+        period: {enum: [daily, monthly]}
+        team: {type: string}
+        binding: {type: boolean, description: True for the one budget that has the least left.}
         limit_usd: {type: number}
         spent_usd: {type: number}
         held_usd: {type: number}
