@@ -2,10 +2,13 @@ package spend
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
 )
@@ -52,13 +55,15 @@ func (s *store) usageOf(ctx context.Context, t *totals, date string) (*dailyUsag
 	return usage, nil
 }
 
-// readArchived returns the usage of a day that is in the archive. It tries until ctx ends,
-// since the replica that answers may not have the object yet.
+// readArchived returns the usage of a day that is in the archive. It tries until ctx ends, and
+// for a while if the day is missing, since the replica that answers may not have the object yet.
 func (s *store) readArchived(ctx context.Context, date string) (*dailyUsage, error) {
-	usage, shouldRetry := new(dailyUsage), s.retryPolicy()
+	const replicaTimeout = 10 * time.Second
+	usage, shouldRetry, began := new(dailyUsage), s.retryPolicy(), time.Now()
 	err := broker.Retry(ctx, func(context.Context) error { // a large object may take longer than one try is given
 		err := getObject(ctx, s.archive, date, usage)
-		if err != nil && ctx.Err() == nil && !shouldRetry(err) {
+		lost := errors.Is(err, jetstream.ErrObjectNotFound) && time.Since(began) > replicaTimeout
+		if lost || err != nil && ctx.Err() == nil && !shouldRetry(err) {
 			return broker.Final(err)
 		}
 		return err

@@ -163,7 +163,7 @@ func (t *totals) forfeit(h hold, e Entry) {
 
 // charged returns what a forfeited hold adds to usage. One that was free counts as no call.
 func (h hold) charged() tally {
-	if h.Amount == 0 {
+	if h.Amount == 0 && h.Usage.Estimated {
 		return tally{}
 	}
 	return tally{Calls: 1, Guesses: 1, Input: h.Usage.Input, Output: h.Usage.Output, Cost: h.Amount}

@@ -2,9 +2,12 @@ package spend
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/budget"
 	"github.com/sluice/sluice/internal/work"
@@ -64,6 +67,10 @@ func (s *store) addMonths(ctx context.Context, t *totals) error {
 			continue
 		}
 		usage, err := s.usageOf(ctx, t, date)
+		if errors.Is(err, jetstream.ErrObjectNotFound) { // to fail would stop every call, for good
+			s.log.Error("a day is missing from the archive of usage; it does not count toward its month", "day", date)
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("add up the month: %w", err)
 		}

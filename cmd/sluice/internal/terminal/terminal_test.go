@@ -36,9 +36,13 @@ func TestNoControlCharacterReachesTheTerminal(t *testing.T) {
 		Spend:     &overview.Spend{Users: []overview.Account{{Owner: work.Owner{User: hostile}}}},
 		Processes: []overview.Process{{Host: hostile, Version: hostile}},
 	}
+	adjustment := admin.BookedAdjustment{Adjustment: admin.Adjustment{Owner: work.Owner{Key: hostile}, ID: hostile, Reason: hostile}}
+	adjusted := usageOf("ann")
+	adjusted.Adjustments = []admin.BookedAdjustment{adjustment}
 	var out strings.Builder
 	err := errors.Join(
 		terminal.Status(&out, status), terminal.JSON(&out, status),
+		terminal.Adjusted(&out, adjustment), terminal.Usage(&out, adjusted),
 		terminal.Usage(&out, usageOf(hostile)), terminal.UsageCSV(&out, usageOf(hostile)),
 		terminal.Keys(&out, admin.KeyList{Keys: []admin.ListedKey{{Key: admin.Key{KeyJSON: control.KeyJSON{Name: hostile}}}}}),
 		terminal.Paused(&out, admin.Paused{Selector: target}), terminal.Resumed(&out, target),
@@ -74,7 +78,7 @@ func TestCSVHasNoFormulas(t *testing.T) {
 			t.Fatal(err)
 		}
 		records, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
-		if err != nil || strings.Join(records[1], "|") != "shop|"+want+"|1200|5|0|7|0.000042|false" {
+		if err != nil || strings.Join(records[1], "|") != "shop|"+want+"|1200|5|0|7|0.000042|false|0|0|0" {
 			t.Errorf("%q: got %q, %v", name, records, err)
 		}
 	}
@@ -83,9 +87,9 @@ func TestCSVHasNoFormulas(t *testing.T) {
 func TestUsageTable(t *testing.T) {
 	const want = `Usage from 2026-01-01 to 2026-01-07 (UTC)
 
-KEY    USER  CALLS  INPUT  CACHED  OUTPUT  COST
-shop   ann   1,200  5      0       7       $0.000042
-total        1,200  5      0       7       $0.000042
+KEY    USER  CALLS  INPUT  CACHED  CACHE WRITE  OUTPUT  REASONING  COST
+shop   ann   1,200  5      0       0            7       0          $0.000042
+total        1,200  5      0       0            7       0          $0.000042
 `
 	var out strings.Builder
 	if err := terminal.Usage(&out, usageOf("ann")); err != nil || out.String() != want {
