@@ -36,7 +36,7 @@ func startProvider(t *testing.T, latency time.Duration) *provider {
 	p.Simulator = simulator.New(simulator.Config{
 		Tokens: 10, Latency: latency,
 		Faults: []simulator.Fault{
-			{Kind: simulator.ServerError, Model: "down"},
+			{Kind: simulator.Unavailable, Model: "down"},
 			{Kind: simulator.ServerError, Model: "falling-back"},
 			{Kind: simulator.ContextTooLong, Model: "refusing"},
 		},
