@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/spend"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -37,6 +38,24 @@ func TestAKeyIsShownOnceAndWorksUntilRevoked(t *testing.T) {
 	}
 }
 
+func TestACancellationIsAnsweredOnceItIsStoredByWhicheverDispatcher(t *testing.T) {
+	t.Parallel()
+	f := start(t, "")
+	answers := []status.CancelProgress{{Epoch: 1, Cancelled: 9, Unstored: 9}, {Epoch: 1, Unstored: 4}, {Epoch: 2, Cancelled: 4, Unstored: 4}, {Epoch: 2}}
+	epochs := make(chan uint64, len(answers))
+	must(bus.AskCancel.Serve(f.Conn.Bus, func(cancel status.Cancel) (status.CancelProgress, bool) {
+		epochs <- cancel.Epoch
+		return answers[len(epochs)-1], true
+	}))
+	paused := must(f.client.Pause(t.Context(), admin.Pause{Selector: work.Selector{Key: "shop"}, Cancel: true}))
+	if paused.Cancelled != 9 || len(epochs) != len(answers) {
+		t.Fatalf("got %+v after %d answers", paused, len(epochs))
+	}
+	if got := []uint64{<-epochs, <-epochs, <-epochs, <-epochs}; !slices.Equal(got, []uint64{0, 1, 1, 2}) {
+		t.Errorf("asked with epochs %v", got)
+	}
+}
+
 func TestPauseCancelsOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	f := start(t, "")
@@ -45,9 +64,9 @@ func TestPauseCancelsOnlyWhenAsked(t *testing.T) {
 	wantError(t, err, "is paused, but no dispatcher answered")
 
 	asked := make(chan work.Selector, 2)
-	must(bus.AskCancel.Serve(f.Conn.Bus, func(target work.Selector) (int, bool) {
-		asked <- target
-		return 42, true
+	must(bus.AskCancel.Serve(f.Conn.Bus, func(cancel status.Cancel) (status.CancelProgress, bool) {
+		asked <- cancel.Selector
+		return status.CancelProgress{Epoch: 1, Cancelled: 42}, true
 	}))
 	must(f.client.Pause(t.Context(), admin.Pause{Selector: work.Selector{Model: "big"}}))
 	if paused := must(f.client.Pause(t.Context(), admin.Pause{Selector: bot, Cancel: true})); paused.Cancelled != 42 || <-asked != bot {

@@ -71,7 +71,11 @@ func (c *Client) Adjust(ctx context.Context, a Adjustment) (BookedAdjustment, er
 
 // Pause holds back the jobs of a model, a key or a user.
 func (c *Client) Pause(ctx context.Context, pause Pause) (Paused, error) {
-	return post[Paused](ctx, c, "pause", pause)
+	if !pause.Cancel {
+		return post[Paused](ctx, c, "pause", pause)
+	}
+	data, _ := json.Marshal(pause) // it is strings and a flag
+	return sendLong[Paused](ctx, c, http.MethodPost, "pause", bytes.NewReader(data))
 }
 
 // Resume ends a pause.
@@ -103,12 +107,30 @@ func post[Answer, Body any](ctx context.Context, c *Client, path string, body Bo
 	return send[Answer](ctx, c, http.MethodPost, path, bytes.NewReader(data))
 }
 
-func send[Answer any](ctx context.Context, c *Client, method, path string, body io.Reader) (answer Answer, err error) {
+func send[Answer any](ctx context.Context, c *Client, method, path string, body io.Reader) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout+5*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, c.base+"/admin/v1/"+path, body)
+	return sendLong[Answer](ctx, c, method, path, body)
+}
+
+// sendLong is send with no time limit, for work that takes as long as the store is large.
+func sendLong[Answer any](ctx context.Context, c *Client, method, path string, body io.Reader) (answer Answer, err error) {
+	response, err := c.open(ctx, method, path, body)
 	if err != nil {
 		return answer, err
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
+		return answer, c.notSluice(response)
+	}
+	return answer, nil
+}
+
+// open returns a response that reports success, whose body the caller must close.
+func (c *Client) open(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+"/admin/v1/"+path, body)
+	if err != nil {
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if c.token != "" {
@@ -116,18 +138,19 @@ func send[Answer any](ctx context.Context, c *Client, method, path string, body 
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return answer, fmt.Errorf("nothing answers at %s (%w): start sluice serve, or %s", c.base, cmp.Or(errors.Unwrap(err), err), addressHint)
+		return nil, fmt.Errorf("nothing answers at %s (%w): start sluice serve, or %s", c.base, cmp.Or(errors.Unwrap(err), err), addressHint)
+	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response, nil
 	}
 	defer response.Body.Close()
-
-	decoder := json.NewDecoder(response.Body)
 	var failure errorBody
-	if response.StatusCode < http.StatusMultipleChoices {
-		if decoder.Decode(&answer) == nil {
-			return answer, nil
-		}
-	} else if decoder.Decode(&failure) == nil && failure.Error != nil && failure.Error.Code != apierror.RouteNotFound {
-		return answer, apierror.Newf(failure.Error.Code, "%s", human.Escape(failure.Error.Message))
+	if json.NewDecoder(response.Body).Decode(&failure) == nil && failure.Error != nil && failure.Error.Code != apierror.RouteNotFound {
+		return nil, apierror.Newf(failure.Error.Code, "%s", human.Escape(failure.Error.Message))
 	}
-	return answer, fmt.Errorf("%s does not answer as Sluice's admin API does (HTTP %d): %s", c.base, response.StatusCode, addressHint)
+	return nil, c.notSluice(response)
+}
+
+func (c *Client) notSluice(response *http.Response) error {
+	return fmt.Errorf("%s does not answer as Sluice's admin API does (HTTP %d): %s", c.base, response.StatusCode, addressHint)
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	maxBody = 64 << 10
-	// requestTimeout leaves time to cancel a long queue, or to read a year of usage.
+	// requestTimeout leaves time to read a year of usage.
 	requestTimeout = 30 * time.Second
 )
 

@@ -1,10 +1,10 @@
 package admin
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/sluice/sluice/internal/apierror"
-	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/work"
 )
@@ -30,7 +30,11 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 	}
 	if request.Cancel && request.Key != "" && s.cfg.Control.State().Policy.Keys[request.Key] == nil {
 		// A revoked key needs no pause, but may have left jobs behind.
-		if cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.Bus, request.Selector); err == nil && cancelled > 0 {
+		cancelled, err := s.cancelQueued(r.Context(), request.Selector)
+		if err != nil && !errors.Is(err, errNoDispatcher) {
+			return Paused{}, apierror.Newf(apierror.StoreUnavailable, "%v", err)
+		}
+		if cancelled > 0 {
 			return Paused{request.Selector, cancelled}, nil
 		}
 	}
@@ -41,10 +45,9 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 	if !request.Cancel {
 		return Paused{Selector: request.Selector}, nil
 	}
-	cancelled, err := bus.AskCancel.Ask(r.Context(), s.cfg.Conn.Bus, request.Selector)
+	cancelled, err := s.cancelQueued(r.Context(), request.Selector)
 	if err != nil {
-		return Paused{}, apierror.Newf(apierror.StoreUnavailable,
-			"%s is paused, but no dispatcher answered to cancel its queued jobs: try again once one is up", human.Describe(request.Selector))
+		return Paused{}, apierror.Newf(apierror.StoreUnavailable, "%s is paused, but %v", human.Describe(request.Selector), err)
 	}
 	return Paused{request.Selector, cancelled}, nil
 }

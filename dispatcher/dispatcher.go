@@ -103,7 +103,8 @@ func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
 	})))
 	d.subs.Add(bus.AskJobProgress.Serve(d.bus, whileActive(d, d.core.Progress)))
 	d.subs.Add(bus.AskBalances.Serve(d.bus, whileActive(d, d.spend.Balances)))
-	d.subs.Add(bus.AskCancel.Serve(d.bus, whileActive(d, d.core.CancelQueued)))
+	d.subs.Add(bus.AskCancel.Serve(d.bus, d.onCancel))
+	d.subs.Add(bus.AskUnconfirmedCancel.Serve(d.bus, d.onUnconfirmedCancel))
 	if d.subs.Err != nil {
 		d.subs.Close()
 		return nil, d.subs.Err

@@ -31,6 +31,7 @@ func (d *Dispatcher) onJobChange(change store.Change) {
 		}
 		d.ingresses.removeJob(change.ID)
 		d.core.Remove(now, change.ID)
+		d.results.confirm(change.ID)
 		if a := d.workers.For(change.ID); a != nil && a.ID.String() != change.FinishedBy {
 			d.stopAttempt(a.Worker, a.ID)
 		}

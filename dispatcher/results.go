@@ -49,10 +49,12 @@ type resultWriter struct {
 
 	mu      sync.Mutex
 	pending []pendingResult // no longer than the queue that they came from
+	// expected has the jobs that an operator has cancelled, until the store shows them finished.
+	expected map[string]struct{}
 }
 
 func newResultWriter(jobs *store.Jobs, current func() *policy.Policy, log *slog.Logger) *resultWriter {
-	return &resultWriter{jobs: jobs, policy: current, log: log, added: make(chan struct{}, 1)}
+	return &resultWriter{jobs: jobs, policy: current, log: log, added: make(chan struct{}, 1), expected: map[string]struct{}{}}
 }
 
 func (w *resultWriter) add(one pendingResult) {
@@ -63,6 +65,27 @@ func (w *resultWriter) add(one pendingResult) {
 	case w.added <- struct{}{}:
 	default:
 	}
+}
+
+func (w *resultWriter) expect(jobs []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, job := range jobs {
+		w.expected[job] = struct{}{}
+	}
+}
+
+func (w *resultWriter) countExpected() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.expected)
+}
+
+// confirm notes that the store no longer has a job queued, whoever finished it.
+func (w *resultWriter) confirm(job string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.expected, job)
 }
 
 func (w *resultWriter) run(ctx context.Context) {
@@ -93,7 +116,9 @@ func (w *resultWriter) write(ctx context.Context, one pendingResult) {
 	if err == nil && job.Result == nil {
 		_, err = w.jobs.Withdraw(ctx, job, one.result, one.answer, w.policy().Queue.KeepResults)
 	}
-	if err != nil && !errors.Is(err, store.ErrNotFound) && ctx.Err() == nil {
+	if err == nil || errors.Is(err, store.ErrNotFound) {
+		w.confirm(one.job)
+	} else if ctx.Err() == nil {
 		w.log.Error("could not record a job's end", "job", one.job, "error", err)
 	}
 }

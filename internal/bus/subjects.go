@@ -43,8 +43,9 @@ const (
 	AskQueueCounts = Question[struct{}, status.QueueCounts](Prefix + "ask.load")
 	AskJobProgress = Question[string, status.JobProgress](Prefix + "ask.place")
 	AskBalances    = Question[work.Owner, budget.Balances](Prefix + "ask.accounts")
-	// AskCancel cancels the queued jobs that a selector matches, and answers how many they were.
-	AskCancel = Question[work.Selector, int](Prefix + "ask.cancel")
+	AskCancel      = Question[status.Cancel, status.CancelProgress](Prefix + "ask.cancelling")
+	// AskUnconfirmedCancel is the first release's AskCancel. It answers how many jobs are cancelled, before that is stored.
+	AskUnconfirmedCancel = Question[work.Selector, int](Prefix + "ask.cancel")
 )
 
 // Questions that workers answer.

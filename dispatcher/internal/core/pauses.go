@@ -26,20 +26,19 @@ func (c *Core) reviewPaused() {
 	c.afterPauses = nil
 }
 
-// CancelQueued has the next calls of Dispatch abandon the selected queued jobs, and returns how many they are.
+// CancelQueued has the next calls of Dispatch abandon the selected queued jobs, and returns their ids.
 // It looks at every job.
-func (c *Core) CancelQueued(now time.Time, selector work.Selector) int {
+func (c *Core) CancelQueued(now time.Time, selector work.Selector) (ids []string) {
 	c.advance(now)
-	count := 0
 	for _, j := range c.jobs.All() {
 		if j.running() == nil && !j.cancelled() && j.belongsTo(selector) {
 			c.dequeue(j)
 			j.ensureHistory().cancelled = true
 			c.timers.Set(j, c.now)
-			count++
+			ids = append(ids, j.id)
 		}
 	}
-	return count
+	return ids
 }
 
 // keyGone reports whether a job's key has left the policy, and its budget with
