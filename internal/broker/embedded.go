@@ -67,6 +67,9 @@ func (s *Server) start() error {
 	if err := checkOpenable(s.dir); err != nil {
 		return err
 	}
+	if err := carryStoreOver(opts, s.log); err != nil {
+		return err
+	}
 	ns, err := server.NewServer(opts)
 	if err != nil {
 		return fmt.Errorf("embedded NATS server: %w", err)
