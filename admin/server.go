@@ -21,7 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/status"
 )
 
-// Config is what a Server needs. Only Token may be left out.
+// Config is what a Server needs. Only Token and Backups may be left out.
 type Config struct {
 	Conn    *broker.Conn
 	Control *control.Control
@@ -31,6 +31,7 @@ type Config struct {
 	// Ready says why the process cannot do its work, or returns nil.
 	Ready   func() error
 	Metrics http.Handler
+	Backups *Backups
 	Log     *slog.Logger
 }
 
@@ -87,6 +88,8 @@ func (s *Server) routes() []route {
 		{Route{http.MethodGet, "/admin/v1/keys"}, endpoint(s, http.StatusOK, s.listKeys)},
 		{Route{http.MethodPost, "/admin/v1/keys"}, endpoint(s, http.StatusCreated, s.createKey)},
 		{Route{http.MethodDelete, "/admin/v1/keys/{name}"}, endpoint(s, http.StatusOK, s.revokeKey)},
+		{Route{http.MethodGet, "/admin/v1/backup"}, s.guarded(s.backup)},
+		{Route{http.MethodPost, "/admin/v1/restore"}, s.guarded(s.restore)},
 	}
 }
 

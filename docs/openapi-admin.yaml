@@ -93,7 +93,7 @@ paths:
             schema:
               allOf: [{$ref: "#/components/schemas/Target"}]
               properties:
-                cancel: {type: boolean, description: Also cancel the jobs that it has queued.}
+                cancel: {type: boolean, description: "Also cancel the jobs that it has queued, and answer once that is stored."}
       responses:
         "200":
           description: It is paused, whether or not it was before.
@@ -114,6 +114,33 @@ paths:
         "200":
           description: It is resumed.
           content: {application/json: {schema: {$ref: "#/components/schemas/Target"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/backup:
+    get:
+      summary: A copy of the store, with its prompts and answers
+      responses:
+        "200":
+          description: The file that `sluice backup` saves. If it fails on the way, the connection breaks.
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/restore:
+    post:
+      summary: Fill the store from a backup
+      parameters:
+        - {name: replace, in: query, description: Delete what the store has. Without it the store must be empty., schema: {type: boolean}}
+      requestBody:
+        required: true
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: It is restored, and every process is starting again on it.
+          content:
+            application/json:
+              schema:
+                properties:
+                  taken: {type: string, format: date-time}
+                  jobs: {type: integer}
+                  bytes: {type: integer}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/keys:
     get:

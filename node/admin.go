@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/admin"
+	"github.com/sluice/sluice/internal/broker"
 )
 
 func (n *Node) serveAdmin(listener net.Listener) error {
@@ -17,7 +18,7 @@ func (n *Node) serveAdmin(listener net.Listener) error {
 	}
 	handler, err := admin.New(admin.Config{
 		Conn: n.conn, Control: n.Control, Spend: n.spend, Token: n.cfg.Settings.AdminToken,
-		Ready: n.ready, Metrics: n.metrics.Handler(), Log: n.cfg.Log,
+		Ready: n.ready, Metrics: n.metrics.Handler(), Log: n.cfg.Log, Backups: n.backups(),
 	})
 	if err != nil {
 		return err
@@ -32,6 +33,15 @@ func (n *Node) serveAdmin(listener net.Listener) error {
 		return server.Serve(listener)
 	})
 	return nil
+}
+
+// backups is nil without Serve, since nothing would start the Node again after a restore.
+func (n *Node) backups() *admin.Backups {
+	if n.cfg.lasting == nil {
+		return nil
+	}
+	connect := func() (*broker.Conn, error) { return broker.Connect(n.target, n.cfg.Log) }
+	return &admin.Backups{Connect: connect, UploadDir: n.cfg.Settings.DataDir}
 }
 
 func (n *Node) ready() error {

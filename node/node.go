@@ -30,6 +30,8 @@ type Config struct {
 	Log    *slog.Logger
 	// NATSOnly sends even the messages between this process's own roles through NATS. It is for tests.
 	NATSOnly bool
+
+	lasting *embedded // set by Serve, whose server outlasts each Node
 }
 
 // Node is a running process.
@@ -43,6 +45,7 @@ type Node struct {
 	host    string
 	started time.Time
 	metrics *metrics.Metrics
+	target  broker.ConnConfig
 	conn    *broker.Conn
 	jobs    *store.Jobs
 	spend   *spend.Writer

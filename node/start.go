@@ -45,10 +45,13 @@ func Start(ctx context.Context, cfg Config) (_ *Node, err error) {
 	if err := n.connect(ctx); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, openTimeout)
-	defer cancel()
 	slow := time.AfterFunc(3*time.Second, func() { cfg.Log.Warn("waiting for JetStream: is it enabled, and has the cluster a quorum?") })
 	defer slow.Stop()
+	if err := n.awaitStore(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
 	if err := n.openStores(ctx); err != nil {
 		return nil, err
 	}
@@ -65,15 +68,17 @@ func Start(ctx context.Context, cfg Config) (_ *Node, err error) {
 
 func (n *Node) connect(ctx context.Context) error {
 	s := n.cfg.Settings
-	target := broker.ConnConfig{URL: s.NATSURL, Creds: s.NATSCreds, CA: s.NATSCA, Replicas: s.Replicas}
+	target := s.ConnConfig()
 	if s.NATSURL == "" {
-		server, err := broker.StartServer(broker.ServerConfig{
-			Listen: s.NATSListen, ConfigFile: s.NATSConfig, DataDir: s.DataDir, SyncEvery: s.Sync,
-		}, n.cfg.Log)
+		own := n.cfg.lasting
+		if own == nil {
+			own = new(embedded)
+			n.closers = append(n.closers, own.stop)
+		}
+		server, err := own.start(s, n.cfg.Log)
 		if err != nil {
 			return err
 		}
-		n.closers = append(n.closers, server.Stop)
 		target.Embedded, n.NATSURL = server, server.URL()
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
@@ -86,7 +91,7 @@ func (n *Node) connect(ctx context.Context) error {
 		return errors.Join(err, errors.New("check SLUICE_NATS_URL, SLUICE_NATS_CREDS and SLUICE_NATS_CA; "+
 			"a SLUICE_NATS_CONFIG with accounts needs a user named sluice"))
 	}
-	n.closers = append(n.closers, n.conn.Close)
+	n.target, n.closers = target, append(n.closers, n.conn.Close)
 	if n.cfg.NATSOnly {
 		n.conn.Bus = bus.NewNATSOnly(n.conn.NATS)
 	}
@@ -126,6 +131,9 @@ func (n *Node) openStores(ctx context.Context) (err error) {
 			n.Control.WatchFile(ctx, s.Policy, n.reloadPolicy, n.cfg.Reload)
 			return nil
 		})
+	}
+	if err := n.guardKeys(); err != nil {
+		return err
 	}
 	state := n.Control.State()
 	return s.CheckExposure(state.Policy, state.Keyless)

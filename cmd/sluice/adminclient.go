@@ -15,11 +15,10 @@ import (
 func usesAdminAPI[Answer any](
 	cmd *cobra.Command, ask func(client *admin.Client, args []string) (Answer, error), write func(io.Writer, Answer) error,
 ) *cobra.Command {
-	const defaultAddress = "127.0.0.1:8081"
-	address := cmd.Flags().String("admin", "", "`URL` or host:port of the admin port (default $SLUICE_ADMIN_LISTEN, or "+defaultAddress+")")
+	address := addAdminFlag(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := admin.NewClient(cmp.Or(*address, os.Getenv("SLUICE_ADMIN_LISTEN"), defaultAddress), os.Getenv("SLUICE_ADMIN_TOKEN"))
+		client, err := newAdminClient(*address)
 		if err != nil {
 			return err
 		}
@@ -33,4 +32,14 @@ func usesAdminAPI[Answer any](
 		return write(cmd.OutOrStdout(), answer)
 	}
 	return cmd
+}
+
+const defaultAdminAddress = "127.0.0.1:8081"
+
+func addAdminFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("admin", "", "`URL` or host:port of the admin port (default $SLUICE_ADMIN_LISTEN, or "+defaultAdminAddress+")")
+}
+
+func newAdminClient(flag string) (*admin.Client, error) {
+	return admin.NewClient(cmp.Or(flag, os.Getenv("SLUICE_ADMIN_LISTEN"), defaultAdminAddress), os.Getenv("SLUICE_ADMIN_TOKEN"))
 }

@@ -35,11 +35,7 @@ func serveCommand() *cobra.Command {
 			go tuneGC(cmd.Context())
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
-			n, err := node.Start(cmd.Context(), node.Config{Settings: s, Policy: p, Reload: reload, Log: log})
-			if err != nil {
-				return err
-			}
-			return n.Wait(cmd.Context())
+			return node.Serve(cmd.Context(), node.Config{Settings: s, Policy: p, Reload: reload, Log: log})
 		},
 	}
 }

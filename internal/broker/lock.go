@@ -1,12 +1,16 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
 )
+
+// ErrDirInUse says that another process has the data folder.
+var ErrDirInUse = errors.New("another process is using")
 
 // lockDir claims a store for this process. Two servers on one store would corrupt it.
 func lockDir(dir string) (unlock func(), err error) {
@@ -19,8 +23,8 @@ func lockDir(dir string) (unlock func(), err error) {
 		return nil, fmt.Errorf("SLUICE_DATA_DIR: %w", err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("SLUICE_DATA_DIR: another process is using %s; "+
-			"to join it set SLUICE_NATS_URL (such as nats://127.0.0.1:4222), or choose another folder", dir)
+		return nil, fmt.Errorf("SLUICE_DATA_DIR: %w %s; "+
+			"to join it set SLUICE_NATS_URL (such as nats://127.0.0.1:4222), or choose another folder", ErrDirInUse, dir)
 	}
 	return func() { _ = lock.Unlock() }, nil
 }

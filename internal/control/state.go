@@ -15,6 +15,8 @@ type State struct {
 	// Keyless is true only if the file has no keys and none was ever created:
 	// revoking the last key does not open the API.
 	Keyless bool
+	// Keyed says that a key was created at some time.
+	Keyed bool
 	// FileError says why the file on disk is not the policy in force.
 	FileError string
 
@@ -26,6 +28,7 @@ func newState(file *policy.Policy, r record, fileError string) *State {
 		Policy:    file.WithKeys(r.policyKeys()),
 		Pauses:    r.Pauses,
 		Keyless:   len(file.Keys) == 0 && !r.Keyed,
+		Keyed:     r.Keyed,
 		FileError: fileError,
 		byHash:    map[string]*policy.Key{},
 	}

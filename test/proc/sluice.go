@@ -25,7 +25,7 @@ type Sluice struct {
 }
 
 // Serve starts `sluice serve` and waits until it is ready. Unless env says otherwise,
-// it has free ports and, with no SLUICE_NATS_URL, a data folder of its own.
+// it has free ports and a data folder of its own.
 func Serve(t testing.TB, env Env) *Sluice {
 	t.Helper()
 	return ServeBinary(t, Binary(t), env)
@@ -47,13 +47,13 @@ func Launch(t testing.TB, env Env) *Sluice {
 
 func launch(t testing.TB, binary string, env Env) *Sluice {
 	t.Helper()
-	all := Env{"SLUICE_ADMIN_LISTEN": FreeAddress(t)}
+	all := Env{"SLUICE_ADMIN_LISTEN": FreeAddress(t), "SLUICE_DATA_DIR": t.TempDir()}
 	roles := env["SLUICE_ROLES"]
 	if roles == "" || strings.Contains(roles, "ingress") {
 		all["SLUICE_LISTEN"] = FreeAddress(t)
 	}
 	if env["SLUICE_NATS_URL"] == "" {
-		all["SLUICE_NATS_LISTEN"], all["SLUICE_DATA_DIR"] = FreeAddress(t), t.TempDir()
+		all["SLUICE_NATS_LISTEN"] = FreeAddress(t)
 	}
 	maps.Copy(all, env)
 	s := &Sluice{Process: Start(t, cmp.Or(roles, "sluice"), all, binary, "serve")}
