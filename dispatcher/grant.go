@@ -13,7 +13,7 @@ import (
 // A grant expires soon after its turn. Otherwise grants that piled up in a stalled worker would reach the provider together.
 const (
 	// pacedGrantLifetime is how long after its turn a call to a paced model may still leave.
-	pacedGrantLifetime = 100 * time.Millisecond
+	pacedGrantLifetime = 50 * time.Millisecond
 	// maxGrantLifetime is well short of a takeover, so that no two dispatchers' grants overlap.
 	maxGrantLifetime = time.Second
 )
@@ -24,7 +24,21 @@ func lifetime(grant core.Grant) time.Duration {
 	if !grant.Paced {
 		return maxGrantLifetime
 	}
-	return min(maxGrantLifetime, pacedGrantLifetime<<min(4, max(0, grant.Returns-1)))
+	return min(maxGrantLifetime, pacedGrantLifetime<<min(5, max(0, grant.Returns-1)))
+}
+
+// A storeDelay is how long holds always take to store. A delay that all calls share does not bunch them.
+type storeDelay struct {
+	least time.Duration
+	at    time.Time
+}
+
+// allowance notes that a hold was stored, and returns how much longer its grant may live so that a slow store costs no turns.
+// The delay falls at once but rises only with time, so holds that come together out of a stall get nothing.
+func (s *storeDelay) allowance(turn, now time.Time) time.Duration {
+	const riseEvery, maxRise = 25, 5 * time.Millisecond
+	s.least, s.at = min(now.Sub(turn), s.least+min(now.Sub(s.at)/riseEvery, maxRise)), now
+	return min(max(0, s.least-pacedGrantLifetime/2), pacedGrantLifetime)
 }
 
 // grantLocked picks a worker for a grant and sends it there. It reports whether any worker had a free slot.
@@ -56,7 +70,7 @@ func (d *Dispatcher) prefetchLocked(now time.Time, job string) {
 // knows of all the money that may be spent. If the grant cannot be sent by then, it frees the hold again.
 // That is always so when assigned is nil, but the core has counted the hold already.
 func (d *Dispatcher) holdThenSendLocked(assigned *roster.Attempt, grant core.Grant, turn time.Time) {
-	t, deadline := d.term, turn.Add(lifetime(grant))
+	t := d.term
 	stored := d.cfg.Spend.Write(holdEntry(d.control.Policy, grant, turn))
 	t.storingHolds.Go(func() {
 		select {
@@ -64,6 +78,7 @@ func (d *Dispatcher) holdThenSendLocked(assigned *roster.Attempt, grant core.Gra
 		case <-t.ended:
 		}
 		d.apply(func(now time.Time) {
+			deadline := turn.Add(lifetime(grant) + t.holdDelay.allowance(turn, now))
 			stillWanted := assigned != nil && d.workers.For(grant.Job) == assigned
 			if stillWanted && d.term == t && t.lease.Valid() && now.Before(deadline) {
 				d.sendLocked(assigned, grant, deadline)
@@ -77,6 +92,9 @@ func (d *Dispatcher) holdThenSendLocked(assigned *roster.Attempt, grant core.Gra
 
 func (d *Dispatcher) sendLocked(assigned *roster.Attempt, grant core.Grant, deadline time.Time) {
 	grant.SendBy, grant.OtherModel = d.workers.MarkSent(assigned, deadline), grant.Fallback
+	if grant.Paced {
+		grant.Tolerance = lifetime(grant)
+	}
 	d.term.sent++
 	_ = bus.Grants(assigned.Worker).Send(d.bus, grant.Grant) // heartbeats show if it is lost
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // maxCatchUp is how far into the past a missed turn may be replayed. It comes out of the grant's lifetime.
-const maxCatchUp = 40 * time.Millisecond
+const maxCatchUp = 30 * time.Millisecond
 
 // apply is how every event reaches the core: it runs the event under the lock,
 // and then carries out whatever the core decides because of it.

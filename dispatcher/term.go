@@ -23,6 +23,7 @@ type term struct {
 	granting bool
 	// storingHolds counts the grants that wait for their holds to be stored. They free that money once ended is closed.
 	storingHolds sync.WaitGroup
+	holdDelay    storeDelay
 	ended        chan struct{}
 
 	coreTime time.Time // the latest time that the core has been told

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/worker/internal/provider"
 )
 
 // onGrant starts an attempt, unless the worker is draining or knows of a later dispatcher than the grant's.
@@ -16,6 +17,7 @@ func (w *Worker) onGrant(grant attempt.Grant) {
 		a.report(a.giveBack())
 		return
 	}
+	w.lag.note(w.clock(), grant)
 	w.epoch, w.epochHeard = grant.Attempt.Epoch, time.Now()
 	var ctx context.Context
 	ctx, a.cancel = context.WithCancelCause(w.life)
@@ -29,12 +31,27 @@ func (w *Worker) onGrant(grant attempt.Grant) {
 	})
 }
 
-// mayStillSend is the last check before a call leaves. Grants that piled up
+// mayStillSend reports whether a grant is still good. Grants that piled up
 // during a stall would otherwise reach the provider together.
 func (w *Worker) mayStillSend(grant attempt.Grant) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return grant.Attempt.Epoch >= w.epoch && w.clock() <= grant.SendBy
+}
+
+// gate holds a paced call to its grant up to the moment that it leaves. It is nil for any other call.
+func (w *Worker) gate(grant attempt.Grant) *provider.Gate {
+	if grant.Tolerance == 0 {
+		return nil
+	}
+	return &provider.Gate{Deadline: w.started.Add(grant.SendBy), Pass: func() bool {
+		if !w.mayStillSend(grant) {
+			return false
+		}
+		w.lag.note(w.clock(), grant)
+		time.Sleep(w.lag.leaveAt(grant) - w.clock())
+		return w.mayStillSend(grant)
+	}}
 }
 
 func (w *Worker) onStop(id attempt.ID) {

@@ -18,6 +18,7 @@ func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.C
 		Endpoint: a.job.Endpoint, Body: body, Stream: a.job.Stream, Size: a.job.Size,
 		Name: a.grant.Model, Target: a.target, Fallback: a.grant.OtherModel, Resume: a.grant.Resume,
 		CapBinds: current.Tier(a.job.Tier).MaxTokens > 0 || a.grant.Hold > 0,
+		Gate:     a.worker.gate(a.grant),
 	}
 	if len(a.job.Forward) > 0 {
 		request.Header = http.Header{}
@@ -38,6 +39,9 @@ func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) atte
 	reply := a.newReply()
 	sent := time.Now()
 	response := prepared.Do(ctx, func(events []byte) error { return reply.stream(ctx, events) })
+	if response.Verdict == attempt.Returned {
+		return a.unsent(attempt.Outcome{Verdict: attempt.Returned, Connecting: response.Connecting})
+	}
 	outcome := attempt.Outcome{
 		Verdict: response.Verdict, Took: time.Since(sent), Usage: response.Usage, SentContent: response.SentContent,
 		Cost:    a.target.Price.Cost(response.Usage.Input, response.Usage.Cached, response.Usage.Output),

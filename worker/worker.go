@@ -53,6 +53,7 @@ type Worker struct {
 	answerMemory *memory.Pool
 	started      time.Time // zero on the clock that grants are timed by
 	subs         bus.Subscriptions
+	lag          lag
 
 	// life ends when the drain runs out of time.
 	life       context.Context

@@ -20,7 +20,9 @@ type Grant struct {
 	OtherModel bool `json:"other_model,omitempty"`
 	// SendBy is the reading of the worker's own clock after which it gives the grant back.
 	SendBy time.Duration `json:"send_by"`
-	Resume *Resume       `json:"resume,omitempty"`
+	// Tolerance is how long before SendBy the call's turn was; 0 if no pace applies to it.
+	Tolerance time.Duration `json:"tolerance,omitempty"`
+	Resume    *Resume       `json:"resume,omitempty"`
 }
 
 // Resume is what a later attempt needs to continue a stream that broke in plain text.

@@ -17,6 +17,8 @@ type Outcome struct {
 	Cost    policy.Money  `json:"cost,omitempty"`
 	// SentContent says that the caller was sent content, so the job cannot start over.
 	SentContent bool `json:"spoke,omitempty"`
+	// Connecting says that a grant was Returned because its connection was not ready in time.
+	Connecting bool `json:"connecting,omitempty"`
 	// Blameless says that a stream broke on a 429 or on the request's own fault, which no breaker counts.
 	Blameless bool     `json:"blameless,omitempty"`
 	Failure   *Failure `json:"failure,omitempty"`

@@ -20,6 +20,8 @@ type Model struct {
 	ThrottledFor time.Duration `json:"throttled_for,omitempty"`
 	// RPM is the pace in force, which the provider's 429s may have lowered; 0 is no limit.
 	RPM float64 `json:"rpm,omitempty"`
+	// ProbeIn is how long a lowered pace is kept before a higher one is tried.
+	ProbeIn time.Duration `json:"probe_in,omitempty"`
 	// TokenDebt and ProviderTokenDebt are how long the tokens-per-minute limits need to recover from what was already used.
 	TokenDebt         time.Duration `json:"token_debt,omitempty"`
 	ProviderTokenDebt time.Duration `json:"provider_token_debt,omitempty"`

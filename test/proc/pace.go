@@ -30,6 +30,12 @@ func WatchPace(t testing.TB) *PaceCheck {
 // δ is the longest life of a grant, plus the stalls of an overloaded machine, which bunch calls on their way.
 func (c *PaceCheck) Check(arrivals []time.Time, rpm int) (needed time.Duration) {
 	c.t.Helper()
+	return c.CheckWithin(arrivals, rpm, time.Second)
+}
+
+// CheckWithin is Check for grants that live for the given tolerance.
+func (c *PaceCheck) CheckWithin(arrivals []time.Time, rpm int, tolerance time.Duration) (needed time.Duration) {
+	c.t.Helper()
 	arrivals = slices.SortedFunc(slices.Values(arrivals), time.Time.Compare)
 	var paidUntil time.Time
 	for _, at := range arrivals {
@@ -39,7 +45,7 @@ func (c *PaceCheck) Check(arrivals []time.Time, rpm int) (needed time.Duration) 
 		needed = max(needed, paidUntil.Sub(at))
 		paidUntil = paidUntil.Add(time.Minute / time.Duration(rpm))
 	}
-	if allowed := time.Second + time.Duration(c.stalled.Load()); needed > allowed {
+	if allowed := tolerance + time.Duration(c.stalled.Load()); needed > allowed {
 		c.t.Errorf("calls ran %s ahead of a pace of %d a minute; %s is allowed", needed, rpm, allowed)
 	}
 	return needed

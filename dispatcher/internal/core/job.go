@@ -42,6 +42,7 @@ type history struct {
 	reported attempt.ID // its last attempt that ended
 	attempts int
 	returns  int // grants in a row that a worker gave back unsent
+	connects int // further ones, whose calls were still connecting
 	losses   int // workers that died under it
 	spent    policy.Money
 	targets  []targetHistory

@@ -177,6 +177,40 @@ func TestPaceFindsALimitThatIsHalfTheConfiguredOne(t *testing.T) {
 	}
 }
 
+func TestPaceSettlesAtATokenLimitThatIsCountedInWindows(t *testing.T) {
+	const tpm, settled, span = 600_000, 5 * time.Minute, 15 * time.Minute
+	for _, pause := range []time.Duration{sec, time.Minute} {
+		s, random := newSim(t, mustPolicy(t, `models: {a: {provider: p, tpm: 600000}}`)), rand.New(rand.NewPCG(3, 4))
+		var window []sent
+		var inWindow, used int64
+		refusals := 0
+		s.provider = func(call sent) attempt.Outcome {
+			for ; len(window) > 0 && window[0].at <= call.at-time.Minute; window = window[1:] {
+				inWindow -= window[0].job.Size.Input
+			}
+			if call.at < settled {
+				used, refusals = 0, 0
+			}
+			if inWindow+call.job.Size.Input > tpm {
+				refusals++
+				refusal := fail(attempt.Throttled, 429, "tokens")
+				refusal.Limit = &attempt.Limit{RetryAfter: pause}
+				return refusal
+			}
+			window, inWindow, used = append(window, call), inWindow+call.job.Size.Input, used+call.job.Size.Input
+			return attempt.Outcome{Verdict: attempt.Answered, Took: sec, Usage: work.Usage{Input: call.job.Size.Input}}
+		}
+		for range 4000 {
+			job := chat("", "u", "a")
+			job.Size.Input, job.Size.Output = 1000+random.Int64N(5000), 1
+			s.add(1, job)
+		}
+		s.run(settled + span)
+		wantBetween(t, "refusals", refusals, 0, int(span.Minutes()))
+		wantBetween(t, "part used", float64(used)/(tpm*span.Minutes()), 0.95, 1.01)
+	}
+}
+
 func TestPaceIsFoundWhereNoneIsConfigured(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p}}`))
 	s.limitProvider(slidingWindow(50), 0)

@@ -86,10 +86,16 @@ func (c *Core) updateJob(a *runningAttempt, o attempt.Outcome) (wait time.Durati
 	h.spent += o.Cost
 	if o.Verdict == attempt.Returned {
 		h.attempts--
-		h.returns++
+		// A longer grant would let slow connections bunch, and the next grant nearly always finds the one that was made.
+		const maxConnects = 4
+		if o.Connecting && h.connects < maxConnects {
+			h.connects++
+		} else {
+			h.returns++
+		}
 		return 0
 	}
-	h.returns = 0
+	h.returns, h.connects = 0, 0
 	switch o.Verdict {
 	case attempt.Throttled:
 		return c.afterThrottle(a, o)

@@ -110,6 +110,7 @@ func (c *Core) targetStatus(t *target) status.Model {
 	if s.Breaker != status.Closed {
 		s.Outage = &status.Outage{OnlyFor: slices.Clone(t.coverage.Owners), ProbeIn: max(0, t.breaker.EarlyProbeAt()-c.now)}
 	}
+	s.ProbeIn = t.throttle.ProbeIn(c.now)
 	_, s.ThrottledFor = t.throttle.Pause(c.now)
 	t.health.summarize(c.now, &s)
 	return s

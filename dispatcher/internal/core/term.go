@@ -42,7 +42,7 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, first bool, last []status.
 	for id, t := range c.targets {
 		s := states[id]
 		c.restoreBreaker(t, s)
-		t.throttle.Restore(c.now, s.ThrottledFor, s.RPM)
+		t.throttle.Restore(c.now, s.ThrottledFor, s.RPM, s.ProbeIn)
 		t.health.lastError = s.LastError
 		if !first {
 			t.limiters[targetLimiter].drain(c.now, s.TokenDebt)

@@ -17,5 +17,10 @@ func (c *Core) throttle(a *runningAttempt, limit *attempt.Limit) {
 	if refusal.Pause <= 0 && throttle.Current(a.mark) {
 		refusal.Pause = c.backoff(throttle.Streak(a.mark) + 1)
 	}
+	if throttle.Current(a.mark) && throttle.Streak(a.mark) == 0 && !refusal.NotReady {
+		for _, lim := range a.limiters {
+			lim.tokens.Ease(c.now, refusal.Pause)
+		}
+	}
 	throttle.Refused(c.now, refusal)
 }

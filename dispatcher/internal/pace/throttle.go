@@ -2,37 +2,27 @@ package pace
 
 import "time"
 
-// A refusal costs a pause of the whole model, so the pace must find the true
-// limit in a few steps, and then test it seldom.
-const (
-	firstCut  = 0.9  // one refusal may be chance
-	deepCut   = 0.7  // refused again at once: the limit is well below the pace
-	nearCut   = 0.94 // refused after a good run: the limit is close
-	statedCut = 0.97 // of a limit that the provider names
-	shortRun  = 2.5  // seconds; more than two of a provider's one-second windows
+// minPause lets a provider that names its wait exactly earn a little more, or jitter would draw the next refusal at once.
+const minPause = 100 * time.Millisecond
 
-	// The pace rises by one of these parts each second, and later faster.
-	guessGain  = 0.1   // from a guess
-	searchGain = 0.02  // from a deep cut
-	creepGain  = 0.001 // from just below the limit
-	doubling   = 80    // seconds without a refusal in which a creeping pace doubles
+// loneAfter is how long after a pause a refusal may be chance again.
+const loneAfter = 5 * time.Minute
 
-	slowest      = 1.0 / 60 // calls a second
-	unknownStart = 10       // calls a second, where neither policy nor traffic suggests more
-	unknownCalm  = 5 * time.Minute
-)
-
-// Throttle follows a provider's 429s. It pauses, goes on at a lower pace, and
-// creeps back up to the configured one. The zero value holds nothing back.
+// Throttle finds the limit that a provider really enforces, from its 429s. The zero value holds nothing back.
+//
+// A refusal pauses all calls. It also shows that the pace was too high, while what the provider took until then
+// shows a pace that is safe. The throttle searches between the two, and settles just below the lowest pace
+// that was refused. It stays there for a time in proportion to what a refusal costs, and then probes for more.
 type Throttle struct {
 	ceiling float64 // the configured calls a second; 0 for none
-	base    float64 // the pace when the pause ended; 0 while it is not lowered
-	gain    float64
+	search  search  // starts when the pause ends
 
 	from, until time.Duration // the last pause
 	due         time.Duration
-	run         Mark // the next call's
-	streak      int  // pauses in a row with no call accepted
+	next        Mark          // the next call's
+	began       time.Duration // when the first call since the last pause left
+	streak      int           // pauses in a row with no call accepted
+	lesson      lesson
 
 	refusing     bool // no call that left after firstRefused was accepted
 	firstRefused Mark
@@ -40,7 +30,15 @@ type Throttle struct {
 	// The calls of this second and the one before tell the pace where none is configured.
 	second         time.Duration
 	recent, before float64
-	taken          float64 // how many of them were not refused
+}
+
+// A lesson is the last refused run and what was known before it. It is kept because the run is judged again as more
+// comes in: refusals of calls that were still on their way, and further pauses before the provider takes a call.
+type lesson struct {
+	run, previous run
+	search        search
+	number        int // the run's
+	refusedAt     time.Duration
 }
 
 // Mark tells in which run between two pauses a call left, and after how many others.
@@ -58,8 +56,13 @@ type Refusal struct {
 	NotReady bool
 }
 
-// SetCeiling sets the configured pace; 0 is none.
-func (t *Throttle) SetCeiling(rpm float64) { t.ceiling = rpm / 60 }
+// SetCeiling sets the configured pace; 0 is none. Raising it says that the limit has risen, so what was learned is dropped.
+func (t *Throttle) SetCeiling(rpm float64) {
+	if t.ceiling > 0 && rpm/60 > t.ceiling {
+		t.search, t.lesson = search{}, lesson{}
+	}
+	t.ceiling = rpm / 60
+}
 
 // ReadyAt returns the first moment at which a call may go.
 func (t *Throttle) ReadyAt() time.Duration { return max(t.until, t.due) }
@@ -82,18 +85,27 @@ func (t *Throttle) Streak(call Mark) int {
 
 // RPM returns the pace in force; 0 is no limit.
 func (t *Throttle) RPM(now time.Duration) float64 {
-	if pace := t.pace(now); pace > 0 {
+	if pace := t.stage(now).pace; pace > 0 {
 		return pace * 60
 	}
 	return t.ceiling * 60
 }
 
+// ProbeIn returns about how long after the pause, or from now, a lowered pace is kept; 0 if it is not lowered, or is rising.
+func (t *Throttle) ProbeIn(now time.Duration) time.Duration {
+	stage := t.stage(now)
+	if stage.pace != t.search.found() || stage.pace == 0 {
+		return 0
+	}
+	return t.search.hold - stage.lasted
+}
+
 // Calm reports whether the throttle holds nothing back.
-func (t *Throttle) Calm(now time.Duration) bool { return now >= t.until && t.pace(now) == 0 }
+func (t *Throttle) Calm(now time.Duration) bool { return now >= t.until && t.stage(now).pace == 0 }
 
 // Take counts a call.
 func (t *Throttle) Take(now time.Duration) Mark {
-	if pace := t.pace(now); pace > 0 {
+	if pace := t.stage(now).pace; pace > 0 {
 		t.due = now + seconds(1/pace)
 	}
 	switch second := now.Truncate(time.Second); second - t.second {
@@ -104,32 +116,62 @@ func (t *Throttle) Take(now time.Duration) Mark {
 		t.second, t.before, t.recent = second, 0, 0
 	}
 	t.recent++
-	mark := t.Next(now)
-	t.run.calls++
+	if t.next.calls == 0 || now-t.next.at > time.Minute { // after so long, no window remembers earlier calls
+		t.began, t.next.calls = now, 0
+	}
+	t.next.at = now
+	mark := t.next
+	t.next.calls++
 	return mark
 }
 
 // Next returns the mark that a call would get now.
-func (t *Throttle) Next(now time.Duration) Mark { return Mark{t.run.run, t.run.calls, now} }
+func (t *Throttle) Next(now time.Duration) Mark { return Mark{t.next.run, t.next.calls, now} }
+
+// Current reports whether a call left after the last pause began.
+func (t *Throttle) Current(call Mark) bool { return call.run == t.next.run }
 
 // Refused starts or extends a pause. Calls that left before the last pause began belong to that one.
 func (t *Throttle) Refused(now time.Duration, r Refusal) {
-	if r.Call.run == t.run.run {
-		if !t.refusing {
-			t.refusing, t.firstRefused = true, r.Call
-		}
-		t.streak = t.Streak(r.Call) + 1
-		if !r.NotReady {
-			t.lower(r)
-		}
-		t.run = Mark{run: t.run.run + 1}
-	} else if t.gain == guessGain && now < t.until {
-		t.guess(t.taken - 1)
+	switch {
+	case t.Current(r.Call):
+		t.endRun(now, r)
+	case r.Call.run == t.lesson.number:
+		t.lesson.run.accepted--
+		t.lesson.run.lastSecond--
 	}
 	if now >= t.until {
 		t.from = now
 	}
-	t.until = max(t.until, now+min(r.Pause, maxWait))
+	t.until = max(t.until, now+min(max(r.Pause, minPause), maxWait))
+	if r.NotReady {
+		t.lesson = lesson{number: -1, search: t.search}
+		return
+	}
+	l := &t.lesson
+	l.run.pause = min(t.until-l.refusedAt, max(r.Pause, time.Minute))
+	if r.RPM > 0 {
+		l.run.stated = r.RPM / 60
+	}
+	t.search = l.search.after(l.run, l.previous)
+}
+
+// endRun closes the run in which a call was refused.
+func (t *Throttle) endRun(now time.Duration, r Refusal) {
+	if !t.refusing {
+		t.refusing, t.firstRefused = true, r.Call
+	}
+	t.streak = t.Streak(r.Call) + 1
+	if stillRefusing := t.streak > 1 && t.lesson.run.accepted > 0; !stillRefusing {
+		ended := run{
+			accepted: float64(t.next.calls - 1), lastSecond: max(t.before, t.recent) - 1,
+			length: max(t.next.at-t.began, time.Millisecond), rest: t.until - t.from,
+			stage: t.stage(r.Call.at), pace: t.RPM(r.Call.at) / 60,
+		}
+		ended.lone = t.lesson.run.accepted < 1 || now-t.until > loneAfter
+		t.lesson = lesson{run: ended, previous: t.lesson.run, search: t.search, number: t.next.run, refusedAt: now}
+	}
+	t.next = Mark{run: t.next.run + 1}
 }
 
 // Accepted notes that the provider answered a call.
@@ -148,60 +190,25 @@ func (t *Throttle) RefusingFor(now time.Duration) time.Duration {
 	return now - t.firstRefused.at
 }
 
-// Current reports whether a call left after the last pause began.
-func (t *Throttle) Current(call Mark) bool { return call.run == t.run.run }
-
-// Restore takes over a pause and a pace from another process.
-func (t *Throttle) Restore(now, pause time.Duration, rpm float64) {
-	*t = Throttle{ceiling: t.ceiling, from: now, until: now + pause, run: Mark{run: t.run.run + 1}}
+// Restore takes over another process's Pause, RPM and ProbeIn.
+func (t *Throttle) Restore(now, pause time.Duration, rpm float64, probeIn time.Duration) {
+	*t = Throttle{ceiling: t.ceiling, from: now, until: now + pause, next: Mark{run: t.next.run + 1}}
 	if rpm > 0 && (t.ceiling == 0 || rpm < t.ceiling*60) {
-		t.base, t.gain = rpm/60, creepGain
-		t.due = now + seconds(1/t.base)
+		limit := rpm / 60 / margin
+		t.search = search{low: limit, high: limit, hold: max(probeIn, chanceHold), trial: minTrial}
+		t.due = now + seconds(60/rpm)
 	}
+	t.lesson = lesson{number: -1, search: t.search}
 }
 
-func (t *Throttle) lower(r Refusal) {
-	pace, accepted := t.pace(r.Call.at), float64(r.Call.calls)
-	ran := (r.Call.at - t.until).Seconds()
-	switch {
-	case pace == 0 && t.ceiling == 0:
-		t.guess(max(t.before, t.recent) - 1)
-	case pace == 0:
-		t.base, t.gain = firstCut*t.ceiling, searchGain
-	case accepted == 0: // a provider that takes nothing says nothing about pace
-	case accepted/ran < pace*deepCut: // something else holds calls back, and still they are too many
-		t.base, t.gain = max(accepted/ran, pace/2), searchGain
-	case ran < shortRun*stretch(pace):
-		t.base, t.gain = deepCut*pace, searchGain
-	case t.gain == creepGain: // the provider's burst hid an excess: what it took, pause included, is its rate
-		t.base = pace * min(nearCut, max(deepCut, ran/(ran+r.Pause.Seconds())))
-	default:
-		t.base, t.gain = nearCut*pace, creepGain
+// stage returns where the search stands. It is over once it is back at the configured pace, and that has held for a trial.
+func (t *Throttle) stage(now time.Duration) stage {
+	s := t.search.at(max(0, now-t.until))
+	if t.ceiling > 0 && s.pace >= t.ceiling {
+		if s.proven >= t.ceiling || !s.probing {
+			return stage{}
+		}
+		s.pace = t.ceiling
 	}
-	if stated := statedCut * r.RPM / 60; stated > 0 && stated < t.base {
-		t.base, t.gain = stated, creepGain
-	}
-	t.base = max(t.base, slowest)
+	return s
 }
-
-func (t *Throttle) guess(taken float64) {
-	t.taken, t.base, t.gain = taken, max(unknownStart, firstCut*taken), guessGain
-}
-
-// pace returns the lowered calls a second, or 0 once that is over.
-func (t *Throttle) pace(now time.Duration) float64 {
-	if t.base == 0 {
-		return 0
-	}
-	calm := max(0, now-t.until)
-	age := calm.Seconds() / stretch(t.base)
-	late := age / doubling
-	pace := t.base * (1 + t.gain*age + late*late*late)
-	if t.ceiling > 0 && pace >= t.ceiling || t.ceiling == 0 && age > unknownCalm.Seconds() {
-		return 0
-	}
-	return pace
-}
-
-// stretch slows the search at a low pace, where a second holds too few calls to judge by.
-func stretch(pace float64) float64 { return min(max(1, 4/pace), 8) }

@@ -16,6 +16,10 @@ type Tokens struct {
 	// surplus is what refunds could not put into a full bucket. It covers the part of later reservations
 	// that is likely to come back too, so callers who ask for far more than they use do not waste the limit.
 	surplus float64
+
+	limit      float64 // the configured tokens a second, which rate is below while it is eased
+	easings    int
+	easedUntil time.Duration
 }
 
 // Need is what a call asks for.
@@ -28,14 +32,29 @@ type Need struct {
 func (t *Tokens) SetLimit(now time.Duration, tpm, burst int64) {
 	t.refill(now)
 	unlimited := t.rate == 0
-	t.rate, t.burst = float64(tpm)/60, float64(burst)
+	t.limit, t.burst = float64(tpm)/60, float64(burst)
+	t.setEasings(t.easings)
 	if burst <= 0 {
-		t.burst = t.rate
+		t.burst = t.limit
 	}
 	if unlimited {
 		t.reserved, t.likely, t.surplus = t.burst, t.burst, 0
 	}
 	t.reserved, t.likely = min(t.reserved, t.burst), min(t.likely, t.burst)
+}
+
+// Ease lowers the rate a little after a refusal. A provider that counts in windows has no room
+// for the burst, nor for errors in estimates, and spacing calls cannot make that room while their sizes vary.
+func (t *Tokens) Ease(now, pause time.Duration) {
+	const maxEasings = 3
+	t.refill(now)
+	t.setEasings(min(t.easings+1, maxEasings))
+	t.easedUntil = now + holdAfter(pause)<<maxDoublings
+}
+
+func (t *Tokens) setEasings(n int) {
+	const step = 0.025
+	t.easings, t.rate = n, t.limit*(1-step*float64(n))
 }
 
 // Seconds returns how long it takes to earn so many tokens; 0 without a limit.
@@ -97,6 +116,10 @@ func (t *Tokens) covered(n Need) float64 { return min(t.surplus, n.Reserved-n.Li
 func (t *Tokens) refill(now time.Duration) {
 	earned := (now - t.at).Seconds() * t.rate
 	t.at = now
+	if t.easings > 0 && now >= t.easedUntil {
+		t.setEasings(t.easings - 1)
+		t.easedUntil = now + minHold
+	}
 	t.surplus = max(0, t.surplus-max(0, t.likely+earned-t.burst)) // an idle limit must not save up
 	t.reserved, t.likely = min(t.reserved+earned, t.burst), min(t.likely+earned, t.burst)
 }

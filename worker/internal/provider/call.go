@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -54,6 +55,8 @@ type CallSpec struct {
 	Reload func() []byte
 	// AnswerMemory, if set, grows with a plain answer as it is read.
 	AnswerMemory *memory.Claim
+	// Gate has the last word on whether the call leaves; nil lets it.
+	Gate *Gate
 }
 
 // Call is an attempt that is ready to leave. It can be made once.
@@ -66,6 +69,7 @@ type Call struct {
 	upload  upload
 
 	began     time.Time
+	late      bool        // its gate turned it back
 	connected atomic.Bool // a failure before this cannot be the request's doing
 	written   atomic.Bool // the provider has the whole request, and so may bill it
 }
@@ -125,10 +129,16 @@ func (c *Call) Do(ctx context.Context, emit func(events []byte) error) Report {
 	if total := c.spec.Target.Timeouts.Total; total > 0 {
 		defer time.AfterFunc(total, func() { cancel(timeoutError{"no complete answer", "total", total}) }).Stop()
 	}
+	var report Report
 	if c.stream == nil {
-		return c.plain(ctx)
+		report = c.plain(ctx)
+	} else {
+		report = newRelay(c, emit, cancel).run(ctx)
 	}
-	return newRelay(c, emit, cancel).run(ctx)
+	if c.late {
+		return Report{Verdict: attempt.Returned, Connecting: !c.connected.Load()}
+	}
+	return report
 }
 
 func (c *Call) send(ctx context.Context) (*http.Response, error) {
@@ -139,8 +149,8 @@ func (c *Call) send(ctx context.Context) (*http.Response, error) {
 			c.upload.forgetSoon()
 		},
 	}
-	out := c.request.WithContext(httptrace.WithClientTrace(ctx, trace))
-	resp, err := c.client.transport.RoundTrip(out)
+	resp, err := c.client.sendThrough(httptrace.WithClientTrace(ctx, trace), c.spec.Gate, c.request)
+	c.late = errors.Is(err, errLate)
 	if err == nil && succeeded(resp) { // an error is first compared with the request, which it may quote
 		c.upload.forget()
 	}

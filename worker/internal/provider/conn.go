@@ -14,7 +14,9 @@ var copyBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 type bulkConn struct{ net.Conn }
 
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	done := watchDial(ctx)
 	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, network, address)
+	done(err)
 	if err != nil {
 		return nil, err
 	}
