@@ -99,6 +99,11 @@ func (c *Client) RevokeKey(ctx context.Context, name string) (RevokedKey, error)
 	return send[RevokedKey](ctx, c, http.MethodDelete, "keys/"+segment, nil)
 }
 
+// DismissLosses ends the notices of lost data.
+func (c *Client) DismissLosses(ctx context.Context) (Dismissed, error) {
+	return send[Dismissed](ctx, c, http.MethodDelete, "losses", nil)
+}
+
 func post[Answer, Body any](ctx context.Context, c *Client, path string, body Body) (answer Answer, err error) {
 	data, err := json.Marshal(body)
 	if err != nil {

@@ -15,8 +15,10 @@ import (
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/broker/brokertest"
 	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/inventory"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/spend"
+	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -51,11 +53,13 @@ func start(t *testing.T, token string) fixture {
 	t.Helper()
 	conn, log := brokertest.Connect(t, brokertest.Start(t)), slog.New(slog.DiscardHandler)
 	cfg := admin.Config{
+		Alive:   func() error { return nil },
 		Conn:    conn,
 		Control: must(control.Open(t.Context(), conn, must(policy.Parse([]byte(testPolicy), policy.Options{})), log)),
 		Spend:   must(spend.Open(t.Context(), conn, log)),
 		Token:   token, Ready: func() error { return nil }, Metrics: metrics.New().Handler(), Log: log,
 	}
+	cfg.Inventory = must(inventory.Open(t.Context(), conn, must(store.Open(t.Context(), conn, metrics.New(), log)), cfg.Spend, log))
 	server := must(admin.New(cfg))
 	var running sync.WaitGroup
 	running.Go(func() {

@@ -62,7 +62,7 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 }
 
 func TestReadyzSaysWhyNot(t *testing.T) {
-	server := must(admin.New(admin.Config{Ready: func() error { return errors.New("draining") }, Metrics: http.NotFoundHandler()}))
+	server := must(admin.New(admin.Config{Alive: func() error { return nil }, Ready: func() error { return errors.New("draining") }, Metrics: http.NotFoundHandler()}))
 	response := httptest.NewRecorder()
 	server.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/readyz", nil))
 	if response.Code != http.StatusServiceUnavailable || response.Body.String() != "draining\n" {

@@ -17,17 +17,21 @@ import (
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/inventory"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
 )
 
 // Config is what a Server needs. Only Token and Backups may be left out.
 type Config struct {
-	Conn    *broker.Conn
-	Control *control.Control
-	Spend   *spend.Writer
+	Conn      *broker.Conn
+	Control   *control.Control
+	Spend     *spend.Writer
+	Inventory *inventory.Inventory
 	// Token guards the dashboard and the API. Without one they are served on loopback only.
 	Token string
+	// Alive says why a restart of the process might help, or returns nil.
+	Alive func() error
 	// Ready says why the process cannot do its work, or returns nil.
 	Ready   func() error
 	Metrics http.Handler
@@ -75,7 +79,7 @@ func New(cfg Config) (*Server, error) {
 // routes is the table of the admin port. A new route is a row here, and a path in docs/openapi-admin.yaml.
 func (s *Server) routes() []route {
 	return []route{
-		{Route{http.MethodGet, "/healthz"}, probe(func() error { return nil })},
+		{Route{http.MethodGet, "/healthz"}, probe(s.cfg.Alive)},
 		{Route{http.MethodGet, "/readyz"}, probe(s.cfg.Ready)},
 		{Route{http.MethodGet, "/metrics"}, s.cfg.Metrics},
 		{Route{http.MethodGet, "/"}, http.HandlerFunc(s.page)},
@@ -90,6 +94,7 @@ func (s *Server) routes() []route {
 		{Route{http.MethodDelete, "/admin/v1/keys/{name}"}, endpoint(s, http.StatusOK, s.revokeKey)},
 		{Route{http.MethodGet, "/admin/v1/backup"}, s.guarded(s.backup)},
 		{Route{http.MethodPost, "/admin/v1/restore"}, s.guarded(s.restore)},
+		{Route{http.MethodDelete, "/admin/v1/losses"}, endpoint(s, http.StatusOK, s.dismissLosses)},
 	}
 }
 

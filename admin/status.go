@@ -9,7 +9,10 @@ import (
 
 func (s *Server) local() overview.Local {
 	state := s.cfg.Control.State()
-	return overview.Local{Policy: state.Policy, Pauses: state.Pauses, Connected: s.cfg.Conn.NATS.IsConnected()}
+	return overview.Local{
+		Policy: state.Policy, Pauses: state.Pauses, Connected: s.cfg.Conn.NATS.IsConnected(),
+		StoreError: s.cfg.Conn.CheckDiskSpace(), Losses: s.cfg.Inventory.Losses(),
+	}
 }
 
 func (s *Server) status(*http.Request) (overview.Status, error) {

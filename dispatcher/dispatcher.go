@@ -25,6 +25,7 @@ import (
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/inventory"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
@@ -35,13 +36,14 @@ import (
 
 // Config is what a Dispatcher works with.
 type Config struct {
-	ID      string
-	Conn    *broker.Conn
-	Jobs    *store.Jobs
-	Spend   *spend.Writer
-	Control *control.Control
-	Metrics *metrics.Metrics
-	Log     *slog.Logger
+	ID        string
+	Conn      *broker.Conn
+	Jobs      *store.Jobs
+	Spend     *spend.Writer
+	Inventory *inventory.Inventory
+	Control   *control.Control
+	Metrics   *metrics.Metrics
+	Log       *slog.Logger
 }
 
 // Dispatcher is the dispatcher role of one process.

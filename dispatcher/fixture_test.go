@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/bus/bustest"
 	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/inventory"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
@@ -71,6 +72,8 @@ func (f *fixture) startDispatcher(t *testing.T) {
 	cfg.Control, err = control.Open(t.Context(), cfg.Conn, p, quiet)
 	check(t, err)
 	background(t, func(ctx context.Context) { _ = cfg.Control.Run(ctx) }) // it ends with the test
+	cfg.Inventory, err = inventory.Open(t.Context(), cfg.Conn, cfg.Jobs, cfg.Spend, quiet)
+	check(t, err)
 	d, err := dispatcher.New(t.Context(), cfg)
 	check(t, err)
 	background(t, func(ctx context.Context) {

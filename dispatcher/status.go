@@ -42,6 +42,10 @@ func (d *Dispatcher) queueCountsLocked(time.Time) status.QueueCounts {
 	return counts
 }
 
+func (d *Dispatcher) inventoryFigures() (status.QueueCounts, status.Spend) {
+	return withLock(d, d.queueCountsLocked)(), d.spend.Spend(time.Now())
+}
+
 // takeStatusLocked returns the status, shows it in the gauges, and starts the count of grants anew.
 func (d *Dispatcher) takeStatusLocked(now time.Time) status.Dispatcher {
 	current := d.core.Status(now)

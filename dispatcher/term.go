@@ -71,6 +71,8 @@ func (d *Dispatcher) lead(ctx context.Context, held *lease.Lease) {
 	}
 	duties.Go(func() { d.spend.WriteCheckpoints(ctx) })
 	duties.Go(func() { d.alerts.Run(ctx) })
+	duties.Go(func() { d.cfg.Inventory.Keep(ctx, d.inventoryFigures, d.alerts.Losses) })
+	duties.Go(func() { d.cfg.Jobs.ExpireResults(ctx, func() time.Duration { return d.policy().Queue.KeepResults }) })
 
 	d.cfg.Log.Info("this dispatcher is now the active one", "epoch", held.Epoch)
 	d.apply(func(now time.Time) { d.beginTermLocked(now, held) })

@@ -18,6 +18,7 @@ paths:
       security: []
       responses:
         "200": {description: It is.}
+        "503": {description: Its embedded store cannot be written; the text says why.}
   /readyz:
     get:
       summary: Whether the process can do its work
@@ -179,6 +180,24 @@ paths:
         "200":
           description: It is revoked.
           content: {application/json: {schema: {properties: {name: {type: string}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/losses:
+    delete:
+      summary: End the notices of data that the store has lost
+      responses:
+        "200":
+          description: The notices that were ended.
+          content:
+            application/json:
+              schema:
+                properties:
+                  losses:
+                    type: array
+                    items:
+                      properties:
+                        what: {enum: [jobs, results, bodies, spend, usage, keys]}
+                        text: {type: string}
+                        found: {type: string, format: date-time}
         default: {$ref: "#/components/responses/Error"}
 
 components:

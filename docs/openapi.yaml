@@ -170,6 +170,21 @@ paths:
           description: The job. One that had ended keeps its result.
           content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/jobs/{id}/result:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+      - $ref: "#/components/parameters/UserId"
+      - $ref: "#/components/parameters/User"
+    delete:
+      operationId: deleteResult
+      summary: Delete a finished job, to free the room that its result takes up
+      responses:
+        "200":
+          description: It is deleted.
+          content:
+            application/json:
+              schema: {type: object, properties: {id: {type: string}, object: {const: job}, deleted: {const: true}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/quota:
     parameters:
       - $ref: "#/components/parameters/UserId"
@@ -286,6 +301,7 @@ components:
         - route_not_found # 404
         - method_not_allowed # 405
         - request_timeout # 408
+        - job_not_finished # 409
         - job_cancelled # 410
         - request_too_large # 413
         - idempotency_conflict # 422

@@ -84,7 +84,7 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 	if problem != nil {
 		return problem
 	}
-	reservation, problem := in.reserve(ctx, caller, job.Owner, int64(len(body)+recordBytes))
+	reservation, problem := in.reserve(ctx, caller, job, int64(len(body)+recordBytes))
 	if problem != nil {
 		return problem
 	}
@@ -107,13 +107,21 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 
 // reserve finds the job a place within the queue's capacity. Old counts may
 // include jobs that have finished since, so a refusal is checked against fresh ones.
-func (in *Ingress) reserve(ctx context.Context, caller Caller, owner work.Owner, bytes int64) (*capacity.Reservation, *apierror.Problem) {
-	reservation, problem := in.capacity.Reserve(caller.Policy, caller.Key, owner, bytes)
+func (in *Ingress) reserve(ctx context.Context, caller Caller, job *store.Record, bytes int64) (*capacity.Reservation, *apierror.Problem) {
+	try := func() (*capacity.Reservation, *apierror.Problem) {
+		if job.Kept() {
+			if problem := in.capacity.CheckResults(caller.Policy, job.Key); problem != nil {
+				return nil, problem
+			}
+		}
+		return in.capacity.Reserve(caller.Policy, caller.Key, job.Owner, bytes)
+	}
+	reservation, problem := try()
 	if problem == nil {
 		return reservation, nil
 	}
 	in.monitor.refresh(ctx)
-	return in.capacity.Reserve(caller.Policy, caller.Key, owner, bytes)
+	return try()
 }
 
 // enqueue stores the job. If a repeat of the request got there first, the admission gets that one's job.
@@ -155,6 +163,9 @@ func (in *Ingress) enqueue(job *store.Record, body []byte, a *Admission) *apierr
 func (a *Admission) replay(job, earlier *store.Record) *apierror.Problem {
 	if earlier.Digest != job.Digest || earlier.Endpoint != job.Endpoint {
 		return apierror.Newf(apierror.IdempotencyConflict, "This Idempotency-Key was used for another request. Send the same body, or use a new key.")
+	}
+	if earlier.Deleted() {
+		return apierror.Newf(apierror.IdempotencyConflict, "The result of this Idempotency-Key was deleted. Use a new key, or wait five minutes, to run the request again.")
 	}
 	a.Job, a.Replayed = earlier, true
 	return nil

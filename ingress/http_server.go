@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/openfiles"
 )
 
 const (
@@ -51,6 +52,7 @@ func (in *Ingress) startHTTP() *httpServer {
 		BaseContext: func(net.Listener) context.Context { return in.serving },
 		ErrorLog:    slog.NewLogLogger(in.cfg.Log.Handler(), slog.LevelWarn),
 	}}
+	openfiles.TakeTurns(s.server)
 	go func() {
 		defer close(s.served)
 		if err := s.server.Serve(in.cfg.Listener); !errors.Is(err, http.ErrServerClosed) {
@@ -80,6 +82,7 @@ func noRoute(answer http.Header, r *http.Request) *apierror.Problem {
 			methods = append(methods, route.method)
 		}
 	}
+	methods = slices.Compact(methods)
 	if len(methods) > 0 && !slices.Contains(methods, r.Method) {
 		answer.Set("Allow", strings.Join(methods, ", "))
 		return apierror.Newf(apierror.MethodNotAllowed, "%.100q takes %s, not %.20s.", r.URL.Path, strings.Join(methods, " or "), r.Method)

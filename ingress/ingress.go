@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -60,6 +61,8 @@ type Ingress struct {
 	requestMemory, answerMemory *bodyMemory
 	// storeErrors keeps an outage from logging once for each caller.
 	storeErrors rate.Sometimes
+	// storeFailed is set by a failure of the store, until CheckStore has written to it.
+	storeFailed atomic.Bool
 
 	// serving is the parent of every caller's context. It ends when a drain runs out of time.
 	serving     context.Context
@@ -103,7 +106,7 @@ func open(ctx context.Context, cfg Config) (*Ingress, error) {
 usage: usage.NewReader(cfg.Spend),
 		storeErrors: rate.Sometimes{Interval: 5 * time.Second},
 	}
-	in.monitor = &queueMonitor{conn: cfg.Conn, jobs: cfg.Jobs, capacity: in.capacity}
+	in.monitor = &queueMonitor{conn: cfg.Conn, jobs: cfg.Jobs, control: cfg.Control, capacity: in.capacity}
 	in.alive, in.endAlive = context.WithCancelCause(context.Background())
 	in.serving, in.stopServing = context.WithCancelCause(in.alive)
 	in.accepting, in.beginDrain = context.WithCancel(in.alive)
@@ -115,7 +118,7 @@ usage: usage.NewReader(cfg.Spend),
 		in.close()
 		return nil, err
 	}
-	in.monitor.refresh(ctx)
+	in.monitor.refreshWithin(ctx, firstRefreshTimeout)
 	in.loops.Go(func() { in.buckets.Run(in.alive) })
 	in.loops.Go(func() { in.monitor.run(in.alive) })
 	return in, nil

@@ -25,6 +25,12 @@ type jobPage struct {
 	HasMore bool      `json:"has_more"`
 }
 
+type deletedJob struct {
+	ID      string `json:"id"`
+	Object  string `json:"object"`
+	Deleted bool   `json:"deleted"`
+}
+
 func (in *Ingress) getJob(ctx context.Context, x *exchange) *apierror.Problem {
 	watch, stop := in.watchFinish(x.args.ID)
 	defer stop()
@@ -60,6 +66,24 @@ func (in *Ingress) cancelJob(ctx context.Context, x *exchange) *apierror.Problem
 	return in.sendJob(ctx, x, http.StatusOK, job)
 }
 
+// deleteResult is apart from cancelJob, because a cancellation that comes just too late must leave the result to be read.
+func (in *Ingress) deleteResult(ctx context.Context, x *exchange) *apierror.Problem {
+	job, problem := in.findOwnRecord(ctx, x)
+	if problem != nil {
+		return problem
+	}
+	if job.Result == nil {
+		x.forbidRetry() // SDKs retry a 409
+		return apierror.Newf(apierror.JobNotFinished, "The job has no result yet. Wait for it to finish, or cancel it first.")
+	}
+	storeCtx, cancel := in.storeContext(ctx, 0)
+	defer cancel()
+	if err := in.cfg.Jobs.DeleteResult(storeCtx, job); err != nil {
+		return in.storeUnavailable(err)
+	}
+	return sendJSON(x, http.StatusOK, deletedJob{ID: job.ID, Object: "job", Deleted: true})
+}
+
 func (in *Ingress) listJobs(ctx context.Context, x *exchange) *apierror.Problem {
 	cursor, err := strconv.ParseUint("0"+x.args.After, 10, 63)
 	if err != nil {
@@ -86,6 +110,9 @@ func (in *Ingress) listJobs(ctx context.Context, x *exchange) *apierror.Problem 
 			return sendJSON(x, http.StatusOK, page)
 		}
 		view, problem := in.view(ctx, x, job)
+		if problem != nil && problem.Code == apierror.JobNotFound { // it has just been deleted
+			continue
+		}
 		if problem != nil {
 			return problem
 		}
@@ -93,8 +120,17 @@ func (in *Ingress) listJobs(ctx context.Context, x *exchange) *apierror.Problem 
 	}
 }
 
-// findOwnJob finds the job that the caller names. Another owner's job is reported as not found, so that ids reveal nothing.
+// findOwnJob finds the job that the caller names, unless its result was deleted.
 func (in *Ingress) findOwnJob(ctx context.Context, x *exchange) (*store.Record, *apierror.Problem) {
+	job, problem := in.findOwnRecord(ctx, x)
+	if problem == nil && job.Deleted() {
+		return nil, jobNotFound(job.ID)
+	}
+	return job, problem
+}
+
+// findOwnRecord reports another owner's job as not found, so that ids reveal nothing.
+func (in *Ingress) findOwnRecord(ctx context.Context, x *exchange) (*store.Record, *apierror.Problem) {
 	if !store.ValidID(x.args.ID) {
 		return nil, jobNotFound(x.args.ID)
 	}
@@ -107,5 +143,5 @@ func (in *Ingress) findOwnJob(ctx context.Context, x *exchange) (*store.Record, 
 
 func jobNotFound(id string) *apierror.Problem {
 	return apierror.Newf(apierror.JobNotFound,
-		"You have no job %.60q. Ask with the key and X-User-Id that made it; a result is kept only for keep_results.", id)
+		"You have no job %.60q. Ask with the key and X-User-Id that made it; a result is kept only for keep_results, or until it is deleted.", id)
 }

@@ -32,6 +32,9 @@ type resultView struct {
 }
 
 func (in *Ingress) sendJob(ctx context.Context, x *exchange, status int, job *store.Record) *apierror.Problem {
+	if job.Deleted() { // while the caller waited
+		return jobNotFound(job.ID)
+	}
 	view, problem := in.view(ctx, x, job)
 	if problem != nil {
 		return problem

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/ingress/internal/capacity"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
 )
@@ -21,18 +22,22 @@ const (
 	dispatcherTimeout = 1500 * time.Millisecond
 	// askTimeout bounds a question to another role.
 	askTimeout = 500 * time.Millisecond
+	// firstRefreshTimeout leaves the time to count the results in a large store, before the first job is admitted.
+	firstRefreshTimeout = 30 * time.Second
 )
 
 // queueMonitor keeps a capacity.Tracker up to date with the dispatcher's queue counts and the store's size.
 type queueMonitor struct {
 	conn     *broker.Conn
 	jobs     *store.Jobs
+	control  *control.Control
 	capacity *capacity.Tracker
 
 	countedAt atomic.Pointer[time.Time] // when counts last arrived
 
 	refreshing sync.Mutex
 	refreshed  time.Time
+	results    *store.KeptResults // nil while the store is too small for them to matter
 }
 
 func (m *queueMonitor) setCounts(counts status.QueueCounts) {
@@ -49,25 +54,58 @@ func (m *queueMonitor) run(ctx context.Context) {
 	for broker.Sleep(ctx, refreshEvery) {
 		m.refresh(ctx)
 	}
+	m.refreshing.Lock()
+	defer m.refreshing.Unlock()
+	m.stopCountingResults()
 }
 
 // refresh fetches the size and the counts, unless another caller just has.
-func (m *queueMonitor) refresh(ctx context.Context) {
+func (m *queueMonitor) refresh(ctx context.Context) { m.refreshWithin(ctx, askTimeout) }
+
+func (m *queueMonitor) refreshWithin(ctx context.Context, timeout time.Duration) {
 	m.refreshing.Lock()
 	defer m.refreshing.Unlock()
 	if time.Since(m.refreshed) < minRefreshGap {
 		return
 	}
 	defer func() { m.refreshed = time.Now() }()
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	included := m.capacity.StoredBytes()
 	if size, err := m.jobs.Size(ctx); err == nil {
+		m.refreshResults(ctx, size)
 		m.capacity.SetSize(size, included, m.hasDispatcher())
 	}
 	if m.hasDispatcher() {
+		ctx, cancel := context.WithTimeout(ctx, askTimeout)
+		defer cancel()
 		if counts, err := bus.AskQueueCounts.Ask(ctx, m.conn.Bus, struct{}{}); err == nil {
 			m.setCounts(counts)
 		}
+	}
+}
+
+// refreshResults counts each key's kept results, but only in a store that is large enough for them to matter.
+func (m *queueMonitor) refreshResults(ctx context.Context, size store.Size) {
+	p := m.control.State().Policy
+	if !capacity.NeedsResults(p, 2*size.Bytes) { // well below, so that a size near the mark does not start it again and again
+		m.stopCountingResults()
+	}
+	if m.results == nil && capacity.NeedsResults(p, size.Bytes) && size.Records > 0 {
+		m.results = m.jobs.CountKeptResults()
+	}
+	if m.results == nil {
+		return
+	}
+	if byKey, err := m.results.ByKey(ctx, size.LastSeq, p.Queue.KeepResults); err == nil {
+		m.capacity.SetResults(byKey)
+	}
+}
+
+func (m *queueMonitor) stopCountingResults() {
+	if m.results != nil {
+		m.results.Stop()
+		m.results = nil
+		m.capacity.SetResults(nil)
 	}
 }

@@ -36,6 +36,7 @@ func routes() []route {
 		route{method: http.MethodGet, path: "/v1/jobs", subject: "jobs.list", serve: (*Ingress).listJobs},
 		route{method: http.MethodGet, path: "/v1/jobs/{id}", subject: "jobs.get", serve: (*Ingress).getJob},
 		route{method: http.MethodDelete, path: "/v1/jobs/{id}", subject: "jobs.cancel", serve: (*Ingress).cancelJob},
+		route{method: http.MethodDelete, path: "/v1/jobs/{id}/result", subject: "jobs.delete", serve: (*Ingress).deleteResult},
 		route{method: http.MethodGet, path: "/v1/quota", subject: "quota", serve: (*Ingress).getQuota},
 		route{method: http.MethodGet, path: "/v1/usage", subject: "usage", serve: (*Ingress).getUsage},
 	)

@@ -3,6 +3,7 @@ package ingress
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
@@ -27,11 +28,27 @@ func (in *Ingress) storeContext(ctx context.Context, bytes int) (context.Context
 
 func (in *Ingress) storeUnavailable(err error) *apierror.Problem {
 	in.storeErrors.Do(func() { in.cfg.Log.Error("the store is unavailable", "error", err) })
+	in.storeFailed.Store(true)
 	cause := "cannot be reached"
-	if broker.IsFull(err) {
+	switch {
+	case broker.IsFull(err):
 		cause = "has no room left on its disk"
+	case errors.Is(err, broker.ErrStoreClosed):
+		cause = "cannot be written"
 	}
 	return apierror.Newf(apierror.StoreUnavailable, "Sluice's store (NATS JetStream) %s. Try again shortly.", cause).After(2 * time.Second)
+}
+
+// CheckStore returns an error if the store has failed a caller, and still takes no write.
+func (in *Ingress) CheckStore(ctx context.Context) error {
+	if !in.storeFailed.Load() {
+		return nil
+	}
+	if err := in.cfg.Jobs.TryWrite(ctx); err != nil {
+		return fmt.Errorf("JetStream stores no job: %w", err)
+	}
+	in.storeFailed.Store(false)
+	return nil
 }
 
 // fetch reads a job's record, whoever owns it.

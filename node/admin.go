@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/admin"
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/openfiles"
 )
 
 func (n *Node) serveAdmin(listener net.Listener) error {
@@ -17,8 +18,8 @@ func (n *Node) serveAdmin(listener net.Listener) error {
 		return nil
 	}
 	handler, err := admin.New(admin.Config{
-		Conn: n.conn, Control: n.Control, Spend: n.spend, Token: n.cfg.Settings.AdminToken,
-		Ready: n.ready, Metrics: n.metrics.Handler(), Log: n.cfg.Log, Backups: n.backups(),
+		Conn: n.conn, Control: n.Control, Spend: n.spend, Inventory: n.inventory, Token: n.cfg.Settings.AdminToken,
+		Alive: n.conn.CheckOwnStore, Ready: n.ready, Metrics: n.metrics.Handler(), Log: n.cfg.Log, Backups: n.backups(),
 	})
 	if err != nil {
 		return err
@@ -28,6 +29,7 @@ func (n *Node) serveAdmin(listener net.Listener) error {
 		Handler: handler, ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(n.cfg.Log.Handler(), slog.LevelWarn),
 	}
+	openfiles.TakeTurns(server)
 	n.run(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 		return server.Serve(listener)
@@ -45,9 +47,11 @@ func (n *Node) backups() *admin.Backups {
 }
 
 func (n *Node) ready() error {
-	switch {
+	switch err := n.conn.CheckDiskSpace(); {
 	case n.draining.Load():
 		return errors.New("shutting down")
+	case err != nil:
+		return err
 	case !n.conn.NATS.IsConnected():
 		return errors.New("not connected to NATS")
 	}
@@ -55,6 +59,9 @@ func (n *Node) ready() error {
 	defer cancel()
 	if _, err := n.jobs.Size(ctx); err != nil {
 		return errors.New("JetStream does not answer")
+	}
+	if in := n.ingress.Load(); in != nil {
+		return in.CheckStore(ctx)
 	}
 	return nil
 }

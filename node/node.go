@@ -13,7 +13,9 @@ import (
 	"github.com/sluice/sluice/ingress"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/inventory"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/openfiles"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/node/settings"
@@ -40,15 +42,17 @@ type Node struct {
 	APIURL, AdminURL, NATSURL string
 	Control                   *control.Control
 
-	cfg     Config
-	id      string
-	host    string
-	started time.Time
-	metrics *metrics.Metrics
-	target  broker.ConnConfig
-	conn    *broker.Conn
-	jobs    *store.Jobs
-	spend   *spend.Writer
+	cfg       Config
+	id        string
+	host      string
+	started   time.Time
+	files     openfiles.Shares
+	metrics   *metrics.Metrics
+	target    broker.ConnConfig
+	conn      *broker.Conn
+	jobs      *store.Jobs
+	spend     *spend.Writer
+	inventory *inventory.Inventory
 
 	ingress        atomic.Pointer[ingress.Ingress]
 	worker         *worker.Worker

@@ -44,9 +44,11 @@ func addressOf(listened, setting string) string {
 // embedded is a NATS server that starts when it is first needed.
 type embedded struct{ server *broker.Server }
 
-func (e *embedded) start(s settings.Settings, log *slog.Logger) (_ *broker.Server, err error) {
+func (e *embedded) start(s settings.Settings, maxClients int, log *slog.Logger) (_ *broker.Server, err error) {
 	if e.server == nil {
-		e.server, err = broker.StartServer(s.ServerConfig(), log)
+		cfg := s.ServerConfig()
+		cfg.MaxClients = maxClients
+		e.server, err = broker.StartServer(cfg, log)
 	}
 	return e.server, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/inventory"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
@@ -37,6 +38,7 @@ func Start(ctx context.Context, cfg Config) (_ *Node, err error) {
 			n.Stop()
 		}
 	}()
+	n.files = shareFiles(cfg)
 	// Ports come first, since a taken one is the quickest failure to find.
 	ports, err := n.listen()
 	if err != nil {
@@ -75,7 +77,7 @@ func (n *Node) connect(ctx context.Context) error {
 			own = new(embedded)
 			n.closers = append(n.closers, own.stop)
 		}
-		server, err := own.start(s, n.cfg.Log)
+		server, err := own.start(s, n.files.NATSClients, n.cfg.Log)
 		if err != nil {
 			return err
 		}
@@ -101,7 +103,7 @@ func (n *Node) connect(ctx context.Context) error {
 			return nil
 		})
 	}
-	return nil
+	return n.conn.CheckVersion()
 }
 
 func (n *Node) openStores(ctx context.Context) (err error) {
@@ -126,6 +128,11 @@ func (n *Node) openStores(ctx context.Context) (err error) {
 		return err
 	}
 	n.run(n.Control.Run)
+	n.inventory, err = inventory.Open(ctx, n.conn, n.jobs, n.spend, log)
+	if err != nil {
+		return err
+	}
+	n.run(n.inventory.Run)
 	if s.Policy != "" {
 		n.run(func(ctx context.Context) error {
 			n.Control.WatchFile(ctx, s.Policy, n.reloadPolicy, n.cfg.Reload)
@@ -152,7 +159,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Dispatcher) { // first, so that it hears the other roles' first reports
 		d, err := dispatcher.New(ctx, dispatcher.Config{
 			ID: n.id, Conn: n.conn,
-			Jobs: n.jobs, Spend: n.spend, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Inventory: n.inventory, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err
@@ -162,7 +169,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	n.run(n.publishStatus)
 	if s.Has(settings.Worker) {
 		n.worker, err = worker.Start(worker.Config{
-			ID: n.id, Slots: s.WorkerSlots, Conn: n.conn,
+			ID: n.id, Slots: n.files.Slots, Conn: n.conn,
 			Jobs: n.jobs, Spend: n.spend, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
@@ -179,5 +186,9 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 		}
 		n.ingress.Store(in)
 	}
+	n.run(func(ctx context.Context) error { // last, as each role opens its own streams
+		n.conn.ExpireOldMessages(ctx, log)
+		return nil
+	})
 	return nil
 }

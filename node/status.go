@@ -35,6 +35,7 @@ func (n *Node) takeStatus() status.Process {
 	}
 	setFlag(n.metrics.PolicyValid, state.FileError == "")
 	setFlag(n.metrics.NATSConnected, n.conn.NATS.IsConnected())
+	n.metrics.StoreLosses.Set(float64(len(n.inventory.Losses())))
 	return current
 }
 

@@ -16,9 +16,11 @@ const maxListed = 20
 
 // Local is what this process knows by itself, without hearing from the others.
 type Local struct {
-	Policy    *policy.Policy
-	Pauses    []work.Selector
-	Connected bool // to NATS
+	Policy     *policy.Policy
+	Pauses     []work.Selector
+	Connected  bool  // to NATS
+	StoreError error // why an embedded server takes no job
+	Losses     []status.Loss
 }
 
 func (l Local) modelPaused(name string) bool {
@@ -48,7 +50,7 @@ func (r *Recorder) Status(now time.Time, local Local) Status {
 	s.Processes = r.processesLocked(now, dispatcher.Process, local.Policy.Digest)
 
 	s.Traffic, s.Money = trafficFinding(s), moneyFinding(s.Spend)
-	s.Health, s.Notices = healthFindings(s, local.Connected, now.Sub(r.started) <= silentAfter)
+	s.Health, s.Notices = healthFindings(s, local, now.Sub(r.started) <= silentAfter)
 	return s
 }
 

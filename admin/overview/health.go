@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/status"
@@ -15,16 +16,20 @@ const poorSuccess = 0.9
 
 // healthFindings says what is down: the worst of it, and then the rest.
 // A process that has only just started has not yet heard everyone, and draws no conclusion from silence.
-func healthFindings(s Status, connected, justStarted bool) (worst Finding, rest []Finding) {
-	if !connected {
+func healthFindings(s Status, local Local, justStarted bool) (worst Finding, rest []Finding) {
+	stored := storeTrouble(local)
+	if !local.Connected && local.StoreError != nil {
+		return stored[0], stored[1:]
+	}
+	if !local.Connected {
 		return Finding{Level: Critical, Title: "NATS is out of reach",
-			Detail: "This process cannot see the others or store a job. It keeps trying to reconnect."}, []Finding{}
+			Detail: "This process cannot see the others or store a job. It keeps trying to reconnect."}, stored
 	}
 	missing := missingRoles(s)
 	if justStarted && len(missing) > 0 {
-		return Finding{Level: Unknown, Title: "Listening…", Detail: "This process has only just started."}, []Finding{}
+		return Finding{Level: Unknown, Title: "Listening…", Detail: "This process has only just started."}, stored
 	}
-	found := slices.Concat(missing, modelTrouble(s.Models), parkedJobs(s.Parked), processTrouble(s.Processes))
+	found := slices.Concat(stored, missing, modelTrouble(s.Models), parkedJobs(s.Parked), processTrouble(s.Processes))
 	if len(found) == 0 {
 		return Finding{Level: OK, Title: "Nothing is down", Detail: "No model is failing, and every process is heard."}, []Finding{}
 	}
@@ -34,6 +39,19 @@ func healthFindings(s Status, connected, justStarted bool) (worst Finding, rest 
 
 func atLevel(found []Finding, level Level) []Finding {
 	return slices.DeleteFunc(slices.Clone(found), func(f Finding) bool { return f.Level != level })
+}
+
+func storeTrouble(local Local) []Finding {
+	found := []Finding{}
+	if local.StoreError != nil {
+		found = append(found, Finding{Level: Critical, Title: "No job can be stored",
+			Detail: "Callers get 503, because " + human.Truncate(local.StoreError.Error(), 400) + "."})
+	}
+	for _, loss := range slices.Backward(local.Losses) {
+		found = append(found, Finding{Level: Critical, Title: "The store has lost " + loss.What,
+			Detail: sentences(loss.Text, "Found at "+loss.Found.Format(time.RFC3339)+".", "`sluice dismiss` ends this notice.")})
+	}
+	return found
 }
 
 func missingRoles(s Status) (found []Finding) {

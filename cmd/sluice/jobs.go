@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,6 +44,18 @@ func jobsCommand() *cobra.Command {
 		},
 	}
 
+	remove := &cobra.Command{
+		Use: "delete ID...", Short: "Delete the results of finished jobs, to free their room", Args: cobra.MinimumNArgs(1), PreRunE: connect,
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			for _, id := range ids {
+				if err := gateway.DeleteResult(cmd.Context(), id); err != nil {
+					return fmt.Errorf("%s: %w", id, err)
+				}
+			}
+			return nil
+		},
+	}
+
 	list := &cobra.Command{
 		Use: "list", Short: "List finished async jobs, in the order in which they finished", Args: cobra.NoArgs, PreRunE: connect,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -57,10 +70,10 @@ func jobsCommand() *cobra.Command {
 	list.Flags().IntVar(&limit, "limit", 0, "jobs on the page (default the gateway's)")
 
 	cmd := &cobra.Command{
-		Use: "jobs", Short: "Get, cancel or list your async jobs at SLUICE_URL, with SLUICE_KEY", Args: cobra.NoArgs,
+		Use: "jobs", Short: "Get, cancel, delete or list your async jobs at SLUICE_URL, with SLUICE_KEY", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	caller.addFlags(cmd)
-	cmd.AddCommand(get, cancel, list)
+	cmd.AddCommand(get, cancel, remove, list)
 	return cmd
 }

@@ -34,7 +34,7 @@ func rootCommand() *cobra.Command {
 		serveCommand(), demoCommand(), simulateCommand(), checkCommand(), benchCommand(),
 		submitCommand(), jobsCommand(),
 		statusCommand(), usageCommand(), spendCommand(), keysCommand(), pauseCommand(), resumeCommand(),
-		backupCommand(), restoreCommand(),
+		backupCommand(), restoreCommand(), dismissCommand(),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 			Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "sluice", version.String()) },

@@ -20,6 +20,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has lost NATS."
+      - alert: SluiceDataLost
+        expr: max(sluice_store_losses) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The store has lost data. `sluice status` says what is missing.
       - alert: SluiceProcessDown
         expr: up{job="sluice"} == 0
         for: 1m

@@ -21,6 +21,7 @@ const (
 	RouteNotFound       Code = "route_not_found"
 	MethodNotAllowed    Code = "method_not_allowed"
 	RequestTimeout      Code = "request_timeout"
+	JobNotFinished      Code = "job_not_finished"
 	JobCancelled        Code = "job_cancelled"
 	RequestTooLarge     Code = "request_too_large"
 	IdempotencyConflict Code = "idempotency_conflict"
@@ -44,6 +45,7 @@ var httpStatuses = map[Code]int{
 	RouteNotFound:       404,
 	MethodNotAllowed:    405,
 	RequestTimeout:      408,
+	JobNotFinished:      409,
 	JobCancelled:        410,
 	RequestTooLarge:     413,
 	IdempotencyConflict: 422,

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/openfiles"
 )
 
 const (
@@ -21,7 +24,11 @@ const (
 	lowDiskFor     = time.Second
 )
 
-var errLowDisk = errors.New("the disk of SLUICE_DATA_DIR is full, or nearly")
+var (
+	errLowDisk = errors.New("the disk of SLUICE_DATA_DIR is full, or nearly")
+	// ErrStoreClosed says that the embedded server could not write, and waits until it can.
+	ErrStoreClosed = errors.New("the store in SLUICE_DATA_DIR is closed until it can be written")
+)
 
 // disk is a file system's size in bytes. Some report none, and so never seem full.
 type disk struct{ size, free uint64 }
@@ -30,7 +37,8 @@ func (d disk) reserve() uint64 { return min(maxReserve, d.size/4) }
 
 func (d disk) low() bool { return d.free < d.reserve() }
 
-// checkOpenable keeps the server from recovering its store on a full disk, since it leaves out a stream that it cannot write.
+// checkOpenable keeps the server from recovering its store while it cannot write or has no files left to open,
+// since it leaves out a stream that it cannot recover.
 func checkOpenable(dir string) error {
 	d, err := measureDisk(dir)
 	if err != nil {
@@ -38,6 +46,25 @@ func checkOpenable(dir string) error {
 	}
 	if needed := d.reserve() / 16; d.free < needed {
 		return fmt.Errorf("SLUICE_DATA_DIR: the disk is full: %s has %d KB free and needs %d KB to open", dir, d.free>>10, needed>>10)
+	}
+	if err := tryFiles(filepath.Join(dir, "probe")); err != nil {
+		return fmt.Errorf("SLUICE_DATA_DIR: %w", err)
+	}
+	return nil
+}
+
+// tryFiles writes a file, and opens it as many times at once as an idle store has files open.
+func tryFiles(name string) error {
+	defer os.Remove(name)
+	if err := os.WriteFile(name, make([]byte, 4<<10), 0o600); err != nil {
+		return err
+	}
+	for range openfiles.ForStore / 3 {
+		file, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
 	}
 	return nil
 }
@@ -47,12 +74,12 @@ func isDiskFull(err error) bool {
 }
 
 // Supervise looks after the server's disk until ctx ends. When that is nearly full it warns every
-// process, through conn. When a write finds it full, it stops the server until there is space:
+// process, through conn. When a write fails, it stops the server until it can write again:
 // a stream whose write has failed takes no more, and answers nobody, until it is opened again.
 func (s *Server) Supervise(ctx context.Context, conn *Conn) {
 	for wasLow := false; Sleep(ctx, checkEvery); {
-		if inst := s.current.Load(); inst.log.diskFull.Load() || !inst.nats.JetStreamEnabled() {
-			s.reopen(ctx)
+		if err := s.current.Load().failure(); err != nil {
+			s.reopen(ctx, err)
 		}
 		d, err := measureDisk(s.dir)
 		low := err == nil && d.low()
@@ -69,8 +96,8 @@ func (s *Server) Supervise(ctx context.Context, conn *Conn) {
 	}
 }
 
-func (s *Server) reopen(ctx context.Context) {
-	s.log.Error("the disk is full or cannot be written; the store is closed until it can", "dir", s.dir)
+func (s *Server) reopen(ctx context.Context, cause error) {
+	s.log.Error("the disk is full or cannot be written; the store is closed until it can", "dir", s.dir, "error", cause)
 	s.current.Load().stop()
 	var lastError string
 	for Sleep(ctx, time.Second) {
@@ -88,12 +115,24 @@ func (s *Server) reopen(ctx context.Context) {
 
 func (c *Conn) hearLowDisk(*nats.Msg) { c.lowDiskHeard.Store(new(time.Now())) }
 
-// CheckDiskSpace says whether new jobs may be stored. While an embedded server's disk is down to the
-// reserve that is kept for results, it returns an error for which IsFull is true.
-func (c *Conn) CheckDiskSpace() error {
-	heard := c.lowDiskHeard.Load()
-	if heard != nil && time.Since(*heard) < lowDiskFor || c.embedded != nil && c.embedded.current.Load().log.diskFull.Load() {
-		return errLowDisk
+// CheckOwnStore returns an ErrStoreClosed while this process's embedded server cannot write.
+func (c *Conn) CheckOwnStore() error {
+	if c.embedded == nil {
+		return nil
+	}
+	if err := c.embedded.current.Load().failure(); err != nil {
+		return fmt.Errorf("%w: %w", ErrStoreClosed, err)
 	}
 	return nil
+}
+
+// CheckDiskSpace says whether new jobs may be stored. While an embedded server's disk is down to the
+// reserve that is kept for results, it returns an error for which IsFull is true. Otherwise it is CheckOwnStore.
+func (c *Conn) CheckDiskSpace() error {
+	heard := c.lowDiskHeard.Load()
+	closed := c.CheckOwnStore()
+	if heard != nil && time.Since(*heard) < lowDiskFor || isDiskFull(closed) {
+		return errLowDisk
+	}
+	return closed
 }

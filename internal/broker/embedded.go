@@ -1,10 +1,12 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,7 +83,7 @@ func (s *Server) start() error {
 	})
 	ns.SetLogger(inst.log, false, false)
 	ns.Start()
-	if err := inst.awaitReady(); err != nil {
+	if err := cmp.Or(inst.awaitReady(), inst.failure()); err != nil {
 		inst.stop()
 		return err
 	}
@@ -95,7 +97,35 @@ func (s *Server) InProcessConn() (net.Conn, error) {
 	if !ns.Running() {
 		return nil, errors.New("the embedded NATS server is stopped")
 	}
+	makeRoom(ns)
 	return ns.InProcessConn()
+}
+
+// makeRoom drops the newest outside client of a server that has all the connections it may.
+// Those that reconnect after a restart would otherwise shut out the server's own process.
+func makeRoom(ns *server.Server) {
+	state, err := ns.Varz(nil)
+	if err != nil || state.Connections < state.MaxConn {
+		return
+	}
+	clients, err := ns.Connz(&server.ConnzOptions{Sort: server.ByUptime})
+	if err != nil {
+		return
+	}
+	if i := slices.IndexFunc(clients.Conns, func(c *server.ConnInfo) bool { return c.IP != "" }); i >= 0 {
+		_ = ns.DisconnectClientByID(clients.Conns[i].Cid) // it may have just left
+	}
+}
+
+// failure says why the instance can store nothing more, or returns nil.
+func (inst *instance) failure() error {
+	if err := inst.log.failure.Load(); err != nil {
+		return *err
+	}
+	if !inst.nats.JetStreamEnabled() {
+		return errors.New("JetStream has shut down")
+	}
+	return nil
 }
 
 func (inst *instance) awaitReady() error {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -19,7 +20,12 @@ type ServerConfig struct {
 	ConfigFile string // its listen address, store_dir and sync_interval win over these fields
 	DataDir    string
 	SyncEvery  time.Duration // 0 syncs every write
+	// MaxClients bounds the connections of other processes, along with the config file's max_connections. 0 is no bound.
+	MaxClients int
 }
+
+// ownConnections is how many a process makes to its own server. They take no file, but the server counts them.
+const ownConnections = 2
 
 func (cfg ServerConfig) options() (*server.Options, error) {
 	opts := &server.Options{StoreDir: cfg.DataDir}
@@ -40,6 +46,9 @@ func (cfg ServerConfig) options() (*server.Options, error) {
 	}
 	if opts.StreamMaxBufferedSize <= 0 {
 		opts.StreamMaxBufferedSize = memory.ServerWrites.Bytes()
+	}
+	if cfg.MaxClients > 0 {
+		opts.MaxConn = min(cmp.Or(opts.MaxConn, server.DEFAULT_MAX_CONNECTIONS), cfg.MaxClients+ownConnections)
 	}
 	if opts.SyncInterval == 0 && !opts.SyncAlways {
 		opts.SyncInterval, opts.SyncAlways = cfg.SyncEvery, cfg.SyncEvery == 0

@@ -39,6 +39,9 @@ func (c *Conn) OpenStream(ctx context.Context, cfg jetstream.StreamConfig, forma
 		return nil, fmt.Errorf("SLUICE_REPLICAS is %d but stream %s was made with %d: raise every SLUICE stream and bucket "+
 			"with `nats stream edit --replicas`, or lower the setting", c.Replicas, cfg.Name, stored.Replicas)
 	}
+	if cfg.AllowMsgTTL && !stored.AllowMsgTTL {
+		return c.allowLifetimes(ctx, stream.CachedInfo())
+	}
 	return stream, nil
 }
 

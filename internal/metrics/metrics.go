@@ -18,6 +18,7 @@ type Metrics struct {
 	Jobs          *prometheus.CounterVec
 	PolicyValid   prometheus.Gauge
 	NATSConnected prometheus.Gauge
+	StoreLosses   prometheus.Gauge
 
 	// Ingress.
 	Admissions *prometheus.CounterVec
@@ -54,6 +55,7 @@ func New() *Metrics {
 	m.Jobs = m.counter("sluice_jobs_total", "Jobs whose result this process recorded, by final status.", "status")
 	m.PolicyValid = m.gauge("sluice_policy_valid", "1 if the policy file on disk is the one in force.").WithLabelValues()
 	m.NATSConnected = m.gauge("sluice_nats_connected", "1 while connected to NATS.").WithLabelValues()
+	m.StoreLosses = m.gauge("sluice_store_losses", "Notices of lost data that have not been dismissed.").WithLabelValues()
 
 	m.Admissions = m.counter("sluice_admissions_total", "Jobs stored, by the user's tier.", "tier")
 	m.Refusals = m.counter("sluice_refusals_total", "Calls refused at the door, by error code.", "reason")

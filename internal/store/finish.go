@@ -84,6 +84,7 @@ func (s *Jobs) replace(ctx context.Context, queued, finished *Record, retention 
 	if !broker.IsConflict(err) {
 		return err == nil, err
 	}
+	_ = s.unlist(ctx, finished) // or it stays as a stray entry
 	current, readErr := s.read(ctx, queued.ID)
 	switch {
 	case errors.Is(readErr, ErrNotFound):

@@ -19,6 +19,8 @@ type Result struct {
 	HasAnswer bool `json:"has_answer,omitempty"`
 	// Listed is the job's entry in its owner's list of finished jobs.
 	Listed uint64 `json:"listed,omitempty"`
+	// Replaces is set once the result is deleted, to the sequence of the record that had it.
+	Replaces uint64 `json:"replaces,omitempty"`
 }
 
 // ResultOf returns the Result of a job that ends in a problem.

@@ -78,6 +78,13 @@ func (c *Client) Cancel(ctx context.Context, id string, options ...Option) (*Job
 	return requestJSON[Job](ctx, c, "jobs.cancel", jobQuery{ID: id}.encode(), options)
 }
 
+// DeleteResult frees the room that an ended job takes up, after which the job is not found.
+// A job that has not ended is left alone, and gives an error with the code job_not_finished.
+func (c *Client) DeleteResult(ctx context.Context, id string, options ...Option) error {
+	_, err := c.request(ctx, "jobs.delete", jobQuery{ID: id}.encode(), options)
+	return err
+}
+
 // List returns the page after a cursor, which is empty for the first. A limit of 0 leaves the page's size to Sluice.
 func (c *Client) List(ctx context.Context, after string, limit int, options ...Option) (*Page, error) {
 	return requestJSON[Page](ctx, c, "jobs.list", jobQuery{After: after, Limit: limit}.encode(), options)

@@ -1,4 +1,4 @@
-// Package alert tells a Slack-compatible webhook about budgets and breakers.
+// Package alert tells a Slack-compatible webhook about budgets, breakers and lost data.
 //
 // An alert is raised in memory, claimed in a KV bucket, delivered, and then marked as done there.
 // So it is sent once across processes and restarts, or twice if a crash falls between the last two steps.
@@ -26,7 +26,8 @@ const (
 	// Alerts about months have a bucket of their own, whose records outlast the longest month.
 	monthlyBucketName = "SLUICE_ALERTS_MONTHLY"
 	monthlyRecordTTL  = 33 * 24 * time.Hour
-	format            = 1
+	// Only alerts about losses have the later format, so that a process that cannot word them skips those alone.
+	format, lossFormat = 1, 2
 
 	// maxUserAlerts bounds the alerts about users' budgets of one day or month, whose number callers choose.
 	maxUserAlerts = 20_000

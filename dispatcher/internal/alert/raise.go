@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -53,6 +54,14 @@ func (a *Alerter) AccountFault(now time.Time, model, reason string) {
 	a.Breaker(now, model, accountFault, reason)
 }
 
+// Losses raises an alert for each loss that has had none.
+func (a *Alerter) Losses(losses []status.Loss) {
+	for _, loss := range losses {
+		text := loss.Text + " It was found at " + loss.Found.Format(time.RFC3339) + "."
+		a.raise(alert{Format: lossFormat, Due: loss.Found, Crossing: crossing{Day: a.current().Budget.Day(loss.Found), Scope: budget.System, Loss: text}})
+	}
+}
+
 func (a *Alerter) raise(al alert) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -77,7 +86,7 @@ func (a *Alerter) queueLocked(al alert) bool {
 		return false
 	}
 	queued := al // so that only a queued alert goes to the heap
-	queued.Format = format
+	queued.Format = cmp.Or(al.Format, format)
 	a.inbox = append(a.inbox, &queued)
 	a.raised.send()
 	return true

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// An alert is about either a budget or a breaker. It is stored.
+// An alert is about a budget, a breaker or a loss. It is stored.
 type alert struct {
 	Format int       `json:"v"`
 	Due    time.Time `json:"due"`
@@ -38,6 +38,8 @@ type crossing struct {
 	Team  string       `json:"team,omitempty"`
 	Limit policy.Money `json:"limit"`
 	Level float64      `json:"level"` // a fraction of Limit
+	// Loss is set in place of a budget, to Sluice's own words for what the store has lost.
+	Loss string `json:"loss,omitempty"`
 }
 
 func (c crossing) period() budget.Period {
@@ -76,5 +78,6 @@ func (al *alert) key() string {
 	}
 	c := al.Crossing
 	name := fmt.Appendf(nil, "%q %q %d %g", cmp.Or(c.Team, c.Owner.Key), c.Owner.User, int64(c.Limit), c.Level)
+	name = append(name, c.Loss...)
 	return fmt.Sprintf("%s.%s.%x", c.Scope, c.Day, sha256.Sum256(name))
 }

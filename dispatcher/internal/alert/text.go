@@ -39,7 +39,7 @@ func compose(alerts []*alert) string {
 	}
 	var latest *alert
 	for _, al := range alerts {
-		if !al.aboutBreaker() && (latest == nil || al.Due.After(latest.Due)) {
+		if !al.aboutBreaker() && al.Crossing.Loss == "" && (latest == nil || al.Due.After(latest.Due)) {
 			latest = al
 		}
 	}
@@ -104,6 +104,8 @@ func (al *alert) sentence(show func(string) string) string {
 			text += " Cause: " + show(al.Reason)
 		}
 		return text
+	case c.Loss != "":
+		return "The store has lost data. " + c.Loss
 	case c.Level == muted:
 		return fmt.Sprintf("There were %d alerts about users' budgets %s, so no more are sent that %s. The budgets still hold.",
 			maxUserAlerts, c.when(), periodNouns[c.period()])

@@ -20,8 +20,8 @@ func nearLimit(used, limit, headroom int64) bool {
 
 // checkLocked says why the queue cannot take one more job of an owner, or returns nil.
 func (tr *Tracker) checkLocked(p *policy.Policy, key *policy.Key, owner work.Owner, bytes int64) *apierror.Problem {
-	jobs, stored := int64(tr.jobsLocked()), tr.size.Bytes+tr.bytes+bytes
 	maxJobs, maxBytes := int64(p.Queue.MaxJobs), p.Queue.MaxBytes
+	jobs, stored := int64(tr.jobsLocked()), tr.size.Bytes+tr.bytes+bytes-tr.excessResultsLocked(maxBytes)
 	nearlyFull := func(headroom int64) bool {
 		return nearLimit(jobs, maxJobs, headroom) || nearLimit(stored, maxBytes, headroom)
 	}

@@ -28,6 +28,9 @@ type Tracker struct {
 	size     store.Size
 	// uncounted is the number of records stored since the latest counts. It is 0 while a dispatcher is active.
 	uncounted int
+	// results has the bytes of each key's kept results, and resultBytes their sum. They are a part of size.
+	results     map[string]int64
+	resultBytes int64
 
 	// What this process has admitted, and counts or size does not include yet.
 	reservations map[*Reservation]struct{}

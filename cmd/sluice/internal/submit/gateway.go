@@ -79,6 +79,12 @@ func (g *Gateway) Cancel(ctx context.Context, id string) (*client.Job, error) {
 	return g.job(ctx, httpRequest{method: http.MethodDelete, path: "/v1/jobs/" + url.PathEscape(id)})
 }
 
+// DeleteResult deletes a finished job.
+func (g *Gateway) DeleteResult(ctx context.Context, id string) error {
+	_, err := g.do(ctx, httpRequest{method: http.MethodDelete, path: "/v1/jobs/" + url.PathEscape(id) + "/result"})
+	return err
+}
+
 // List returns a page of finished jobs.
 func (g *Gateway) List(ctx context.Context, after string, limit int) (*client.Page, error) {
 	query := url.Values{}
