@@ -28,7 +28,7 @@ type runningAttempt struct {
 }
 
 func (a *runningAttempt) describe() attempt.Running {
-	described := attempt.Running{Attempt: a.grant.Attempt, Job: a.grant.Job, SentContent: a.sentContent.Load()}
+	described := attempt.Running{Attempt: a.grant.Attempt, Job: a.grant.Job, Target: a.grant.Target, SentContent: a.sentContent.Load()}
 	if a.grant.OtherModel {
 		described.Fallback = a.grant.Model
 	}

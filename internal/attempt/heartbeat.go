@@ -19,5 +19,6 @@ type Running struct {
 	Attempt     ID     `json:"a"`
 	Job         string `json:"j"`
 	Fallback    string `json:"f,omitempty"` // the model, unless it is the job's own
+	Target      string `json:"t,omitempty"` // as in the Grant
 	SentContent bool   `json:"s,omitempty"` // as in Outcome
 }

@@ -37,6 +37,8 @@ type Failure struct {
 	Body []byte `json:"body,omitempty"`
 	// Blame is whose fault the failure itself shows it to be.
 	Blame Blame `json:"blame,omitempty"`
+	// AllModels says that the account's fault holds for each of its models, as a wrong key or a lack of credit does.
+	AllModels bool `json:"all_models,omitempty"`
 }
 
 // Blame says what a failure is positive evidence against.

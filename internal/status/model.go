@@ -6,7 +6,7 @@ import (
 	"github.com/sluice/sluice/internal/work"
 )
 
-// Model is the state of one model. A dispatcher that takes over starts from the last that it heard.
+// Model is the state of one target of a model: a pool has one for each member. A dispatcher that takes over starts from the last that it heard.
 type Model struct {
 	Name     string       `json:"name"`
 	Provider string       `json:"provider"`
@@ -25,13 +25,28 @@ type Model struct {
 	// TokenDebt and ProviderTokenDebt are how long the tokens-per-minute limits need to recover from what was already used.
 	TokenDebt         time.Duration `json:"token_debt,omitempty"`
 	ProviderTokenDebt time.Duration `json:"provider_token_debt,omitempty"`
+	PoolTokenDebt     time.Duration `json:"pool_token_debt,omitempty"`
 	LastError         string        `json:"last_error,omitempty"`
+
+	Member *Member `json:"member,omitempty"` // nil unless the model is a pool
 
 	// These cover recent calls: the last 256 of the last five minutes.
 	Successes   int           `json:"successes"`
 	Failures    int           `json:"failures"`
 	MeanLatency time.Duration `json:"mean_latency"`
 	P95Latency  time.Duration `json:"p95_latency"`
+}
+
+// Member is what is particular to one member of a pool.
+type Member struct {
+	Name string `json:"name"`
+	Rank int    `json:"rank"`
+	// Load is the part of its scarcest limit that was lately in use; 0 if it has no limit.
+	Load float64 `json:"load"`
+	// These count since the dispatcher's process started.
+	InputTokens  int64 `json:"input_tokens"`
+	CachedTokens int64 `json:"cached_tokens"` // a part of InputTokens
+	Spills       int64 `json:"spills"`        // attempts that went elsewhere, although their conversation was here
 }
 
 // Outage describes a breaker that is not closed.

@@ -28,6 +28,11 @@ type Job struct {
 	Holder  string        `json:"holder,omitempty"`
 	MaxWait time.Duration `json:"max_wait"`
 	Size    Size          `json:"size"`
+	// Conversation is equal for jobs that are likely to share a cached prefix; 0 if that cannot be told.
+	// Such jobs prefer the same member of a pool.
+	Conversation uint64 `json:"conversation,omitempty"`
+	// Account is the only provider that can serve the job, since it names something stored there; empty for any.
+	Account string `json:"account,omitempty"`
 	// Large says that the body takes a while to load. It follows from the record, and is not stored.
 	Large bool `json:"-"`
 }

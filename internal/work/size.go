@@ -37,7 +37,8 @@ func (s Size) Fits(t *policy.Target) bool {
 	if t.Provider.RefusesCapAboveTPM() {
 		tokens += s.Cap(t) * s.Choices
 	}
-	return (t.TPM == 0 || tokens <= t.TPM) && (t.Provider.TPM == 0 || tokens <= t.Provider.TPM)
+	within := func(tpm int64) bool { return tpm == 0 || tokens <= tpm }
+	return within(t.TPM) && within(t.Shared.TPM) && within(t.Provider.TPM)
 }
 
 // Usage is what one attempt consumed.

@@ -9,6 +9,7 @@ const (
 	maxTiers     = 1000
 	maxTeams     = 10_000
 	maxFallbacks = 16
+	maxMembers   = 256
 	maxParams    = 64
 	maxName      = 200
 	maxSecret    = 8192

@@ -13,6 +13,7 @@ func (p *Policy) digest() string {
 	type publicModel struct {
 		Model
 		Provider string
+		Members  []Target `json:",omitempty"`
 	}
 	public := struct {
 		Policy
@@ -31,7 +32,14 @@ func (p *Policy) digest() string {
 		public.Providers[name] = bare
 	}
 	for name, model := range p.Models {
-		public.Models[name] = publicModel{*model, model.Provider.Name}
+		bare := publicModel{Model: *model, Provider: model.Provider.Name}
+		if model.Pool != nil {
+			for _, member := range model.Pool.Members {
+				bare.Members = append(bare.Members, *member)
+				bare.Members[len(bare.Members)-1].Provider = nil // its Name says which
+			}
+		}
+		public.Models[name] = bare
 	}
 	for name, key := range p.Keys {
 		bare := *key

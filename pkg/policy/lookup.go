@@ -25,7 +25,7 @@ func (p *Policy) Chain(name string, api API) []string {
 	}
 	var chain []string
 	for _, link := range append([]string{name}, first.Fallback...) {
-		if m := p.Model(link); m != nil && m.Provider.Speaks(api) && !slices.Contains(chain, link) {
+		if m := p.Model(link); m != nil && m.Speaks(api) && !slices.Contains(chain, link) {
 			chain = append(chain, link)
 		}
 	}

@@ -73,7 +73,7 @@ type Param struct{ Name, Value string }
 
 // Model is a name that callers use for one or more targets.
 //
-// Limits, Provider, Upstream, MaxOutput, Price, Prefill and Timeouts describe the first target.
+// Provider, Upstream, MaxOutput, Price, Prefill and Timeouts describe the first target. Limits bound all targets together.
 type Model struct {
 	Limits
 
@@ -86,6 +86,7 @@ type Model struct {
 	FallbackAfter time.Duration
 	Prefill       bool
 	Timeouts      Timeouts
+	Pool          *Pool `json:"-"` // nil for a model that names one provider
 }
 
 // Tier is what each of its users may do.

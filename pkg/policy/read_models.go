@@ -35,10 +35,19 @@ func (r *reader) readModels(section value) map[*Model]value {
 	return values
 }
 
+// targetFields are the fields that a model and the members of its pool share.
+var targetFields = append([]string{"provider", "upstream", "max_output", "price", "prefill", "timeouts"}, limitFields...)
+
 func (r *reader) readModel(m *Model, v value) {
-	f := v.fields(append([]string{"provider", "upstream", "max_output", "price", "fallback", "fallback_after",
-		"prefill", "timeouts"}, limitFields...)...)
-	m.setFirstTarget(r.readTarget(m.Name, f))
+	f := v.fields(append(slices.Clone(targetFields), "pool", "fallback", "fallback_after")...)
+	own := &Target{Model: m.Name, Timeouts: r.policy.Timeouts}
+	if f["pool"].given() || f["provider"].given() && f["provider"].node.kind == list {
+		r.readPool(m, own, f)
+	} else {
+		r.readProviderOf(own, f["provider"])
+		own.read(f)
+		m.setFirstTarget(own)
+	}
 	for _, item := range f["fallback"].items(maxFallbacks) {
 		switch name := r.modelName(item); {
 		case name == "":
@@ -51,10 +60,16 @@ func (r *reader) readModel(m *Model, v value) {
 	f["fallback_after"].duration(&m.FallbackAfter, 0, 30*day)
 }
 
-func (r *reader) readTarget(model string, f fields) *Target {
-	t := &Target{Limits: f.limits(), Model: model, Timeouts: r.policy.Timeouts}
-	f.require("provider", "name one of the providers, as in provider: main")
-	t.Provider = oneOf(f["provider"], "provider", r.policy.Providers)
+func (r *reader) readProviderOf(t *Target, v value) {
+	if !v.given() {
+		v.fail("is missing: name one of the providers, as in provider: main")
+	}
+	t.Provider = oneOf(v, "provider", r.policy.Providers)
+}
+
+// read sets the target's limits, and whichever of its other fields are given.
+func (t *Target) read(f fields) {
+	t.Limits = f.limits()
 	f["upstream"].name(&t.Upstream)
 	whole(f["max_output"], &t.MaxOutput, 1, maxOutput)
 	if f["price"].given() {
@@ -62,7 +77,6 @@ func (r *reader) readTarget(model string, f fields) *Target {
 	}
 	f["prefill"].flag(&t.Prefill)
 	f["timeouts"].timeouts(&t.Timeouts)
-	return t
 }
 
 // price reads either one amount for every kind of token, or an amount for each.

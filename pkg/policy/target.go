@@ -1,11 +1,19 @@
 package policy
 
+import "slices"
+
 // Target is one way to serve a model: whom to ask, for what, at what pace and price.
 // The scheduler grants a target, and the worker calls it.
 type Target struct {
 	Limits
 
-	// Name tells a model's targets apart. It is the name of the provider.
+	// Shared is the limits of the whole model, if the target is a member of a pool. Limits is then the member's own.
+	Shared Limits
+	// Rank orders a pool's members. One is used only when those of a lower rank have no room.
+	Rank int
+
+	// Name tells a model's targets apart. It is the provider's name, followed by
+	// a slash and the upstream name if a pool has that provider more than once.
 	Name string
 	// Model is the name of the entry in the policy that the target serves, which may be Wildcard.
 	Model     string
@@ -17,8 +25,22 @@ type Target struct {
 	Timeouts  Timeouts
 }
 
+// Pool is the targets of a model that has several.
+type Pool struct{ Members []*Target }
+
 // Targets returns the ways to serve the model, in order of preference. There is at least one.
-func (m *Model) Targets() []*Target { return []*Target{m.firstTarget()} }
+// The slice must not be changed.
+func (m *Model) Targets() []*Target {
+	if m.Pool != nil {
+		return m.Pool.Members
+	}
+	return []*Target{m.firstTarget()}
+}
+
+// Speaks reports whether any of the model's targets serves an API.
+func (m *Model) Speaks(api API) bool {
+	return slices.ContainsFunc(m.Targets(), func(t *Target) bool { return t.Provider.Speaks(api) })
+}
 
 // Target returns the named target, or the first if none has that name. That happens
 // for a moment during a reload, while one process has the new policy and another the old.

@@ -35,6 +35,7 @@ type runningAttempt struct {
 	mark       pace.Mark
 	pass       breaker.Pass
 	hold       policy.Money
+	home       *home // of its conversation, if it went to a pool
 	overtook   []*reservation
 	share      fair.Share
 	demand     demand
@@ -50,7 +51,7 @@ func (c *Core) start(j *job, t *target, a *runningAttempt) {
 	a.job, a.target, a.limiters = j, t, t.limiters
 	a.targetID, a.size, a.started = t.idFor(j), j.size(), c.now
 	h := j.ensureHistory()
-	h.running, h.waitsForHolds = a, false
+	h.running, h.waitsForHolds, h.waitedInLine = a, false, false
 	c.running.Put(a.id, a)
 	t.running++
 	for i, lim := range a.limiters {
@@ -66,6 +67,9 @@ func (c *Core) start(j *job, t *target, a *runningAttempt) {
 func (c *Core) release(a *runningAttempt, o attempt.Outcome) {
 	c.running.Delete(a.id)
 	c.endOvertaking(a)
+	if a.home != nil {
+		a.home.active--
+	}
 	t := a.target
 	t.running--
 	t.lastUsed = c.now

@@ -128,7 +128,7 @@ func TestNamesUnderTheWildcardAreBoundedAndFailApart(t *testing.T) {
 	for i := range 300 {
 		s.add(1, chat("", "u", fmt.Sprint("name", i)))
 	}
-	want(t, "lanes", len(s.Status(s.time()).Models), maxWildcardTargets+1)
+	want(t, "lanes", len(s.Status(s.time()).Models), maxWildcardModels+1)
 	s.run(3 * sec)
 	want(t, "answered", s.count(func(call sent) bool { return answered(call) && call.Model == call.job.Model }), 299)
 	s.run(time.Hour)
@@ -153,7 +153,7 @@ func (s *sim) wantEmpty() {
 	s.advance(s.time())
 	left := []int{
 		s.jobs.Len(), s.running.Len(), s.timers.Len(), s.counts.users.Len(), s.counts.keys.Len(), s.counts.cohorts.Len(),
-		s.counts.waiting, s.workerSlots.running, s.wildcardTargets, len(s.activeQueues), len(s.holdWaits),
+		s.counts.waiting, s.workerSlots.running, s.wildcardModels, len(s.activeQueues), len(s.holdWaits),
 	}
 	for _, r := range s.queues {
 		left = append(left, len(r.targets))

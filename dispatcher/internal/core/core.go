@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/sluice/sluice/dispatcher/internal/compact"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/budget"
@@ -35,7 +37,10 @@ type Core struct {
 	counts  queueCounts
 
 	targets          map[targetID]*target
-	wildcardTargets  int
+	models           map[string][]*target
+	homes            *simplelru.LRU[homeKey, *home]
+	noLimits         *limiter // stands for a pool's limits where there is no pool
+	wildcardModels   int
 	tripped          []*target // those whose breaker is not closed
 	chains           map[chainKey][]*target
 	targetLimiters   map[targetID]*limiter
@@ -57,6 +62,7 @@ type Core struct {
 
 	// These gather between two calls of Dispatch.
 	breakerChanges []BreakerChange
+	newHomes       []Home
 	accountFaults  []AccountFault
 	shortfalls     map[budget.ID]Shortfall
 
@@ -67,6 +73,7 @@ type Core struct {
 	round      uint64
 	candidates []candidate
 	planned    []*target
+	options    []option
 	overShare  []skippedOwner
 }
 
@@ -81,6 +88,8 @@ func New(p *policy.Policy, budgets Budgets, seed uint64) *Core {
 		chains:           map[chainKey][]*target{},
 		targetLimiters:   map[targetID]*limiter{},
 		providerLimiters: map[string]*limiter{},
+		noLimits:         &limiter{},
+		homes:            newHomes(),
 		workerSlots:      &limiter{limited: true},
 		parked:           map[obstacle]*queue{},
 		reservations:     map[budget.ID]*reservation{},

@@ -45,6 +45,7 @@ func (c *Core) Dispatch(now time.Time) Step {
 		c.step.Wake = now.Add(max(0, c.wake-c.now))
 	}
 	c.step.Breakers, c.breakerChanges = append(c.step.Breakers, c.breakerChanges...), c.breakerChanges[:0]
+	c.step.Homes, c.newHomes = c.newHomes, nil
 	c.step.AccountFaults, c.accountFaults = c.accountFaults, nil
 	c.step.Shortfalls = slices.Collect(maps.Values(c.shortfalls))
 	c.shortfalls = nil
@@ -84,6 +85,18 @@ func (c *Core) nominate(q *queue) {
 		t := c.serving(q)
 		if t == nil {
 			return
+		}
+		if t.inPool() && len(q.targets) > 1 {
+			chosen, lineWait := c.chooseMember(j, q, t)
+			if lineWait > 0 {
+				c.joinLine(j, chosen, lineWait)
+				c.stepWork++
+				continue
+			}
+			if chosen == nil {
+				return
+			}
+			t = chosen
 		}
 		if c.setAsideOverShare(j, t, q.jobs) {
 			c.stepWork++
@@ -141,19 +154,30 @@ func (c *Core) findOverdue() (best candidate, found bool) {
 		if j == nil || found && best.job.seq < j.seq {
 			continue
 		}
-		serving := c.serving(q)
-		for _, t := range q.targets {
-			if t == serving || !c.inService(t, q.standingAt(t), q.fallbackAfter) || c.betterProbeWaits(q, t) || !c.hasCapacity(t) {
-				continue
-			}
-			if excess, until := c.overShareAt(j, t); excess != withinShare {
-				c.wakeAt(until)
-				continue
-			}
-			if cand := c.newCandidate(j, t, q.overdue); c.hasUnclaimedTokens(&cand) {
-				best, found = cand, true
-				break
-			}
+		if cand, ok := c.fallbackFor(j, q); ok {
+			best, found = cand, true
+		}
+	}
+	return best, found
+}
+
+// fallbackFor returns an overdue job's first fallback that can take it now. In a pool, that is its conversation's member if it can.
+func (c *Core) fallbackFor(j *job, q *queue) (best candidate, found bool) {
+	serving := c.serving(q)
+	for _, t := range q.targets {
+		if found && t.id.model != best.target.id.model {
+			break
+		}
+		ownModel := serving != nil && t.id.model == serving.id.model
+		if ownModel || t.inLine > 0 || !c.inService(t, q.standingAt(t), q.fallbackAfter) || c.betterProbeWaits(q, t) || !c.hasCapacity(t) {
+			continue
+		}
+		if excess, until := c.overShareAt(j, t); excess != withinShare {
+			c.wakeAt(until)
+			continue
+		}
+		if cand := c.newCandidate(j, t, q.overdue); (!found || c.isHome(j, t)) && c.hasUnclaimedTokens(&cand) {
+			best, found = cand, true
 		}
 	}
 	return best, found

@@ -7,8 +7,8 @@
 // # Targets and queues
 //
 // A target (target.go) is one way to serve a model. It has a circuit breaker, a throttle that
-// follows the provider's 429s, and three limiters (limiter.go): its own, its provider's, and
-// the workers' slots.
+// follows the provider's 429s, and limiters (limiter.go): its own, its provider's, its pool's,
+// and the workers' slots. A model with several targets is a pool, and they are its members.
 //
 // A job's plan (plan.go) is the list of targets that it may take, best first. Jobs with the
 // same plan share a queue (queue.go), in fair order, and the queue is served by its first target
@@ -18,6 +18,7 @@
 // # Where things are decided
 //
 //   - Which job goes next: dispatch.go takes the head of each queue, and pick.go chooses among them.
+//   - Which member of a pool it goes to: pool.go, with homes.go and line.go.
 //   - Whether a job is retried, falls back or fails, and after how long: retry.go.
 //   - For whom a breaker is open, and who probes: service.go, with package breaker.
 //   - What an outcome says of a target's health and pace: outcome.go.

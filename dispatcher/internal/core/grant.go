@@ -17,12 +17,21 @@ func (c *Core) grant(cand *candidate) {
 	a := &runningAttempt{id: c.lastAttempt, need: cand.need, share: cand.share, demand: t.demand(j.size()), source: cand.source}
 	a.costTarget = cand.queue.targets[0]
 	if cand.source == cand.queue.overdue {
-		a.costTarget = cand.queue.targets[1]
+		a.costTarget = cand.queue.targets[cand.queue.firstFallback()]
 	} else {
 		c.chargeAcrossQueues(cand, a)
 	}
 	a.charged = cand.source.Serve(cand.share, j)
+	if cand.queue.lineFor != nil {
+		c.useHeldTurn(j, a)
+	}
+	if t.inPool() {
+		c.noteMemberAttempt(j, t, a)
+	}
 	for i, lim := range t.limiters {
+		if lim.paced {
+			lim.recent.add(c.now, lim.paceCost(a.demand))
+		}
 		a.turns[i] = lim.requests.Take(c.now)
 		lim.tokens.Take(c.now, cand.need)
 	}
@@ -46,7 +55,7 @@ func (c *Core) grant(cand *candidate) {
 		Size:      j.size(),
 		Spec:      t.spec,
 		Fallback:  a.targetID.model != j.model(),
-		Paced:     t.limiters[targetLimiter].paced || t.limiters[providerLimiter].paced || !t.throttle.Calm(c.now),
+		Paced:     t.limiters[targetLimiter].paced || t.limiters[providerLimiter].paced || t.limiters[poolLimiter].paced || !t.throttle.Calm(c.now),
 		Returns:   j.history.returns,
 		NextLarge: largeHead(cand.source),
 	})

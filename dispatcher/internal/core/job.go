@@ -15,13 +15,14 @@ import (
 
 // A job is kept small, for there may be a million.
 type job struct {
-	id      string
-	user    *user
-	class   unique.Handle[class]
-	seq     uint64
-	since   moment   // when it would have been queued, had it never run
-	queue   *queue   // nil unless it is in a queue
-	history *history // nil until something happens to it
+	id           string
+	user         *user
+	class        unique.Handle[class]
+	seq          uint64
+	conversation uint64
+	since        moment   // when it would have been queued, had it never run
+	queue        *queue   // nil unless it is in a queue
+	history      *history // nil until something happens to it
 
 	input, inputMax, output, choices uint32
 	queueSlot, timerSlot             int32 // its places in those heaps
@@ -34,6 +35,7 @@ type class struct {
 	maxWait     time.Duration
 	async       bool
 	large       bool // its body
+	account     string
 }
 
 // history is what has happened to a job.
@@ -51,8 +53,10 @@ type history struct {
 	cutShort *apierror.Problem
 	resume   *attempt.Resume
 
-	waitsForHolds bool   // money held for other attempts is in its way
-	waitingSince  moment // for holds
+	waitsForHolds bool      // money held for other attempts is in its way
+	waitingSince  moment    // for holds
+	turn          *heldTurn // while it waits in line for one member of a pool
+	waitedInLine  bool      // in vain, since its last attempt
 	cancelled     bool
 	overdueSlot   int32
 	problem       *apierror.Problem // the next Dispatch abandons it with this
@@ -83,8 +87,8 @@ var timerOrder = &compact.Order[*job]{
 func newJob(spec work.Job, u *user, seq uint64, since moment) *job {
 	narrow := func(n int64) uint32 { return uint32(min(max(n, 0), math.MaxInt32)) }
 	return &job{
-		id: spec.ID, user: u, seq: seq, since: since,
-		class: unique.Make(class{spec.Model, spec.Tier, policy.API(spec.Endpoint.API()), spec.MaxWait, spec.Async, spec.Large}),
+		id: spec.ID, user: u, seq: seq, since: since, conversation: spec.Conversation,
+		class: unique.Make(class{spec.Model, spec.Tier, policy.API(spec.Endpoint.API()), spec.MaxWait, spec.Async, spec.Large, spec.Account}),
 		input: narrow(spec.Size.Input), inputMax: narrow(spec.Size.InputMax),
 		output: narrow(spec.Size.Output), choices: narrow(spec.Size.Choices),
 	}
@@ -146,6 +150,9 @@ func (j *job) historyAt(id targetID) *targetHistory {
 }
 
 func (j *job) belongsTo(s work.Selector) bool {
+	if s.Provider != "" { // a job belongs to no provider until it leaves
+		return false
+	}
 	if s.Model != "" {
 		return s.Model == j.model()
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"math"
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/fair"
@@ -8,10 +9,11 @@ import (
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// An attempt passes three limiters, each shared more widely than the one before.
+// An attempt passes these limiters in turn. A pool's is that of the model as a whole.
 const (
 	targetLimiter = iota
 	providerLimiter
+	poolLimiter
 	slotLimiter
 	limiterCount
 )
@@ -23,6 +25,7 @@ type limiter struct {
 	concurrency int
 	running     int
 	holders     slotHolders // counted only while there is a concurrency
+	recent      decaying    // the seconds of its pace that attempts have taken
 	limited     bool
 	paced       bool
 
@@ -65,4 +68,37 @@ func (lim *limiter) cost(d demand) float64 {
 func (lim *limiter) drain(now moment, tokenDebt time.Duration) {
 	lim.requests.Drain(now)
 	lim.tokens.Drain(now, tokenDebt)
+}
+
+// loadSpan is about how far back a limiter's load looks.
+const loadSpan = 10 * time.Second
+
+// decaying is a sum in which each part fades over loadSpan.
+type decaying struct {
+	sum float64
+	at  moment
+}
+
+func (d *decaying) value(now moment) float64 {
+	if d.sum == 0 {
+		return 0
+	}
+	return d.sum * math.Exp(-float64(now-d.at)/float64(loadSpan))
+}
+
+func (d *decaying) add(now moment, amount float64) { d.sum, d.at = d.value(now)+amount, now }
+
+// paceCost is cost for the limits on requests and tokens alone.
+func (lim *limiter) paceCost(d demand) float64 {
+	d.seconds = 0
+	return lim.cost(d)
+}
+
+// load returns the part of the scarcest limit that is in use, counting so many further attempts of a demand.
+func (lim *limiter) load(now moment, further int, d demand) float64 {
+	load := (lim.recent.value(now) + float64(further)*lim.paceCost(d)) / loadSpan.Seconds()
+	if lim.concurrency > 0 {
+		load = max(load, float64(lim.running+further)/float64(lim.concurrency))
+	}
+	return load
 }

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// maxWildcardTargets bounds the state that callers can make by inventing model names under "*".
-	// Further names share one target, whose model is "*".
-	maxWildcardTargets = 256
+	// maxWildcardModels bounds the state that callers can make by inventing model names under "*".
+	// Further names share the targets of the model "*".
+	maxWildcardModels = 256
 	// An unused target under "*" is dropped after one of these. It lasts longer if it remembers failures or 429s.
 	healthyTargetLifetime  = time.Minute
 	troubledTargetLifetime = 15 * time.Minute
@@ -30,25 +30,25 @@ func (c *Core) configure(p *policy.Policy) {
 	clear(c.chains)
 	targetLimiters, providerLimiters := map[targetID]*limiter{}, map[string]*limiter{}
 	for name, model := range p.Models {
-		for i, spec := range model.Targets() {
-			id, provider := targetID{name, i}, spec.Provider
-			targetLimiters[id] = c.withLimits(c.targetLimiters[id], spec.Limits)
-			providerLimiters[provider.Name] = c.withLimits(c.providerLimiters[provider.Name], provider.Limits)
+		whole := targetID{model: name}
+		targetLimiters[whole] = c.withLimits(c.targetLimiters[whole], model.Limits)
+		for _, spec := range model.Targets() {
+			providerLimiters[spec.Provider.Name] = c.withLimits(c.providerLimiters[spec.Provider.Name], spec.Provider.Limits)
+			if model.Pool != nil {
+				id := targetID{name, spec.Name}
+				targetLimiters[id] = c.withLimits(c.targetLimiters[id], spec.Limits)
+			}
 		}
 	}
 	c.targetLimiters, c.providerLimiters = targetLimiters, providerLimiters
 
 	// A target that the policy has lost lives on in its queues, until their jobs have been moved or abandoned.
-	maps.DeleteFunc(c.targets, func(id targetID, _ *target) bool {
-		model := p.Model(id.model)
-		return model == nil || id.index >= len(model.Targets())
-	})
-	c.wildcardTargets = 0
-	for _, t := range c.targets {
-		c.bind(t)
-	}
-	for name := range p.Models {
-		c.targetsOf(name)
+	before, names := c.targets, slices.Concat(slices.Collect(maps.Keys(p.Models)), slices.Collect(maps.Keys(c.models)))
+	c.targets, c.models, c.wildcardModels = map[targetID]*target{}, map[string][]*target{}, 0
+	for _, name := range names {
+		if p.Model(name) != nil && !c.tracks(name) {
+			c.track(name, before)
+		}
 	}
 }
 
@@ -61,50 +61,65 @@ func (c *Core) withLimits(lim *limiter, limits policy.Limits) *limiter {
 	return lim
 }
 
-// bind joins a target to its entry in the policy.
-func (c *Core) bind(t *target) {
-	model := c.policy.Model(t.id.model)
-	t.wildcard = model.Name != t.id.model
-	if t.wildcard {
-		c.wildcardTargets++
+// track gives a name that the policy serves its targets, with the state of those that there were before.
+func (c *Core) track(name string, before map[targetID]*target) {
+	model := c.policy.Model(name)
+	if model.Name != name {
+		c.wildcardModels++
 	}
-	t.spec = model.Targets()[t.id.index]
+	for _, spec := range model.Targets() {
+		id := targetID{model: name}
+		if model.Pool != nil {
+			id.member = spec.Name
+		}
+		t := before[id]
+		if t == nil {
+			t = &target{id: id, breaker: breaker.New(), lastUsed: c.now}
+		}
+		c.bind(t, model, spec)
+		c.targets[id], c.models[name] = t, append(c.models[name], t)
+	}
+}
+
+// bind joins a target to its entry in the policy.
+func (c *Core) bind(t *target, model *policy.Model, spec *policy.Target) {
+	t.spec, t.wildcard = spec, model.Name != t.id.model
 	t.limiters = [limiterCount]*limiter{
-		targetLimiter:   c.targetLimiters[targetID{model.Name, t.id.index}],
-		providerLimiter: c.providerLimiters[t.spec.Provider.Name],
+		targetLimiter:   c.targetLimiters[targetID{model.Name, t.id.member}],
+		providerLimiter: c.providerLimiters[spec.Provider.Name],
+		poolLimiter:     c.noLimits,
 		slotLimiter:     c.workerSlots,
 	}
-	rpm := t.spec.RPM
-	if shared := t.spec.Provider.RPM; rpm == 0 || shared > 0 && shared < rpm {
-		rpm = shared
+	if t.inPool() {
+		t.limiters[poolLimiter] = c.targetLimiters[targetID{model: model.Name}]
 	}
-	t.throttle.SetCeiling(rpm)
-}
-
-// targetsOf returns the targets of a name that the policy serves, and makes those that are missing.
-func (c *Core) targetsOf(model string) []*target {
-	var targets []*target
-	for i := range c.policy.Model(model).Targets() {
-		id := targetID{model, i}
-		if c.targets[id] == nil {
-			c.targets[id] = &target{id: id, breaker: breaker.New(), lastUsed: c.now}
-			c.bind(c.targets[id])
+	ceiling := 0.0
+	for _, rpm := range [...]float64{spec.RPM, spec.Provider.RPM, spec.Shared.RPM} {
+		if rpm > 0 && (ceiling == 0 || rpm < ceiling) {
+			ceiling = rpm
 		}
-		targets = append(targets, c.targets[id])
 	}
-	return targets
+	t.throttle.SetCeiling(ceiling)
 }
 
-// findTarget returns the target of a name, or else the first.
+// targetsOf returns the targets of a name that the policy serves, and makes them if need be.
+func (c *Core) targetsOf(model string) []*target {
+	if !c.tracks(model) {
+		c.track(model, nil)
+	}
+	return c.models[model]
+}
+
+// findTarget returns the target of a name, or else the first. There must be one.
 func findTarget(targets []*target, name string) *target {
 	return targets[max(0, slices.IndexFunc(targets, func(t *target) bool { return t.spec.Name == name }))]
 }
 
-func (c *Core) tracks(model string) bool { return c.targets[targetID{model: model}] != nil }
+func (c *Core) tracks(model string) bool { return c.models[model] != nil }
 
 // mayTrack reports whether a model has targets of its own, or may be given them.
 func (c *Core) mayTrack(model string) bool {
-	return c.tracks(model) || c.wildcardTargets < maxWildcardTargets
+	return c.tracks(model) || c.wildcardModels < maxWildcardModels
 }
 
 // chain returns the targets of a job's model and of its fallbacks, in the policy's order.
@@ -121,7 +136,11 @@ func (c *Core) chain(j *job) []*target {
 	}
 	var chain []*target
 	for _, name := range c.policy.Chain(key.model, key.api) {
-		chain = append(chain, c.targetsOf(name)...)
+		for _, t := range c.targetsOf(name) {
+			if t.spec.Provider.Speaks(key.api) {
+				chain = append(chain, t)
+			}
+		}
 	}
 	if c.tracks(key.model) { // otherwise invented names would fill the cache
 		c.chains[key] = chain
@@ -131,21 +150,30 @@ func (c *Core) chain(j *job) []*target {
 
 // sweepTargets drops the state of wildcard names that have gone out of use, and of limiters that queues no longer compete for.
 func (c *Core) sweepTargets() {
-	for id, t := range c.targets {
-		lifetime := troubledTargetLifetime
-		if t.breaker.Healthy() && t.throttle.Calm(c.now) {
-			lifetime = healthyTargetLifetime
-		}
-		idleSince := max(t.lastUsed, t.breaker.Until(), t.throttle.ReadyAt())
-		if t.wildcard && t.listedBy == 0 && t.running == 0 && c.now-idleSince > lifetime {
-			delete(c.targets, id)
+	for name, targets := range c.models {
+		if targets[0].wildcard && !slices.ContainsFunc(targets, c.inUse) {
+			for _, t := range targets {
+				delete(c.targets, t.id)
+			}
+			delete(c.models, name)
 			clear(c.chains)
-			c.wildcardTargets--
+			c.wildcardModels--
 		}
+	}
+	for _, t := range c.targets {
 		for _, lim := range t.limiters {
 			if c.now-lim.lastContended > arbiterLifetime {
 				lim.arbiter = nil
 			}
 		}
 	}
+}
+
+func (c *Core) inUse(t *target) bool {
+	lifetime := troubledTargetLifetime
+	if t.breaker.Healthy() && t.throttle.Calm(c.now) {
+		lifetime = healthyTargetLifetime
+	}
+	idleSince := max(t.lastUsed, t.breaker.Until(), t.throttle.ReadyAt())
+	return t.listedBy > 0 || t.running > 0 || c.now-idleSince <= lifetime
 }

@@ -50,6 +50,7 @@ func (c *Core) updateTarget(a *runningAttempt, o attempt.Outcome) {
 	case status.Closed:
 		t.coverage = breaker.Coverage{}
 		c.breakerChanged(t, "its probes were answered")
+		c.returnToPools(t)
 	case status.HalfOpen:
 		c.breakerChanged(t, "a probe was answered")
 	case status.Open:
@@ -58,12 +59,16 @@ func (c *Core) updateTarget(a *runningAttempt, o attempt.Outcome) {
 			c.tripped = append(c.tripped, t)
 		}
 		c.breakerChanged(t, t.health.lastError)
+		if failureOf(o).AllModels {
+			c.leavePools(t)
+		}
 	}
 }
 
 func (c *Core) noteAnswer(a *runningAttempt, o attempt.Outcome) {
 	t, owner := a.target, a.job.user.Owner
 	t.tally.answers++
+	t.inputTokens, t.cachedTokens = t.inputTokens+o.Usage.Input, t.cachedTokens+o.Usage.Cached
 	t.newestAnswered = max(t.newestAnswered, a.started)
 	t.accountAtFault = t.accountAtFault && a.started < t.accountFailedAt
 	t.suspects.Answered(c.now, a.started, owner)
@@ -103,7 +108,7 @@ func (c *Core) weighFailure(a *runningAttempt, o attempt.Outcome) breaker.Result
 func (c *Core) noteAccountFault(t *target, failure attempt.Failure) {
 	atFault := failure.Blame == attempt.Account
 	if atFault && !t.accountAtFault {
-		c.accountFaults = append(c.accountFaults, AccountFault{Model: t.id.model, Reason: summarize(failure)})
+		c.accountFaults = append(c.accountFaults, AccountFault{Model: t.id.String(), Reason: summarize(failure)})
 	}
 	t.accountAtFault, t.accountFailedAt = atFault, c.now
 }

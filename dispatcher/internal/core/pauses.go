@@ -54,5 +54,12 @@ func (c *Core) ownerPaused(j *job) bool {
 }
 
 func (c *Core) targetPaused(t *target) bool {
-	return c.pauses[work.Selector{Model: t.id.model}] || t.wildcard && c.pauses[work.Selector{Model: policy.Wildcard}]
+	if len(c.pauses) == 0 {
+		return false
+	}
+	provider := t.spec.Provider.Name
+	paused := func(model string) bool {
+		return c.pauses[work.Selector{Model: model}] || c.pauses[work.Selector{Model: model, Provider: provider}]
+	}
+	return c.pauses[work.Selector{Provider: provider}] || paused(t.id.model) || t.wildcard && paused(policy.Wildcard)
 }

@@ -98,7 +98,7 @@ func (c *Core) chargeAcrossQueues(winner *candidate, a *runningAttempt) {
 			}
 			k, u := cand.source.WaitingWeights(winner.share.Key)
 			keys, users = keys+k, users+u
-			if cand.passed == level {
+			if cand.passed == level && cand.queue != winner.queue.lineFor { // that one has charged for it already
 				cand.source.ChargeForOther(winner.share, cost)
 			}
 		}

@@ -14,9 +14,14 @@ func (c *Core) plan(j *job) ([]*target, *apierror.Problem) {
 	if len(chain) == 0 {
 		return nil, modelGone(j)
 	}
+	account := j.class.Value().account
+	if account != "" && !slices.ContainsFunc(chain, func(t *target) bool { return t.spec.Provider.Name == account }) {
+		return nil, accountGone(j)
+	}
 	size, targets, untried := j.size(), c.planned[:0], 0
 	for _, t := range chain {
 		switch past := j.historyAt(t.idFor(j)); {
+		case account != "" && account != t.spec.Provider.Name:
 		case !size.Fits(t.spec), j.resume() != nil && !t.spec.Prefill, c.ruledOut(j, past):
 		case past != nil && (c.tried(past) || c.now >= c.movesOnAt(j, past)): // better than waiting for one that is down
 			targets = append(targets, t)
@@ -29,6 +34,9 @@ func (c *Core) plan(j *job) ([]*target, *apierror.Problem) {
 		targets = append(targets[:untried], slices.DeleteFunc(targets[untried:], func(t *target) bool {
 			return c.now < j.historyAt(t.idFor(j)).retryAt
 		})...)
+	}
+	if j.history != nil {
+		targets = c.withoutRestingMembers(j, targets)
 	}
 	c.planned = targets
 	if len(targets) == 0 {
@@ -85,7 +93,7 @@ func (c *Core) replan(j *job) bool {
 		c.abandon(j, accountsRefuse(q.targets))
 		return true
 	}
-	if q == j.queue {
+	if q == j.queue || c.staysInLine(j, q) {
 		return false
 	}
 	c.dequeue(j)

@@ -17,6 +17,11 @@ func modelGone(j *job) *apierror.Problem {
 		"The policy no longer serves the model %q through this API. GET /v1/models lists what it serves.", j.model())
 }
 
+func accountGone(j *job) *apierror.Problem {
+	return apierror.Newf(apierror.ModelNotFound,
+		"This request names something that is stored at provider %q, which no longer serves the model %q.", j.class.Value().account, j.model())
+}
+
 func noModelLeft(j *job) *apierror.Problem {
 	switch {
 	case j.resume() != nil:
@@ -32,7 +37,7 @@ func noModelLeft(j *job) *apierror.Problem {
 func accountsRefuse(targets []*target) *apierror.Problem {
 	var causes []string
 	for _, t := range targets {
-		causes = append(causes, fmt.Sprintf("%s: %s.", t.id.model, t.health.lastError))
+		causes = append(causes, fmt.Sprintf("%s: %s.", t.id, t.health.lastError))
 	}
 	return apierror.Newf(apierror.ProviderUnavailable, "Every model fails for a reason that waiting will not mend. %s Tell Sluice's operator.", strings.Join(causes, " "))
 }
@@ -76,9 +81,9 @@ func (c *Core) expired(j *job) *apierror.Problem {
 	}
 	for _, t := range c.chain(j) {
 		if c.targetPaused(t) {
-			sentences = append(sentences, fmt.Sprintf("An operator has paused %s.", t.id.model))
+			sentences = append(sentences, fmt.Sprintf("An operator has paused %s.", t.id))
 		} else if t.coverage.Covers(j.user.Owner) && j.historyAt(t.id) == nil {
-			sentences = append(sentences, fmt.Sprintf("%s is failing: %s.", t.id.model, t.health.lastError))
+			sentences = append(sentences, fmt.Sprintf("%s is failing: %s.", t.id, t.health.lastError))
 		}
 	}
 	advice := asyncAdvice
@@ -107,7 +112,7 @@ func (j *job) lastErrors() string {
 	}
 	var errors []string
 	for _, past := range j.history.targets {
-		errors = append(errors, fmt.Sprintf("%s: %s.", past.id.model, describe(past.last)))
+		errors = append(errors, fmt.Sprintf("%s: %s.", past.id, describe(past.last)))
 	}
 	return strings.Join(errors, " ")
 }

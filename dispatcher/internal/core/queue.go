@@ -26,6 +26,7 @@ type queue struct {
 	lastServed             uint64 // the last round that it won
 	lastUsed               moment
 	active                 bool
+	lineFor                *queue   // nil unless this is a line for one member of a pool, of jobs whose turn has come in that queue
 	parking                *parking // nil unless its jobs are parked
 }
 
@@ -43,7 +44,7 @@ func (c *Core) newQueue(targets []*target, fallbackAfter time.Duration) *queue {
 		}
 	}
 	q.jobs = fair.NewQueue(func(j *job) *int32 { return &j.queueSlot }, costAt(0))
-	q.overdue = fair.NewQueue(func(j *job) *int32 { return &j.ensureHistory().overdueSlot }, costAt(1))
+	q.overdue = fair.NewQueue(func(j *job) *int32 { return &j.ensureHistory().overdueSlot }, costAt(q.firstFallback()))
 	for _, t := range targets {
 		t.listedBy++
 	}
@@ -55,13 +56,23 @@ func (c *Core) newQueue(targets []*target, fallbackAfter time.Duration) *queue {
 	return q
 }
 
+// firstFallback returns the position of the first target of another model than the first, or else the number of targets.
+func (q *queue) firstFallback() int {
+	for i, t := range q.targets {
+		if t.id.model != q.targets[0].id.model {
+			return i
+		}
+	}
+	return len(q.targets)
+}
+
 // queueFor returns the queue with these targets, and makes it if there is none.
 func (c *Core) queueFor(j *job, targets []*target) *queue {
 	fallbackAfter := c.policy.Model(j.model()).FallbackAfter
 	standings := c.standings(j, targets)
 	async := standings != nil && j.async()
 	for _, q := range targets[0].queues {
-		if q.fallbackAfter == fallbackAfter && q.async == async && slices.Equal(q.targets, targets) && slices.Equal(q.standings, standings) {
+		if q.lineFor == nil && q.fallbackAfter == fallbackAfter && q.async == async && slices.Equal(q.targets, targets) && slices.Equal(q.standings, standings) {
 			return q
 		}
 	}
@@ -92,7 +103,7 @@ func (c *Core) activate(q *queue) {
 // setTimer sets when a queued job next needs attention, and lists it as overdue once it is.
 func (c *Core) setTimer(j *job) {
 	q, next := j.queue, j.deadline()
-	if len(q.targets) > 1 && !j.async() && !j.overdue() {
+	if q.firstFallback() < len(q.targets) && !j.async() && !j.overdue() {
 		if c.now-j.since >= q.fallbackAfter {
 			q.overdue.Push(c.share(j), j, j.seq)
 		} else {
@@ -117,6 +128,9 @@ func (c *Core) dequeue(j *job) {
 	}
 	if j.overdue() {
 		q.overdue.Remove(share, j)
+	}
+	if q.lineFor != nil {
+		c.leaveLine(j, q)
 	}
 	q.addSize(j, -1)
 	j.queue, q.lastUsed = nil, c.now

@@ -19,8 +19,10 @@ const (
 
 func (c *Core) maxAttempts() int { return max(1, c.policy.Retry.Attempts) }
 
-// tried reports whether a job has had its attempts at a target.
-func (c *Core) tried(past *targetHistory) bool { return past != nil && past.tries >= c.maxAttempts() }
+// tried reports whether a job has had its attempts at a target. The members of a pool share the model's, but each gets one.
+func (c *Core) tried(past *targetHistory) bool {
+	return past != nil && past.tries*max(1, len(c.models[past.id.model])) >= c.maxAttempts()
+}
 
 // ruledOut reports whether a job may never go to a target again. An outage that costs nothing never rules out an async job.
 func (c *Core) ruledOut(j *job, past *targetHistory) bool {
@@ -58,6 +60,9 @@ func (c *Core) movesOnAt(j *job, past *targetHistory) moment {
 // nextReplan returns when time alone next changes the plan of a job that has a history.
 func (c *Core) nextReplan(j *job) moment {
 	next := never
+	if turn := j.history.turn; turn != nil {
+		next = turn.until
+	}
 	for i := range j.history.targets {
 		past := &j.history.targets[i]
 		// The breaker may open later, so the job is looked at whether or not it will give up.

@@ -49,7 +49,10 @@ func (c *Core) standings(j *job, targets []*target) (standings []standing) {
 }
 
 func (q *queue) standingAt(t *target) standing {
-	if i := slices.Index(q.targets, t); i >= 0 && q.standings != nil {
+	if q.standings == nil {
+		return inTheClear
+	}
+	if i := slices.Index(q.targets, t); i >= 0 {
 		return q.standings[i]
 	}
 	return inTheClear
@@ -122,5 +125,5 @@ func (c *Core) tickBreakers() {
 }
 
 func (c *Core) breakerChanged(t *target, reason string) {
-	c.breakerChanges = append(c.breakerChanges, BreakerChange{Model: t.id.model, State: t.breaker.State(), Reason: reason})
+	c.breakerChanges = append(c.breakerChanges, BreakerChange{Model: t.id.String(), State: t.breaker.State(), Reason: reason})
 }

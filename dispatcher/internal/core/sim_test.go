@@ -116,6 +116,7 @@ type sim struct {
 	sent          []sent
 	ended         []ended
 	breakers      []BreakerChange
+	homesReported []Home
 	accountAlerts []AccountFault
 }
 
@@ -229,6 +230,7 @@ func (s *sim) dispatch() {
 	for range 10_000 {
 		step := s.Dispatch(s.time())
 		s.breakers = append(s.breakers, step.Breakers...)
+		s.homesReported = append(s.homesReported, step.Homes...)
 		s.accountAlerts = append(s.accountAlerts, step.AccountFaults...)
 		for _, end := range step.Abandoned {
 			s.ended = append(s.ended, ended{end, s.at})

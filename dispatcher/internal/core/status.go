@@ -43,15 +43,27 @@ func (c *Core) timeFor(q *queue, jobs int) time.Duration {
 	if t == nil || c.slots == 0 {
 		return unknown
 	}
-	each := t.cost(t.demand(q.meanSize()))
-	if rpm := t.throttle.RPM(c.now); rpm > 0 {
-		each = max(each, 60/rpm)
-	}
+	each := c.secondsForEach(q, t)
 	start := max(0, t.throttle.ReadyAt()-c.now)
 	for _, lim := range t.limiters {
 		start = max(start, lim.requests.ReadyAt()-c.now, lim.tokens.Debt(c.now))
 	}
 	return start + fromSeconds(each*float64(jobs))
+}
+
+// secondsForEach returns how far apart a queue's jobs leave while a target serves it, together with the rest of its pool.
+func (c *Core) secondsForEach(q *queue, serving *target) float64 {
+	rate, d := 0.0, serving.demand(q.meanSize())
+	for _, t := range q.targets {
+		if t == serving || c.servesBeside(q, serving, t) {
+			each := t.cost(d)
+			if rpm := t.throttle.RPM(c.now); rpm > 0 {
+				each = max(each, 60/rpm)
+			}
+			rate += 1 / each
+		}
+	}
+	return max(1/rate, serving.limiters[poolLimiter].cost(d), serving.limiters[slotLimiter].cost(d))
 }
 
 func fromSeconds(s float64) time.Duration {
@@ -66,7 +78,7 @@ func (c *Core) Status(now time.Time) status.Dispatcher {
 		Load: c.QueueCounts(), Queued: c.counts.waiting, Running: c.running.Len(), Slots: c.slots,
 		OldestWait: c.counts.oldest(c.now), DrainTime: c.drainTime(), Parked: c.parkedStatus(),
 	}
-	inOrder := func(a, b targetID) int { return cmp.Or(cmp.Compare(a.model, b.model), cmp.Compare(a.index, b.index)) }
+	inOrder := func(a, b targetID) int { return cmp.Or(cmp.Compare(a.model, b.model), cmp.Compare(a.member, b.member)) }
 	for _, id := range slices.SortedFunc(maps.Keys(c.targets), inOrder) {
 		report.Models = append(report.Models, c.targetStatus(c.targets[id]))
 	}
@@ -86,7 +98,11 @@ func (c *Core) drainTime() (longest time.Duration) {
 			return unknown
 		}
 		longest = max(longest, c.timeFor(q, jobs))
-		for _, lim := range t.limiters {
+		shared := t.limiters[:]
+		if t.inPool() { // its jobs are spread over the members
+			shared = shared[poolLimiter:]
+		}
+		for _, lim := range shared {
 			backlog[lim] += float64(jobs) * lim.cost(t.demand(q.meanSize()))
 			longest = max(longest, fromSeconds(backlog[lim]))
 		}
@@ -100,6 +116,13 @@ func (c *Core) targetStatus(t *target) status.Model {
 		Breaker: t.breaker.State(), RPM: t.throttle.RPM(c.now), LastError: t.health.lastError,
 		TokenDebt:         t.limiters[targetLimiter].tokens.Debt(c.now),
 		ProviderTokenDebt: t.limiters[providerLimiter].tokens.Debt(c.now),
+	}
+	if t.inPool() {
+		s.PoolTokenDebt = t.limiters[poolLimiter].tokens.Debt(c.now)
+		s.Member = &status.Member{
+			Name: t.id.member, Rank: t.spec.Rank, Load: min(1, t.load(c.now, 0, demand{})),
+			InputTokens: t.inputTokens, CachedTokens: t.cachedTokens, Spills: t.spills,
+		}
 	}
 	for _, q := range t.queues {
 		s.Queued += q.jobs.Len()

@@ -25,6 +25,8 @@ type Step struct {
 	Breakers  []BreakerChange
 	// AccountFaults has each target whose provider has begun to refuse for a reason that an operator must mend.
 	AccountFaults []AccountFault
+	// Homes has the conversations that have settled at a member of a pool, for other dispatchers to learn.
+	Homes []Home
 	// Shortfalls has each budget that has turned a job away since the last Dispatch, or keeps one waiting for the reset.
 	Shortfalls []Shortfall
 	// Wake is when to call Dispatch again if nothing happens before; zero for never.

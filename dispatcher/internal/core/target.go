@@ -8,8 +8,16 @@ import (
 
 // targetID names one of a model's targets.
 type targetID struct {
-	model string
-	index int // in the model's list of targets
+	model  string
+	member string // empty unless the model is a pool
+}
+
+// String names the target for people.
+func (id targetID) String() string {
+	if id.member == "" {
+		return id.model
+	}
+	return id.model + " at " + id.member
 }
 
 // A target is the scheduler's state for one way to serve a model.
@@ -32,6 +40,11 @@ type target struct {
 	accountAtFault  bool // by its latest failure
 	accountFailedAt moment
 
+	// These are kept for the members of pools.
+	recentAttempts                    decaying
+	inLine                            int // jobs that wait for this member in particular
+	inputTokens, cachedTokens, spills int64
+
 	queues   []*queue // those whose first choice it is
 	listedBy int      // how many queues list it at all
 	running  int
@@ -41,10 +54,12 @@ type target struct {
 // A tally counts what has ever happened at a target. A job keeps a copy, to tell later how others fared meanwhile.
 type tally struct{ answers, failedJobs uint64 }
 
-// idFor returns the target's id as a job knows it. That differs only for the target that names beyond maxWildcardTargets share.
+func (t *target) inPool() bool { return t.id.member != "" }
+
+// idFor returns the target's id as a job knows it. That differs only for the target that names beyond maxWildcardModels share.
 func (t *target) idFor(j *job) targetID {
 	if t.id.model == policy.Wildcard {
-		return targetID{j.model(), t.id.index}
+		return targetID{j.model(), t.id.member}
 	}
 	return t.id
 }
@@ -52,7 +67,7 @@ func (t *target) idFor(j *job) targetID {
 // cost returns for how many seconds an attempt takes up the scarcest limit in its way. Fair shares are measured in this.
 func (t *target) cost(d demand) float64 {
 	const minCost = 1e-6 // keeps turns going round where nothing is scarce
-	return max(minCost, t.limiters[targetLimiter].cost(d), t.limiters[providerLimiter].cost(d), t.limiters[slotLimiter].cost(d))
+	return max(minCost, t.limiters[targetLimiter].cost(d), t.limiters[providerLimiter].cost(d), t.limiters[poolLimiter].cost(d), t.limiters[slotLimiter].cost(d))
 }
 
 // readyAt returns when the target can take an attempt, tokens aside; never if a running one must end first.

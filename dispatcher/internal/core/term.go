@@ -36,7 +36,11 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, first bool, last []status.
 	states := make(map[targetID]status.Model, len(last))
 	for _, s := range last {
 		if c.policy.Model(s.Name) != nil && c.mayTrack(s.Name) {
-			states[findTarget(c.targetsOf(s.Name), s.Provider).id] = s
+			id := c.targetsOf(s.Name)[0].id
+			if s.Member != nil {
+				id.member = s.Member.Name
+			}
+			states[id] = s
 		}
 	}
 	for id, t := range c.targets {
@@ -47,6 +51,7 @@ func (c *Core) BeginTerm(now time.Time, epoch uint64, first bool, last []status.
 		if !first {
 			t.limiters[targetLimiter].drain(c.now, s.TokenDebt)
 			t.limiters[providerLimiter].drain(c.now, s.ProviderTokenDebt)
+			t.limiters[poolLimiter].drain(c.now, s.PoolTokenDebt)
 		}
 	}
 }
@@ -78,9 +83,12 @@ func (c *Core) Adopt(now time.Time, running attempt.Running) bool {
 	}
 	model := cmp.Or(running.Fallback, j.model())
 	c.chain(j) // makes its targets
-	t := cmp.Or(c.targets[targetID{model: model}], c.targets[targetID{model: policy.Wildcard}])
-	if t == nil { // the model has left the policy, but the attempt still takes a slot
-		t = &target{id: targetID{model: model}, limiters: [limiterCount]*limiter{{}, {}, c.workerSlots}, breaker: breaker.New()}
+	// If the model has left the policy, the attempt still takes a slot.
+	t := &target{id: targetID{model: model}, limiters: [limiterCount]*limiter{c.noLimits, c.noLimits, c.noLimits, c.workerSlots}, breaker: breaker.New()}
+	for _, name := range [...]string{policy.Wildcard, model} {
+		if c.tracks(name) {
+			t = findTarget(c.models[name], running.Target)
+		}
 	}
 	a := &runningAttempt{id: running.Attempt, sentContent: running.SentContent, mark: t.throttle.Next(c.now)}
 	if t.breaker.State() == status.Closed {
