@@ -145,3 +145,15 @@ func TestADeadIngressesJobsAreCancelled(t *testing.T) {
 	equal(t, "the living ingress's job", f.jobStatus(t, awaited), work.Queued)
 	equal(t, "the job with no ingress", f.jobStatus(t, detached), work.Queued)
 }
+
+func TestAHoldWhoseGrantNeverArrivedIsFree(t *testing.T) {
+	f := newFixture(t)
+	f.startDispatcher(t)
+	w := f.startWorker(t, "w")
+	job := f.submit(t, "paid", "")
+	lost := w.grants.Until(t, func(attempt.Grant) bool { return true })
+	equal(t, "the job granted again", w.accept(t).Job, job)
+	f.statuses.Until(t, func(s status.Dispatcher) bool { return s.Spend.System.Held == 2*lost.Hold })
+	freed := f.statuses.Until(t, func(s status.Dispatcher) bool { return s.Spend.System.Held == lost.Hold })
+	equal(t, "spent", freed.Spend.System.Spent, 0)
+}

@@ -93,6 +93,9 @@ func TestEveryEndpoint(t *testing.T) {
 	quota, err := c.Quota(t.Context())
 	must(t, err)
 	equal(t, "quota", gjson.ParseBytes(quota).IsObject(), true)
+	usage, err := c.Usage(t.Context(), client.UsageQuery{By: "model", From: "2020-01"})
+	must(t, err)
+	equal(t, "usage", gjson.GetBytes(usage, "[from,rows.0.model]").Raw, `["2020-01-01","m"]`)
 }
 
 func TestSizesAboveMaxPayload(t *testing.T) {

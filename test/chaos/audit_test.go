@@ -121,15 +121,12 @@ func (a audit) oneResultEach(finished []client.Job) {
 
 // repeatsAreBounded blames each call that was made again on a fault that it was running at.
 func (a audit) repeatsAreBounded(outages []outage) {
-	// A call runs for a moment after the provider's answer, until that is stored,
-	// and a grant can still reach a process for a moment after a fault has struck.
-	const margin = 2 * time.Second
 	repeats := make([]int, len(outages))
 	for message, calls := range a.callsByMessage() {
 		for _, c := range calls[:len(calls)-1] {
 			blamed := -1
 			for i, o := range outages {
-				if o.mayRepeat() && c.began.Before(o.to.Add(margin)) && c.end.After(o.from.Add(-margin)) && (blamed < 0 || c.end.After(o.from)) {
+				if o.mayLose(c) && (blamed < 0 || c.end.After(o.from)) {
 					blamed = i
 				}
 			}
@@ -149,6 +146,14 @@ func (a audit) repeatsAreBounded(outages []outage) {
 	}
 }
 
+// mayLose reports whether a call was running at an outage that could lose it.
+func (o outage) mayLose(c *call) bool {
+	// A call runs for a moment after the provider's answer, until that is stored,
+	// and a grant can still reach a process for a moment after a fault has struck.
+	const margin = 2 * time.Second
+	return o.mayRepeat() && c.began.Before(o.to.Add(margin)) && c.end.After(o.from.Add(-margin))
+}
+
 // mayRepeat reports whether a fault can part a worker from the rest. No other may repeat a call.
 func (f fault) mayRepeat() bool {
 	switch f.target {
@@ -161,22 +166,26 @@ func (f fault) mayRepeat() bool {
 	}
 }
 
-func (a audit) budgetHeld(recorded map[string]float64) {
-	billed, calls := map[string]float64{}, a.callsByMessage()
+func (a audit) budgetHeld(recorded map[string]float64, outages []outage) {
+	billed, atFaults, calls := map[string]float64{}, map[string]float64{}, a.callsByMessage()
 	for _, j := range a.jobs {
 		for _, c := range calls[j.message] {
 			if c.answered {
 				billed[j.key]++
 			}
+			if c.answered && slices.ContainsFunc(outages, func(o outage) bool { return o.mayLose(c) }) {
+				atFaults[j.key]++
+			}
 		}
 	}
 	for _, key := range keys {
 		a.t.Logf("key %s: the provider billed $%v, and Sluice recorded $%v", key, billed[key], recorded[key])
-		if recorded[key] < billed[key] {
-			a.t.Errorf("key %s was billed more than Sluice recorded", key)
+		// A lost call is charged by estimate, from nothing up to its hold. Only those running at a fault can be lost.
+		running := float64(concurrency * len(a.plan.faults))
+		if recorded[key] < billed[key]-min(atFaults[key], running) {
+			a.t.Errorf("key %s was billed more than Sluice recorded, beyond the $%v of its calls at faults", key, atFaults[key])
 		}
-		// What Sluice cannot know it charges in full: at most the holds that are open at each fault.
-		if recorded[key] > billed[key]+float64(concurrency*len(a.plan.faults)) {
+		if recorded[key] > billed[key]+running {
 			a.t.Errorf("key %s was charged for more than the faults explain", key)
 		}
 	}

@@ -111,6 +111,6 @@ func TestChaos(t *testing.T) {
 	a := audit{t: t, plan: p, jobs: callers.jobs, calls: s.calls()}
 	a.oneResultEach(callers.finished())
 	a.repeatsAreBounded(outages)
-	a.budgetHeld(s.spend())
+	a.budgetHeld(s.spend(), outages)
 	t.Logf("the pace held with δ = %s", pace.Check(a.arrivals(), p.rpm).Round(time.Millisecond))
 }

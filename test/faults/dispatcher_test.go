@@ -52,7 +52,7 @@ func TestStandbyTakesOver(t *testing.T) {
 			r.awaitCalls("late", 1)
 			undo() // the old one comes back to a long queue, and must leave it alone
 
-			// A hold that the old one stored and never granted counts in full, which leaves less for calls.
+			// A hold that the old one stored and never granted keeps some calls waiting, until it is freed.
 			proc.Await(t, "the budget to run out", func() bool { return spent(t, front) >= affordable-held })
 			r.release()
 			wantSuccess(t, caller, running)

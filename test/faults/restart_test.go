@@ -36,7 +36,7 @@ func TestSingleProcessKilledAndRestarted(t *testing.T) {
 			r.wantCalls("waiting", 0)
 			want := 43.0
 			if more != "" {
-				want += 2 // the holds of the calls that the crash cut
+				want += 2 // the calls that the crash cut, which can have written all ten tokens
 			}
 			awaitSpent(t, sluice, want)
 			sluice.Restart()

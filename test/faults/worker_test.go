@@ -29,7 +29,7 @@ func TestKilledWorkersJobsGoToAnother(t *testing.T) {
 	wantSuccess(t, front.Caller(), jobs)
 	wantAnswer(t, <-waiting)
 	r.wantCalls("held", 8)
-	awaitSpent(t, front, 8) // the dead worker's holds count in full
+	awaitSpent(t, front, 8) // the dead worker's calls ran long enough to have written all ten tokens
 }
 
 func TestFrozenWorkersLateResultOverwritesNothing(t *testing.T) {

@@ -350,3 +350,27 @@ func BenchmarkSpent(b *testing.B) {
 		})
 	}
 }
+
+func TestAMonthlyThresholdIsToldOnceInItsMonth(t *testing.T) {
+	r := newRig(t)
+	r.policy.Keys["shop"].Team = "web"
+	r.policy.Teams = map[string]*policy.Team{"web": {Name: "web", MonthlyBudget: 10 * policy.Dollar}}
+	spent := budget.Balances{Month: budget.ByScope{System: budget.Balance{Spent: 7 * policy.Dollar}, Team: budget.Balance{Spent: 6 * policy.Dollar}}}
+	first := time.Date(r.now.Year(), r.now.Month()+1, 1, 12, 0, 0, 0, time.UTC)
+	tell := func(at time.Time) string {
+		a := r.open()
+		a.now = func() time.Time { return at }
+		defer r.run(a)()
+		a.Spent(at, alice, "", spent)
+		r.now = at
+		return r.drain(a)
+	}
+	r.count(tell(first), map[string]int{"The monthly budget of team `web` has reached 50%: $6.00 of $10.00": 1, "in " + first.Format("2006-01") + ": $7.00": 1})
+	r.count(tell(first.AddDate(0, 0, 20)), map[string]int{"budget": 0})
+	r.count(tell(first.AddDate(0, 1, 0)), map[string]int{"team `web` has reached 50%": 1})
+
+	bucket, err := r.open().monthlyKV.Status(t.Context())
+	if err != nil || bucket.TTL() < 32*24*time.Hour {
+		t.Errorf("the records of a month do not outlast it: %v, %v", bucket, err)
+	}
+}
