@@ -261,9 +261,9 @@ func BenchmarkCall(b *testing.B) {
 			f := follow(b, writer)
 			b.ResetTimer()
 			for n := range b.N {
-				e := unheldOf(work.Owner{User: fmt.Sprint(n % 10_000)}, now, 0)
+				e := inTeam(unheldOf(work.Owner{User: fmt.Sprint(n % 10_000)}, now, 0), "web")
 				if held {
-					writer.Write(holdOf(n, now, 10))
+					writer.Write(inTeam(holdOf(n, now, 10), "web"))
 					e = settleOf(n, 4)
 				}
 				if stored := writer.Write(e); n%5000 == 0 || n == b.N-1 {
