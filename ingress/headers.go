@@ -16,7 +16,7 @@ import (
 // parseRequest reads what a request's headers ask of its job. NATS callers send the same headers as HTTP callers.
 func parseRequest(endpoint api.Endpoint, header http.Header, body []byte) Request {
 	request := Request{
-		Endpoint: endpoint, Body: body, Async: prefersAsync(header), Forward: headersToForward(header),
+		Endpoint: endpoint, Body: body, Async: prefersAsync(header), Forward: headersToForward(header), Session: sessionOf(header),
 		IdempotencyKey: strings.Trim(header.Get("Idempotency-Key"), `"`),
 	}
 	if text := header.Get("Sluice-Max-Wait"); text != "" {

@@ -103,7 +103,7 @@ func open(ctx context.Context, cfg Config) (*Ingress, error) {
 		cfg: cfg, buckets: buckets, capacity: &capacity.Tracker{}, router: replies.NewRouter(memory.Replies.Bytes()),
 		finishes:      finishWatches{byJob: map[string][]*finishWatch{}},
 		requestMemory: newBodyMemory(memory.Requests.Bytes()), answerMemory: newBodyMemory(memory.StoredAnswers.Bytes()),
-usage: usage.NewReader(cfg.Spend),
+		usage:       usage.NewReader(cfg.Spend),
 		storeErrors: rate.Sometimes{Interval: 5 * time.Second},
 	}
 	in.monitor = &queueMonitor{conn: cfg.Conn, jobs: cfg.Jobs, control: cfg.Control, capacity: in.capacity}

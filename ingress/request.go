@@ -38,6 +38,8 @@ type Request struct {
 	MaxWait *time.Duration
 	// IdempotencyKey makes a repeat of the request find the first one's job, and not make another.
 	IdempotencyKey string
+	// Session is the client's own name for the conversation, if its headers give one.
+	Session string
 	// Forward has the headers to pass on to the provider.
 	Forward []store.Header
 
@@ -61,6 +63,9 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 	problem := cmp.Or(checkModel(caller, job), request.badMaxWait, checkIdempotencyKey(request.IdempotencyKey), checkForward(request.Forward))
 	if problem != nil {
 		return nil, nil, problem
+	}
+	if mayReachPool(caller.Policy, job) {
+		job.Conversation = parsed.Conversation(job.Key, request.Session)
 	}
 	job.ID, job.Digest = request.jobID(who.owner)
 	return job, parsed.Body, nil

@@ -26,6 +26,7 @@ var chatShape = requestShape{
 	choices:         fieldN,
 	user:            topLevelUser,
 	maxImageTokens:  maxOpenAIImageTokens,
+	opening:         messagesOpening,
 	thinksBeyondCap: true,
 	fitToCap:        fitChatThinking,
 }

@@ -29,6 +29,7 @@ var completionsShape = requestShape{
 	choices:           fieldN,
 	user:              topLevelUser,
 	maxImageTokens:    maxOpenAIImageTokens,
+	opening:           completionsOpening,
 	checkOwn:          checkPrompts,
 	measureOwn:        measurePrompts,
 }

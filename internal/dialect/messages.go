@@ -16,6 +16,7 @@ var messagesShape = requestShape{
 	caps:           []field{fieldMaxTokens},
 	user:           metadataUser,
 	maxImageTokens: 8_000,
+	opening:        messagesOpening,
 	needsCap:       true,
 	zeroIsCap:      true, // such a call only warms the cache
 	fitToCap:       fitThinking,

@@ -12,6 +12,8 @@ type field struct {
 	role fieldRole
 	// watchedKey is a key, with its quotes, to look out for in the objects that the field lists.
 	watchedKey string
+	// isHint says that no limit rests on the field, so a second copy of it does no harm.
+	isHint bool
 }
 
 // fieldRole says how a field's value counts towards the size of a request's input.

@@ -16,6 +16,9 @@ type Request struct {
 	Model, User string // empty if the body names none
 	Stream      bool
 	Size        work.Size
+
+	shape   *requestShape
+	outline outline
 }
 
 // Read takes a caller's body through four steps: parse, translate, check and measure.

@@ -30,6 +30,7 @@ var responsesShape = requestShape{
 	foreignCaps:       llamaCppCaps,
 	user:              topLevelUser,
 	maxImageTokens:    maxOpenAIImageTokens,
+	opening:           responsesOpening,
 	checkOwn:          refuseBackground,
 }
 

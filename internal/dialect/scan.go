@@ -184,7 +184,7 @@ func (s *scanner) topLevelValue(quotedKey []byte) bool {
 		return true
 	}
 	isFirst := s.outline.add(foundField{name: f.name, raw: s.src[start:s.pos], hasWatchedKey: s.sawWatchedKey})
-	if !isFirst || string(quotedKey[1:len(quotedKey)-1]) != f.name {
+	if !f.isHint && (!isFirst || string(quotedKey[1:len(quotedKey)-1]) != f.name) {
 		s.outline.ambiguous = f.name
 	}
 	if f.role == roleSetting {

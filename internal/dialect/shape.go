@@ -25,7 +25,7 @@ var (
 	// In chat, a tool with a "name" of its own is a sign of Cursor: see translateCursor.
 	fieldTools = field{name: "tools", watchedKey: `"name"`}
 
-	commonFields = []field{fieldModel, fieldStream, fieldStreamOptions, fieldTools}
+	commonFields = []field{fieldModel, fieldStream, fieldStreamOptions, fieldTools, fieldPromptCacheKey, fieldSystem, fieldInstructions}
 )
 
 // requestShape says where an endpoint's requests keep what Sluice reads.
@@ -47,6 +47,8 @@ type requestShape struct {
 	zeroIsCap       bool // a cap of 0 asks for no output
 	thinksBeyondCap bool // some providers add a budget for thinking to the cap
 
+	// opening adds the start of the prompt to a fingerprint, and reports whether it has one. It is nil where providers cache no prefix.
+	opening func(*outline, *fingerprint) bool
 	// measureOwn, if set, corrects the size of a request that holds several pieces of work.
 	measureOwn func(*outline, *work.Size)
 	// checkOwn, if set, applies the rules that only this endpoint has.
@@ -97,6 +99,7 @@ func (sh *requestShape) check(o *outline) *apierror.Problem {
 // measure takes from a checked request what admission and scheduling need.
 func (sh *requestShape) measure(spec api.Spec, o *outline, body []byte) Request {
 	r := Request{Body: body, Model: o.get(fieldModel).Str, User: sh.user(o), Stream: spec.Streams && o.is(fieldStream, jsonTrue)}
+	r.shape, r.outline = sh, *o
 	if !spec.Free {
 		r.Size.Input, r.Size.InputMax = inputTokens(o, sh, len(body))
 	}
