@@ -70,7 +70,10 @@ func simulateCommand() *cobra.Command {
 	flags.DurationVar(&config.WindowLength, "window-length", 0, "time that a window covers; it allows that time's share of the limits (default 1m)")
 	flags.StringVar(&retryAfter, "retry-after", "exact", "`wait` that a call over a limit is told: exact, none, or a duration such as 60s")
 	flags.IntVar(&config.Concurrency, "concurrency", 0, "calls that may run at once")
+	flags.IntVar(&config.CacheTokens, "cache-tokens", 0, "size of its cache of prompt prefixes (default no cache)")
+	flags.DurationVar(&config.CacheLifetime, "cache-lifetime", 0, "time for which an unused prefix stays in the cache (default 5m)")
 	flags.DurationVar(&config.Latency, "latency", 0, "time before the first token")
+	flags.DurationVar(&config.InputInterval, "input-interval", 0, "further time before the first token, for each input token that is not cached")
 	flags.DurationVar(&config.TokenInterval, "token-interval", 0, "time between tokens")
 	flags.IntVar(&config.Tokens, "tokens", 12, "length of the answer")
 	flags.IntVar(&config.TokenBytes, "token-bytes", 0, "pad each token to this size, for huge answers and events")
@@ -101,7 +104,8 @@ func checkSimulation(c simulator.Config) error {
 	const maxTokens, maxAnswer = 10_000_000, 1 << 30
 	tokens := max(c.Tokens, len(c.Text), 1)
 	switch {
-	case min(c.RPM, c.Burst, c.TPM, c.TokenBurst, c.Concurrency, c.TokenBytes, c.InputTokens) < 0 || min(c.Latency, c.TokenInterval, c.WindowLength) < 0:
+	case min(c.RPM, c.Burst, c.TPM, c.TokenBurst, c.Concurrency, c.TokenBytes, c.InputTokens, c.CacheTokens) < 0 ||
+		min(c.Latency, c.InputInterval, c.TokenInterval, c.WindowLength, c.CacheLifetime) < 0:
 		return errors.New("limits, sizes and times cannot be negative: leave the flag out for none")
 	case !slices.Contains(simulator.Windows(), c.Window):
 		return fmt.Errorf("--window: unknown kind %q: use one of %v", c.Window, simulator.Windows())

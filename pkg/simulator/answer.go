@@ -64,6 +64,8 @@ type answer struct {
 	truncated bool
 	noUsage   bool
 	fault     Kind
+
+	cachedTokens, writtenTokens int // the parts of the input that were read from the cache, and added to it
 }
 
 func (s *Simulator) compose(req request, api dialect) answer {

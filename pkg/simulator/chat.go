@@ -120,5 +120,9 @@ func (chat) usage(a *answer) string {
 	if a.fault == Unfinished {
 		return `{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}`
 	}
-	return fmt.Sprintf(`{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}`, a.inputTokens, a.outputTokens(), a.inputTokens+a.outputTokens())
+	details := ""
+	if a.cachedTokens > 0 {
+		details = fmt.Sprintf(`,"prompt_tokens_details":{"cached_tokens":%d}`, a.cachedTokens)
+	}
+	return fmt.Sprintf(`{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d%s}`, a.inputTokens, a.outputTokens(), a.inputTokens+a.outputTokens(), details)
 }

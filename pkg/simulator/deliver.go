@@ -15,7 +15,7 @@ const maxPending = 32 << 10
 
 // firstTokenDue is the start of a schedule that does not drift: token i is due i intervals later.
 func (x *exchange) firstTokenDue() time.Time {
-	wait := x.sim.config.Latency
+	wait := x.sim.config.Latency + x.sim.config.InputInterval*time.Duration(x.answer.inputTokens-x.answer.cachedTokens)
 	if x.fault.Kind == SlowFirstToken {
 		wait += cmp.Or(x.fault.Delay, time.Second)
 	}

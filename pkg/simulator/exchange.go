@@ -84,6 +84,7 @@ func (x *exchange) check(readErr error) *problem {
 // read under the lock, so that numbers and times are in the same order.
 func (x *exchange) arrive(refusal *problem) (*problem, Outcome) {
 	s, outcome := x.sim, Refused
+	blocks := s.cache.blocksOf(&x.answer.request, x.api)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
@@ -93,6 +94,9 @@ func (x *exchange) arrive(refusal *problem) (*problem, Outcome) {
 	x.admitted = refusal == nil
 	if x.admitted {
 		x.fault = s.drawFaultLocked(now, x)
+	}
+	if x.admitted && len(blocks) > 0 && x.fault.problem() == nil {
+		s.cache.use(now, blocks, &x.answer)
 	}
 	x.counts = s.countsLocked(x.call.Model)
 	for _, counts := range x.counts {
@@ -155,7 +159,7 @@ func (x *exchange) respond() {
 		x.open()
 		x.settle(Faulted)
 	default:
-		x.result.InputTokens = x.answer.inputTokens
+		x.result.InputTokens, x.result.CachedTokens, x.result.CacheWriteTokens = x.answer.inputTokens, x.answer.cachedTokens, x.answer.writtenTokens
 		if api, ok := x.api.(streamer); ok && x.answer.stream {
 			x.stream(api)
 		} else {

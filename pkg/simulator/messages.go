@@ -46,7 +46,8 @@ func (messages) message(a *answer, content, stopReason string, outputTokens int)
 	body := fmt.Appendf(nil, `{"id":"msg_%s","type":"message","role":"assistant","model":%s,"content":[%s],"stop_reason":%s,"stop_sequence":null`,
 		a.id, quote(a.model), content, stopReason)
 	if !a.noUsage {
-		body = fmt.Appendf(body, `,"usage":{"input_tokens":%d,"cache_creation_input_tokens":0,"cache_read_input_tokens":0,"output_tokens":%d}`, a.inputTokens, outputTokens)
+		body = fmt.Appendf(body, `,"usage":{"input_tokens":%d,"cache_creation_input_tokens":%d,"cache_read_input_tokens":%d,"output_tokens":%d}`,
+			a.inputTokens-a.writtenTokens-a.cachedTokens, a.writtenTokens, a.cachedTokens, outputTokens)
 	}
 	return append(body, '}')
 }

@@ -19,6 +19,8 @@ const (
 type request struct {
 	model        string
 	prompt       gjson.Result // messages, input, prompt or documents
+	system       string       // as JSON
+	marksCache   bool         // by a cache_control beside the prompt
 	query        string
 	tools        gjson.Result
 	toolChoice   gjson.Result
@@ -56,7 +58,10 @@ func parseRequest(body []byte) request {
 		case "messages", "input":
 			req.prompt = value
 			promptBytes += textBytes(value.Raw)
+		case "cache_control":
+			req.marksCache = value.IsObject()
 		case "system", "instructions":
+			req.system = value.Raw
 			promptBytes += len(value.Raw)
 		case "tools":
 			req.tools = value

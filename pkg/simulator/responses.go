@@ -11,8 +11,8 @@ func (r responses) whole(a *answer) []byte {
 		more = `"error":null,"incomplete_details":{"reason":"max_output_tokens"}`
 	}
 	if !a.noUsage {
-		more += fmt.Sprintf(`,"usage":{"input_tokens":%d,"input_tokens_details":{"cached_tokens":0},"output_tokens":%d,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":%d}`,
-			a.inputTokens, a.outputTokens(), a.inputTokens+a.outputTokens())
+		more += fmt.Sprintf(`,"usage":{"input_tokens":%d,"input_tokens_details":{"cached_tokens":%d},"output_tokens":%d,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":%d}`,
+			a.inputTokens, a.cachedTokens, a.outputTokens(), a.inputTokens+a.outputTokens())
 	}
 	return r.response(a, r.status(a), r.finishedItem(a), more)
 }

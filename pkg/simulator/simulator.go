@@ -39,7 +39,12 @@ type Config struct {
 	// one, or [NoRetryAfter]. Answers carry x-ratelimit-* headers only when it is exact.
 	RetryAfter time.Duration
 
+	// CacheTokens is the size of the account's cache of prompt prefixes; zero for none.
+	CacheTokens   int
+	CacheLifetime time.Duration // after a prefix's last use; default five minutes
+
 	Latency       time.Duration // before the first token
+	InputInterval time.Duration // added to Latency for each input token that is not in the cache
 	TokenInterval time.Duration // between tokens; a plain call waits for all of them
 
 	Tokens      int    // length of the answer; default 12
@@ -72,12 +77,14 @@ type Call struct {
 
 // Result is how a call ended.
 type Result struct {
-	Time         time.Time
-	Outcome      Outcome
-	Status       int  // 0 if none was sent
-	Fault        Kind // the fault that was drawn for the call, if any
-	InputTokens  int  // what a provider would bill, even where usage was not reported
-	OutputTokens int
+	Time             time.Time
+	Outcome          Outcome
+	Status           int  // 0 if none was sent
+	Fault            Kind // the fault that was drawn for the call, if any
+	InputTokens      int  // what a provider would bill, even where usage was not reported
+	OutputTokens     int
+	CachedTokens     int // the part of InputTokens that was read from the cache
+	CacheWriteTokens int // the part that was added to it
 }
 
 // Outcome sorts calls by how they ended.
@@ -101,6 +108,7 @@ type Simulator struct {
 	mu       sync.Mutex
 	requests limit
 	tokens   limit
+	cache    *prefixCache // nil for none
 	faults   []armedFault
 	random   *rand.Rand
 	total    Counts
@@ -118,6 +126,7 @@ func New(config Config) *Simulator {
 		mux:      http.NewServeMux(),
 		requests: newLimit(config, config.RPM, config.Burst, config.RPM/240+1),
 		tokens:   newLimit(config, config.TPM, config.TokenBurst, config.TPM),
+		cache:    newPrefixCache(config),
 		random:   rand.New(rand.NewPCG(config.Seed, 0)),
 		models:   map[string]*Counts{},
 	}

@@ -17,6 +17,9 @@ type Counts struct {
 	PeakRunning  int64 `json:"peak_running"`
 	InputTokens  int64 `json:"input_tokens"`
 	OutputTokens int64 `json:"output_tokens"`
+	// CachedTokens and CacheWriteTokens are the parts of InputTokens that were read from the cache, and added to it.
+	CachedTokens     int64 `json:"cached_tokens"`
+	CacheWriteTokens int64 `json:"cache_write_tokens"`
 }
 
 // Stats are the counts since the start, in all and for the first 1,000 models named.
@@ -62,6 +65,8 @@ func (c *Counts) end(admitted bool, result Result) {
 	}
 	c.InputTokens += int64(result.InputTokens)
 	c.OutputTokens += int64(result.OutputTokens)
+	c.CachedTokens += int64(result.CachedTokens)
+	c.CacheWriteTokens += int64(result.CacheWriteTokens)
 	switch result.Outcome {
 	case Answered:
 		c.Answered++
