@@ -24,29 +24,32 @@ func BenchmarkWaiting(b *testing.B) {
 	b.Run("Callers", func(b *testing.B) {
 		g := begin(b)
 		start(b, bench.Plan{URL: g.APIURL, Rate: 1000, Calls: callers, Users: callers, PromptBytes: 50 << 10, Stream: true})
-		await(b, "callers", func() int { return int(g.metric(b, "sluice_admissions_total")) }, callers)
-		g.reportIdleCPU(b)
+		await(b, "records and bodies", func() int { return int(g.streams(b).messages) }, 2*callers)
+		g.reportIdleCPU(b, 15*time.Second) // as long as it takes each to be sent a keepalive
 	})
-	b.Run("LongPolls", func(b *testing.B) { // as `sluice submit` makes them
-		g := begin(b)
-		ctx, stop := context.WithCancel(b.Context())
-		var polls sync.WaitGroup
-		defer polls.Wait()
-		defer stop()
-		client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}}
-		for range callers {
-			url := g.APIURL + "/v1/jobs/" + g.Caller().Submit(b, proc.Chat(bench.DefaultModel, strings.Repeat("word ", 10_000))) + "?wait=30s"
-			polls.Go(func() { pollUntilDone(ctx, b, client, url) })
-		}
-		g.reportIdleCPU(b)
-	})
+	b.Run("LongPolls", func(b *testing.B) { measurePolls(b, begin(b), callers, 5*time.Minute, 15*time.Second) })
+	// This adds the cost of the requests themselves, if each poll is for so short a time.
+	b.Run("RenewedPolls", func(b *testing.B) { measurePolls(b, begin(b), callers, 30*time.Second, 30*time.Second) })
 }
 
-// reportIdleCPU measures for as long as a long poll lasts, so that each is renewed once.
-func (g *gateway) reportIdleCPU(b *testing.B) {
-	time.Sleep(2 * time.Second) // for the last bodies to be written
+func measurePolls(b *testing.B, g *gateway, callers int, wait, window time.Duration) {
+	ctx, stop := context.WithCancel(b.Context())
+	var polls sync.WaitGroup
+	defer polls.Wait()
+	defer stop()
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}}
+	request := proc.Chat(bench.DefaultModel, strings.Repeat("word ", 10_000))
+	for range callers {
+		url := g.APIURL + "/v1/jobs/" + g.Caller().Submit(b, request) + "?wait=" + wait.String()
+		polls.Go(func() { pollUntilDone(ctx, b, client, url) })
+	}
+	g.reportIdleCPU(b, window)
+}
+
+func (g *gateway) reportIdleCPU(b *testing.B, window time.Duration) {
+	time.Sleep(3 * time.Second) // for the last bodies to be synced
 	defer g.profile(b, "")()
-	window, before := scaled(30*time.Second), g.metric(b, cpuSeconds)
+	window, before := scaled(window), g.metric(b, cpuSeconds)
 	time.Sleep(window)
 	b.ReportMetric(100*(g.metric(b, cpuSeconds)-before)/window.Seconds(), "%core")
 }

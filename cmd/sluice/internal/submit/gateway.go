@@ -21,7 +21,7 @@ const (
 	maxReply = 256 << 20
 	// replyTimeout is how long a call may take beyond the wait that it asks for.
 	replyTimeout = 2 * time.Minute
-	pollWait     = 30 * time.Second // within what proxies allow a silent call
+	pollWait     = 50 * time.Second // within the minute that proxies allow a silent call
 	minPollTime  = 200 * time.Millisecond
 )
 
