@@ -25,7 +25,13 @@ func (p *recheckPace) takeTurn(now time.Time) time.Duration {
 	defer p.mu.Unlock()
 	wait := min(max(p.lastTurn.Sub(now), -recheckBurst*recheckGap)+recheckGap, maxRecheckDelay)
 	p.lastTurn = now.Add(wait)
-	return max(0, wait)
+	return max(0, together(now, wait, time.Second))
+}
+
+// together shortens a wait to end on a whole step of the clock. Waking an idle process costs more
+// than what it wakes for, so thousands of timers are far cheaper if they fire in groups.
+func together(now time.Time, wait, step time.Duration) time.Duration {
+	return now.Add(wait).Truncate(step).Sub(now)
 }
 
 // A recheckTimer fires when a recheck is due, and again when it has its turn.

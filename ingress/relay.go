@@ -31,7 +31,9 @@ func (in *Ingress) relay(ctx context.Context, x *exchange, job *store.Record, bu
 	w := &waiter{exchange: x, in: in, job: job, buffer: buffer, deadline: time.Now().Add(job.MaxWait), checkInterval: firstCheck}
 	silence := in.rechecks.newTimer(min(firstCheck, job.MaxWait))
 	defer silence.Stop()
-	keepalive := time.NewTicker(x.caller.Policy.Queue.Keepalive)
+	keepaliveEvery := x.caller.Policy.Queue.Keepalive
+	untilKeepalive := func() time.Duration { return together(time.Now(), keepaliveEvery, keepaliveEvery/16) }
+	keepalive := time.NewTimer(untilKeepalive())
 	defer keepalive.Stop()
 	for {
 		select {
@@ -45,7 +47,7 @@ func (in *Ingress) relay(ctx context.Context, x *exchange, job *store.Record, bu
 				return w.hangUp(ctx)
 			}
 			silence.dueIn(firstCheck)
-			keepalive.Reset(x.caller.Policy.Queue.Keepalive)
+			keepalive.Reset(keepaliveEvery)
 		case <-silence.C:
 			if silence.waitsForTurn(w.maxCheckDelay()) {
 				continue
@@ -62,6 +64,7 @@ func (in *Ingress) relay(ctx context.Context, x *exchange, job *store.Record, bu
 			if err := x.keepAlive(); err != nil {
 				return w.hangUp(ctx)
 			}
+			keepalive.Reset(untilKeepalive())
 		case <-ctx.Done():
 			return w.hangUp(ctx)
 		}
