@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"time"
 
 	"github.com/sluice/sluice/internal/backup"
 	"github.com/sluice/sluice/internal/broker"
@@ -60,8 +61,11 @@ func (e *embedded) stop() {
 }
 
 // awaitStore returns once no restore stands in the way, and has the Node stop for the next.
-func (n *Node) awaitStore(ctx context.Context) error {
-	use, err := backup.BeginUse(ctx, n.conn, n.cfg.Log)
+func (n *Node) awaitStore(ctx context.Context, slowWarning *time.Timer) error {
+	use, err := backup.BeginUse(ctx, n.conn, func() {
+		slowWarning.Stop()
+		n.cfg.Log.Info("waiting for a restore to end")
+	})
 	if err == nil {
 		n.run(use.Watch)
 	}

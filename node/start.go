@@ -49,7 +49,7 @@ func Start(ctx context.Context, cfg Config) (_ *Node, err error) {
 	}
 	slow := time.AfterFunc(3*time.Second, func() { cfg.Log.Warn("waiting for JetStream: is it enabled, and has the cluster a quorum?") })
 	defer slow.Stop()
-	if err := n.awaitStore(ctx); err != nil {
+	if err := n.awaitStore(ctx, slow); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)

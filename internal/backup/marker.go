@@ -3,7 +3,6 @@ package backup
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -80,8 +79,9 @@ type Use struct {
 	marker marker
 }
 
-// BeginUse comes before a process opens the store. It waits out a restore that is running, and refuses what is left of one that died.
-func BeginUse(ctx context.Context, conn *broker.Conn, log *slog.Logger) (*Use, error) {
+// BeginUse comes before a process opens the store. It waits out a restore that is running, which it tells onWait,
+// and refuses what is left of one that died.
+func BeginUse(ctx context.Context, conn *broker.Conn, onWait func()) (*Use, error) {
 	for waited := false; ; waited = true {
 		// Subscribed first: either a restore sees this process, or this process sees its marker.
 		using, err := answer(askUsing, conn)
@@ -97,7 +97,7 @@ func BeginUse(ctx context.Context, conn *broker.Conn, log *slog.Logger) (*Use, e
 		}
 		_ = using.Unsubscribe() // fails only once the connection is closed
 		if !waited {
-			log.Info("waiting for a restore to end")
+			onWait()
 		}
 		for broker.Sleep(ctx, waitEvery) && anyoneAnswers(ctx, askRestoring, conn) {
 		}
