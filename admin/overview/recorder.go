@@ -83,7 +83,7 @@ func (r *Recorder) RecordDispatcher(now time.Time, dispatcher status.Dispatcher,
 	r.spread(now, dispatcherStatusEvery, func(n int64, share float64) {
 		s := r.secondLocked(n)
 		s.sent += share * float64(dispatcher.Sent)
-		s.dispatcherAt, s.queued, s.wait, s.limit, s.spent = now, dispatcher.Queued, expectedWait(dispatcher), limit, dispatcher.Spend.System.Spent
+		s.dispatcherAt, s.queued, s.wait, s.limit, s.spent = now, dispatcher.Queued, expectedWait(dispatcher), limit, dispatcher.Spend.OnCalls()
 	})
 }
 

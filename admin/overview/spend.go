@@ -88,7 +88,7 @@ func (a Account) Used() float64 {
 // spendPerHourLocked returns dollars an hour, from the growth of the total over the last minute.
 func (r *Recorder) spendPerHourLocked(now time.Time) float64 {
 	from, to := r.settled(now, callerSeconds)
-	spent := r.dispatcher.Spend.System.Spent
+	spent := r.dispatcher.Spend.OnCalls()
 	for n := from; n < to; n++ {
 		// A second with more spent than now belongs to yesterday.
 		if first := r.secondLocked(n); !first.dispatcherAt.IsZero() && first.dispatcherAt.Before(r.dispatcherAt) && first.spent <= spent {

@@ -26,6 +26,7 @@ type day struct {
 	Last     time.Time              // of its latest entry
 	Accounts balances               // checkpoints store it under this name
 	Quarters map[int64]policy.Money // by the Unix time of their start
+	Adjusted policy.Money           // the part of the system's spend that operators booked
 
 	top []status.Spender // who spent most, in order; nil when it must be worked out again
 }
@@ -35,22 +36,29 @@ func newDay(id uint64) *day {
 }
 
 func (d *day) add(p payer, at time.Time, change budget.Balance) {
-	before := d.Accounts.System.Spent
 	d.Accounts.add(p, change)
 	if change.Spent != 0 {
-		d.addToQuarter(at, d.Accounts.System.Spent-before)
+		d.addToQuarter(at, change.Spent)
 		d.rerank(p.Owner, change.Spent)
 	}
 }
 
-func (d *day) addUnheld(p payer, at time.Time, amount policy.Money, byName bool) {
+func (d *day) addUnheld(p payer, at time.Time, amount policy.Money) {
 	change := budget.Balance{Spent: amount}
-	if _, known := d.Accounts.Users[p.Owner]; known || byName || len(d.Accounts.Users) < maxUnheldUsers {
+	if _, known := d.Accounts.Users[p.Owner]; known || len(d.Accounts.Users) < maxUnheldUsers {
 		d.add(p, at, change)
 		return
 	}
 	d.Accounts.addAboveUser(p, change)
 	d.addToQuarter(at, amount)
+}
+
+// adjust leaves the quarters alone, which show the pace of calls.
+func (d *day) adjust(p payer, amount policy.Money) {
+	before := d.Accounts.System.Spent
+	d.Accounts.add(p, budget.Balance{Spent: amount})
+	d.Adjusted += d.Accounts.System.Spent - before // a balance stops at zero
+	d.rerank(p.Owner, amount)
 }
 
 func (d *day) addToQuarter(at time.Time, spent policy.Money) {
@@ -99,7 +107,7 @@ func (d *day) summary(zone *time.Location) status.Spend {
 			d.rank(o, balance.Spent)
 		}
 	}
-	s := status.Spend{System: d.Accounts.System, Teams: maps.Clone(d.Accounts.Teams)}
+	s := status.Spend{System: d.Accounts.System, Adjusted: d.Adjusted, Teams: maps.Clone(d.Accounts.Teams)}
 	for start, spent := range d.Quarters {
 		hour := time.Unix(start, 0).In(zone).Hour()
 		s.Hours[hour] = plus(s.Hours[hour], spent)

@@ -130,8 +130,10 @@ func (t *totals) apply(l line) (_ work.Owner, changed bool) {
 func (t *totals) addUnheld(l line) {
 	if l.Amount != 0 {
 		p, adjusted := t.payerOf(l.Entry), l.Correction != nil
-		if !adjusted || !l.Correction.MonthOnly {
-			t.openDay(l.At).addUnheld(p, l.At, l.Amount, adjusted)
+		if !adjusted {
+			t.openDay(l.At).addUnheld(p, l.At, l.Amount)
+		} else if !l.Correction.MonthOnly {
+			t.openDay(l.At).adjust(p, l.Amount)
 		}
 		t.openMonth(t.monthAt(l.At)).add(p, budget.Balance{Spent: l.Amount}, adjusted)
 	}

@@ -2,10 +2,12 @@ package spend
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -13,9 +15,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/segmentio/encoding/json"
 	"go.uber.org/goleak"
 
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/broker/brokertest"
 	"github.com/sluice/sluice/internal/budget"
@@ -292,4 +296,19 @@ func BenchmarkFollowerWithAMillionUsers(b *testing.B) {
 			f.Spend(noon)
 		}
 	})
+}
+
+func TestNoEntryIsLargerThanItsBound(t *testing.T) {
+	const most = math.MaxInt64
+	name := strings.Repeat("<", 200)
+	e := Entry{
+		Kind: Forfeit, Attempt: attempt.ID{Epoch: most, N: most}, At: time.Now().In(time.FixedZone("", 3600)), Amount: most,
+		Owner: work.Owner{Key: name, User: name}, Model: name, Team: name, Provider: name, Choices: most, Held: true, UserBudget: true,
+		Usage: work.Usage{Input: most, Cached: most, CacheWrite: most, Output: most, Reasoning: most, Estimated: true},
+	}
+	data, err := json.Marshal(batch{Format: format, Writer: rand.Text(), N: most, Lines: []line{{e, most}}})
+	must(t, err)
+	if len(data) > maxEncodedSize(e) {
+		t.Errorf("it takes %d bytes, over its bound of %d", len(data), maxEncodedSize(e))
+	}
 }

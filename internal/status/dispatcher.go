@@ -33,9 +33,15 @@ type Spend struct {
 	Keys  []Spender `json:"keys,omitempty"`
 	Users []Spender `json:"users,omitempty"`
 
+	// Adjusted is the part of the system's spend that operators booked.
+	Adjusted policy.Money `json:"adjusted,omitempty"`
+
 	Teams map[string]budget.Balance `json:"teams,omitempty"`
 	Month MonthSpend                `json:"month,omitzero"`
 }
+
+// OnCalls returns what the system has spent today, without adjustments.
+func (s Spend) OnCalls() policy.Money { return s.System.Spent - s.Adjusted }
 
 // MonthSpend is what has been spent in a calendar month.
 type MonthSpend struct {

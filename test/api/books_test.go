@@ -77,6 +77,10 @@ func TestAnAdjustmentMovesEveryBudgetOnce(t *testing.T) {
 	g.adjust(`{"key": "app", "amount_usd": -2, "reason": "undone"}`).want(http.StatusOK)
 	eventually(t, "no day goes below zero", func() bool { return app.get("/v1/quota").json("budgets.#.spent_usd").Raw == "[0,0,9,37,39]" })
 
+	eventually(t, "the hours have only the call", func() bool {
+		spend := g.admin().get("/admin/v1/status").json("spend")
+		return spend.Get("system.spent_usd").Num == 37 && spend.Get("hours_usd.#(!=0)#").Raw == "[1]"
+	})
 	report := g.admin().get("/admin/v1/usage")
 	equal(t, "usage", report.json("total.[calls,cost_usd,adjusted_usd]").Raw, "[1,39,38]")
 	equal(t, "reasons", report.json("adjustments.#.reason").Raw, `["searches","refund","invoice","invoice","undone"]`)
