@@ -9,7 +9,7 @@ const (
 	// Rechecks take turns recheckGap apart, after a burst of recheckBurst. None waits longer than maxRecheckDelay for its turn.
 	recheckGap      = 25 * time.Millisecond
 	recheckBurst    = 200
-	maxRecheckDelay = time.Minute
+	maxRecheckDelay = 2 * time.Minute
 )
 
 // recheckPace spaces out the reads by which waiting callers make sure that they have missed no message.
