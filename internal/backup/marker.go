@@ -99,7 +99,8 @@ func BeginUse(ctx context.Context, conn *broker.Conn, onWait func()) (*Use, erro
 		if !waited {
 			onWait()
 		}
-		for broker.Sleep(ctx, waitEvery) && anyoneAnswers(ctx, askRestoring, conn) {
+		for running := true; running; {
+			running = broker.Sleep(ctx, waitEvery) && anyoneAnswers(ctx, askRestoring, conn)
 		}
 		latest, err := readMarker(ctx, conn)
 		if err != nil {
