@@ -30,12 +30,23 @@ func (d *Dispatcher) raiseAlertsLocked(now time.Time, step core.Step) {
 		d.alerts.AccountFault(now, fault.Model, fault.Reason)
 	}
 	for _, shortfall := range step.Shortfalls {
+		d.noteTierLocked(shortfall.Tier)
 		d.alerts.Exhausted(now, shortfall.Owner, shortfall.Tier, shortfall.Scope, shortfall.Period, d.spend.Balances(now, shortfall.Owner))
 	}
 	for _, grant := range step.Grants {
+		d.noteTierLocked(grant.Tier)
 		if grant.Hold > 0 {
 			d.tiers.Add(grant.Owner, grant.Tier)
 		}
+	}
+}
+
+// noteTierLocked logs that jobs were queued under a tier that the policy has since lost.
+func (d *Dispatcher) noteTierLocked(tier string) {
+	if tier != "" && d.control.Policy.Tiers[tier] == nil {
+		d.lostTiers.Do(func() {
+			d.cfg.Log.Warn("queued jobs have a tier that is not in the policy; they get the budgets and cap of their key's tier", "tier", tier)
+		})
 	}
 }
 

@@ -17,6 +17,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/errgroup"
 
+	"golang.org/x/time/rate"
+
 	"github.com/sluice/sluice/dispatcher/internal/alert"
 	"github.com/sluice/sluice/dispatcher/internal/core"
 	"github.com/sluice/sluice/dispatcher/internal/lease"
@@ -73,12 +75,15 @@ type Dispatcher struct {
 	inheritedModels []status.Model
 	// ledLast says that no other dispatcher has been heard since this one was active.
 	ledLast bool
+
+	lostTiers rate.Sometimes
 }
 
 // New opens what the dispatcher stores, and starts to listen to the other processes.
 func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
 	d := &Dispatcher{
-		cfg: cfg, bus: cfg.Conn.Bus, monitor: liveness.NewMonitor(time.Now(), cfg.Conn.NATS.Stats().Reconnects),
+		lostTiers: rate.Sometimes{Interval: time.Minute},
+		cfg:       cfg, bus: cfg.Conn.Bus, monitor: liveness.NewMonitor(time.Now(), cfg.Conn.NATS.Stats().Reconnects),
 		workers: roster.New(), ingresses: newIngresses(), tiers: newCache[work.Owner, string](maxTiers),
 		started: time.Now(),
 	}

@@ -30,6 +30,9 @@ func (d *Dispatcher) onJobChange(change store.Change) {
 			return
 		}
 		d.ingresses.removeJob(change.ID)
+		if spent := d.core.Spent(change.ID); spent > 0 { // whoever cancelled it could not know
+			d.results.add(pendingResult{job: change.ID, lateCost: spent})
+		}
 		d.core.Remove(now, change.ID)
 		d.results.confirm(change.ID)
 		if a := d.workers.For(change.ID); a != nil && a.ID.String() != change.FinishedBy {

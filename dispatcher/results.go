@@ -25,6 +25,8 @@ type pendingResult struct {
 	job    string
 	result store.Result
 	answer []byte
+	// lateCost, if set, stands in for the result: the job has one already, which lacks its cost.
+	lateCost policy.Money
 }
 
 func resultOf(e core.Abandoned) pendingResult {
@@ -112,6 +114,10 @@ func (w *resultWriter) run(ctx context.Context) {
 }
 
 func (w *resultWriter) write(ctx context.Context, one pendingResult) {
+	if one.lateCost > 0 {
+		w.jobs.AddCost(ctx, one.job, one.lateCost, w.policy().Queue.KeepResults)
+		return
+	}
 	job, err := w.jobs.Get(ctx, one.job)
 	if err == nil && job.Result == nil {
 		_, err = w.jobs.Withdraw(ctx, job, one.result, one.answer, w.policy().Queue.KeepResults)

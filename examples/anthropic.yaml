@@ -12,7 +12,7 @@ models:
     rpm: 1000
     tpm: 2000000
     max_output: 128000
-    price: {input: 2, cached_input: 0.2, output: 10}
+    price: {input: 2, cached_input: 0.2, cache_write: 2.5, cache_write_1h: 4, output: 10}
   # Claude Code asks for several models by their own names.
   "*":
     provider: anthropic

@@ -19,7 +19,7 @@ models:
     provider: anthropic
     rpm: 1000
     max_output: 128000
-    price: {input: 2, output: 10}
+    price: {input: 2, cached_input: 0.2, cache_write: 2.5, cache_write_1h: 4, output: 10}
   gemini-3.8-flash:
     provider: gemini
     rpm: 1000

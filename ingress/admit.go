@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/sluice/sluice/ingress/internal/capacity"
 	"github.com/sluice/sluice/ingress/internal/replies"
@@ -61,6 +62,12 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 	if problem != nil {
 		return problem
 	}
+	if tier := a.identity.unknownTier; tier != "" {
+		in.unknownTiers.Do(func() {
+			in.cfg.Log.Warn("a caller names a tier that is not in the policy; it gets free's rate, and the budgets and cap of its key's tier",
+				"key", a.identity.owner.Key, "tier", fmt.Sprintf("%.64s", tier))
+		})
+	}
 	job, body, problem := newJob(caller, a.identity, request, parsed)
 	if problem != nil {
 		return problem
@@ -101,7 +108,7 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 	if a.buffer != nil {
 		a.reservation = reservation
 	}
-	in.cfg.Metrics.Admissions.WithLabelValues(job.Tier).Inc()
+	in.cfg.Metrics.Admissions.WithLabelValues(a.identity.tier.Name).Inc()
 	return nil
 }
 

@@ -26,6 +26,12 @@ func (x *exchange) deliver(chunk replies.Chunk) (*apierror.Problem, error) {
 		if head.Model != "" {
 			x.transport.header().Set("Sluice-Model", head.Model)
 		}
+		if head.Provider != "" {
+			x.transport.header().Set("Sluice-Provider", head.Provider)
+		}
+		if !head.Streamed {
+			x.transport.header().Set("Sluice-Cost-Usd", strconv.FormatFloat(head.Cost.USD(), 'f', -1, 64))
+		}
 		x.transport.header().Set("Sluice-Attempts", strconv.Itoa(head.Attempts))
 		x.transport.header().Set("Sluice-Queue-Ms", strconv.FormatInt(head.Waited.Milliseconds(), 10))
 	}

@@ -28,6 +28,8 @@ type Caller struct {
 type identity struct {
 	owner work.Owner
 	tier  *policy.Tier
+	// unknownTier is the tier that the caller named, if the policy lacks it.
+	unknownTier string
 	// namedInBody says that the user's id came from the request's body, and not from the Caller.
 	namedInBody bool
 }
@@ -41,11 +43,24 @@ func (c Caller) identify(bodyUser string) identity {
 			return identity{owner: work.Owner{Key: keyName, User: keyName}, tier: c.Policy.Tier(defaultTier)}
 		}
 	}
-	return identity{
+	tier := cmp.Or(c.Tier, defaultTier)
+	who := identity{
 		owner:       work.Owner{Key: keyName, User: userID(cmp.Or(c.User, bodyUser, "anonymous"))},
-		tier:        c.Policy.Tier(cmp.Or(c.Tier, defaultTier)),
+		tier:        c.Policy.UserTier(keyName, tier),
 		namedInBody: c.User == "" && bodyUser != "",
 	}
+	if who.tier.Name != tier {
+		who.unknownTier = tier
+	}
+	return who
+}
+
+// jobTier returns the tier to store with a job. An unknown one is stored as none, which is as unknown to every policy.
+func (who identity) jobTier() string {
+	if who.unknownTier != "" {
+		return ""
+	}
+	return who.tier.Name
 }
 
 func (c Caller) mayUse(model string) bool { return c.Key == nil || c.Key.Allows(model) }

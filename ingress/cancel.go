@@ -2,11 +2,14 @@ package ingress
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/pkg/policy"
 )
 
 const (
@@ -52,4 +55,23 @@ func (in *Ingress) cancel(ctx context.Context, job *store.Record, result store.R
 	}
 	_, err := in.cfg.Jobs.Withdraw(ctx, job, result, nil, in.cfg.Control.State().Policy.Queue.KeepResults)
 	return err
+}
+
+// mayHaveCost reports whether a job is running at a model that has a price.
+func (in *Ingress) mayHaveCost(ctx context.Context, p *policy.Policy, job *store.Record) bool {
+	priced := slices.ContainsFunc(targetsOf(p, job), func(t *policy.Target) bool { return t.Price.Cost(1, 0, 1) > 0 })
+	return priced && in.progress(ctx, job.ID).Status == work.Running
+}
+
+// awaitCost gives the worker of a job that was just cancelled a moment to add its cost, and returns the latest record.
+func (in *Ingress) awaitCost(ctx context.Context, job *store.Record) *store.Record {
+	const costTimeout, gap = time.Second, 20 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, costTimeout)
+	defer cancel()
+	for job.Result != nil && job.Result.JobStatus == work.Cancelled && job.Result.Cost == 0 && broker.Sleep(ctx, gap) {
+		if latest, err := in.cfg.Jobs.Get(ctx, job.ID); err == nil && !latest.Deleted() {
+			job = latest
+		}
+	}
+	return job
 }

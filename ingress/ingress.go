@@ -76,6 +76,8 @@ type Ingress struct {
 	subs          bus.Subscriptions
 	loops         sync.WaitGroup
 	cancellations taskGroup
+
+	unknownTiers rate.Sometimes
 }
 
 // Start returns an Ingress that serves HTTP and NATS.
@@ -100,7 +102,8 @@ func open(ctx context.Context, cfg Config) (*Ingress, error) {
 		return nil, err
 	}
 	in := &Ingress{
-		cfg: cfg, buckets: buckets, capacity: &capacity.Tracker{}, router: replies.NewRouter(memory.Replies.Bytes()),
+		unknownTiers: rate.Sometimes{Interval: time.Minute},
+		cfg:          cfg, buckets: buckets, capacity: &capacity.Tracker{}, router: replies.NewRouter(memory.Replies.Bytes()),
 		finishes:      finishWatches{byJob: map[string][]*finishWatch{}},
 		requestMemory: newBodyMemory(memory.Requests.Bytes()), answerMemory: newBodyMemory(memory.StoredAnswers.Bytes()),
 		usage:       usage.NewReader(cfg.Spend),

@@ -56,12 +56,16 @@ func (in *Ingress) cancelJob(ctx context.Context, x *exchange) *apierror.Problem
 	}
 	storeCtx, cancel := in.storeContext(ctx, 0)
 	defer cancel()
+	costs := job.Result == nil && in.mayHaveCost(ctx, x.caller.Policy, job)
 	if err := in.cancel(storeCtx, job, store.ResultOf(deleted)); err != nil {
 		return in.storeUnavailable(err)
 	}
 	job, problem = in.fetch(ctx, job.ID) // it may have finished before it could be cancelled
 	if problem != nil {
 		return problem
+	}
+	if costs {
+		job = in.awaitCost(ctx, job)
 	}
 	return in.sendJob(ctx, x, http.StatusOK, job)
 }

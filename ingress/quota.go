@@ -71,7 +71,7 @@ func (in *Ingress) getQuota(ctx context.Context, x *exchange) *apierror.Problem 
 // viewBudgets asks the dispatcher, which alone knows what is held, how much of each budget is used.
 func (in *Ingress) viewBudgets(ctx context.Context, p *policy.Policy, who identity) ([]budgetView, *apierror.Problem) {
 	views := []budgetView{}
-	budgets := slices.Collect(budget.Of(p, who.owner, who.tier.Name))
+	budgets := slices.Collect(budget.Of(p, who.owner, who.jobTier()))
 	if len(budgets) == 0 {
 		return views, nil
 	}

@@ -56,7 +56,7 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 		parsed = dialect.CapOutput(request.Endpoint, parsed, who.tier.MaxTokens)
 	}
 	job := &store.Record{Stream: parsed.Stream, Forward: request.Forward, Job: work.Job{
-		Owner: who.owner, Tier: who.tier.Name, Endpoint: request.Endpoint, Size: parsed.Size, Async: request.Async,
+		Owner: who.owner, Tier: who.jobTier(), Endpoint: request.Endpoint, Size: parsed.Size, Async: request.Async,
 		Model:   strings.Clone(cmp.Or(parsed.Model, defaultModel(caller.Policy, request.Endpoint))),
 		MaxWait: request.maxWait(caller.Policy),
 	}}
@@ -66,6 +66,9 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 	}
 	if mayReachPool(caller.Policy, job) {
 		job.Conversation = parsed.Conversation(job.Key, request.Session)
+	}
+	if problem := checkBilling(caller, job, &parsed); problem != nil {
+		return nil, nil, problem
 	}
 	job.ID, job.Digest = request.jobID(who.owner)
 	return job, parsed.Body, nil

@@ -27,7 +27,7 @@ type reply struct {
 }
 
 func (a *runningAttempt) newReply() *reply {
-	r := &reply{attempt: a, head: work.AnswerHead{Model: a.grant.Model, Attempts: a.grant.Number, Waited: a.grant.Waited}}
+	r := &reply{attempt: a, head: work.AnswerHead{Model: a.grant.Model, Provider: a.target.Provider.Name, Attempts: a.grant.Number, Waited: a.grant.Waited}}
 	firstSeq := 0
 	if a.grant.Resume != nil {
 		firstSeq = a.grant.Resume.NextSeq
@@ -70,9 +70,11 @@ func (r *reply) finish(response provider.Report, cost policy.Money) error {
 	last, answer := bus.Piece{Last: true}, r.kept
 	if !r.head.Streamed {
 		r.head.Status, r.head.ContentType = response.Status, response.ContentType
+		r.head.Cost = grant.Spent + cost
 		last.Head, last.Data, answer = &r.head, response.Body, response.Body
 	}
-	result := store.Result{AnswerHead: r.head, JobStatus: work.Succeeded, Cost: grant.Spent + cost, By: grant.Attempt.String()}
+	result := store.Result{AnswerHead: r.head, JobStatus: work.Succeeded, By: grant.Attempt.String()}
+	result.Cost = grant.Spent + cost
 	if response.Verdict == attempt.Refused {
 		result.JobStatus = work.Failed
 	}
@@ -86,6 +88,9 @@ func (r *reply) finish(response provider.Report, cost policy.Money) error {
 	won, err := w.cfg.Jobs.Finish(w.life, job, result, answer, w.policy().Queue.KeepResults)
 	if job.Kept() && won {
 		r.publish(last)
+	}
+	if !won && err == nil {
+		r.attempt.addCostToResult(cost)
 	}
 	return err
 }

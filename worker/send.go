@@ -9,16 +9,24 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/pkg/policy"
 	"github.com/sluice/sluice/worker/internal/provider"
 )
 
 func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.CallSpec {
+	tier := current.UserTier(a.job.Key, a.job.Tier)
 	request := provider.CallSpec{
 		Endpoint: a.job.Endpoint, Body: body, Stream: a.job.Stream, Size: a.job.Size,
 		Name: a.grant.Model, Target: a.target, Fallback: a.grant.OtherModel, Resume: a.grant.Resume,
-		CapBinds: current.Tier(a.job.Tier).MaxTokens > 0 || a.grant.Hold > 0,
+		CapBinds: tier.MaxTokens > 0 || a.grant.Hold > 0,
 		Gate:     a.worker.gate(a.grant),
+	}
+	if tier.MaxTokens > 0 && tier.Name != a.job.Tier { // its own tier has left the policy, or never was in it
+		request.Body, request.Size = dialect.Recap(request.Endpoint, body, request.Size, tier.MaxTokens)
+	}
+	if a.grant.Hold > 0 {
+		request.DefaultCap = request.Size.DefaultCap(a.target)
 	}
 	if len(a.job.Forward) > 0 {
 		request.Header = http.Header{}
@@ -38,13 +46,19 @@ func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.C
 func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) attempt.Outcome {
 	reply := a.newReply()
 	sent := time.Now()
-	response := prepared.Do(ctx, func(events []byte) error { return reply.stream(ctx, events) })
+	emit := func(events []byte) error { return reply.stream(ctx, events) }
+	response := prepared.Do(ctx, emit)
+	if prepared.CapWasTooLarge(response) {
+		if uncapped := a.withoutDefaultCap(ctx); uncapped != nil {
+			response = uncapped.Do(ctx, emit)
+		}
+	}
 	if response.Verdict == attempt.Returned {
 		return a.unsent(attempt.Outcome{Verdict: attempt.Returned, Connecting: response.Connecting})
 	}
 	outcome := attempt.Outcome{
 		Verdict: response.Verdict, Took: time.Since(sent), Usage: response.Usage, SentContent: response.SentContent,
-		Cost:    a.target.Price.Cost(response.Usage.Input, response.Usage.Cached, response.Usage.Output),
+		Cost:    a.job.Size.Cost(a.worker.policy(), a.target, response.Usage, response.Billing),
 		Failure: response.Failure, Limit: response.Limit, Blameless: response.Blameless,
 	}
 	if response.Resume != nil && a.fitsInMessage(response.Resume) {
@@ -61,8 +75,25 @@ func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) atte
 			a.worker.cfg.Log.Error("could not record a result; the job will run again", "job", a.grant.Job, "error", err)
 			outcome.Verdict = attempt.Interrupted
 		}
+	} else if errors.Is(context.Cause(ctx), errUnwanted) {
+		a.addCostToResult(outcome.Cost)
 	}
 	return outcome
+}
+
+// withoutDefaultCap prepares the call once more, as its caller wrote it. It returns nil if it cannot.
+func (a *runningAttempt) withoutDefaultCap(ctx context.Context) *provider.Call {
+	body := a.reload(ctx)
+	if body == nil {
+		return nil
+	}
+	a.worker.largeCaps.Do(func() {
+		a.worker.cfg.Log.Warn("the provider refuses max_output as a cap, so calls are sent twice; lower it", "model", a.grant.Model)
+	})
+	spec := a.request(a.worker.policy(), body)
+	spec.DefaultCap, spec.Gate, spec.AnswerMemory = 0, nil, a.answerMemory
+	prepared, _ := a.worker.provider.Prepare(spec) // nil on failure
+	return prepared
 }
 
 // fitsInMessage reports whether a stream's text fits in an outcome and in the next grant.

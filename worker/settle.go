@@ -6,6 +6,7 @@ import (
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/pkg/policy"
 )
 
 // settleTimeout bounds how long an answer waits for its cost to be stored.
@@ -46,5 +47,15 @@ func (a *runningAttempt) unsent(outcome attempt.Outcome) attempt.Outcome {
 	if a.grant.Hold > 0 {
 		a.worker.cfg.Spend.Write(a.settlement(outcome))
 	}
+	if outcome.Verdict == attempt.Stopped {
+		a.addCostToResult(0)
+	}
 	return outcome
+}
+
+// addCostToResult shows what a job cost in the result that another process gave it, as by cancelling it.
+func (a *runningAttempt) addCostToResult(cost policy.Money) {
+	if total := a.grant.Spent + cost; total > 0 {
+		a.worker.cfg.Jobs.AddCost(a.worker.life, a.grant.Job, total, a.worker.policy().Queue.KeepResults)
+	}
 }

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
@@ -66,12 +68,15 @@ type Worker struct {
 	epoch      uint64 // of the latest dispatcher that it has heard
 	epochHeard time.Time
 	draining   bool
+
+	largeCaps rate.Sometimes
 }
 
 // Start listens for grants, and tells the dispatcher that the worker has free slots.
 func Start(cfg Config) (*Worker, error) {
 	w := &Worker{
-		cfg: cfg, provider: provider.NewClient(cfg.Slots),
+		largeCaps: rate.Sometimes{Interval: time.Minute},
+		cfg:       cfg, provider: provider.NewClient(cfg.Slots),
 		bodies: newBodyLoader(cfg.Jobs, memory.LoadedBodies.Bytes()), answerMemory: memory.NewPool(memory.Answers.Bytes()),
 		started: time.Now(), running: map[attempt.ID]*runningAttempt{},
 	}

@@ -53,7 +53,7 @@ const MaxPerOwner = 8
 // An owner with no user has no user's budgets, and the zero owner has only the system's.
 func Of(p *policy.Policy, owner work.Owner, tier string) iter.Seq[Budget] {
 	return func(yield func(Budget) bool) {
-		if t := p.Tier(tier); t != nil && owner.User != "" {
+		if t := p.UserTier(owner.Key, tier); t != nil && owner.User != "" {
 			if !both(yield, ID{Scope: User, Owner: owner}, t.DailyBudget, t.MonthlyBudget) {
 				return
 			}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/work"
 )
 
 // anthropicCaller is the caller's side of messages and count_tokens.
@@ -66,31 +65,4 @@ func authorizeAnthropic(h http.Header, key string) {
 	if h.Get("Anthropic-Version") == "" {
 		h.Set("Anthropic-Version", "2023-06-01")
 	}
-}
-
-// anthropicUsage is the latest value of each count in Anthropic's usage objects.
-type anthropicUsage struct{ uncached, cacheWritten, cacheRead, output int64 }
-
-// revise takes a usage object, which changes only the counts that it names.
-func (u *anthropicUsage) revise(usage gjson.Result) {
-	for key, value := range usage.ForEach {
-		if value.Type != gjson.Number {
-			continue
-		}
-		switch key.Str {
-		case "input_tokens":
-			u.uncached = tokenCount(value)
-		case "cache_creation_input_tokens":
-			u.cacheWritten = tokenCount(value)
-		case "cache_read_input_tokens":
-			u.cacheRead = tokenCount(value)
-		case "output_tokens":
-			u.output = tokenCount(value)
-		}
-	}
-}
-
-// total adds the cache to the input: Anthropic's "input_tokens" leaves it out.
-func (u *anthropicUsage) total() work.Usage {
-	return work.Usage{Input: u.uncached + u.cacheWritten + u.cacheRead, Cached: u.cacheRead, Output: u.output}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // A request's cap on output is settled in three steps. Read finds it, CapOutput holds it to the
@@ -85,17 +86,20 @@ func smallerCap(a, b int64) int64 {
 type CapRule struct {
 	Asked     int64    // the request's cap; 0 for none
 	MaxOutput int64    // the largest cap that the target takes; 0 for any
+	Default   int64    // the cap for a request that has none; 0 to leave it without
 	Field     string   // the name that its provider obeys, where the API has several; empty for any
 	Drop      []string // the fields that its provider refuses
 	Binding   bool     // a tier or a budget relies on the cap, so Drop may rename it but not remove it
 }
 
 // FitCap applies a rule to a body that passed Read, which is not written to.
-// A request with no cap gets one only if its API demands it: providers count a cap against token limits and the context.
+// A request with no cap gets one only if its API or the rule demands it: providers count a cap against token limits and the context.
 func FitCap(e api.Endpoint, body []byte, rule CapRule) []byte {
 	sh := dialects[e].request
 	if rule.MaxOutput > 0 && (rule.Asked > rule.MaxOutput || rule.Asked == 0 && sh.needsCap) {
 		body = sh.lowerCap(body, rule.MaxOutput)
+	} else if rule.Asked == 0 && rule.Default > 0 && len(sh.caps) > 0 {
+		body = sh.lowerCap(body, rule.Default)
 	}
 	obeyed := slices.DeleteFunc(slices.Clone(sh.caps), func(f field) bool { return slices.Contains(rule.Drop, f.name) })
 	if i := slices.IndexFunc(obeyed, func(f field) bool { return f.name == rule.Field }); i >= 0 {
@@ -111,6 +115,15 @@ func FitCap(e api.Endpoint, body []byte, rule CapRule) []byte {
 		}
 	}
 	return body
+}
+
+// Recap holds a stored request to a cap that its tier has been given since. The body is not written to.
+func Recap(e api.Endpoint, body []byte, size work.Size, maxOutput int64) ([]byte, work.Size) {
+	if size.Output > 0 && size.Output <= maxOutput {
+		return body, size
+	}
+	r := CapOutput(e, Request{Body: body, Size: size}, maxOutput)
+	return r.Body, r.Size
 }
 
 func moveCap(body []byte, from, to field) []byte {

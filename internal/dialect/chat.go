@@ -39,10 +39,11 @@ func (chat) Authorize(h http.Header, key string) { authorizeOpenAI(h, key) }
 func (chat) Inspect(body []byte) (Tally, *Fault) {
 	answer, fault := inspect(body, "choices.0")
 	var m meter
-	m.reportOpenAI(answer.Get("usage"))
-	for _, choice := range answer.Get("choices").ForEach {
+	c := readChunk(answer)
+	m.reportChunk(&c)
+	for _, choice := range c.choices.ForEach {
 		reason := choice.Get("finish_reason").Str
-		fault = cmp.Or(fault, choiceFault(choice.Get("error"), reason), unfinishedFault(reason, answer.Get("usage"), m.reported))
+		fault = cmp.Or(fault, choiceFault(choice.Get("error"), reason), unfinishedFault(reason, c.usage, m.reported))
 		if m.reported.Output == 0 {
 			m.count(choice.Get("message"))
 		}

@@ -10,7 +10,7 @@ import (
 
 // chunk is the members of a chat event that matter here.
 type chunk struct {
-	id, choices, usage, err gjson.Result
+	id, choices, usage, serviceTier, err gjson.Result
 
 	extension gjson.Result // a provider's own member, which may hold usage or an error
 	// hasExtra says that it holds some other object or list, such as "moderation". Plain values only label a chunk.
@@ -27,6 +27,8 @@ func readChunk(data gjson.Result) (c chunk) {
 			c.choices = value
 		case key.Str == "usage":
 			c.usage = value
+		case key.Str == "service_tier":
+			c.serviceTier = value
 		case key.Str == "error":
 			c.err = value
 		case value.Type != gjson.JSON:
@@ -38,6 +40,13 @@ func readChunk(data gjson.Result) (c chunk) {
 		}
 	}
 	return c
+}
+
+// reportChunk takes what a chunk, or a whole answer, says of its cost.
+func (m *meter) reportChunk(c *chunk) {
+	m.reportOpenAI(c.extension.Get("usage"))
+	m.reportOpenAI(c.usage)
+	m.reportServiceTier(c.serviceTier)
 }
 
 func (c *chunk) fault(whole gjson.Result) *Fault {

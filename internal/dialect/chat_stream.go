@@ -41,8 +41,7 @@ func (s *chatStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *Fault)
 		return out, kind, fault
 	}
 	c := readChunk(parsed)
-	s.meter.reportOpenAI(c.extension.Get("usage"))
-	s.meter.reportOpenAI(c.usage)
+	s.meter.reportChunk(&c)
 	if c.usage.IsObject() {
 		s.zeroUsage = s.meter.reported == work.Usage{}
 	}
@@ -116,6 +115,9 @@ func (s *chatStream) followChoices(data []byte, choices gjson.Result) ([]byte, E
 			continue
 		}
 		finishes := choice.Get("finish_reason").Str != ""
+		if finishes {
+			s.meter.reportOpenAI(choice.Get("usage")) // where Moonshot puts it
+		}
 		edited, deltaKind, fault := s.followDelta(data, choice.Get("delta"), finishes)
 		if fault != nil {
 			return nil, End, fault

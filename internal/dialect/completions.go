@@ -35,20 +35,14 @@ var completionsShape = requestShape{
 }
 
 func checkPrompts(o *outline) *apierror.Problem {
-	switch {
-	case o.has(fieldBestOf) && !isWhole(o.get(fieldBestOf), 0, maxChoices):
-		return invalid(`"best_of" must be a whole number up to %d.`, maxChoices)
-	case countPrompts(o) > maxPrompts:
+	if countPrompts(o) > maxPrompts {
 		return invalid(`"prompt" lists more than %d prompts; send fewer at a time.`, maxPrompts)
-	default:
-		return nil
 	}
+	return nil
 }
 
-// measurePrompts counts all that is generated and billed: best_of answers to each prompt, of which n are returned.
-func measurePrompts(o *outline, size *work.Size) {
-	size.Choices = countPrompts(o) * max(size.Choices, tokenCount(o.get(fieldBestOf)))
-}
+// measurePrompts counts the answers to each prompt.
+func measurePrompts(o *outline, size *work.Size) { size.Choices *= countPrompts(o) }
 
 // countPrompts tells a list of prompts from one prompt, which may be a list of token ids.
 func countPrompts(o *outline) int64 {

@@ -10,8 +10,12 @@ import (
 	"github.com/sluice/sluice/internal/sse"
 )
 
+var fieldThread = field{name: "thread"}
+
 var messagesShape = requestShape{
-	fields:         []field{fieldMessages, fieldMaxTokens, fieldMetadata},
+	fields:         []field{fieldMessages, fieldMaxTokens, fieldNPredict, fieldMetadata, fieldThread},
+	storedInput:    []field{fieldThread},
+	foreignCaps:    []field{fieldNPredict},
 	prompt:         fieldMessages,
 	caps:           []field{fieldMaxTokens},
 	user:           metadataUser,
@@ -29,9 +33,8 @@ func (messages) Authorize(h http.Header, key string) { authorizeAnthropic(h, key
 
 func (messages) Inspect(body []byte) (Tally, *Fault) {
 	answer, fault := inspect(body, "content")
-	var usage anthropicUsage
-	usage.revise(answer.Get("usage"))
-	m := meter{reported: usage.total()}
+	var m meter
+	m.reportAnthropic(&anthropicUsage{}, answer.Get("usage"), false)
 	if m.reported.Output == 0 {
 		m.count(answer.Get("content"))
 	}

@@ -68,11 +68,7 @@ func (s *messagesStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *Fa
 // start takes the message that opens a stream. It is mostly empty, but may be the whole answer, as when code calls a tool.
 func (s *messagesStream) start(message gjson.Result) (EventKind, *Fault) {
 	content, reason := message.Get("content"), message.Get("stop_reason").Str
-	s.usage.revise(message.Get("usage"))
-	if reason == "" {
-		s.usage.output = 0 // a placeholder
-	}
-	s.meter.reported = s.usage.total()
+	s.meter.reportAnthropic(&s.usage, message.Get("usage"), reason == "")
 	filled := s.meter.countDelta(content)
 	switch {
 	case s.transcript.continues && filled:
@@ -91,8 +87,7 @@ func (s *messagesStream) start(message gjson.Result) (EventKind, *Fault) {
 
 // stop takes the event that says why the answer stopped, and what it used.
 func (s *messagesStream) stop(out []byte, event gjson.Result) ([]byte, EventKind, *Fault) {
-	s.usage.revise(event.Get("usage"))
-	s.meter.reported = s.usage.total()
+	s.meter.reportAnthropic(&s.usage, event.Get("usage"), false)
 	reason := event.Get("delta.stop_reason").Str
 	if fault := cmp.Or(endingFault(reason), unfinishedFault(reason, event.Get("usage"), s.meter.reported)); fault != nil {
 		return out, End, fault

@@ -3,14 +3,9 @@ package dialect
 import (
 	"cmp"
 	"net/http"
-	"slices"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/apierror"
-	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/internal/sse"
-	"github.com/sluice/sluice/internal/work"
 )
 
 // maxOpenAIImageTokens is set by gpt-4o-mini, which bills an image as many more tokens than other models do.
@@ -76,34 +71,4 @@ func authorizeOpenAI(h http.Header, key string) {
 	if key != "" {
 		h.Set("Authorization", "Bearer "+key)
 	}
-}
-
-// reportOpenAI takes a usage object of any of OpenAI's APIs. A stream's reports are
-// running totals, so the last one stands.
-func (m *meter) reportOpenAI(usage gjson.Result) {
-	if !usage.IsObject() {
-		return
-	}
-	var u work.Usage
-	var total int64
-	for key, value := range usage.ForEach {
-		switch key.Str {
-		case "prompt_tokens", "input_tokens":
-			u.Input = max(u.Input, tokenCount(value))
-		case "completion_tokens", "output_tokens":
-			u.Output = max(u.Output, tokenCount(value))
-		case "total_tokens":
-			total = tokenCount(value)
-		case "prompt_tokens_details", "input_tokens_details":
-			u.Cached = max(u.Cached, tokenCount(value.Get("cached_tokens")))
-		default:
-			if slices.Contains(providerkind.Any.CachedTokens, key.Str) {
-				u.Cached = max(u.Cached, tokenCount(value))
-			}
-		}
-	}
-	u.Input = cmp.Or(u.Input, max(0, total-u.Output))
-	u.Output = max(u.Output, total-u.Input) // Gemini's output count can leave out thinking
-	u.Cached = min(u.Cached, u.Input)
-	m.reported = cmp.Or(u, m.reported)
 }

@@ -38,8 +38,9 @@ const (
 type outline struct {
 	found []foundField
 	// ambiguous is a field's name, if the text has it twice or in a spelling that only some parsers match.
-	ambiguous string
-	input     inputSize
+	ambiguous  string
+	input      inputSize
+	marksCache bool
 }
 
 type foundField struct {

@@ -17,6 +17,8 @@ type Request struct {
 	Stream      bool
 	Size        work.Size
 
+	found []foundField // as Read found them
+
 	shape   *requestShape
 	outline outline
 }
@@ -72,7 +74,7 @@ func parse(body []byte, fields []field) (outline, *apierror.Problem) {
 var scannedFields = func() map[api.Endpoint][]field {
 	scanned := map[api.Endpoint][]field{}
 	for e, d := range dialects {
-		fields := slices.Concat(commonFields, d.request.fields)
+		fields := slices.Concat(commonFields, d.request.fields, billedFields)
 		for _, other := range slices.Sorted(maps.Keys(dialects)) {
 			for _, f := range dialects[other].request.fields {
 				if !slices.ContainsFunc(fields, func(known field) bool { return known.name == f.name }) {

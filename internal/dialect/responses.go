@@ -98,11 +98,23 @@ func (responses) Authorize(h http.Header, key string) { authorizeOpenAI(h, key) 
 func (responses) Inspect(body []byte) (Tally, *Fault) {
 	answer, fault := inspect(body, "output")
 	var m meter
-	m.reportOpenAI(answer.Get("usage"))
+	m.reportResponse(answer)
 	if m.reported.Output == 0 {
 		m.count(answer.Get("output"))
 	}
 	return m.Tally(), cmp.Or(fault, responseFault(answer))
+}
+
+// reportResponse takes what a response that has ended says of its cost.
+func (m *meter) reportResponse(response gjson.Result) {
+	for key, value := range response.ForEach {
+		switch key.Str {
+		case "usage":
+			m.reportOpenAI(value)
+		case "service_tier":
+			m.reportServiceTier(value)
+		}
+	}
 }
 
 func responseFault(response gjson.Result) *Fault {

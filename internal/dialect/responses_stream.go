@@ -27,7 +27,7 @@ func (s *responsesStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *F
 		return out, End, eventFault(data.Raw)
 	case "response.completed", "response.incomplete", "response.failed":
 		response := data.Get("response")
-		s.meter.reportOpenAI(response.Get("usage"))
+		s.meter.reportResponse(response)
 		fault = responseFault(response)
 		if fault == nil && name == "response.failed" {
 			fault = faultf("a failed response, with no reason given")

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/bits"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -147,6 +148,7 @@ func (s *scanner) object(depth int, inPrompt bool) bool {
 		if !ok {
 			return false
 		}
+		s.outline.marksCache = s.outline.marksCache || string(key) == `"cache_control"`
 		if inPrompt && holdsPartType(key) {
 			partType = s.src[start:s.pos]
 		}
@@ -203,8 +205,9 @@ func (s *scanner) lookUp(quotedKey []byte) (field, bool) {
 		name = []byte(gjson.ParseBytes(quotedKey).Str)
 	}
 	for i := range s.fields {
-		// Fields' names are ASCII, so no spelling of one is shorter.
-		if f := &s.fields[i]; len(name) >= len(f.name) && bytes.EqualFold(name, []byte(f.name)) {
+		// Fields' names are ASCII in lower case, so no spelling of one is shorter, and an ASCII initial must be its own.
+		f := &s.fields[i]
+		if len(name) >= len(f.name) && (name[0]|0x20 == f.name[0] || name[0] >= utf8.RuneSelf) && bytes.EqualFold(name, []byte(f.name)) {
 			return *f, true
 		}
 	}

@@ -38,7 +38,7 @@ type requestShape struct {
 	storedInput       []field // name input that the provider has stored, and so may stand in for the prompt
 	caps              []field // bound the output; none where nothing is generated
 	foreignCaps       []field // are not this API's, but some providers obey them in place of its own
-	choices           field   // how many answers to generate; zero where there is always one
+	choices           field   // the API's own among choiceFields; zero if it has none
 	user              func(*outline) string
 
 	maxImageTokens int64 // the most tokens that one image is billed as
@@ -84,6 +84,11 @@ func (sh *requestShape) check(o *outline) *apierror.Problem {
 	case o.has(sh.prompt) && !sh.promptMayBeString && !o.is(sh.prompt, jsonArray):
 		return invalid("%q must be an array.", sh.prompt.name)
 	}
+	for _, f := range choiceFields {
+		if len(sh.caps) > 0 && o.has(f) && !isWhole(o.get(f), 0, maxChoices) {
+			return invalid("%q must be a whole number up to %d.", f.name, maxChoices)
+		}
+	}
 	for _, f := range sh.allCaps() {
 		lowest := -1.0
 		if f == fieldNPredict {
@@ -98,17 +103,15 @@ func (sh *requestShape) check(o *outline) *apierror.Problem {
 
 // measure takes from a checked request what admission and scheduling need.
 func (sh *requestShape) measure(spec api.Spec, o *outline, body []byte) Request {
-	r := Request{Body: body, Model: o.get(fieldModel).Str, User: sh.user(o), Stream: spec.Streams && o.is(fieldStream, jsonTrue)}
+	r := Request{Body: body, Model: o.get(fieldModel).Str, User: sh.user(o), Stream: spec.Streams && o.is(fieldStream, jsonTrue), found: o.found}
 	r.shape, r.outline = sh, *o
 	if !spec.Free {
 		r.Size.Input, r.Size.InputMax = inputTokens(o, sh, len(body))
+		r.Size.Terms = readTerms(o)
 	}
 	if len(sh.caps) > 0 {
 		r.Size.Output, r.Body = sh.readCap(o, body)
-		r.Size.Choices = 1
-	}
-	if o.has(sh.choices) {
-		r.Size.Choices = int64(o.get(sh.choices).Num)
+		r.Size.Choices = countChoices(o)
 	}
 	if sh.measureOwn != nil {
 		sh.measureOwn(o, &r.Size)

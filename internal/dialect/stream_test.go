@@ -25,7 +25,7 @@ func TestReportedUsage(t *testing.T) {
 		"Gemini's running totals without thinking": {api.Chat, []string{
 			`{"usage":{"prompt_tokens":9,"completion_tokens":1,"total_tokens":10}}`,
 			`{"usage":{"prompt_tokens":9,"completion_tokens":2,"total_tokens":30}}`, `{"usage":null}`,
-		}, work.Usage{Input: 9, Output: 21}},
+		}, work.Usage{Input: 9, Output: 21, Reasoning: 19}},
 		"Groq":      {api.Chat, []string{`{"x_groq":{"usage":{"prompt_tokens":9,"completion_tokens":4}}}`}, work.Usage{Input: 9, Output: 4}},
 		"DeepSeek":  {api.Chat, []string{`{"usage":{"prompt_tokens":9,"completion_tokens":4,"prompt_cache_hit_tokens":8}}`}, work.Usage{Input: 9, Cached: 8, Output: 4}},
 		"negative":  {api.Chat, []string{`{"usage":{"prompt_tokens":-9,"completion_tokens":-4}}`}, work.Usage{}},
@@ -33,7 +33,7 @@ func TestReportedUsage(t *testing.T) {
 		"Anthropic's revised counts": {api.Messages, []string{
 			`{"type":"message_start","message":{"usage":{"input_tokens":1,"cache_creation_input_tokens":20,"cache_read_input_tokens":300,"output_tokens":1}}}`,
 			`{"type":"message_delta","usage":{"input_tokens":2,"cache_read_input_tokens":null,"output_tokens":4}}`,
-		}, work.Usage{Input: 322, Cached: 300, Output: 4}},
+		}, work.Usage{Input: 322, Cached: 300, CacheWrite: 20, Output: 4}},
 	} {
 		_, stream, _ := dialects[c.endpoint].provider.(Streamer).Open([]byte("{}"), StreamOptions{})
 		for _, data := range c.events {

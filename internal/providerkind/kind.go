@@ -38,6 +38,7 @@ type Kind struct {
 	PrefillPath string
 
 	CountsMaxTokens   bool // a call's cap counts against the token limit, used or not
+	SkipsCachedInput  bool // input that is read from its cache does not count against the token limits
 	DailyRequestLimit bool // the request limit in its headers is for a day, where others' is for a minute
 	UsageUnasked      bool // its streams report usage without stream_options
 

@@ -4,6 +4,7 @@ import "regexp"
 
 // genericQuirks has the signs that HTTP defines, or that many providers share.
 var genericQuirks = Quirks{
+	CachedTokens: []string{"cached_tokens", "cached_prompt_tokens", "cache_read_tokens"}, // the first is Moonshot's
 	Signs: []Sign{
 		{Means: BadKey, Statuses: []int{401}, Always: true},
 		{Means: OutOfCredit, Statuses: []int{402}, Always: true},
@@ -203,7 +204,10 @@ var openRouterQuirks = Quirks{
 	Tokens:    LimitHeaders{Reset: []string{"X-Ratelimit-Reset"}},
 }
 
-var mistralQuirks = Quirks{Signs: []Sign{{Means: NoSuchModel, Types: []string{"invalid_model"}}}}
+var mistralQuirks = Quirks{
+	Signs:        []Sign{{Means: NoSuchModel, Types: []string{"invalid_model"}}},
+	CachedTokens: []string{"num_cached_tokens"},
+}
 
 // llama.cpp answers 500 to whatever makes it throw, which is mostly the request.
 var llamaCppQuirks = Quirks{

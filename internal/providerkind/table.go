@@ -30,8 +30,9 @@ var table = []Kind{
 	},
 	{
 		Name: "anthropic", Domains: []string{"api.anthropic.com"}, URL: "https://api.anthropic.com/v1",
-		APIs:   []string{chat, messages},
-		Quirks: anthropicQuirks,
+		APIs:             []string{chat, messages},
+		SkipsCachedInput: true,
+		Quirks:           anthropicQuirks,
 	},
 	{
 		Name: "gemini", Domains: []string{"generativelanguage.googleapis.com"},
@@ -54,7 +55,7 @@ var table = []Kind{
 	{
 		Name: "groq", Domains: []string{"groq.com"}, URL: "https://api.groq.com/openai/v1",
 		APIs: []string{chat}, PartialAPIs: []string{responses},
-		CountsMaxTokens: true, DailyRequestLimit: true,
+		CountsMaxTokens: true, SkipsCachedInput: true, DailyRequestLimit: true,
 		Quirks: groqQuirks,
 	},
 	{

@@ -110,15 +110,17 @@ func (k *KeptResults) count(msg jetstream.Msg, meta *jetstream.MsgMetadata) erro
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.seen, k.atEnd = meta.Sequence.Stream, meta.NumPending == 0
-	switch {
-	case record == nil || !record.Kept():
-	case record.Deleted():
-		i, found := slices.BinarySearchFunc(k.results, record.Result.Replaces, func(r keptResult, seq uint64) int { return cmp.Compare(r.seq, seq) })
+	if record == nil || !record.Kept() {
+		return nil
+	}
+	if earlier := cmp.Or(record.Result.Replaces, record.Result.Amends); earlier != 0 {
+		i, found := slices.BinarySearchFunc(k.results, earlier, func(r keptResult, seq uint64) int { return cmp.Compare(r.seq, seq) })
 		if found {
 			k.bytes[record.Key] -= k.results[i].bytes
 			k.results[i].bytes = 0
 		}
-	default:
+	}
+	if !record.Deleted() {
 		result := keptResult{
 			seq: record.Seq, key: unique.Make(record.Key), bytes: storedBytes(msg.Headers(), record),
 			stored: meta.Timestamp.Unix(), expires: meta.Timestamp.Add(broker.Lifetime(msg.Headers())).Unix(),

@@ -3,7 +3,6 @@ package store
 import (
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/work"
-	"github.com/sluice/sluice/pkg/policy"
 )
 
 // Result is how a job finished.
@@ -11,8 +10,7 @@ type Result struct {
 	work.AnswerHead
 
 	// JobStatus says whether the job succeeded. The Status of AnswerHead is the answer's HTTP status.
-	JobStatus work.Status  `json:"result"`
-	Cost      policy.Money `json:"cost,omitempty"`
+	JobStatus work.Status `json:"result"`
 	// By names who finished the job. After a timeout, a writer reads it to learn whether its own write won.
 	By string `json:"by"`
 	// HasAnswer says that the record's body is the answer.
@@ -21,6 +19,8 @@ type Result struct {
 	Listed uint64 `json:"listed,omitempty"`
 	// Replaces is set once the result is deleted, to the sequence of the record that had it.
 	Replaces uint64 `json:"replaces,omitempty"`
+	// Amends is set once a cost has been added to the result, to the sequence of the record that lacked it.
+	Amends uint64 `json:"amends,omitempty"`
 }
 
 // ResultOf returns the Result of a job that ends in a problem.

@@ -17,12 +17,14 @@ const (
 
 // The bounds of numbers. They keep every product of a rate, a count and a time within an int64.
 const (
-	minRate   = 0.00001 // about one a day, as a rate a second
-	maxRate   = 1e9
-	maxCount  = 1_000_000_000
-	maxTPM    = 1_000_000_000_000
-	maxOutput = 100_000_000
-	maxBudget = 100_000_000 * Dollar
+	minRate       = 0.00001 // about one a day, as a rate a second
+	maxRate       = 1e9
+	maxCount      = 1_000_000_000
+	maxTPM        = 1_000_000_000_000
+	maxOutput     = 100_000_000
+	maxContext    = 1_000_000_000
+	maxMultiplier = 100 * Unchanged
+	maxBudget     = 100_000_000 * Dollar
 )
 
 func validRate(rate float64) bool { return rate == 0 || rate >= minRate && rate <= maxRate }

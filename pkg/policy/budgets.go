@@ -71,7 +71,7 @@ func (t *Target) lacksPrice() bool { return t.Price == nil }
 
 // hasUnboundedCost reports whether a priced target charges for output, and may write any amount of it.
 func (t *Target) hasUnboundedCost() bool {
-	return t.MaxOutput == 0 && t.Price.Output > 0 && !t.writesNothing()
+	return t.MaxOutput == 0 && t.Price.ChargesForOutput() && !t.writesNothing()
 }
 
 // budgetName names, for a message, the widest budget that covers a key's calls in a tier.

@@ -34,9 +34,12 @@ func (p *Provider) setDefaults(kind *providerkind.Kind) {
 	spoken := slices.Concat(kind.APIs, kind.PartialAPIs)
 	p.APIs = slices.DeleteFunc(allAPIs(), func(api API) bool { return !slices.Contains(spoken, string(api)) })
 	p.AuthHeader, p.Drop, p.CapField = kind.AuthHeader, slices.Clone(kind.Drop), kind.CapField
-	p.IncludeUsage, p.CountsMaxTokens = !kind.UsageUnasked, kind.CountsMaxTokens
+	p.IncludeUsage, p.CountsMaxTokens, p.skipsCached = !kind.UsageUnasked, kind.CountsMaxTokens, kind.SkipsCachedInput
 }
 
 // RefusesCapAboveTPM reports whether a call is too large if its input and its cap on output come to more than TPM.
 // That takes the policy's word, by kind or counts_max_tokens: a host alone is no reason to refuse a call.
 func (p *Provider) RefusesCapAboveTPM() bool { return p.CountsMaxTokens && !p.countAssumed }
+
+// CountsCachedInput reports whether input that is read from the provider's cache counts against TPM and InputTPM.
+func (p *Provider) CountsCachedInput() bool { return !p.skipsCached }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
@@ -38,6 +39,22 @@ func (p *Policy) Tier(name string) *Tier {
 		return t
 	}
 	return p.Tiers["free"]
+}
+
+// UserTier returns the tier of a user of the named key. A tier that the policy lacks has free's bucket and weight,
+// and the budgets and cap of the key's own tier, so that a slip in a name lifts no limit. Where that has none, free's stay.
+func (p *Policy) UserTier(key, name string) *Tier {
+	if t, ok := p.Tiers[name]; ok {
+		return t
+	}
+	k, free := p.Keys[key], p.Tier(name)
+	if k == nil || free == nil {
+		return free
+	}
+	t, own := *free, p.Tier(k.Tier)
+	t.DailyBudget, t.MonthlyBudget = cmp.Or(own.DailyBudget, t.DailyBudget), cmp.Or(own.MonthlyBudget, t.MonthlyBudget)
+	t.MaxTokens = cmp.Or(own.MaxTokens, t.MaxTokens)
+	return &t
 }
 
 // TeamOf returns the name of the team that the named key is in, or "" for none.

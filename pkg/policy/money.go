@@ -25,16 +25,21 @@ func (m Money) String() string {
 	return "$" + strconv.FormatFloat(m.USD(), 'f', -1, 64)
 }
 
-// Price is what a million tokens cost.
-type Price struct{ Input, CachedInput, Output Money }
+// Multiplier scales a price. It is in millionths, so that money stays exact.
+type Multiplier int64
 
-// Cost prices a call, rounding up. The cached tokens are a part of input. A nil Price is free.
-func (p *Price) Cost(input, cached, output int64) Money {
-	if p == nil {
-		return 0
+// Unchanged is the multiplier 1.
+const Unchanged Multiplier = 1e6
+
+// String returns the multiplier as, say, 2 or 0.5.
+func (f Multiplier) String() string { return decimal(float64(f) / float64(Unchanged)) }
+
+// Times scales an amount, rounding up.
+func (m Money) Times(f Multiplier) Money {
+	if f == Unchanged {
+		return m
 	}
-	cached = max(0, min(cached, input))
-	return perMillion(p.Input, input-cached) + perMillion(p.CachedInput, cached) + perMillion(p.Output, output)
+	return perMillion(m, int64(f))
 }
 
 func perMillion(price Money, tokens int64) Money {

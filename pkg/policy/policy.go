@@ -37,6 +37,10 @@ type Limits struct {
 	Concurrency int
 	Burst       int   // calls that may leave together after a quiet time; at least 1
 	TokenBurst  int64 // by default one second of TPM
+
+	// These limit one kind of token each, where TPM limits their sum.
+	InputTPM  int64 `json:",omitempty"`
+	OutputTPM int64 `json:",omitempty"`
 }
 
 // Provider is one account at one address.
@@ -64,6 +68,7 @@ type Provider struct {
 	// CapField is the field of a chat request in which it obeys a cap on output. Empty if either will do.
 	CapField string `json:",omitempty"`
 
+	skipsCached  bool // cached input does not count against its limits
 	kindImplied  bool // Kind comes from the host
 	countAssumed bool // CountsMaxTokens comes from the host alone
 }
@@ -73,7 +78,7 @@ type Param struct{ Name, Value string }
 
 // Model is a name that callers use for one or more targets.
 //
-// Provider, Upstream, MaxOutput, Price, Prefill and Timeouts describe the first target. Limits bound all targets together.
+// Provider, Upstream, MaxOutput, Context, Price, Prefill and Timeouts describe the first target. Limits bound all targets together.
 type Model struct {
 	Limits
 
@@ -81,6 +86,7 @@ type Model struct {
 	Provider      *Provider
 	Upstream      string // empty keeps the name that the model was reached by
 	MaxOutput     int64
+	Context       int64  `json:",omitempty"` // the most input that it takes, in tokens
 	Price         *Price // nil when it has none
 	Fallback      []string
 	FallbackAfter time.Duration

@@ -2,17 +2,18 @@ package policy
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 )
 
 // limitFields are the fields that providers and models share.
-var limitFields = []string{"rpm", "tpm", "concurrency", "burst", "token_burst"}
+var limitFields = []string{"rpm", "tpm", "input_tpm", "output_tpm", "concurrency", "burst", "token_burst"}
 
 func (f fields) limits() Limits {
 	var l Limits
 	f["rpm"].pace(&l.RPM)
 	whole(f["tpm"], &l.TPM, 0, maxTPM)
+	whole(f["input_tpm"], &l.InputTPM, 0, maxTPM)
+	whole(f["output_tpm"], &l.OutputTPM, 0, maxTPM)
 	whole(f["concurrency"], &l.Concurrency, 0, maxCount)
 	whole(f["burst"], &l.Burst, 1, maxCount)
 	whole(f["token_burst"], &l.TokenBurst, 1, maxTPM)
@@ -36,7 +37,7 @@ func (r *reader) readModels(section value) map[*Model]value {
 }
 
 // targetFields are the fields that a model and the members of its pool share.
-var targetFields = append([]string{"provider", "upstream", "max_output", "price", "prefill", "timeouts"}, limitFields...)
+var targetFields = append([]string{"provider", "upstream", "max_output", "context", "price", "prefill", "timeouts"}, limitFields...)
 
 func (r *reader) readModel(m *Model, v value) {
 	f := v.fields(append(slices.Clone(targetFields), "pool", "fallback", "fallback_after")...)
@@ -72,42 +73,12 @@ func (t *Target) read(f fields) {
 	t.Limits = f.limits()
 	f["upstream"].name(&t.Upstream)
 	whole(f["max_output"], &t.MaxOutput, 1, maxOutput)
+	whole(f["context"], &t.Context, 1, maxContext)
 	if f["price"].given() {
 		t.Price = f["price"].price(t)
 	}
 	f["prefill"].flag(&t.Prefill)
 	f["timeouts"].timeouts(&t.Timeouts)
-}
-
-// price reads either one amount for every kind of token, or an amount for each.
-func (v value) price(t *Target) *Price {
-	var p Price
-	if v.node.kind != mapping {
-		parsed(v, &p.Input, ParseMoney)
-		return &Price{p.Input, p.Input, p.Input}
-	}
-	f := v.fields("input", "cached_input", "output")
-	f.require("input", "add the price of a million input tokens")
-	// Forgetting the output price, usually the highest, must not make it free.
-	if !t.writesNothing() && !inputOnlyName.MatchString(t.Model+" "+t.Upstream) {
-		f.require("output", "add the price of a million output tokens, which is 0 for an embedding model")
-	}
-	parsed(f["input"], &p.Input, ParseMoney)
-	p.CachedInput = p.Input
-	parsed(f["cached_input"], &p.CachedInput, ParseMoney)
-	parsed(f["output"], &p.Output, ParseMoney)
-	if p.CachedInput > p.Input && p.Input > 0 {
-		f["cached_input"].fail("is dearer than input, by which a call's cost is held: swap them, or raise input")
-	}
-	return &p
-}
-
-var inputOnlyName = regexp.MustCompile(`(?i)embed|rerank|moderation`)
-
-// writesNothing reports whether the target's provider speaks only APIs that have no output tokens.
-func (t *Target) writesNothing() bool {
-	writes := func(api API) bool { return api != Embeddings && api != Rerank && api != Moderations }
-	return t.Provider != nil && len(t.Provider.APIs) > 0 && !slices.ContainsFunc(t.Provider.APIs, writes)
 }
 
 // modelName reads a name that a call could ask for, or returns "".

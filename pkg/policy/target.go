@@ -20,6 +20,7 @@ type Target struct {
 	Provider  *Provider
 	Upstream  string // empty keeps the name that the model was reached by
 	MaxOutput int64
+	Context   int64  // the most input that it takes, in tokens; 0 if unknown
 	Price     *Price // nil when it has none
 	Prefill   bool
 	Timeouts  Timeouts
@@ -57,7 +58,7 @@ func (m *Model) Target(name string) *Target {
 func (m *Model) firstTarget() *Target {
 	t := &Target{
 		Limits: m.Limits, Model: m.Name, Provider: m.Provider, Upstream: m.Upstream,
-		MaxOutput: m.MaxOutput, Price: m.Price, Prefill: m.Prefill, Timeouts: m.Timeouts,
+		MaxOutput: m.MaxOutput, Context: m.Context, Price: m.Price, Prefill: m.Prefill, Timeouts: m.Timeouts,
 	}
 	if t.Provider != nil { // a policy with a mistake may lack one
 		t.Name = t.Provider.Name
@@ -67,5 +68,5 @@ func (m *Model) firstTarget() *Target {
 
 func (m *Model) setFirstTarget(t *Target) {
 	m.Limits, m.Provider, m.Upstream, m.MaxOutput = t.Limits, t.Provider, t.Upstream, t.MaxOutput
-	m.Price, m.Prefill, m.Timeouts = t.Price, t.Prefill, t.Timeouts
+	m.Context, m.Price, m.Prefill, m.Timeouts = t.Context, t.Price, t.Prefill, t.Timeouts
 }

@@ -31,7 +31,7 @@ type runningAttempt struct {
 
 	// An adopted attempt has none of the rest: another dispatcher charged for it.
 	turns      [limiterCount]pace.Turn
-	need       pace.Need
+	need       tokenNeed
 	mark       pace.Mark
 	pass       breaker.Pass
 	hold       policy.Money
@@ -82,7 +82,7 @@ func (c *Core) release(a *runningAttempt, o attempt.Outcome) {
 	if a.source == nil {
 		return
 	}
-	used := demand{tokens: t.countedTokens(a.size, a.need.Reserved, o), seconds: cmp.Or(o.Took, c.now-a.started).Seconds()}
+	used := demand{tokens: t.countedTokens(a.size, a.need.reserved(), o), seconds: cmp.Or(o.Took, c.now-a.started).Seconds()}
 	served := 1.0
 	if o.Verdict == attempt.Returned || o.Verdict == attempt.Throttled && !a.losesTurn {
 		served = 0

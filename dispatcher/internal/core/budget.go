@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -43,7 +44,8 @@ func (c *Core) budgets(j *job) (applied appliedBudgets) {
 
 // bounded reports whether anything bounds what an attempt at a target can cost.
 func bounded(s work.Size, t *policy.Target) bool {
-	return t.Price != nil && (s.Choices == 0 || t.Price.Output == 0 || s.MaxOutput(t) > 0)
+	unpriced, _ := s.Unpriced(t)
+	return t.Price != nil && unpriced == "" && (s.Choices == 0 || !t.Price.ChargesForOutput() || s.MaxOutput(t) > 0)
 }
 
 // affordablePlan narrows a job's plan to the targets that its budgets can pay for, and puts the cheapest first
@@ -68,7 +70,7 @@ func (c *Core) affordablePlan(j *job) ([]*target, *apierror.Problem) {
 	switch {
 	case cheapest == nil:
 		return nil, apierror.Newf(apierror.ModelNotAllowed,
-			"A budget applies to this call, but nothing bounds its cost on %q. Give the model a price and a max_output in the policy.", j.model())
+			"A budget applies to this call, but nothing bounds its cost on %q. Give the model a max_output, and a price that lists any service tier that the call asks for.", j.model())
 	case minCost > left:
 		c.noteShortfalls(j, applied, minCost)
 		return nil, c.overBudget(j, cheapest)
@@ -120,13 +122,33 @@ func (c *Core) blockingBudget(j *job, hold policy.Money) (blocking appliedBudget
 
 // overBudget tells a caller which budget cannot pay for its job, even at the cheapest target.
 func (c *Core) overBudget(j *job, cheapest *target) *apierror.Problem {
-	hold := j.size().MaxCost(cheapest.spec)
+	parts := j.size().Hold(cheapest.spec)
+	hold := parts.Total()
 	b := c.blockingBudget(j, hold)
 	if hold > b.Limit {
-		return apierror.Newf(apierror.BudgetExceeded,
-			"This call can cost up to %s, which is more than %s of %s. Ask for less output, or have the budget raised.", hold, b.ID, b.Limit)
+		return apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, which is more than %s of %s. %s, or have the budget raised.",
+			hold, b.ID, b.Limit, howToShrink(parts, cheapest.spec, b.Limit))
 	}
-	reset := b.Period.Reset(c.policy, c.wall)
-	return apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
-		hold, b.ID, b.Limit, max(0, b.Limit-b.Spent), reset.Format(time.RFC3339)).After(reset.Sub(c.wall))
+	reset, left := b.Period.Reset(c.policy, c.wall), max(0, b.Limit-b.Spent)
+	problem := apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
+		hold, b.ID, b.Limit, left, reset.Format(time.RFC3339))
+	if left > 0 {
+		problem.Message += " " + howToShrink(parts, cheapest.spec, left) + "."
+	}
+	return problem.After(reset.Sub(c.wall))
+}
+
+// howToShrink names the part of a hold that keeps it from fitting in so much money, and says what would make it smaller.
+func howToShrink(h work.Hold, t *policy.Target, room policy.Money) string {
+	switch {
+	case h.Input+h.Output <= room:
+		return fmt.Sprintf(`Its service tier multiplies the price by %s. Ask for the standard one ("service_tier", "speed")`, h.Multiplier)
+	case h.Output >= h.Input:
+		return fmt.Sprintf("Of that, %s is for up to %d tokens of output. Ask for less output (max_tokens, n)", h.Output.Times(h.Multiplier), h.OutputTokens)
+	}
+	advice := "Send less input, with fewer images, files or references to stored input"
+	if t.Context == 0 {
+		advice += `; have the model's "context" set in the policy`
+	}
+	return fmt.Sprintf("Of that, %s is for up to %d tokens of input. %s", h.Input.Times(h.Multiplier), h.InputTokens, advice)
 }

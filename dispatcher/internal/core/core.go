@@ -140,6 +140,14 @@ func (c *Core) Remove(now time.Time, id string) {
 	}
 }
 
+// Spent returns what the attempts of a job that is waiting have cost. It is 0 for one that is running, whose worker knows more.
+func (c *Core) Spent(id string) policy.Money {
+	if j := c.jobs.Get(id); j != nil && j.history != nil && j.running() == nil {
+		return j.history.spent
+	}
+	return 0
+}
+
 // Has reports whether a job is queued or running.
 func (c *Core) Has(id string) bool { return c.jobs.Get(id) != nil }
 

@@ -14,7 +14,7 @@ func (c *Core) grant(cand *candidate) {
 		return
 	}
 	c.lastAttempt.N++
-	a := &runningAttempt{id: c.lastAttempt, need: cand.need, share: cand.share, demand: t.demand(j.size()), source: cand.source}
+	a := &runningAttempt{id: c.lastAttempt, need: cand.need, share: cand.share, demand: t.demand(c.now, j), source: cand.source}
 	a.costTarget = cand.queue.targets[0]
 	if cand.source == cand.queue.overdue {
 		a.costTarget = cand.queue.targets[cand.queue.firstFallback()]

@@ -35,6 +35,7 @@ type class struct {
 	maxWait     time.Duration
 	async       bool
 	large       bool // its body
+	terms       work.Terms
 	account     string
 }
 
@@ -88,7 +89,7 @@ func newJob(spec work.Job, u *user, seq uint64, since moment) *job {
 	narrow := func(n int64) uint32 { return uint32(min(max(n, 0), math.MaxInt32)) }
 	return &job{
 		id: spec.ID, user: u, seq: seq, since: since, conversation: spec.Conversation,
-		class: unique.Make(class{spec.Model, spec.Tier, policy.API(spec.Endpoint.API()), spec.MaxWait, spec.Async, spec.Large, spec.Account}),
+		class: unique.Make(class{spec.Model, spec.Tier, policy.API(spec.Endpoint.API()), spec.MaxWait, spec.Async, spec.Large, spec.Size.Terms, spec.Account}),
 		input: narrow(spec.Size.Input), inputMax: narrow(spec.Size.InputMax),
 		output: narrow(spec.Size.Output), choices: narrow(spec.Size.Choices),
 	}
@@ -129,7 +130,7 @@ func (j *job) deadline() moment {
 
 // size counts the text of a broken answer, which goes back to the provider as input.
 func (j *job) size() work.Size {
-	s := work.Size{Input: int64(j.input), InputMax: int64(j.inputMax), Output: int64(j.output), Choices: int64(j.choices)}
+	s := work.Size{Input: int64(j.input), InputMax: int64(j.inputMax), Output: int64(j.output), Choices: int64(j.choices), Terms: j.class.Value().terms}
 	if r := j.resume(); r != nil {
 		s.Input += r.Tokens
 		s.InputMax += r.Tokens

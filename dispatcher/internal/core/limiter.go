@@ -21,7 +21,7 @@ const (
 // A limiter enforces one set of limits: requests, tokens and attempts at once.
 type limiter struct {
 	requests    pace.Requests
-	tokens      pace.Tokens
+	tokens      tokenLimits
 	concurrency int
 	running     int
 	holders     slotHolders // counted only while there is a concurrency
@@ -41,15 +41,15 @@ type limiter struct {
 
 // demand is what an attempt takes of a limiter.
 type demand struct {
-	tokens  float64
+	tokens  tokenCounts
 	seconds float64
 }
 
 func (lim *limiter) setLimits(now moment, l policy.Limits) {
 	lim.requests.SetLimit(now, l.RPM, l.Burst)
-	lim.tokens.SetLimit(now, l.TPM, l.TokenBurst)
+	lim.tokens.SetLimits(now, l)
 	lim.concurrency = l.Concurrency
-	lim.paced = l.RPM > 0 || l.TPM > 0
+	lim.paced = l.RPM > 0 || limitsTokens(&l)
 	lim.limited = lim.paced || l.Concurrency > 0
 }
 

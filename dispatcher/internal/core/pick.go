@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/fair"
-	"github.com/sluice/sluice/dispatcher/internal/pace"
 )
 
 // arbiterLifetime is how long a limiter goes on counting shares after queues last competed for it.
@@ -17,12 +16,12 @@ type candidate struct {
 	source *fair.Queue[*job]
 	target *target
 	share  fair.Share
-	need   pace.Need
+	need   tokenNeed
 	passed int // how many limiters it has got through
 }
 
 func (c *Core) newCandidate(j *job, t *target, source *fair.Queue[*job]) candidate {
-	return candidate{job: j, queue: j.queue, source: source, target: t, share: c.share(j), need: t.need(j.size())}
+	return candidate{job: j, queue: j.queue, source: source, target: t, share: c.share(j), need: t.need(c.now, j)}
 }
 
 // pickNext takes the round's candidates through the limiters, narrowest first, and returns the one that passes all, or nil.

@@ -97,7 +97,7 @@ func (c *Core) waitFor(j *job, t *target) time.Duration {
 		at, ahead = c.now, ahead+1 // an attempt must end first
 	}
 	if t.countsTokens() {
-		need := t.need(j.size())
+		need := t.need(c.now, j)
 		for _, lim := range t.limiters {
 			at = max(at, lim.tokens.ReadyAt(need))
 		}
@@ -107,18 +107,18 @@ func (c *Core) waitFor(j *job, t *target) time.Duration {
 	}
 	wait := max(0, at-c.now)
 	if ahead > 0 {
-		wait += max(1, fromSeconds(float64(ahead)*t.cost(t.demand(j.size()))))
+		wait += max(1, fromSeconds(float64(ahead)*t.cost(t.demand(c.now, j))))
 	}
 	return wait
 }
 
 func (t *target) countsTokens() bool {
-	return t.spec.TPM > 0 || t.spec.Provider.TPM > 0 || t.spec.Shared.TPM > 0
+	return limitsTokens(&t.spec.Limits) || limitsTokens(&t.spec.Provider.Limits) || limitsTokens(&t.spec.Shared)
 }
 
 // leastLoaded prefers a member that is free now, then the one whose own limits are least used, then the one with the fewest attempts.
 func (c *Core) leastLoaded(j *job, options []option) (best option) {
-	d := options[0].demand(j.size())
+	d := options[0].demand(c.now, j)
 	var bestScore [3]float64
 	for i, o := range options {
 		score := [...]float64{o.wait.Seconds(), o.load(c.now, 1, d), float64(o.running) + o.recentAttempts.value(c.now)}

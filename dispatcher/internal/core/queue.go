@@ -40,7 +40,7 @@ func (c *Core) newQueue(targets []*target, fallbackAfter time.Duration) *queue {
 			if position >= len(q.targets) {
 				return 1
 			}
-			return q.targets[position].cost(q.targets[position].demand(j.size()))
+			return q.targets[position].cost(q.targets[position].demand(c.now, j))
 		}
 	}
 	q.jobs = fair.NewQueue(func(j *job) *int32 { return &j.queueSlot }, costAt(0))

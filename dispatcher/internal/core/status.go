@@ -53,7 +53,7 @@ func (c *Core) timeFor(q *queue, jobs int) time.Duration {
 
 // secondsForEach returns how far apart a queue's jobs leave while a target serves it, together with the rest of its pool.
 func (c *Core) secondsForEach(q *queue, serving *target) float64 {
-	rate, d := 0.0, serving.demand(q.meanSize())
+	rate, d := 0.0, serving.usualDemand(q.meanSize())
 	for _, t := range q.targets {
 		if t == serving || c.servesBeside(q, serving, t) {
 			each := t.cost(d)
@@ -103,7 +103,7 @@ func (c *Core) drainTime() (longest time.Duration) {
 			shared = shared[poolLimiter:]
 		}
 		for _, lim := range shared {
-			backlog[lim] += float64(jobs) * lim.cost(t.demand(q.meanSize()))
+			backlog[lim] += float64(jobs) * lim.cost(t.usualDemand(q.meanSize()))
 			longest = max(longest, fromSeconds(backlog[lim]))
 		}
 	}

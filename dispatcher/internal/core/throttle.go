@@ -11,7 +11,7 @@ func (c *Core) throttle(a *runningAttempt, limit *attempt.Limit) {
 	if limit != nil {
 		refusal.Pause, refusal.RPM, refusal.NotReady = limit.RetryAfter, limit.RPM, limit.NotReady
 		if f := &a.target.forecast; limit.Tokens && limit.TPM > 0 && f.counted.value > 0 {
-			refusal.RPM = float64(limit.TPM) / (f.counted.value + f.output.value)
+			refusal.RPM = float64(limit.TPM) / max(1, f.limited.value+f.output.value)
 		}
 	}
 	if refusal.Pause <= 0 && throttle.Current(a.mark) {

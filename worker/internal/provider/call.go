@@ -46,6 +46,8 @@ type CallSpec struct {
 	Fallback bool
 	// CapBinds says that a tier or a budget relies on the body's cap on output.
 	CapBinds bool
+	// DefaultCap is sent as the cap of a body that has none, so that its hold is true.
+	DefaultCap int64
 	// Resume continues a stream that broke.
 	Resume *attempt.Resume
 	// MayResume says that a model of the chain has prefill. Only then is a stream's text kept.
@@ -69,6 +71,8 @@ type Call struct {
 	upload  upload
 
 	began     time.Time
+	billing   work.Billing // of the latest usage
+	silence   silence
 	late      bool        // its gate turned it back
 	connected atomic.Bool // a failure before this cannot be the request's doing
 	written   atomic.Bool // the provider has the whole request, and so may bill it
@@ -93,7 +97,7 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 	}
 	body = dialect.Address(spec.Endpoint, body, cmp.Or(spec.Target.Upstream, spec.Name), provider.Drop)
 	body = dialect.FitCap(spec.Endpoint, body, dialect.CapRule{
-		Asked: spec.Size.Output, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
+		Asked: spec.Size.Output, Default: spec.DefaultCap, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
 	})
 	call.spec.Body = nil // only the edited copy need stay in memory
 	call.request, err = http.NewRequest(http.MethodPost, callAddress(&spec), nil)
@@ -138,6 +142,7 @@ func (c *Call) Do(ctx context.Context, emit func(events []byte) error) Report {
 	if c.late {
 		return Report{Verdict: attempt.Returned, Connecting: !c.connected.Load()}
 	}
+	report.Billing = c.billing
 	return report
 }
 

@@ -45,7 +45,7 @@ func (c *Call) failedWithin(resp *http.Response, fault *dialect.Fault, tally dia
 	report := c.judge(resp, cmp.Or(fault.Status(), resp.StatusCode), fault)
 	// An error that comes in place of any output is free. A garbled answer was generated, and so is billed.
 	garbled := !fault.Detail.Exists() && !strings.Contains(resp.Header.Get("Content-Type"), "html")
-	if tally != (dialect.Tally{}) || garbled {
+	if !tally.Empty() || garbled {
 		report.Usage = c.usage(tally, tally.Reported.Output > 0)
 	}
 	return report

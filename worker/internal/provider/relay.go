@@ -244,6 +244,7 @@ func (r *relay) flush() {
 			r.idleTimer = r.startTimer(timeoutError{"no further token", "idle", limit})
 		}
 		r.idleTimer.Stop()
+		r.call.silence.interrupt(r.call.began)
 	}
 	if r.released && len(r.pending) > 0 && !r.callerGone {
 		r.callerGone = r.emit(r.pending) != nil
@@ -257,6 +258,7 @@ func (r *relay) flush() {
 			limit = usageTimeout
 		}
 		restart(r.idleTimer, limit)
+		r.call.silence.restart()
 	}
 	r.progressed = false
 }

@@ -19,6 +19,7 @@ type Report struct {
 	Body        []byte
 
 	Usage       work.Usage
+	Billing     work.Billing
 	SentContent bool // the caller has been sent content, by this attempt or the one it continues
 	// Connecting says that a Returned call had no connection in time.
 	Connecting bool

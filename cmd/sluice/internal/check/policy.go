@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -59,6 +60,8 @@ func pace(l policy.Limits) (c clauses) {
 		c.add(l.Burst > 1, "%d together after a quiet time", l.Burst)
 	}
 	c.add(l.TPM > 0, "%d tokens a minute, in bursts of %d", l.TPM, l.TokenBurst)
+	c.add(l.InputTPM > 0, "%d input tokens a minute", l.InputTPM)
+	c.add(l.OutputTPM > 0, "%d output tokens a minute", l.OutputTPM)
 	c.add(l.Concurrency > 0, "%s at once", count(l.Concurrency, "call", "calls"))
 	return c
 }
@@ -88,6 +91,7 @@ func (r *report) provider(p *policy.Provider) {
 	c.add(len(p.Drop) > 0, "drops %s", strings.Join(p.Drop, ", "))
 	c.add(p.CapField != "" && !slices.Contains(p.Drop, p.CapField), "takes a chat call's cap as %s", p.CapField)
 	c.add(!p.IncludeUsage, "does not ask for usage in streams")
+	c.add(!p.CountsCachedInput(), "cached input does not count against tpm")
 	c.add(p.CountsMaxTokens, "unused max_tokens count against tpm")
 	if len(c) > 0 {
 		r.detail("%s", c)
@@ -111,16 +115,39 @@ func (r *report) target(p *policy.Policy, t *policy.Target) {
 	} else if len(pace(t.Provider.Limits)) == 0 {
 		r.detail("no limit here or on its provider: calls leave as fast as they come")
 	}
-	if price := t.Price; price != nil {
-		r.detail("a million tokens cost %s in, %s cached, %s out", price.Input, price.CachedInput, price.Output)
+	if t.Price != nil {
+		r.price(t.Price)
 	}
 	var c clauses
+	c.add(t.Context > 0, "reads at most %d tokens", t.Context)
 	c.add(t.MaxOutput > 0, "writes at most %d tokens", t.MaxOutput)
 	c.add(t.Prefill, "can continue a cut answer")
 	c.add(t.Timeouts != p.Timeouts, "has %s", timeouts(t.Timeouts))
 	if len(c) > 0 {
 		r.detail("%s", c)
 	}
+}
+
+func (r *report) price(p *policy.Price) {
+	r.detail("a million tokens cost %s", tokenPrices(p))
+	if long := p.LongContext; long != nil {
+		r.detail("with more than %d tokens of input: %s", long.From, tokenPrices(&long.Price))
+	}
+	if p.ServiceTiers != nil {
+		var c clauses
+		for _, name := range slices.Sorted(maps.Keys(p.ServiceTiers.Multipliers)) {
+			c.add(true, "%s costs %s times that", name, p.ServiceTiers.Multipliers[name])
+		}
+		r.detail("%s", c)
+	}
+}
+
+func tokenPrices(p *policy.Price) string {
+	text := fmt.Sprintf("%s in, %s cached, %s out", p.Input, p.CachedInput, p.Output)
+	if write := p.CacheWrite; write != nil {
+		text += fmt.Sprintf(", %s written to the cache (%s for an hour)", write.Default, write.OneHour)
+	}
+	return text
 }
 
 func (r *report) key(k *policy.Key) {

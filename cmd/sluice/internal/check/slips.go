@@ -91,6 +91,8 @@ func (s *slips) target(at string, t *policy.Target) {
 		"%s.prefill: a provider of kind %s starts a new turn, and cannot continue an answer", at, kind.Name)
 	if t.Price != nil {
 		s.price(at+".price", t.Price)
+		s.add(kind.Name == "anthropic" && t.Price.Input > 0 && t.Price.CacheWrite == nil,
+			"%s.price: Anthropic charges more for input that it writes to its cache: add cache_write and cache_write_1h", at)
 	}
 }
 
