@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/work"
 )
 
-// Pause asks for a model, a key or a user to be paused.
+// Pause asks for a model, a provider, a key or a user to be paused.
 type Pause struct {
 	work.Selector
 
@@ -27,6 +27,9 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 	request, err := readJSON[Pause](r)
 	if err != nil {
 		return Paused{}, err
+	}
+	if request.Cancel && request.Provider != "" {
+		return Paused{}, apierror.Newf(apierror.InvalidRequest, "queued jobs belong to no provider yet: leave out cancel, or pause the whole model")
 	}
 	if request.Cancel && request.Key != "" && s.cfg.Control.State().Policy.Keys[request.Key] == nil {
 		// A revoked key needs no pause, but may have left jobs behind.

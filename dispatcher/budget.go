@@ -24,10 +24,10 @@ func (d *Dispatcher) onSpend(owner work.Owner) {
 
 func (d *Dispatcher) raiseAlertsLocked(now time.Time, step core.Step) {
 	for _, change := range step.Breakers {
-		d.alerts.Breaker(now, change.Model, change.State, change.Reason)
+		d.alerts.Breaker(now, change.Model, change.Member, change.State, change.Reason)
 	}
 	for _, fault := range step.AccountFaults {
-		d.alerts.AccountFault(now, fault.Model, fault.Reason)
+		d.alerts.AccountFault(now, fault.Model, fault.Member, fault.Reason)
 	}
 	for _, shortfall := range step.Shortfalls {
 		d.noteTierLocked(shortfall.Tier)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/sluice/sluice/dispatcher/internal/alert"
 	"github.com/sluice/sluice/dispatcher/internal/core"
+	"github.com/sluice/sluice/dispatcher/internal/homes"
 	"github.com/sluice/sluice/dispatcher/internal/lease"
 	"github.com/sluice/sluice/dispatcher/internal/liveness"
 	"github.com/sluice/sluice/dispatcher/internal/roster"
@@ -56,6 +57,7 @@ type Dispatcher struct {
 	jobs    *store.Follower
 	spend   *spend.Follower
 	alerts  *alert.Alerter
+	homes   *homes.Store
 	results *resultWriter
 	subs    bus.Subscriptions
 	started time.Time
@@ -73,6 +75,8 @@ type Dispatcher struct {
 	jobSeq uint64 // the last record of the job stream that the core was given
 	// inheritedModels has the breakers and paces that the next term starts from.
 	inheritedModels []status.Model
+	// countedMembers has the totals of pools' members that the metrics already include.
+	countedMembers map[memberID]status.Member
 	// ledLast says that no other dispatcher has been heard since this one was active.
 	ledLast bool
 
@@ -98,6 +102,7 @@ func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
 	d.jobs = cfg.Jobs.Follow(d.onJobChange)
 	d.spend = cfg.Spend.Follow(d.policy(), d.onSpend)
 	d.results = newResultWriter(cfg.Jobs, d.policy, cfg.Log)
+	d.homes = homes.New(cfg.Conn, cfg.ID, d.learnHomes, cfg.Log)
 	d.core = core.New(d.policy(), d.spend, rand.Uint64())
 	cfg.Metrics.DispatcherActive.WithLabelValues().Set(0)
 
@@ -124,7 +129,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	defer d.subs.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return d.spend.Run(ctx) })
-	for _, loop := range []func(context.Context){d.jobs.Run, d.results.run, d.followControl, d.watchProcesses, d.campaign} {
+	for _, loop := range []func(context.Context){d.jobs.Run, d.results.run, d.followControl, d.shareHomes, d.watchProcesses, d.campaign} {
 		group.Go(func() error {
 			loop(ctx)
 			return nil

@@ -22,20 +22,26 @@ func (d *Dispatcher) setGaugesLocked(current status.Dispatcher) {
 	m.OldestWait.WithLabelValues().Set(current.OldestWait.Seconds())
 	m.PoolSlots.WithLabelValues().Set(float64(current.Slots))
 	setModelGauges(m, p, current.Models)
+	d.countedMembers = setMemberMetrics(m, p, current.Models, d.countedMembers)
 	setBudgetGauges(m, p, current.Spend)
 }
 
-func setModelGauges(m *metrics.Metrics, p *policy.Policy, models []status.Model) {
-	// The names that the wildcard takes are callers' text, so they share its label.
+func setModelGauges(m *metrics.Metrics, p *policy.Policy, targets []status.Model) {
 	type gauges struct{ queued, running, breaker float64 }
+	byName := map[string]gauges{}
+	for _, target := range targets { // a pool is as well as its best member
+		g, seen := byName[target.Name]
+		if level := breakerLevels[target.Breaker]; !seen || level < g.breaker {
+			g.breaker = level
+		}
+		byName[target.Name] = gauges{g.queued + float64(target.Queued), g.running + float64(target.Running), g.breaker}
+	}
+	// The names that the wildcard takes are callers' text, so they share its label.
 	byLabel := map[string]gauges{}
-	for _, state := range models {
-		if model := p.Model(state.Name); model != nil {
-			g := byLabel[model.Name]
-			g.queued += float64(state.Queued)
-			g.running += float64(state.Running)
-			g.breaker = max(g.breaker, breakerLevels[state.Breaker])
-			byLabel[model.Name] = g
+	for name, g := range byName {
+		if model := p.Model(name); model != nil {
+			sum := byLabel[model.Name]
+			byLabel[model.Name] = gauges{sum.queued + g.queued, sum.running + g.running, max(sum.breaker, g.breaker)}
 		}
 	}
 	for label, g := range byLabel {
@@ -43,6 +49,33 @@ func setModelGauges(m *metrics.Metrics, p *policy.Policy, models []status.Model)
 		m.Running.WithLabelValues(label).Set(g.running)
 		m.BreakerState.WithLabelValues(label).Set(g.breaker)
 	}
+}
+
+type memberID struct{ model, member string }
+
+// setMemberMetrics adds to the counters what is new since the given totals, and returns the present ones.
+func setMemberMetrics(m *metrics.Metrics, p *policy.Policy, targets []status.Model, counted map[memberID]status.Member) map[memberID]status.Member {
+	type gauges struct{ load, running, breaker float64 }
+	byLabel, totals := map[memberID]gauges{}, map[memberID]status.Member{}
+	for _, target := range targets {
+		model, member := p.Model(target.Name), target.Member
+		if model == nil || member == nil {
+			continue
+		}
+		id, label := memberID{target.Name, member.Name}, memberID{model.Name, member.Name}
+		g, before := byLabel[label], counted[id]
+		byLabel[label] = gauges{max(g.load, member.Load), g.running + float64(target.Running), max(g.breaker, breakerLevels[target.Breaker])}
+		totals[id] = *member
+		m.MemberTokens.WithLabelValues(label.model, label.member, "input").Add(float64(max(0, member.InputTokens-before.InputTokens)))
+		m.MemberTokens.WithLabelValues(label.model, label.member, "cached_input").Add(float64(max(0, member.CachedTokens-before.CachedTokens)))
+		m.MemberSpills.WithLabelValues(label.model, label.member).Add(float64(max(0, member.Spills-before.Spills)))
+	}
+	for label, g := range byLabel {
+		m.MemberLoad.WithLabelValues(label.model, label.member).Set(g.load)
+		m.MemberRunning.WithLabelValues(label.model, label.member).Set(g.running)
+		m.MemberBreakerState.WithLabelValues(label.model, label.member).Set(g.breaker)
+	}
+	return totals
 }
 
 func setBudgetGauges(m *metrics.Metrics, p *policy.Policy, today status.Spend) {
@@ -68,7 +101,10 @@ func setBudgetGauges(m *metrics.Metrics, p *policy.Policy, today status.Spend) {
 
 func (d *Dispatcher) clearGauges() {
 	m := d.cfg.Metrics
-	for _, gauge := range []*prometheus.GaugeVec{m.QueueDepth, m.OldestWait, m.PoolSlots, m.Running, m.BreakerState, m.BudgetUsed, m.MonthlyBudgetUsed} {
+	for _, gauge := range []*prometheus.GaugeVec{
+		m.QueueDepth, m.OldestWait, m.PoolSlots, m.Running, m.BreakerState, m.BudgetUsed, m.MonthlyBudgetUsed,
+		m.MemberLoad, m.MemberRunning, m.MemberBreakerState,
+	} {
 		gauge.Reset()
 	}
 }

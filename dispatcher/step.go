@@ -69,6 +69,7 @@ func (d *Dispatcher) dispatchLocked(now, at time.Time) {
 	for _, job := range step.Abandoned {
 		d.results.add(resultOf(job))
 	}
+	d.homes.Add(step.Homes)
 	d.raiseAlertsLocked(now, step)
 	var unassigned []core.Grant
 	for _, grant := range step.Grants {

@@ -69,6 +69,9 @@ func (d *Dispatcher) lead(ctx context.Context, held *lease.Lease) {
 	if err := d.spend.CatchUp(ctx); err != nil {
 		return
 	}
+	if hasPool(d.policy()) {
+		d.homes.CatchUp(ctx)
+	}
 	duties.Go(func() { d.spend.WriteCheckpoints(ctx) })
 	duties.Go(func() { d.alerts.Run(ctx) })
 	duties.Go(func() { d.cfg.Inventory.Keep(ctx, d.inventoryFigures, d.alerts.Losses) })
@@ -116,6 +119,8 @@ func (d *Dispatcher) endTerm() *term {
 	t.timer.Stop()
 	close(t.ended)
 	d.clearGauges()
+	d.cfg.Metrics.MemberTokens.Reset()
+	d.cfg.Metrics.MemberSpills.Reset()
 	d.cfg.Metrics.DispatcherActive.WithLabelValues().Set(0)
 	d.cfg.Log.Info("this dispatcher is no longer the active one", "epoch", t.lease.Epoch)
 	return t

@@ -86,7 +86,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/pause:
     post:
-      summary: Hold back the jobs of a model, a key or a user
+      summary: Hold back the jobs of a model, a key or a user, or take a provider out of use
       requestBody:
         required: true
         content:
@@ -218,9 +218,10 @@ components:
                   message: {type: string, description: The cause and the way out.}
   schemas:
     Target:
-      description: A model, or a key, or a user with its key (which a keyless API leaves out).
+      description: A model, or a key, or a user with its key (which a keyless API leaves out), or a provider with or without a model.
       properties:
         model: {type: string}
+        provider: {type: string}
         key: {type: string}
         user: {type: string}
     Key:
@@ -364,7 +365,9 @@ components:
         held_usd: {type: number}
         budget_usd: {type: number, description: Left out for users and where there is none.}
     Model:
-      description: Success and latency cover the last 256 calls of the last five minutes.
+      description: >
+        Success and latency cover the last 256 calls of the last five minutes.
+        A pool has the provider of its first member, the state of its best, and the figures of all together.
       properties:
         name: {type: string}
         provider: {type: string}
@@ -383,6 +386,27 @@ components:
         mean_latency_seconds: {type: [number, "null"]}
         p95_latency_seconds: {type: [number, "null"]}
         last_error: {type: string}
+        members: {type: array, items: {$ref: "#/components/schemas/Member"}, description: Only for a pool.}
+    Member:
+      description: One member of a pool. The fields that a model has too mean the same.
+      properties:
+        name: {type: string}
+        rank: {type: integer}
+        provider: {type: string}
+        breaker: {enum: [closed, half_open, open]}
+        open_only_for: {type: array, items: {type: object, properties: {key: {type: string}, user: {type: string}}}}
+        open_for_seconds: {type: number}
+        throttled_for_seconds: {type: number}
+        paused: {type: boolean}
+        rpm: {type: number}
+        running: {type: integer}
+        success_rate: {type: [number, "null"]}
+        mean_latency_seconds: {type: [number, "null"]}
+        p95_latency_seconds: {type: [number, "null"]}
+        last_error: {type: string}
+        load: {type: [number, "null"], description: The share of its scarcest limit in use; null if it has no limit.}
+        cached_share: {type: [number, "null"], description: The share of its input tokens that was read from its cache.}
+        spills: {type: integer, description: Calls that went elsewhere although it had their conversation.}
     Caller:
       properties:
         key: {type: string}

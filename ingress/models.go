@@ -43,12 +43,21 @@ func (x *exchange) mayList(name string) bool {
 	return x.caller.Policy.Model(name) != nil && validModelName(name) && x.caller.mayUse(name)
 }
 
-func (l listing) view(p *policy.Policy, name string) modelView {
-	model := p.Model(name)
-	var listed api.ListedModel
-	if wildcard := p.Models[policy.Wildcard]; wildcard != nil && wildcard.Provider == model.Provider {
-		listed = l[cmp.Or(model.Upstream, name)]
+// find returns what is listed for the first of a model's targets that is at a provider of the wildcard.
+func (l listing) find(p *policy.Policy, name string) api.ListedModel {
+	if wildcard := p.Models[policy.Wildcard]; wildcard != nil {
+		for _, target := range p.Model(name).Targets() {
+			listed, ok := l[cmp.Or(target.Upstream, name)]
+			if ok && wildcard.Uses(target.Provider.Name) {
+				return listed
+			}
+		}
 	}
+	return api.ListedModel{}
+}
+
+func (l listing) view(p *policy.Policy, name string) modelView {
+	model, listed := p.Model(name), l.find(p, name)
 	view := modelView{
 		ModelLimits: listed.ModelLimits, ID: name, Object: "model", Type: "model", OwnedBy: model.Provider.Name, DisplayName: name,
 		Created: listed.Created, CreatedAt: time.Unix(listed.Created, 0).UTC().Format(time.RFC3339),

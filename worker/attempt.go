@@ -62,7 +62,10 @@ func (a *runningAttempt) run(ctx context.Context) attempt.Outcome {
 		failure := &attempt.Failure{Message: "a worker's policy has no such model; give every process the same policy"}
 		return a.unsent(attempt.Outcome{Verdict: attempt.Faulted, Failure: failure})
 	}
-	a.target = model.Target(a.grant.Target)
+	a.target = grantedTarget(model, a.grant)
+	if a.target == nil {
+		return a.lackTarget(ctx)
+	}
 	a.answerMemory = a.worker.answerMemory.Claim()
 	defer a.answerMemory.Release()
 	spec := a.request(current, body.data)

@@ -16,13 +16,21 @@ func (w *Worker) listModels(struct{}) ([]api.ListedModel, bool) {
 	if !ok {
 		return nil, true
 	}
-	ctx, cancel := context.WithTimeout(w.life, listModelsTimeout)
-	defer cancel()
-	models, err := w.provider.Models(ctx, wildcard.Provider)
-	if err != nil {
-		w.cfg.Log.Warn("could not list the provider's models", "provider", wildcard.Provider.Name, "error", err)
+	deadline, targets := time.Now().Add(listModelsTimeout), wildcard.Targets()
+	for i, target := range targets { // the first member of a pool that answers speaks for all
+		timeout := time.Until(deadline)
+		if i < len(targets)-1 {
+			timeout /= 2
+		}
+		ctx, cancel := context.WithTimeout(w.life, timeout)
+		models, err := w.provider.Models(ctx, target.Provider)
+		cancel()
+		if err == nil {
+			return models, true
+		}
+		w.cfg.Log.Warn("could not list the provider's models", "provider", target.Provider.Name, "error", err)
 	}
-	return models, true
+	return nil, true
 }
 
 func (w *Worker) listModelNames(struct{}) (names []string, answered bool) {

@@ -49,6 +49,8 @@ type Config struct {
 
 // Worker is the worker role of one process.
 type Worker struct {
+	mismatch policyMismatch
+
 	cfg          Config
 	provider     *provider.Client
 	bodies       *bodyLoader

@@ -23,9 +23,16 @@ type Local struct {
 	Losses     []status.Loss
 }
 
-func (l Local) modelPaused(name string) bool {
-	underWildcard := l.Policy.Models[name] == nil
-	return slices.Contains(l.Pauses, work.Selector{Model: name}) || (underWildcard && slices.Contains(l.Pauses, work.Selector{Model: policy.Wildcard}))
+// paused reports whether any pause covers a target.
+func (l Local) paused(target status.Model) bool {
+	underWildcard := l.Policy.Models[target.Name] == nil
+	return slices.ContainsFunc(l.Pauses, func(p work.Selector) bool {
+		ofModel := p.Model == target.Name || p.Model == policy.Wildcard && underWildcard
+		if p.Provider == "" {
+			return ofModel
+		}
+		return p.Provider == target.Provider && (ofModel || p.Model == "")
+	})
 }
 
 // Status returns the state of the whole system.
@@ -41,8 +48,16 @@ func (r *Recorder) Status(now time.Time, local Local) Status {
 		s.Spend = spendView(now, dispatcher.Spend, local.Policy)
 		s.Spend.PerHour = r.spendPerHourLocked(now)
 		s.Parked = dispatcher.Parked
+		pools := map[string][]status.Model{}
 		for _, m := range dispatcher.Models {
-			s.Models = append(s.Models, modelView(m, local.modelPaused(m.Name)))
+			if m.Member != nil {
+				pools[m.Name] = append(pools[m.Name], m)
+			} else {
+				s.Models = append(s.Models, modelView(m, local.paused(m)))
+			}
+		}
+		for _, members := range pools {
+			s.Models = append(s.Models, poolView(members, local))
 		}
 		slices.SortFunc(s.Models, func(a, b Model) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name)) })
 	}
@@ -66,10 +81,14 @@ func (r *Recorder) ratesLocked(now time.Time) Rates {
 }
 
 func modelView(m status.Model, paused bool) Model {
-	view := Model{
-		Name: m.Name, Provider: m.Provider, Breaker: m.Breaker, RPM: round(m.RPM),
+	return Model{Name: m.Name, Queued: m.Queued, Condition: conditionOf(m, paused)}
+}
+
+func conditionOf(m status.Model, paused bool) Condition {
+	view := Condition{
+		Provider: m.Provider, Breaker: m.Breaker, RPM: round(m.RPM),
 		OpenFor: round(m.OpenFor.Seconds()), ThrottledFor: round(m.ThrottledFor.Seconds()),
-		Queued: m.Queued, Running: m.Running, LastError: m.LastError, Paused: paused,
+		Running: m.Running, LastError: m.LastError, Paused: paused,
 	}
 	if m.Outage != nil {
 		view.OpenOnlyFor = m.Outage.OnlyFor
@@ -83,10 +102,12 @@ func modelView(m status.Model, paused bool) Model {
 	return view
 }
 
+func (c Condition) outOfUse() bool { return c.Breaker != status.Closed || c.Paused }
+
 // rank puts models in trouble first and unused ones last, for a list may run to hundreds.
 func (m Model) rank() int {
 	switch {
-	case m.Breaker != status.Closed || m.Paused:
+	case m.outOfUse() || slices.ContainsFunc(m.Members, Member.outOfUse):
 		return 0
 	case m.SuccessRate != nil || m.Queued+m.Running > 0:
 		return 1

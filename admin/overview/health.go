@@ -90,29 +90,41 @@ func ownerNames(owners []work.Owner) string {
 
 func modelTrouble(models []Model) (found []Finding) {
 	for _, m := range models {
-		name, lastError := "Model "+human.Quote(m.Name), ""
-		if m.LastError != "" {
-			lastError = "Last error: " + human.Truncate(m.LastError, 160)
-		}
-		switch {
-		case m.Breaker == status.Open && len(m.OpenOnlyFor) > 0:
-			found = append(found, Finding{Level: Critical, Title: name + " is down",
-				Detail: sentences("So far only "+ownerNames(m.OpenOnlyFor)+" saw it fail, so the requests may be at fault. Their jobs fall back or wait; others still try it.", lastError)})
-		case m.Breaker == status.Open:
-			found = append(found, Finding{Level: Critical, Title: name + " is down",
-				Detail: sentences("Its breaker is open for another "+human.Seconds(m.OpenFor)+", so its jobs fall back or wait.", lastError)})
-		case m.Breaker == status.HalfOpen:
-			found = append(found, Finding{Level: Warning, Title: name + " was down, and is on trial",
-				Detail: sentences("Its breaker lets a few calls through to see whether it is back.", lastError)})
-		case m.ThrottledFor > 0:
-			found = append(found, Finding{Level: Warning, Title: name + " is throttled",
-				Detail: "Its provider asks to wait for another " + human.Seconds(m.ThrottledFor) + "."})
-		case m.SuccessRate != nil && *m.SuccessRate < poorSuccess:
-			found = append(found, Finding{Level: Warning, Title: name + " failed " + human.Percent(1-*m.SuccessRate) + " of its recent calls",
-				Detail: sentences("It is still in use, and failed calls are retried or fall back.", lastError)})
+		// While a pool can serve, its members' findings say all that there is to say.
+		whole, troubled := trouble("Model "+human.Quote(m.Name), m.Condition, "fall back or wait")
+		if troubled && (m.Members == nil || m.Breaker != status.Closed || m.ThrottledFor > 0) {
+			found = append(found, whole)
+		} else {
+			found = append(found, memberTrouble(m)...)
 		}
 	}
 	return found
+}
+
+// trouble says what is wrong with a model or a member, if anything is. Meanwhile is what its jobs do while it is down.
+func trouble(name string, c Condition, meanwhile string) (_ Finding, troubled bool) {
+	lastError := ""
+	if c.LastError != "" {
+		lastError = "Last error: " + human.Truncate(c.LastError, 160)
+	}
+	switch {
+	case c.Breaker == status.Open && len(c.OpenOnlyFor) > 0:
+		return Finding{Level: Critical, Title: name + " is down",
+			Detail: sentences("So far only "+ownerNames(c.OpenOnlyFor)+" saw it fail, so the requests may be at fault. Their jobs "+meanwhile+"; others still try it.", lastError)}, true
+	case c.Breaker == status.Open:
+		return Finding{Level: Critical, Title: name + " is down",
+			Detail: sentences("Its breaker is open for another "+human.Seconds(c.OpenFor)+", so its jobs "+meanwhile+".", lastError)}, true
+	case c.Breaker == status.HalfOpen:
+		return Finding{Level: Warning, Title: name + " was down, and is on trial",
+			Detail: sentences("Its breaker lets a few calls through to see whether it is back.", lastError)}, true
+	case c.ThrottledFor > 0:
+		return Finding{Level: Warning, Title: name + " is throttled",
+			Detail: "Its provider asks to wait for another " + human.Seconds(c.ThrottledFor) + "."}, true
+	case c.SuccessRate != nil && *c.SuccessRate < poorSuccess:
+		return Finding{Level: Warning, Title: name + " failed " + human.Percent(1-*c.SuccessRate) + " of its recent calls",
+			Detail: sentences("It is still in use, and failed calls are retried or fall back.", lastError)}, true
+	}
+	return Finding{}, false
 }
 
 func processTrouble(processes []Process) (found []Finding) {

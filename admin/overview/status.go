@@ -65,9 +65,31 @@ type Queue struct {
 	ExpectedWait *float64 `json:"expected_wait_seconds"`
 }
 
-// Model is one model's state. Its figures cover the last 256 calls of the last five minutes.
+// Model is one model's state. A pool has the state of its best member, and the figures of all together.
 type Model struct {
-	Name     string              `json:"name"`
+	Name   string `json:"name"`
+	Queued int    `json:"queued"`
+	Condition
+
+	Members []Member `json:"members,omitempty"` // of a pool
+}
+
+// Member is one member of a pool.
+type Member struct {
+	Name string `json:"name"`
+	Rank int    `json:"rank"`
+	Condition
+
+	// Load is the part of its scarcest limit that was lately in use; nil if it has no limit.
+	Load *float64 `json:"load"`
+	// CachedShare is the part of its input tokens that was read from its cache; nil before its first answer.
+	// It and Spills count since the dispatcher's process started.
+	CachedShare *float64 `json:"cached_share"`
+	Spills      int64    `json:"spills"`
+}
+
+// Condition is how a model or a member fares. Its figures cover the last 256 calls of the last five minutes.
+type Condition struct {
 	Provider string              `json:"provider"`
 	Breaker  status.BreakerState `json:"breaker"`
 	OpenFor  float64             `json:"open_for_seconds"`
@@ -76,7 +98,6 @@ type Model struct {
 	ThrottledFor float64      `json:"throttled_for_seconds"`
 	Paused       bool         `json:"paused"`
 	RPM          float64      `json:"rpm"`
-	Queued       int          `json:"queued"`
 	Running      int          `json:"running"`
 	// SuccessRate and the latencies are nil without a recent call to take them from.
 	SuccessRate *float64 `json:"success_rate"`

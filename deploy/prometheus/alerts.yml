@@ -82,6 +82,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Model {{ $labels.model }} is failing, and its breaker has opened.
+      - alert: SluiceMemberDown
+        expr: max by (model, member) (max_over_time(sluice_member_breaker_state[1m])) == 2
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: Member {{ $labels.member }} of model {{ $labels.model }} is failing, and its breaker has opened.
       - alert: SluiceProviderThrottling
         expr: >
           sum by (model) (rate(sluice_attempts_total{outcome="throttled"}[5m]))

@@ -16,6 +16,8 @@ type Grant struct {
 	Waited  time.Duration `json:"waited"`           // the job's time in the queue so far
 	Spent   policy.Money  `json:"spent,omitempty"`  // by its earlier attempts
 	Hold    policy.Money  `json:"hold,omitempty"`   // money set aside, for the worker to settle
+	// OnlyTarget says that no other target will do: it is a member of a pool, or has the job's stored state.
+	OnlyTarget bool `json:"only_target,omitempty"`
 	// OtherModel says that Model is not the one that the job asked for.
 	OtherModel bool `json:"other_model,omitempty"`
 	// SendBy is the reading of the worker's own clock after which it gives the grant back.

@@ -13,19 +13,20 @@ const (
 	maxSelectorSize = 4096
 )
 
-// Pause holds back the jobs of a model, a key or a user. Pausing twice is not an error.
+// Pause holds back the jobs of a model, a key or a user, or takes a provider out of use. Pausing twice is not an error.
 func (c *Control) Pause(ctx context.Context, selector work.Selector) error {
 	if err := checkSelector(selector); err != nil {
 		return err
 	}
 	return c.change(ctx, func(r *record, _ bool) error {
-		if slices.Contains(r.Pauses, selector) {
+		pauses := r.pausesLike(selector)
+		if slices.Contains(*pauses, selector) {
 			return nil
 		}
-		if len(r.Pauses) >= maxPauses {
+		if len(r.Pauses)+len(r.ProviderPauses) >= maxPauses {
 			return invalidf("there are already %d pauses: resume some, or pause a whole key", maxPauses)
 		}
-		r.Pauses = append(r.Pauses, selector)
+		*pauses = append(*pauses, selector)
 		return c.State().checkExists(selector)
 	})
 }
@@ -36,8 +37,9 @@ func (c *Control) Resume(ctx context.Context, selector work.Selector) error {
 		return err
 	}
 	return c.change(ctx, func(r *record, retried bool) error {
-		if i := slices.Index(r.Pauses, selector); i >= 0 {
-			r.Pauses = slices.Delete(r.Pauses, i, i+1)
+		pauses := r.pausesLike(selector)
+		if i := slices.Index(*pauses, selector); i >= 0 {
+			*pauses = slices.Delete(*pauses, i, i+1)
 		} else if !retried {
 			return invalidf("that is not paused: `sluice status` shows what is")
 		}
@@ -45,14 +47,21 @@ func (c *Control) Resume(ctx context.Context, selector work.Selector) error {
 	})
 }
 
+func (r *record) pausesLike(selector work.Selector) *[]work.Selector {
+	if selector.Provider != "" {
+		return &r.ProviderPauses
+	}
+	return &r.Pauses
+}
+
 // checkSelector checks the form of a selector, whether or not what it names exists.
 func checkSelector(selector work.Selector) error {
 	switch {
-	case (selector.Model == "") == (selector.Key == "" && selector.User == ""):
-		return invalidf("name either a model, or a key, or a user with its key")
-	case len(selector.Model)+len(selector.Key)+len(selector.User) > maxSelectorSize:
+	case (selector.Model == "" && selector.Provider == "") == (selector.Key == "" && selector.User == ""):
+		return invalidf("name either a model, or a key, or a user with its key, or a provider with or without a model")
+	case len(selector.Model)+len(selector.Provider)+len(selector.Key)+len(selector.User) > maxSelectorSize:
 		return invalidf("the name is longer than %d bytes: copy it from `sluice status`", maxSelectorSize)
-	case !utf8.ValidString(selector.Model) || !utf8.ValidString(selector.Key) || !utf8.ValidString(selector.User):
+	case !utf8.ValidString(selector.Model) || !utf8.ValidString(selector.Provider) || !utf8.ValidString(selector.Key) || !utf8.ValidString(selector.User):
 		return invalidf("the name is not UTF-8 text: copy it from `sluice status`")
 	}
 	return nil
@@ -63,6 +72,10 @@ func (s *State) checkExists(selector work.Selector) error {
 	switch {
 	case selector.Model != "" && s.Policy.Model(selector.Model) == nil:
 		return invalidf("there is no model named %q: `sluice status` shows them", selector.Model)
+	case selector.Provider != "" && s.Policy.Providers[selector.Provider] == nil:
+		return invalidf("there is no provider named %q: `sluice status` shows them", selector.Provider)
+	case selector.Provider != "" && selector.Model != "" && !s.Policy.Model(selector.Model).Uses(selector.Provider):
+		return invalidf("model %q does not use provider %q: `sluice status` shows its members", selector.Model, selector.Provider)
 	case selector.Key != "" && s.Policy.Keys[selector.Key] == nil:
 		return invalidf("there is no key named %q: `sluice keys list` shows them", selector.Key)
 	case selector.User != "" && selector.Key == "" && !s.Keyless:

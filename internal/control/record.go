@@ -19,6 +19,8 @@ type record struct {
 	Keyed   bool            `json:"keyed,omitempty"` // a key was created at some time
 	Keys    []storedKey     `json:"keys,omitempty"`
 	Pauses  []work.Selector `json:"pauses,omitempty"`
+	// ProviderPauses stand apart, since the first release would read one as a pause of a whole model, or of all keyless callers.
+	ProviderPauses []work.Selector `json:"provider_pauses,omitempty"`
 }
 
 func decodeRecord(data []byte) (record, error) {
@@ -38,6 +40,7 @@ func decodeRecord(data []byte) (record, error) {
 
 func (r record) clone() record {
 	r.Keys, r.Pauses = slices.Clone(r.Keys), slices.Clone(r.Pauses)
+	r.ProviderPauses = slices.Clone(r.ProviderPauses)
 	return r
 }
 

@@ -2,6 +2,7 @@ package control
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
@@ -26,7 +27,7 @@ type State struct {
 func newState(file *policy.Policy, r record, fileError string) *State {
 	s := &State{
 		Policy:    file.WithKeys(r.policyKeys()),
-		Pauses:    r.Pauses,
+		Pauses:    slices.Concat(r.Pauses, r.ProviderPauses),
 		Keyless:   len(file.Keys) == 0 && !r.Keyed,
 		Keyed:     r.Keyed,
 		FileError: fileError,

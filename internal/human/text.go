@@ -36,6 +36,10 @@ func Quote(name string) string { return "“" + Truncate(name, 48) + "”" }
 // Describe names what a selector selects, as in: user “bob” of key “shop”.
 func Describe(selector work.Selector) string {
 	switch {
+	case selector.Provider != "" && selector.Model != "":
+		return "provider " + Quote(selector.Provider) + " for model " + Quote(selector.Model)
+	case selector.Provider != "":
+		return "provider " + Quote(selector.Provider)
 	case selector.Model != "":
 		return "model " + Quote(selector.Model)
 	case selector.User == "":

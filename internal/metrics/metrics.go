@@ -34,6 +34,13 @@ type Metrics struct {
 	BudgetUsed        *prometheus.GaugeVec
 	MonthlyBudgetUsed *prometheus.GaugeVec
 
+	// The active dispatcher, for each member of a pool.
+	MemberLoad         *prometheus.GaugeVec
+	MemberRunning      *prometheus.GaugeVec
+	MemberBreakerState *prometheus.GaugeVec
+	MemberTokens       *prometheus.CounterVec
+	MemberSpills       *prometheus.CounterVec
+
 	// Workers.
 	QueueWait        *prometheus.HistogramVec
 	ProviderDuration *prometheus.HistogramVec
@@ -68,6 +75,12 @@ func New() *Metrics {
 	m.BreakerState = m.gauge("sluice_breaker_state", "0 closed, 1 half open, 2 open.", "model")
 	m.BudgetUsed = m.gauge("sluice_budget_used_ratio", "Share of today's budget spent; scope is system, team or key, and key names the team or key.", "scope", "key")
 	m.MonthlyBudgetUsed = m.gauge("sluice_monthly_budget_used_ratio", "Share of this month's budget spent, with the same labels as today's.", "scope", "key")
+
+	m.MemberLoad = m.gauge("sluice_member_load_ratio", "Share of a pool member's scarcest limit that was lately in use.", "model", "member")
+	m.MemberRunning = m.gauge("sluice_member_running_calls", "Calls under way to a pool member.", "model", "member")
+	m.MemberBreakerState = m.gauge("sluice_member_breaker_state", "0 closed, 1 half open, 2 open.", "model", "member")
+	m.MemberTokens = m.counter("sluice_member_tokens_total", "Tokens used at a pool member; kind is input or cached_input (a part of input).", "model", "member", "kind")
+	m.MemberSpills = m.counter("sluice_member_spills_total", "Calls that went to another member, although this one had their conversation.", "model", "member")
 
 	m.QueueWait = m.histogram("sluice_queue_wait_seconds", "Time from admission to a job's first call.", "model")
 	m.ProviderDuration = m.histogram("sluice_provider_duration_seconds", "Time that provider calls took.", "model")

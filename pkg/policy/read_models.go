@@ -3,6 +3,7 @@ package policy
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
 // limitFields are the fields that providers and models share.
@@ -64,6 +65,10 @@ func (r *reader) readModel(m *Model, v value) {
 func (r *reader) readProviderOf(t *Target, v value) {
 	if !v.given() {
 		v.fail("is missing: name one of the providers, as in provider: main")
+	}
+	if v.given() && strings.Contains(v.node.text, ",") && r.policy.Providers[v.node.text] == nil {
+		v.reject("is not a provider: for a pool, write a list, as in provider: [a, b]")
+		return
 	}
 	t.Provider = oneOf(v, "provider", r.policy.Providers)
 }

@@ -43,16 +43,19 @@ func (m *Model) Speaks(api API) bool {
 	return slices.ContainsFunc(m.Targets(), func(t *Target) bool { return t.Provider.Speaks(api) })
 }
 
-// Target returns the named target, or the first if none has that name. That happens
-// for a moment during a reload, while one process has the new policy and another the old.
+// Uses reports whether any of the model's targets is at the named provider.
+func (m *Model) Uses(provider string) bool {
+	return slices.ContainsFunc(m.Targets(), func(t *Target) bool { return t.Provider.Name == provider })
+}
+
+// Target returns the named target, or nil.
 func (m *Model) Target(name string) *Target {
-	targets := m.Targets()
-	for _, target := range targets {
+	for _, target := range m.Targets() {
 		if target.Name == name {
 			return target
 		}
 	}
-	return targets[0]
+	return nil
 }
 
 func (m *Model) firstTarget() *Target {

@@ -67,9 +67,10 @@ function confirmAction(verb, target) {
   const label = pausing ? 'Pause' : 'Resume';
   byId('confirm-title').textContent = `${label} ${describe(target)}?`;
   byId('confirm-text').textContent = !pausing ? 'Its jobs will leave again, at the usual pace.'
+    : target.provider ? 'No call goes to it until you resume it. Its jobs go to other members, fall back or wait.'
     : target.model ? 'No call goes to it until you resume it. Its jobs fall back or wait.'
     : 'None of its jobs leaves until you resume it.';
-  byId('cancel-choice').hidden = !pausing;
+  byId('cancel-choice').hidden = !pausing || Boolean(target.provider);
   byId('cancel-queued').checked = false;
   byId('confirm-error').textContent = '';
   byId('go').textContent = label;

@@ -26,8 +26,9 @@ export const clock = (date) => date.toLocaleTimeString('en-GB');
 export const plain = (text) =>
   text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (c) => `\\u${c.codePointAt(0).toString(16).padStart(4, '0')}`);
 
-export function describe({ model, key, user }) {
+export function describe({ model, provider, key, user }) {
   const quote = (name) => `“${plain(name)}”`;
+  if (provider) return `provider ${quote(provider)}${model ? ` for model ${quote(model)}` : ''}`;
   if (model) return `model ${quote(model)}`;
   if (!user) return `key ${quote(key)}`;
   return key ? `user ${quote(user)} of key ${quote(key)}` : `user ${quote(user)}`;

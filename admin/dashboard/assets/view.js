@@ -5,6 +5,7 @@ import { describe, number, percent, plain, span, usd } from './format.js';
 
 const MAX_ROWS = 6;
 const MAX_MODELS = 30;
+const MAX_MEMBERS = 16;
 const NO_DISPATCHER = 'Unknown: no dispatcher is heard.';
 
 export function showStatus(status) {
@@ -30,8 +31,11 @@ export function showStatus(status) {
     figure('limit', 'Budget', spend && !spend.system.budget_usd ? 'none' : usd(spend?.system.budget_usd)),
     figure('bare', 'On hold', usd(spend?.system.held_usd)));
   byId('day').textContent = spend ? `${spend.day}, ${spend.timezone}` : '';
-  show(byId('models'), queue ? models(status.models.slice(0, MAX_MODELS)) : empty(NO_DISPATCHER),
+  show(byId('models'), queue ? models(status.models.slice(0, MAX_MODELS), status.pauses) : empty(NO_DISPATCHER),
     status.models.length > MAX_MODELS && empty(`And ${status.models.length - MAX_MODELS} more, which “sluice status” lists.`));
+  const pools = status.models.slice(0, MAX_MODELS).filter((m) => m.members);
+  byId('pools-panel').hidden = !pools.length;
+  show(byId('pools'), pools.flatMap((pool) => members(pool, status.pauses)));
   show(byId('users'), callers('User', status.users, rates.offered));
   show(byId('keys'), callers('Key', status.keys, rates.offered));
   show(byId('budgets'), spend ? budgets(spend) : empty(NO_DISPATCHER));
@@ -79,12 +83,22 @@ function modelState(m) {
   return badge('ok', 'Up');
 }
 
-function models(rows) {
-  const failing = (m) => m.breaker !== 'closed' || (m.success_rate ?? 1) < 1;
+const modelName = (m) => name(m.name === '*' ? '* (any other name)' : m.name);
+
+const lastError = (m) => (m.breaker !== 'closed' || (m.success_rate ?? 1) < 1) && m.last_error && h('small.error', name(m.last_error));
+
+// targetToggle pauses a model or a member, or ends the pause that holds it, which may be a wider one.
+function targetToggle(own, { provider, paused }, pauses) {
+  const holds = (model) => (p) => p.model === model && (p.provider ? p.provider === provider : model);
+  const holding = pauses.find(holds(own.model)) ?? pauses.find(holds(undefined)) ?? pauses.find(holds('*'));
+  return toggle((paused && holding) || own, paused);
+}
+
+function models(rows, pauses) {
   return table('table.stacked', rows, [
     ['Model', '.lead', (m) => [
-      h('div.line', name(m.name === '*' ? '* (any other name)' : m.name), h('small', name(m.provider))),
-      failing(m) && m.last_error && h('small.error', name(m.last_error)),
+      h('div.line', modelName(m), h('small', m.members ? `pool of ${m.members.length}` : name(m.provider))),
+      !m.members && lastError(m),
     ]],
     ['State', '.state', modelState],
     ['Success', '.number', (m) => percent(m.success_rate)],
@@ -93,8 +107,29 @@ function models(rows) {
     ['Waiting', '.number', (m) => number(m.queued)],
     ['Running', '.number', (m) => number(m.running)],
     ['Limit/min', '.number', (m) => (m.rpm ? number(m.rpm) : 'none')],
-    ['', '.action', (m) => toggle({ model: m.name }, m.paused)],
+    ['', '.action', (m) => targetToggle({ model: m.name }, m, pauses)],
   ]);
+}
+
+function members(pool, pauses) {
+  const ranked = pool.members.some((m) => m.rank !== pool.members[0].rank);
+  const ailing = (m) => m.paused || m.breaker !== 'closed';
+  const rows = pool.members.filter((m, i) => i < MAX_MEMBERS || ailing(m));
+  return [
+    h('h3', modelName(pool)),
+    table('table.stacked', rows, [
+      ['Member', '.lead', (m) => [h('div.line', name(m.name), ranked && h('small', `rank ${m.rank}`)), lastError(m)]],
+      ['State', '.state', modelState],
+      ['Load', '.number', (m) => percent(m.load)],
+      ['Cached', '.number', (m) => percent(m.cached_share)],
+      ['Spills', '.number', (m) => number(m.spills)],
+      ['Success', '.number', (m) => percent(m.success_rate)],
+      ['Mean', '.number', (m) => span(m.mean_latency_seconds)],
+      ['Running', '.number', (m) => number(m.running)],
+      ['', '.action', (m) => targetToggle({ model: pool.name, provider: m.provider }, m, pauses)],
+    ]),
+    rows.length < pool.members.length && empty(`And ${pool.members.length - rows.length} more, which “sluice status” lists.`),
+  ];
 }
 
 const who = ({ key, user }) =>

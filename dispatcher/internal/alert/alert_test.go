@@ -125,7 +125,7 @@ func (r *rig) until(want string) (text string) {
 func (r *rig) drain(a *Alerter) string {
 	r.marks++
 	mark := fmt.Sprint("mark-", r.marks)
-	a.Breaker(r.now, mark, status.Closed, "")
+	a.Breaker(r.now, mark, "", status.Closed, "")
 	return r.until(mark)
 }
 
@@ -279,15 +279,15 @@ func TestABreakerIsToldOncePerCooldownWithItsLatestState(t *testing.T) {
 	r := newRig(t)
 	first := r.open()
 	stop := r.run(first)
-	first.Breaker(r.now, "gpt-4.1", status.Open, "status 500")
-	first.Breaker(r.now, "gpt-4.1", status.HalfOpen, "")
-	first.Breaker(r.now, "gpt-4.1", status.Open, "")
+	first.Breaker(r.now, "gpt-4.1", "", status.Open, "status 500")
+	first.Breaker(r.now, "gpt-4.1", "", status.HalfOpen, "")
+	first.Breaker(r.now, "gpt-4.1", "", status.Open, "")
 	r.count(r.drain(first), map[string]int{"gpt-4.1": 1, "`gpt-4.1` is open": 1, "status 500": 1})
 	stop()
 
 	second := r.open()
 	stop = r.run(second)
-	second.Breaker(r.now, "gpt-4.1", status.Closed, "")
+	second.Breaker(r.now, "gpt-4.1", "", status.Closed, "")
 	r.count(r.drain(second), map[string]int{"gpt-4.1": 0})
 	stop()
 

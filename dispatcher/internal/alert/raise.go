@@ -41,17 +41,17 @@ func (a *Alerter) Exhausted(now time.Time, owner work.Owner, tier string, scope 
 	}
 }
 
-// Breaker raises an alert about a breaker's new state.
+// Breaker raises an alert about a breaker's new state. Member is empty unless the model is a pool.
 // Within the cooldown of the model's last alert, only the latest state is sent, when that ends.
-func (a *Alerter) Breaker(now time.Time, model string, state status.BreakerState, reason string) {
+func (a *Alerter) Breaker(now time.Time, model, member string, state status.BreakerState, reason string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.queueLocked(alert{Due: now, Model: model, State: state, Reason: clip(reason, maxReason)})
+	a.queueLocked(alert{Due: now, Model: model, Member: member, State: state, Reason: clip(reason, maxReason)})
 }
 
 // AccountFault says that a model's provider has begun to refuse calls for a wrong key, a lack of credit or the like.
-func (a *Alerter) AccountFault(now time.Time, model, reason string) {
-	a.Breaker(now, model, accountFault, reason)
+func (a *Alerter) AccountFault(now time.Time, model, member, reason string) {
+	a.Breaker(now, model, member, accountFault, reason)
 }
 
 // Losses raises an alert for each loss that has had none.

@@ -23,6 +23,7 @@ type alert struct {
 	Total    policy.Money `json:"total,omitempty"` // spent by the whole system
 
 	Model  string              `json:"model,omitempty"`
+	Member string              `json:"member,omitempty"` // of the model's pool
 	State  status.BreakerState `json:"state,omitempty"`
 	Reason string              `json:"reason,omitempty"`
 
@@ -62,10 +63,14 @@ const accountFault status.BreakerState = "account_fault"
 
 // topic names the run of alerts among which alerts.cooldown is kept.
 func (al *alert) topic() string {
-	if al.State == accountFault {
-		return al.Model + "\x00account"
+	topic := al.Model
+	if al.Member != "" {
+		topic += "\x00member " + al.Member
 	}
-	return al.Model
+	if al.State == accountFault {
+		topic += "\x00account"
+	}
+	return topic
 }
 
 func (al *alert) aboutBreaker() bool { return al.State != "" }

@@ -97,9 +97,13 @@ func (al *alert) sentence(show func(string) string) string {
 	c := al.Crossing
 	switch {
 	case al.State == accountFault:
-		return fmt.Sprintf("The provider of model %s refuses calls, and waiting will not mend it. Cause: %s", show(clip(al.Model, maxName)), show(al.Reason))
+		return fmt.Sprintf("The provider of %s refuses calls, and waiting will not mend it. Cause: %s", al.target(show), show(al.Reason))
 	case al.aboutBreaker():
-		text := fmt.Sprintf("The breaker of model %s is %s.", show(clip(al.Model, maxName)), breakerStates[al.State])
+		state := breakerStates[al.State]
+		if al.Member != "" && al.State == status.Open {
+			state = "open: calls go to the other members, if any is up"
+		}
+		text := fmt.Sprintf("The breaker of %s is %s.", al.target(show), state)
 		if al.Reason != "" {
 			text += " Cause: " + show(al.Reason)
 		}
@@ -115,6 +119,14 @@ func (al *alert) sentence(show func(string) string) string {
 	default:
 		return fmt.Sprintf("The %s budget of %s has reached %s: %s of %s spent.", c.period(), c.whose(show), percent(c.Level), al.Spent, c.Limit)
 	}
+}
+
+func (al *alert) target(show func(string) string) string {
+	model := "model " + show(clip(al.Model, maxName))
+	if al.Member == "" {
+		return model
+	}
+	return "member " + show(clip(al.Member, maxName)) + " of " + model
 }
 
 var periodNouns = map[budget.Period]string{budget.Daily: "day", budget.Monthly: "month"}

@@ -49,6 +49,7 @@ func (c *Core) grant(cand *candidate) {
 		Grant: attempt.Grant{
 			Attempt: a.id, Job: j.id, Model: a.targetID.model, Target: t.spec.Name, Number: j.history.attempts,
 			Waited: c.now - j.since, Spent: j.history.spent, Hold: hold, Resume: j.history.resume,
+			OnlyTarget: t.inPool() || j.class.Value().account != "",
 		},
 		Owner:     j.user.Owner,
 		Tier:      j.class.Value().tier,

@@ -17,9 +17,9 @@ const (
 
 // Home says which member of a model's pool has a conversation in its cache.
 type Home struct {
-	Conversation uint64
-	Model        string
-	Member       string
+	Conversation uint64 `json:"conversation"`
+	Model        string `json:"model"`
+	Member       string `json:"member"`
 }
 
 type homeKey struct {

@@ -108,7 +108,7 @@ func (c *Core) weighFailure(a *runningAttempt, o attempt.Outcome) breaker.Result
 func (c *Core) noteAccountFault(t *target, failure attempt.Failure) {
 	atFault := failure.Blame == attempt.Account
 	if atFault && !t.accountAtFault {
-		c.accountFaults = append(c.accountFaults, AccountFault{Model: t.id.String(), Reason: summarize(failure)})
+		c.accountFaults = append(c.accountFaults, AccountFault{Model: t.id.model, Member: t.id.member, Reason: summarize(failure)})
 	}
 	t.accountAtFault, t.accountFailedAt = atFault, c.now
 }

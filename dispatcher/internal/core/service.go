@@ -125,5 +125,5 @@ func (c *Core) tickBreakers() {
 }
 
 func (c *Core) breakerChanged(t *target, reason string) {
-	c.breakerChanges = append(c.breakerChanges, BreakerChange{Model: t.id.String(), State: t.breaker.State(), Reason: reason})
+	c.breakerChanges = append(c.breakerChanges, BreakerChange{Model: t.id.model, Member: t.id.member, State: t.breaker.State(), Reason: reason})
 }

@@ -62,12 +62,13 @@ type Abandoned struct {
 // BreakerChange says that a model's breaker entered a state.
 type BreakerChange struct {
 	Model  string
+	Member string // empty unless the model is a pool
 	State  status.BreakerState
 	Reason string
 }
 
 // AccountFault says that a provider refuses a model's attempts for a wrong key, a lack of credit or the like.
-type AccountFault struct{ Model, Reason string }
+type AccountFault struct{ Model, Member, Reason string }
 
 // Shortfall is a budget with too little left for a job of an owner, which ends or waits for the reset.
 type Shortfall struct {

@@ -99,20 +99,25 @@ func (r *report) provider(p *policy.Provider) {
 }
 
 func (r *report) model(p *policy.Policy, m *policy.Model) {
+	if m.Pool != nil {
+		r.pool(m)
+	}
 	for _, target := range m.Targets() {
 		r.target(p, target)
 	}
-	if len(m.Fallback) > 0 {
-		r.detail("on failure, or after %s in the queue: %s", duration(m.FallbackAfter), strings.Join(m.Fallback, ", then "))
+	if m.Pool == nil && len(m.Fallback) > 0 {
+		r.detail("on failure, or after %s in the queue: %s", duration(m.FallbackAfter), fallbacks(m))
 	}
 }
 
+func fallbacks(m *policy.Model) string { return strings.Join(m.Fallback, ", then ") }
+
 func (r *report) target(p *policy.Policy, t *policy.Target) {
-	r.item("%s: on %s%s", either(t.Model == policy.Wildcard, "any other name", t.Model), t.Provider.Name,
+	r.item("%s: on %s%s", targetName(p, t), t.Provider.Name,
 		either(t.Upstream != "", ", as "+t.Upstream, ""))
 	if limits := pace(t.Limits); len(limits) > 0 {
 		r.detail("%s", limits)
-	} else if len(pace(t.Provider.Limits)) == 0 {
+	} else if unlimited(t) && len(pace(t.Shared)) == 0 {
 		r.detail("no limit here or on its provider: calls leave as fast as they come")
 	}
 	if t.Price != nil {

@@ -32,7 +32,17 @@ func findSlips(p *policy.Policy, file string) []string {
 			s.pattern("keys."+k.Name+".models", name)
 		}
 	})
-	return s.clauses
+	return distinct(s.clauses) // a pool's members inherit their model's slips
+}
+
+func distinct(all []string) (kept []string) {
+	seen := map[string]bool{}
+	for _, text := range all {
+		if !seen[text] {
+			kept, seen[text] = append(kept, text), true
+		}
+	}
+	return kept
 }
 
 var (
@@ -66,6 +76,9 @@ func (s *slips) model(m *policy.Model) {
 	s.pattern("models", m.Name)
 	for _, t := range m.Targets() {
 		s.target(at, t)
+	}
+	if m.Pool != nil {
+		s.pool(at, m)
 	}
 	for _, name := range m.Fallback {
 		s.fallback(at+".fallback", m, name)
@@ -123,7 +136,7 @@ func (s *slips) fallback(at string, m *policy.Model, name string) {
 
 // embeds guesses from its names that a model makes embeddings.
 func embeds(name string, m *policy.Model) bool {
-	return strings.Contains(strings.ToLower(name+" "+m.Upstream), "embed")
+	return slices.ContainsFunc(m.Targets(), func(t *policy.Target) bool { return strings.Contains(strings.ToLower(name+" "+t.Upstream), "embed") })
 }
 
 func shareAnAPI(a, b *policy.Model) bool {

@@ -39,6 +39,7 @@ func Status(w io.Writer, s overview.Status) error {
 			number(q.Slots), human.Seconds(q.OldestWait), optional(q.ExpectedWait, human.Seconds, "unknown (stuck)"))
 	}
 	p.models(s.Models)
+	p.members(s.Models)
 	p.callers([]string{"KEY", "USER"}, s.Users)
 	p.callers([]string{"KEY"}, s.Keys)
 	if s.Spend != nil {
@@ -51,8 +52,12 @@ func Status(w io.Writer, s overview.Status) error {
 func (p *page) models(models []overview.Model) {
 	var rows [][]string
 	for _, m := range models {
+		provider := m.Provider
+		if len(m.Members) > 0 {
+			provider = "pool of " + number(len(m.Members))
+		}
 		rows = append(rows, []string{
-			human.Truncate(m.Name, maxName), m.Provider, modelState(m), optional(m.SuccessRate, human.Percent, none),
+			human.Truncate(m.Name, maxName), provider, modelState(m.Condition), optional(m.SuccessRate, human.Percent, none),
 			optional(m.MeanLatency, human.Seconds, none), optional(m.P95Latency, human.Seconds, none),
 			number(m.Queued), number(m.Running), nonZero(m.RPM, human.Rate),
 		})
@@ -60,7 +65,21 @@ func (p *page) models(models []overview.Model) {
 	p.table([]string{"MODEL", "PROVIDER", "STATE", "SUCCESS", "MEAN", "P95", "WAITING", "RUNNING", "RPM"}, rows)
 }
 
-func modelState(m overview.Model) string {
+func (p *page) members(models []overview.Model) {
+	var rows [][]string
+	for _, pool := range models {
+		for _, m := range pool.Members {
+			rows = append(rows, []string{
+				human.Truncate(pool.Name, maxName), human.Truncate(m.Name, maxName), number(m.Rank), modelState(m.Condition),
+				optional(m.SuccessRate, human.Percent, none), optional(m.MeanLatency, human.Seconds, none), number(m.Running), nonZero(m.RPM, human.Rate),
+				optional(m.Load, human.Percent, none), optional(m.CachedShare, human.Percent, none), number(int(m.Spills)),
+			})
+		}
+	}
+	p.table([]string{"POOL", "MEMBER", "RANK", "STATE", "SUCCESS", "MEAN", "RUNNING", "RPM", "LOAD", "CACHED", "SPILLS"}, rows)
+}
+
+func modelState(m overview.Condition) string {
 	switch {
 	case m.Paused:
 		return "paused"

@@ -32,7 +32,7 @@ func TestNoControlCharacterReachesTheTerminal(t *testing.T) {
 	callers := []overview.Caller{{Key: hostile, User: hostile}}
 	status := overview.Status{
 		Traffic: finding, Notices: []overview.Finding{finding}, Pauses: []work.Selector{target}, Keys: callers, Users: callers,
-		Models:    []overview.Model{{Name: hostile, Provider: hostile}},
+		Models:    []overview.Model{{Name: hostile, Condition: overview.Condition{Provider: hostile}}},
 		Spend:     &overview.Spend{Users: []overview.Account{{Owner: work.Owner{User: hostile}}}},
 		Processes: []overview.Process{{Host: hostile, Version: hostile}},
 	}
