@@ -13,7 +13,9 @@ import (
 const (
 	keepEvery    = 500 * time.Millisecond
 	roundTimeout = 2 * time.Second
-	auditTimeout = 10 * time.Minute
+	// lastNoteTimeout is short because a standby is waiting for the lease.
+	lastNoteTimeout = 250 * time.Millisecond
+	auditTimeout    = 10 * time.Minute
 )
 
 // Figures returns what the active dispatcher has counted.
@@ -28,17 +30,29 @@ func (inv *Inventory) Keep(ctx context.Context, figures Figures, report func([]s
 		}
 		report(inv.Losses())
 	}
+	// What was stored just before an orderly stop is noted too.
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastNoteTimeout)
+	defer cancel()
+	_, _ = inv.note(last, inv.conn.NATS.ConnectedServerId(), figures) // failing that, the last round's stands
 }
 
-// round audits the jobs first if the server has restarted, or has shown damage. Until that is done their old mark must stand.
+// round also audits the jobs, if the server has restarted or has shown damage.
 func (inv *Inventory) round(ctx context.Context, figures Figures) error {
 	server := inv.conn.NATS.ConnectedServerId() // a server gets a new one each time it starts
-	var checked record
-	roundCtx, cancel := context.WithTimeout(ctx, roundTimeout)
+	checked, err := inv.note(ctx, server, figures)
+	if err != nil || checked.Audited == server {
+		return err
+	}
+	return inv.audit(ctx, server, checked.Jobs)
+}
+
+// note checks the streams, and returns the record as it has stored it. The jobs' mark stands until they have been audited.
+func (inv *Inventory) note(ctx context.Context, server string, figures Figures) (checked record, err error) {
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
-	err := inv.change(roundCtx, func(r *record) error {
+	err = inv.change(ctx, func(r *record) error {
 		counts, spent := figures()
-		if err := inv.checkStreams(roundCtx, r); err != nil {
+		if err := inv.checkStreams(ctx, r); err != nil {
 			return err
 		}
 		r.Day, r.Spent = spent.Day, spent.System.Spent
@@ -49,10 +63,7 @@ func (inv *Inventory) round(ctx context.Context, figures Figures) error {
 		checked = *r
 		return nil
 	})
-	if err != nil || checked.Audited == server {
-		return err
-	}
-	return inv.audit(ctx, server, checked.Jobs)
+	return checked, err
 }
 
 func (inv *Inventory) audit(ctx context.Context, server string, mark store.Mark) error {
