@@ -40,6 +40,8 @@ type record struct {
 	Jobs    store.Mark            `json:"jobs"`
 	Day     string                `json:"day,omitempty"`
 	Spent   policy.Money          `json:"spent,omitempty"` // on Day
+	// SpendGap is the end of the last gap that a reader of spend has reported.
+	SpendGap uint64 `json:"spend_gap,omitempty"`
 	// Audited names the run of the server on which the jobs were last audited. It is empty once another audit is due.
 	Audited string `json:"audited,omitempty"`
 	// Damaged says that a stream of the job store has shown signs of damage since then.
@@ -84,9 +86,10 @@ func Open(ctx context.Context, conn *broker.Conn, jobs *store.Jobs, spending *sp
 // Losses returns those that have not been dismissed, oldest first.
 func (inv *Inventory) Losses() []status.Loss { return *inv.losses.Load() }
 
-// Run keeps Losses up to date, and logs each one, until ctx ends.
+// Run keeps Losses up to date, logs each one, and adds what this process cannot read, until ctx ends.
 func (inv *Inventory) Run(ctx context.Context) error {
-	for logged := map[status.Loss]bool{}; ; {
+	logged, noted := map[status.Loss]bool{}, seen{}
+	for {
 		for _, loss := range inv.Losses() {
 			if !logged[loss] {
 				logged[loss] = true
@@ -96,7 +99,10 @@ func (inv *Inventory) Run(ctx context.Context) error {
 		if !broker.Sleep(ctx, pollEvery) {
 			return nil
 		}
-		_, _, _ = inv.read(ctx) // in an outage, the last that were read stand
+		poll, cancel := context.WithTimeout(ctx, roundTimeout)
+		noted = inv.noteUnreadable(poll, noted)
+		_, _, _ = inv.read(poll) // in an outage, the last that were read stand
+		cancel()
 	}
 }
 

@@ -73,6 +73,7 @@ func (s *store) resume(ctx context.Context, seq uint64) (_ uint64, ok bool, err 
 		return seq, false, err
 	}
 	s.log.Error("messages are missing from the spend stream; what they recorded is not counted", "from", seq+1, "to", next.Sequence-1)
+	s.lastGap.Store(next.Sequence - 1)
 	return next.Sequence - 1, true, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -33,6 +34,7 @@ type store struct {
 	stream      jetstream.Stream
 	checkpoints jetstream.ObjectStore
 	archive     jetstream.ObjectStore
+	lastGap     atomic.Uint64
 }
 
 func openStore(ctx context.Context, conn *broker.Conn, log *slog.Logger) (s *store, err error) {

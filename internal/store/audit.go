@@ -97,9 +97,26 @@ func (a *audit) add(msg jetstream.Msg, meta *jetstream.MsgMetadata, mark Mark, n
 	}
 	hash := maphash.String(a.seed, id)
 	a.records[hash] = a.records[hash] || ofMark
-	// A waiting caller's body may be in memory, and that of a job past its wait may have expired.
-	if err == nil && record.Blob != nil && record.Kept() && (record.Result != nil || now.Before(record.Created.Add(record.MaxWait))) {
+	if err == nil && record.hasStoredBlob(now) {
 		a.blobs[record.Blob.Name] = blobOwner{job: id, chunks: (record.Blob.Size + maxChunkBytes - 1) / maxChunkBytes}
+	}
+}
+
+// hasStoredBlob reports whether a blob must be in the store for as long as the record is.
+// A waiting caller's may be in memory, and that of a job past its wait may have expired.
+func (r *Record) hasStoredBlob(now time.Time) bool {
+	return r.Blob != nil && r.Kept() && (r.Result != nil || now.Before(r.Created.Add(r.MaxWait)))
+}
+
+// LostBodies returns how often this process has found a body gone that should have been there.
+func (s *Jobs) LostBodies() uint64 { return s.lostBodies.Load() }
+
+// noteIfLost takes a record whose body was not found. That is no loss if the job has moved on.
+func (s *Jobs) noteIfLost(ctx context.Context, record *Record) {
+	current, err := s.read(ctx, record.ID)
+	if err == nil && current.Seq == record.Seq && record.hasStoredBlob(s.conn.Clock.Now()) {
+		s.log.Error("the store has lost a job's body", "job", record.ID, "key", record.Key, "user", record.User)
+		s.lostBodies.Add(1)
 	}
 }
 

@@ -57,6 +57,9 @@ func (s *Jobs) Body(ctx context.Context, record *Record) ([]byte, error) {
 		}
 		body, err = s.blobs.read(ctx, record.Blob)
 	}
+	if errors.Is(err, ErrNotFound) {
+		s.noteIfLost(ctx, record)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read the body of job %s: %w", record.ID, err)
 	}

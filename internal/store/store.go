@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -41,6 +42,7 @@ type Jobs struct {
 	blobs          *blobs
 	fresh          *freshRecords
 	held           heldBodies
+	lostBodies     atomic.Uint64
 }
 
 // Open makes the store's streams if they are not there.

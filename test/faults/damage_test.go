@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -39,6 +40,16 @@ func cutInHalf(t *testing.T, files []string) {
 	info, err := os.Stat(files[0])
 	must(t, err)
 	must(t, os.Truncate(files[0], info.Size()/2))
+}
+
+// spoil changes one byte of a message, and leaves its framing whole.
+func spoil(text string) func(*testing.T, []string) {
+	return func(t *testing.T, files []string) {
+		data, err := os.ReadFile(files[0])
+		must(t, err)
+		data[len(data)/2+bytes.Index(data[len(data)/2:], []byte(text))]++
+		must(t, os.WriteFile(files[0], data, 0o600))
+	}
 }
 
 func removeFirst(t *testing.T, files []string) { must(t, os.Remove(files[0])) }
@@ -113,6 +124,9 @@ func TestDamageIsReported(t *testing.T) {
 		"bodies":              {queue(strings.Repeat("large ", 8000), 5), kill, "SLUICE_BLOBS", removeFirst, "requests or answers of 1 job are gone"},
 		"spend after a crash": {finish, kill, "SLUICE_SPEND", cutInHalf, "$40.00 had been spent"},
 		"spend after a stop":  {finish, term, "SLUICE_SPEND", cutInHalf, "$40.00 had been spent"},
+		"a byte of a job":     {queue("small", 20), term, "SLUICE_JOBS", spoil("small"), " of the 20 unfinished jobs"},
+		"a byte of a body":    {queue(strings.Repeat("large ", 8000), 5), term, "SLUICE_BLOBS", spoil("large"), "could not be read back"},
+		"a byte of spend":     {finish, term, "SLUICE_SPEND", spoil("anonymous"), "budgets allow that much more"},
 		"keys":                {createKey, term, "KV_SLUICE_CONTROL", cutInHalf, "Created keys and pauses are gone"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -134,6 +148,12 @@ func TestDamageIsReported(t *testing.T) {
 			c.damage(t, blocks(t, sluice.Env["SLUICE_DATA_DIR"], c.stream))
 
 			sluice.Restart()
+			if c.stream == "SLUICE_BLOBS" { // so that the bodies are read
+				awaitInventory(t, sluice.NATSURL)
+				_, err := adminOf(t, sluice).Resume(t.Context(), work.Selector{Model: "m"})
+				must(t, err)
+				proc.Await(t, "the jobs to end", func() bool { return sluice.Caller().Get(t.Context(), "/v1/jobs").Field("data.#") == "5" })
+			}
 			awaitText(t, sluice, "/admin/v1/status", c.want)
 			awaitText(t, sluice, "/admin/v1/status", `"health":{"level":"critical","title":"The store has lost`)
 			proc.Await(t, "the log to say so", func() bool { return strings.Contains(sluice.RunLog(), c.want) })

@@ -14,3 +14,6 @@ func (w *Writer) PurgedThrough(ctx context.Context) (uint64, error) {
 	h, err := w.store.head(ctx)
 	return h.Previous.Seq, err
 }
+
+// LastGap returns the last sequence that this process has had to skip because it is missing from Stream, or 0.
+func (w *Writer) LastGap() uint64 { return w.store.lastGap.Load() }

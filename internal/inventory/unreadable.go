@@ -1,0 +1,42 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sluice/sluice/internal/spend"
+	"github.com/sluice/sluice/internal/status"
+)
+
+const unreadableBodies = "Requests or answers could not be read back. Their callers must send those jobs again. The log names each job."
+
+// seen is what this process has failed to read. The server counts a message with a bad checksum as stored, and then says that there is none.
+type seen struct {
+	bodies   uint64 // how many
+	spendGap uint64 // the sequence at which the latest gap ends
+}
+
+// noteUnreadable records what this process has failed to read since before, and returns what has been recorded.
+func (inv *Inventory) noteUnreadable(ctx context.Context, before seen) seen {
+	now := seen{bodies: inv.jobs.LostBodies(), spendGap: inv.spend.LastGap()}
+	if now == before {
+		return before
+	}
+	err := inv.change(ctx, func(r *record) error {
+		if now.bodies > before.bodies && !slices.ContainsFunc(r.Losses, func(l status.Loss) bool { return l.What == "bodies" }) {
+			inv.addLoss(r, "bodies", unreadableBodies)
+		}
+		if err := inv.checkStreams(ctx, r); err != nil {
+			return err
+		}
+		if now.spendGap > r.SpendGap && r.Streams[spend.Stream].Holes == 0 { // a hole has had its own notice
+			inv.addLoss(r, "spend", "Records of spend cannot be read. What they held is not counted, so budgets allow that much more.")
+		}
+		r.SpendGap = max(r.SpendGap, now.spendGap)
+		return nil
+	})
+	if err != nil {
+		return before
+	}
+	return now
+}
