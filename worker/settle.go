@@ -29,15 +29,10 @@ func (a *runningAttempt) settle(outcome attempt.Outcome) {
 }
 
 func (a *runningAttempt) settlement(outcome attempt.Outcome) spend.Entry {
-	entry := spend.Entry{
-		Kind: spend.Settle, Attempt: a.grant.Attempt, Model: a.grant.Model, At: a.worker.cfg.Conn.Clock.Now(),
-		Amount: outcome.Cost, Usage: outcome.Usage, Held: a.grant.Hold > 0,
-	}
-	if a.job != nil { // otherwise the hold names the owner
-		entry.Owner = a.job.Owner
-	}
-	if !entry.Held {
-		entry.Team, entry.Provider = a.worker.policy().TeamOf(entry.Owner.Key), a.target.Provider.Name
+	entry := spend.Entry{Kind: spend.Settle, Attempt: a.grant.Attempt, Amount: outcome.Cost, Usage: outcome.Usage, Held: a.grant.Hold > 0}
+	if !entry.Held { // a hold has all this already
+		entry.Owner, entry.Team = a.job.Owner, a.worker.policy().TeamOf(a.job.Key)
+		entry.Model, entry.Provider, entry.At = a.grant.Model, a.target.Provider.Name, a.worker.cfg.Conn.Clock.Now()
 	}
 	return entry
 }
