@@ -126,7 +126,9 @@ func TestOutsideServerResumesWhenRestartedAfterAFullDisk(t *testing.T) {
 	r.awaitCalls("held", 2)
 
 	free := fill(t, disk, 0)
-	wantUnavailable(t, <-callLater(t, caller, strings.Repeat("too long for a disk block that is begun ", 2000)))
+	// An idempotent job's body is written at once, where a plain call's may stay in memory.
+	idempotent := proc.Caller{URL: caller.URL, Header: http.Header{"Idempotency-Key": {"too long"}}}
+	wantUnavailable(t, <-callLater(t, idempotent, strings.Repeat("too long for a disk block that is begun ", 2000)))
 	r.release()
 	free()
 	server.Restart()

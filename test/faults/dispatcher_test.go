@@ -76,7 +76,8 @@ func TestStandbyTakesOver(t *testing.T) {
 // On an overloaded machine the only dispatcher can lose its lease and get it again.
 func TestDispatcherRemembersWhatHappensBetweenItsTerms(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, "", "breaker: {failures: 1, cooldown: 1h}")
+	// The job has somewhere else to wait, so it does not probe the model early.
+	r := newRig(t, "fallback: [slow]", "  slow: {provider: sim, rpm: 0.01}\nbreaker: {failures: 1, cooldown: 1h}")
 	r.SetFaults(simulator.Fault{Kind: simulator.Unavailable, Times: 1})
 	sluice := r.serve(everyRole)
 	submit(t, sluice.Caller(), "held", 1)
