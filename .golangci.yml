@@ -93,13 +93,14 @@ linters:
             - github.com/sluice/sluice/pkg/
             - github.com/sluice/sluice/internal/api$
             - github.com/sluice/sluice/internal/providerkind$
+            - github.com/sluice/sluice/internal/secretfile$
             - github.com/sluice/sluice/internal/suggest$
           deny:
             - {pkg: github.com/sluice/sluice/, desc: no import runs upwards}
         leaves:
           list-mode: lax
           files:
-            - "${base-path}/internal/{api,providerkind,suggest}/*.go"
+            - "${base-path}/internal/{api,providerkind,secretfile,suggest}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/sluice/sluice/, desc: pkg imports this package so it must stay a leaf}

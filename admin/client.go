@@ -95,8 +95,25 @@ func (c *Client) CreateKey(ctx context.Context, key Key) (CreatedKey, error) {
 
 // RevokeKey ends a created key.
 func (c *Client) RevokeKey(ctx context.Context, name string) (RevokedKey, error) {
-	segment := strings.ReplaceAll(url.PathEscape(name), ".", "%2E") // or a key named .. would be read as a path
-	return send[RevokedKey](ctx, c, http.MethodDelete, "keys/"+segment, nil)
+	return send[RevokedKey](ctx, c, http.MethodDelete, keyPath(name), nil)
+}
+
+// UpdateKey changes some settings of a created key, and returns them all.
+func (c *Client) UpdateKey(ctx context.Context, name string, update KeyUpdate) (ListedKey, error) {
+	data, err := json.Marshal(update)
+	if err != nil {
+		return ListedKey{}, fmt.Errorf("encode the request: %w", err)
+	}
+	return send[ListedKey](ctx, c, http.MethodPatch, keyPath(name), bytes.NewReader(data))
+}
+
+// RotateKey gives a created key a new secret, which cannot be had again.
+func (c *Client) RotateKey(ctx context.Context, name string, rotation Rotation) (RotatedKey, error) {
+	return post[RotatedKey](ctx, c, keyPath(name)+"/rotate", rotation)
+}
+
+func keyPath(name string) string {
+	return "keys/" + strings.ReplaceAll(url.PathEscape(name), ".", "%2E") // or a key named .. would be read as a path
 }
 
 // DismissLosses ends the notices of lost data.
@@ -138,6 +155,7 @@ func (c *Client) open(ctx context.Context, method, path string, body io.Reader) 
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "sluice-cli")
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}

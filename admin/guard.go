@@ -39,7 +39,7 @@ var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-
 // it may be a proxy, or a browser on a page whose name was rebound to this address.
 func (s *Server) checkLocal(r *http.Request) *apierror.Problem {
 	proxied := slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header[name] != nil })
-	if s.cfg.Token != "" || (isLoopback(r.RemoteAddr) && isLoopback(r.Host) && !proxied) {
+	if *s.token.Load() != "" || (isLoopback(r.RemoteAddr) && isLoopback(r.Host) && !proxied) {
 		return nil
 	}
 	return apierror.Newf(apierror.InvalidAPIKey, "without SLUICE_ADMIN_TOKEN, the dashboard and the admin API are served only to "+
@@ -53,7 +53,8 @@ func isLoopback(hostPort string) bool {
 }
 
 func (s *Server) checkToken(r *http.Request) *apierror.Problem {
-	if s.cfg.Token == "" {
+	inForce := *s.token.Load()
+	if inForce == "" {
 		return nil
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -62,7 +63,7 @@ func (s *Server) checkToken(r *http.Request) *apierror.Problem {
 			"set that variable for a command, or send it as a bearer token")
 	}
 	// Hashes have one length, so the comparison does not give away the token's.
-	given, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.cfg.Token))
+	given, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(inForce))
 	if subtle.ConstantTimeCompare(given[:], want[:]) != 1 {
 		return apierror.Newf(apierror.InvalidAPIKey, "the admin token is wrong: use the server's SLUICE_ADMIN_TOKEN")
 	}

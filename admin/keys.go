@@ -4,7 +4,9 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/control"
@@ -13,26 +15,43 @@ import (
 )
 
 // Key is a key's settings as the API takes and shows them. All but Name may be left out.
-// Only its money differs from what is stored: each amount is in US dollars, and hides the embedded field of that name.
+// The fields here differ from what is stored, and hide the embedded ones of their names. Amounts are in US dollars.
 type Key struct {
 	control.KeyJSON
 
 	DailyBudget   float64 `json:"daily_budget,omitempty"`
 	MonthlyBudget float64 `json:"monthly_budget,omitempty"`
+	// Expires is shown as an RFC 3339 time. It may also be given as a date, as a duration from now, or as "never".
+	Expires string `json:"expires,omitempty"`
 }
 
-func keyInDollars(key policy.Key) Key {
-	return Key{KeyJSON: control.KeyJSON(key), DailyBudget: key.DailyBudget.USD(), MonthlyBudget: key.MonthlyBudget.USD()}
-}
-
-func (k Key) policyKey() (key policy.Key, err error) {
+func (k Key) policyKey(p *policy.Policy) (key policy.Key, err error) {
 	key = policy.Key(k.KeyJSON)
+	key.Expires, err = parseExpiry(p, k.Expires)
+	if err != nil {
+		return key, err
+	}
 	key.DailyBudget, err = exactMoney("daily_budget", k.DailyBudget)
 	if err != nil {
 		return key, err
 	}
 	key.MonthlyBudget, err = exactMoney("monthly_budget", k.MonthlyBudget)
 	return key, err
+}
+
+func parseExpiry(p *policy.Policy, text string) (time.Time, error) {
+	if text == "" || text == "never" {
+		return time.Time{}, nil
+	}
+	// A bare number may be a year or a Unix time, so a duration needs its unit.
+	if life, err := policy.ParseDuration(text); err == nil && life > 0 && strings.ContainsFunc(text, unicode.IsLetter) {
+		return time.Now().Add(life).UTC().Round(time.Second), nil
+	}
+	at, err := p.ParseExpiry(text)
+	if err != nil {
+		return at, apierror.Newf(apierror.InvalidRequest, "expires %.60q %v, or a time from now such as 30d", text, err)
+	}
+	return at, nil
 }
 
 // exactMoney converts by way of the decimal digits, since multiplying a float would turn 0.07 into slightly more.
@@ -56,57 +75,33 @@ type ListedKey struct {
 	Source  control.Source `json:"source"`
 	Created time.Time      `json:"created_at,omitzero"`
 	Paused  bool           `json:"paused"`
+	Expired bool           `json:"expired,omitempty"`
+	// OverlapEnds is set while the secret before the last rotation still works.
+	OverlapEnds time.Time `json:"overlap_ends_at,omitzero"`
 	// Shadowed marks a created key that does not work, because the policy file has one of the same name.
 	Shadowed bool `json:"shadowed,omitempty"`
 }
 
-// CreatedKey is the only answer that carries a secret.
-type CreatedKey struct {
-	Name   string `json:"name"`
-	Secret string `json:"key"`
-	// First says that the API needed no key until now.
-	First bool `json:"first,omitempty"`
-}
-
-// RevokedKey names a key that is gone.
-type RevokedKey struct {
-	Name string `json:"name"`
-}
-
 func (s *Server) listKeys(*http.Request) (KeyList, error) {
-	list, pauses := KeyList{Keys: []ListedKey{}}, s.cfg.Control.State().Pauses
+	list, state := KeyList{Keys: []ListedKey{}}, s.cfg.Control.State()
 	for _, k := range s.cfg.Control.Keys() {
-		list.Keys = append(list.Keys, ListedKey{
-			Key: keyInDollars(k.Key), Source: k.Source, Created: k.Created, Shadowed: k.Shadowed,
-			Paused: slices.Contains(pauses, work.Selector{Key: k.Name}),
-		})
+		list.Keys = append(list.Keys, listed(state, k))
 	}
 	return list, nil
 }
 
-func (s *Server) createKey(r *http.Request) (CreatedKey, error) {
-	body, err := readJSON[Key](r)
-	if err != nil {
-		return CreatedKey{}, err
+func listed(state *control.State, k control.KeyInfo) ListedKey {
+	now := time.Now()
+	shown := ListedKey{
+		Key:    Key{KeyJSON: control.KeyJSON(k.Key), DailyBudget: k.DailyBudget.USD(), MonthlyBudget: k.MonthlyBudget.USD()},
+		Source: k.Source, Created: k.Created, Shadowed: k.Shadowed, Expired: k.Expired(now),
+		Paused: slices.Contains(state.Pauses, work.Selector{Key: k.Name}),
 	}
-	key, err := body.policyKey()
-	if err != nil {
-		return CreatedKey{}, err
+	if !k.Expires.IsZero() {
+		shown.Expires = k.Expires.In(state.Policy.Budget.Timezone).Format(time.RFC3339)
 	}
-	first := s.cfg.Control.State().Keyless
-	secret, err := s.cfg.Control.CreateKey(r.Context(), key)
-	if err != nil {
-		return CreatedKey{}, err
+	if now.Before(k.OverlapEnds) {
+		shown.OverlapEnds = k.OverlapEnds
 	}
-	s.cfg.Log.Info("created a key", "name", key.Name)
-	return CreatedKey{Name: key.Name, Secret: secret, First: first}, nil
-}
-
-func (s *Server) revokeKey(r *http.Request) (RevokedKey, error) {
-	name := r.PathValue("name")
-	if err := s.cfg.Control.RevokeKey(r.Context(), name); err != nil {
-		return RevokedKey{}, err
-	}
-	s.cfg.Log.Info("revoked a key", "name", name)
-	return RevokedKey{name}, nil
+	return shown
 }

@@ -32,12 +32,13 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 		return Paused{}, apierror.Newf(apierror.InvalidRequest, "queued jobs belong to no provider yet: leave out cancel, or pause the whole model")
 	}
 	if request.Cancel && request.Key != "" && s.cfg.Control.State().Policy.Keys[request.Key] == nil {
-		// A revoked key needs no pause, but may have left jobs behind.
+		// A key that is gone needs no pause, but may have left jobs behind. Those of a revoked one are cancelled already.
+		revoked := s.cfg.Control.State().Generations[request.Key] != 0
 		cancelled, err := s.cancelQueued(r.Context(), request.Selector)
 		if err != nil && !errors.Is(err, errNoDispatcher) {
 			return Paused{}, apierror.Newf(apierror.StoreUnavailable, "%v", err)
 		}
-		if cancelled > 0 {
+		if cancelled > 0 || revoked {
 			return Paused{request.Selector, cancelled}, nil
 		}
 	}

@@ -4,12 +4,12 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/admin/overview"
@@ -22,7 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/status"
 )
 
-// Config is what a Server needs. Only Token and Backups may be left out.
+// Config is what a Server needs. Only Token, TokenFile and Backups may be left out.
 type Config struct {
 	Conn      *broker.Conn
 	Control   *control.Control
@@ -30,6 +30,8 @@ type Config struct {
 	Inventory *inventory.Inventory
 	// Token guards the dashboard and the API. Without one they are served on loopback only.
 	Token string
+	// TokenFile holds the token in place of Token, and is read again when it changes.
+	TokenFile string
 	// Alive says why a restart of the process might help, or returns nil.
 	Alive func() error
 	// Ready says why the process cannot do its work, or returns nil.
@@ -42,6 +44,7 @@ type Config struct {
 // Server is the handler of the admin port.
 type Server struct {
 	cfg      Config
+	token    atomic.Pointer[string]
 	recorder *overview.Recorder
 	mux      *http.ServeMux
 }
@@ -57,11 +60,12 @@ type route struct {
 
 // New makes a Server. Its overview stays empty until Run is called.
 func New(cfg Config) (*Server, error) {
-	cfg.Token = strings.TrimSpace(cfg.Token)
-	if strings.ContainsAny(cfg.Token, "\r\n") {
-		return nil, errors.New("SLUICE_ADMIN_TOKEN has a line break in it, which no HTTP header can carry: use one line")
+	token, err := firstToken(cfg)
+	if err != nil {
+		return nil, err
 	}
 	s := &Server{cfg: cfg, recorder: overview.NewRecorder(time.Now()), mux: http.NewServeMux()}
+	s.token.Store(&token)
 	for _, r := range s.routes() {
 		pattern := r.Method + " " + r.Path
 		if r.Path == "/" {
@@ -91,6 +95,8 @@ func (s *Server) routes() []route {
 		{Route{http.MethodPost, "/admin/v1/resume"}, endpoint(s, http.StatusOK, s.resume)},
 		{Route{http.MethodGet, "/admin/v1/keys"}, endpoint(s, http.StatusOK, s.listKeys)},
 		{Route{http.MethodPost, "/admin/v1/keys"}, endpoint(s, http.StatusCreated, s.createKey)},
+		{Route{http.MethodPatch, "/admin/v1/keys/{name}"}, endpoint(s, http.StatusOK, s.updateKey)},
+		{Route{http.MethodPost, "/admin/v1/keys/{name}/rotate"}, endpoint(s, http.StatusOK, s.rotateKey)},
 		{Route{http.MethodDelete, "/admin/v1/keys/{name}"}, endpoint(s, http.StatusOK, s.revokeKey)},
 		{Route{http.MethodGet, "/admin/v1/backup"}, s.guarded(s.backup)},
 		{Route{http.MethodPost, "/admin/v1/restore"}, s.guarded(s.restore)},
@@ -106,7 +112,7 @@ func Routes() (list []Route) {
 	return list
 }
 
-// Run keeps the overview up to date, from the statuses that the processes publish, until ctx ends.
+// Run keeps the overview up to date, from the statuses that the processes publish, and the token too, until ctx ends.
 func (s *Server) Run(ctx context.Context) error {
 	dispatchers, err := bus.DispatcherStatuses.Subscribe(s.cfg.Conn.Bus, func(d status.Dispatcher) {
 		s.recorder.RecordDispatcher(time.Now(), d, s.local())
@@ -120,6 +126,9 @@ func (s *Server) Run(ctx context.Context) error {
 		return fmt.Errorf("listen for processes: %w", err)
 	}
 	defer processes.Unsubscribe() //nolint:errcheck // as above
+	if s.cfg.TokenFile != "" {
+		s.watchToken(ctx)
+	}
 	<-ctx.Done()
 	return nil
 }

@@ -114,6 +114,7 @@ func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
 		return d.queueCountsLocked(now)
 	})))
 	d.subs.Add(bus.AskJobProgress.Serve(d.bus, whileActive(d, d.core.Progress)))
+	d.subs.Add(bus.AskQueued.Serve(d.bus, whileActive(d, d.core.CountQueued)))
 	d.subs.Add(bus.AskBalances.Serve(d.bus, whileActive(d, d.spend.Balances)))
 	d.subs.Add(bus.AskCancel.Serve(d.bus, d.onCancel))
 	d.subs.Add(bus.AskUnconfirmedCancel.Serve(d.bus, d.onUnconfirmedCancel))

@@ -21,6 +21,7 @@ func (d *Dispatcher) apply(event func(now time.Time)) {
 		d.control = state
 		d.spend.SetPolicy(state.Policy)
 		d.core.SetPolicy(now, state.Policy)
+		d.core.SetGenerations(now, state.Generations)
 		d.core.SetPauses(now, state.Pauses)
 	}
 	event(now)

@@ -39,6 +39,9 @@ func (d *Dispatcher) watchProcesses(ctx context.Context) {
 func (d *Dispatcher) onProcessStatus(process status.Process) {
 	d.apply(func(now time.Time) {
 		d.ingresses.hear(now, process)
+		if process.NewPolicy { // a worker may have been given a new key, which this process need not hold
+			d.core.ProbeSoon(now)
+		}
 		if process.Gone {
 			d.workers.Leave(process.ID)
 		}

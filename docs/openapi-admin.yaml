@@ -162,7 +162,7 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
       responses:
         "201":
-          description: The only answer that carries the secret.
+          description: The only answer that carries this secret.
           content:
             application/json:
               schema:
@@ -172,14 +172,58 @@ paths:
                   first: {type: boolean, description: The API needed no key until now.}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/keys/{name}:
+    patch:
+      summary: Change some settings of a created key
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Any settings of a Key but its name. Null clears one, and those left out stay. A budget of 0 is refused.
+              examples: [{monthly_budget: 200, expires: null}]
+      responses:
+        "200":
+          description: The key as it now is.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ListedKey"}}}
+        default: {$ref: "#/components/responses/Error"}
     delete:
-      summary: Revoke a created key
+      summary: Revoke a created key, and cancel its queued jobs
       parameters:
         - {name: name, in: path, required: true, schema: {type: string}}
       responses:
         "200":
           description: It is revoked.
-          content: {application/json: {schema: {properties: {name: {type: string}}}}}
+          content:
+            application/json:
+              schema:
+                properties:
+                  name: {type: string}
+                  queued: {type: [integer, "null"], description: The jobs that it had queued. Null if no dispatcher answered.}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/keys/{name}/rotate:
+    post:
+      summary: Give a created key a new secret
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties:
+                overlap: {type: string, description: "How long the old secret goes on working, such as 24h. Without one it stops at once."}
+      responses:
+        "200":
+          description: The only answer that carries this secret.
+          content:
+            application/json:
+              schema:
+                properties:
+                  name: {type: string}
+                  key: {type: string}
+                  overlap_ends_at: {type: string, format: date-time}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/losses:
     delete:
@@ -238,12 +282,19 @@ components:
         monthly_budget: {type: number, description: US dollars.}
         team: {type: string}
         models: {type: array, items: {type: string}}
+        expires:
+          type: string
+          description: >
+            An RFC 3339 time. A request may also give a date, which means 23:59:59 in the budget's time zone,
+            a time from now such as 30d, or never.
     ListedKey:
       allOf: [{$ref: "#/components/schemas/Key"}]
       properties:
         source: {enum: [policy, created]}
         created_at: {type: string, format: date-time}
         paused: {type: boolean}
+        expired: {type: boolean}
+        overlap_ends_at: {type: string, format: date-time, description: Present while the secret before the last rotation works.}
         shadowed: {type: boolean, description: "It does not work, because the policy file has a key of this name."}
     Usage:
       properties:

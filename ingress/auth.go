@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -24,8 +25,10 @@ func authenticate(state *control.State, header http.Header, t transport) (Caller
 		}
 	}
 	if caller.Key == nil {
-		return caller, apierror.Newf(apierror.InvalidAPIKey, "This API key is unknown or has been revoked. Use a Sluice key, not the provider's.")
+		return caller, apierror.Newf(apierror.InvalidAPIKey, "%s", cmp.Or(state.Lapsed(bearer), state.Lapsed(apiKey),
+			"This API key is unknown or has been revoked. Use a Sluice key, not the provider's."))
 	}
+	caller.KeyGeneration = state.Generations[caller.Key.Name]
 	return caller, nil
 }
 

@@ -19,6 +19,8 @@ type Caller struct {
 	Policy *policy.Policy
 	// Key is nil on a keyless API.
 	Key *policy.Key
+	// KeyGeneration keeps the jobs of a revoked key from a later key of the same name.
+	KeyGeneration work.Generation
 	// User and Tier are whom the caller says that it speaks for, and may be empty.
 	// They are believed only from a key with names_users, or on a keyless API.
 	User, Tier string

@@ -101,7 +101,7 @@ func (in *Ingress) listJobs(ctx context.Context, x *exchange) *apierror.Problem 
 	defer cancel()
 	page := jobPage{Object: "list", Data: []jobView{}}
 	for size := int64(0); ; {
-		job, next, err := in.cfg.Jobs.NextFinished(storeCtx, x.identity.owner, cursor)
+		job, next, err := in.cfg.Jobs.NextFinished(storeCtx, x.identity.owner.In(x.caller.KeyGeneration), cursor)
 		if err != nil {
 			return in.storeUnavailable(err)
 		}
@@ -139,7 +139,7 @@ func (in *Ingress) findOwnRecord(ctx context.Context, x *exchange) (*store.Recor
 		return nil, jobNotFound(x.args.ID)
 	}
 	job, problem := in.fetch(ctx, x.args.ID)
-	if problem == nil && job.Owner != x.identity.owner {
+	if problem == nil && (job.Owner != x.identity.owner || job.KeyGeneration != x.caller.KeyGeneration) {
 		return nil, jobNotFound(x.args.ID)
 	}
 	return job, problem

@@ -58,7 +58,7 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 	job := &store.Record{Stream: parsed.Stream, Forward: request.Forward, Job: work.Job{
 		Owner: who.owner, Tier: who.jobTier(), Endpoint: request.Endpoint, Size: parsed.Size, Async: request.Async,
 		Model:   strings.Clone(cmp.Or(parsed.Model, defaultModel(caller.Policy, request.Endpoint))),
-		MaxWait: request.maxWait(caller.Policy),
+		MaxWait: request.maxWait(caller.Policy), KeyGeneration: caller.KeyGeneration,
 	}}
 	problem := cmp.Or(checkModel(caller, job), request.badMaxWait, checkIdempotencyKey(request.IdempotencyKey), checkForward(request.Forward))
 	if problem != nil {
@@ -70,7 +70,7 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 	if problem := checkBilling(caller, job, &parsed); problem != nil {
 		return nil, nil, problem
 	}
-	job.ID, job.Digest = request.jobID(who.owner)
+	job.ID, job.Digest = request.jobID(who.owner.In(caller.KeyGeneration))
 	return job, parsed.Body, nil
 }
 

@@ -18,7 +18,7 @@ func (n *Node) serveAdmin(listener net.Listener) error {
 		return nil
 	}
 	handler, err := admin.New(admin.Config{
-		Conn: n.conn, Control: n.Control, Spend: n.spend, Inventory: n.inventory, Token: n.cfg.Settings.AdminToken,
+		Conn: n.conn, Control: n.Control, Spend: n.spend, Inventory: n.inventory, Token: n.cfg.Settings.AdminToken, TokenFile: n.cfg.Settings.AdminTokenFile,
 		Alive: n.conn.CheckOwnStore, Ready: n.ready, Metrics: n.metrics.Handler(), Log: n.cfg.Log, Backups: n.backups(),
 	})
 	if err != nil {

@@ -58,10 +58,11 @@ type Node struct {
 	worker         *worker.Worker
 	stopDispatcher func()
 
-	draining atomic.Bool
-	failed   chan error
-	closers  []func() // run last to first
-	stop     sync.Once
+	reportedPolicy atomic.Pointer[policy.Policy] // as of the last status
+	draining       atomic.Bool
+	failed         chan error
+	closers        []func() // run last to first
+	stop           sync.Once
 }
 
 // run keeps a loop going until Stop, or until the function that it returns is called. Its failure ends Wait.

@@ -30,6 +30,8 @@ func (n *Node) takeStatus() status.Process {
 		ID: n.id, Host: n.host, PID: os.Getpid(), Version: version.String(), Roles: n.cfg.Settings.Roles,
 		Uptime: time.Since(n.started), Draining: n.draining.Load(), Policy: state.Policy.Digest, PolicyError: state.FileError,
 	}
+	before := n.reportedPolicy.Swap(state.Policy)
+	current.NewPolicy = before != nil && before != state.Policy
 	if in := n.ingress.Load(); in != nil {
 		current.Traffic = in.Traffic()
 	}

@@ -2,13 +2,17 @@ package main
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/admin"
 	"github.com/sluice/sluice/cmd/sluice/internal/terminal"
+	"github.com/sluice/sluice/internal/secretfile"
 )
 
 // usesAdminAPI completes a command that makes one call to the admin API, and prints the answer for people or as JSON.
@@ -41,5 +45,25 @@ func addAdminFlag(cmd *cobra.Command) *string {
 }
 
 func newAdminClient(flag string) (*admin.Client, error) {
-	return admin.NewClient(cmp.Or(flag, os.Getenv("SLUICE_ADMIN_LISTEN"), defaultAdminAddress), os.Getenv("SLUICE_ADMIN_TOKEN"))
+	token, err := adminToken()
+	if err != nil {
+		return nil, err
+	}
+	return admin.NewClient(cmp.Or(flag, os.Getenv("SLUICE_ADMIN_LISTEN"), defaultAdminAddress), token)
+}
+
+// adminToken returns the token that the environment gives, or names the file of.
+func adminToken() (string, error) {
+	token, path := strings.TrimSpace(os.Getenv("SLUICE_ADMIN_TOKEN")), strings.TrimSpace(os.Getenv("SLUICE_ADMIN_TOKEN_FILE"))
+	switch {
+	case path == "":
+		return token, nil
+	case token != "":
+		return "", errors.New("SLUICE_ADMIN_TOKEN_FILE: stands in for SLUICE_ADMIN_TOKEN: unset one of the two")
+	}
+	token, err := secretfile.Read(path)
+	if err != nil {
+		return "", fmt.Errorf("SLUICE_ADMIN_TOKEN_FILE: %w", err)
+	}
+	return token, nil
 }

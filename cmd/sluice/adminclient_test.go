@@ -97,3 +97,42 @@ models: {m: {provider: main, price: 1000, max_output: 100}}
 		}
 	}
 }
+
+func TestAnOperatorChangesAKey(t *testing.T) {
+	t.Parallel()
+	_, provider := nodetest.Provider(t, simulator.Config{Tokens: 3})
+	o := operator{t, nodetest.Start(t, nodetest.Policy(t, `
+providers: {main: {url: "${PROVIDER}"}}
+models: {m: {provider: main, price: 1, max_output: 100}}
+teams: {web: {}}
+`, provider))}
+
+	first := strings.TrimSpace(o.see("keys create shop --team web --names-users --daily-budget 20 --expires 2999-06-30", `^\S+\n$`))
+	o.see("keys update shop --monthly-budget $200 --names-users=false", `standard +no .* \$20.00 +\$200\S* +web +all +2999-06-30T23:59:59Z +active`)
+	o.see("keys update shop --clear team,daily-budget --expires never", `- +\$200\S* +- +all +- +active`)
+	second := strings.TrimSpace(o.see("keys rotate shop --overlap 1d", `^\S+\n$`))
+	o.wantCall(first, "", "", http.StatusOK)
+	o.see("keys list", "old secret until")
+	third := strings.TrimSpace(o.see("keys rotate shop", `^\S+\n$`))
+	o.wantCall(first, "", "", http.StatusUnauthorized)
+	o.wantCall(second, "", "", http.StatusUnauthorized)
+
+	for line, want := range map[string]string{
+		"keys update shop":                         "no setting",
+		"keys update shop --daily-budget 0":        "daily_budget of 0",
+		"keys update shop --monthly-budget NaN":    "--monthly-budget",
+		"keys update shop --team web --clear team": "both",
+		"keys update shop --clear teem":            `"teem" is not a setting`,
+	} {
+		if _, err := o.try(line); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("sluice %s: got %v, want an error with %q", line, err, want)
+		}
+	}
+
+	o.see("pause key shop", "Paused")
+	o.wantCall(third, "", "respond-async", http.StatusAccepted)
+	o.see("status", "1 waiting")
+	o.see("keys revoke shop", "1 job queued, now cancelled")
+	o.see("status", "0 waiting")
+	o.see("pause key shop --cancel --json", `"cancelled": \d`)
+}

@@ -28,7 +28,11 @@ func demoCommand() *cobra.Command {
 			defer stop()
 			env := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 			options.Listen, options.AdminListen, options.NATSListen = env("SLUICE_LISTEN"), env("SLUICE_ADMIN_LISTEN"), env("SLUICE_NATS_LISTEN")
-			options.AdminToken = env("SLUICE_ADMIN_TOKEN")
+			token, err := adminToken()
+			if err != nil {
+				return err
+			}
+			options.AdminToken = token
 			options.AllowAnonymous, _ = strconv.ParseBool(env("SLUICE_ALLOW_ANONYMOUS")) // all else is no
 			options.Out, options.Errors = cmd.OutOrStdout(), cmd.ErrOrStderr()
 			return demo.Run(ctx, options)

@@ -1,23 +1,29 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/admin"
 	"github.com/sluice/sluice/cmd/sluice/internal/terminal"
+	"github.com/sluice/sluice/pkg/policy"
 )
 
 func keysCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keys",
-		Short: "Create, list and revoke callers' keys",
+		Short: "Create, list, update, rotate and revoke callers' keys",
 		Args:  cobra.NoArgs, // so that a mistyped verb fails, rather than print help and succeed
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(createKeyCommand(), listKeysCommand(), revokeKeyCommand())
+	cmd.AddCommand(createKeyCommand(), listKeysCommand(), updateKeyCommand(), rotateKeyCommand(), revokeKeyCommand())
 	return cmd
 }
 
@@ -47,10 +53,92 @@ func addKeyFlags(cmd *cobra.Command) *admin.Key {
 	flags.IntVar(&key.Burst, "burst", 0, "calls at once, for the whole key; needs --rate")
 	flags.Float64Var(&key.Rate, "rate", 0, "calls a second, for the whole key")
 	flags.IntVar(&key.MaxQueued, "max-queued", 0, "most jobs that it may have queued")
-	flags.Float64Var(&key.DailyBudget, "daily-budget", 0, "US `dollars` a day")
-	flags.Float64Var(&key.MonthlyBudget, "monthly-budget", 0, "US `dollars` a calendar month")
+	flags.Var((*dollars)(&key.DailyBudget), "daily-budget", "US `dollars` a day")
+	flags.Var((*dollars)(&key.MonthlyBudget), "monthly-budget", "US `dollars` a calendar month")
 	flags.StringSliceVar(&key.Models, "models", nil, "`names` that it may ask for (default all)")
+	flags.StringVar(&key.Expires, "expires", "", "`when` it stops working: the end of a date, an RFC 3339 time, a time from now such as 30d, or never")
 	return &key
+}
+
+// dollars is a flag that takes an amount as the policy file does.
+type dollars float64
+
+func (d *dollars) String() string { return strconv.FormatFloat(float64(*d), 'f', -1, 64) }
+func (d *dollars) Type() string   { return "dollars" }
+
+func (d *dollars) Set(text string) error {
+	amount, err := policy.ParseMoney(text)
+	if err != nil {
+		return fmt.Errorf("it %w", err)
+	}
+	*d = dollars(amount.USD())
+	return nil
+}
+
+func updateKeyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "update NAME",
+		Short:   "Change some settings of a created key; the others stay",
+		Example: "  sluice keys update shop --monthly-budget 400 --clear expires",
+		Args:    oneKeyName,
+	}
+	key := addKeyFlags(cmd)
+	var settings []*pflag.Flag
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { settings = append(settings, flag) })
+	cleared := cmd.Flags().StringSlice("clear", nil, "`settings` to put back to their defaults, such as team,daily-budget")
+	return usesAdminAPI(cmd, func(client *admin.Client, args []string) (admin.ListedKey, error) {
+		update, err := keyUpdate(*key, settings, *cleared)
+		if err != nil {
+			return admin.ListedKey{}, err
+		}
+		return client.UpdateKey(cmd.Context(), args[0], update)
+	}, func(w io.Writer, updated admin.ListedKey) error {
+		return terminal.Keys(w, admin.KeyList{Keys: []admin.ListedKey{updated}})
+	})
+}
+
+// keyUpdate names the settings whose flags were given, with their values in key, and those to clear.
+func keyUpdate(key admin.Key, settings []*pflag.Flag, cleared []string) (admin.KeyUpdate, error) {
+	var values admin.KeyUpdate
+	data, err := json.Marshal(key)
+	if err != nil || json.Unmarshal(data, &values) != nil {
+		return nil, errors.New("--rate is not a number of calls a second") // no other flag can hold what JSON cannot
+	}
+	jsonName := strings.NewReplacer("-", "_").Replace
+	update := admin.KeyUpdate{}
+	for _, name := range cleared {
+		update[jsonName(name)] = nil
+	}
+	for _, flag := range settings {
+		name := jsonName(flag.Name)
+		_, isCleared := update[name]
+		switch {
+		case !flag.Changed:
+		case isCleared:
+			return nil, fmt.Errorf("--%s is both given and cleared: choose one", flag.Name)
+		case flag.Value.Type() == "dollars": // JSON leaves a zero out, which would clear the budget
+			update[name] = json.RawMessage(flag.Value.String())
+		default:
+			update[name] = values[name]
+		}
+	}
+	return update, nil
+}
+
+func rotateKeyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "rotate NAME",
+		Short:   "Give a created key a new secret, and print it this once",
+		Example: "  SHOP_KEY=$(sluice keys rotate shop --overlap 24h)",
+		Args:    oneKeyName,
+	}
+	var rotation admin.Rotation
+	cmd.Flags().StringVar(&rotation.Overlap, "overlap", "", "`duration` for which the old secret goes on working, such as 24h (default none)")
+	return usesAdminAPI(cmd, func(client *admin.Client, args []string) (admin.RotatedKey, error) {
+		return client.RotateKey(cmd.Context(), args[0], rotation)
+	}, func(w io.Writer, rotated admin.RotatedKey) error {
+		return terminal.RotatedKey(w, cmd.ErrOrStderr(), rotated)
+	})
 }
 
 func listKeysCommand() *cobra.Command {
@@ -61,7 +149,7 @@ func listKeysCommand() *cobra.Command {
 }
 
 func revokeKeyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke NAME", Short: "Revoke a created key", Args: oneKeyName}
+	cmd := &cobra.Command{Use: "revoke NAME", Short: "Revoke a created key, and cancel its queued jobs", Args: oneKeyName}
 	return usesAdminAPI(cmd, func(client *admin.Client, args []string) (admin.RevokedKey, error) {
 		return client.RevokeKey(cmd.Context(), args[0])
 	}, terminal.RevokedKey)

@@ -44,6 +44,8 @@ const (
 	AskJobProgress = Question[string, status.JobProgress](Prefix + "ask.place")
 	AskBalances    = Question[work.Owner, budget.Balances](Prefix + "ask.accounts")
 	AskCancel      = Question[status.Cancel, status.CancelProgress](Prefix + "ask.cancelling")
+	// AskQueued counts the queued jobs that a selector matches.
+	AskQueued = Question[work.Selector, int](Prefix + "ask.queued")
 	// AskUnconfirmedCancel is the first release's AskCancel. It answers how many jobs are cancelled, before that is stored.
 	AskUnconfirmedCancel = Question[work.Selector, int](Prefix + "ask.cancel")
 )

@@ -8,12 +8,17 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/sluice/sluice/internal/secretfile"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-const filePollEvery = 200 * time.Millisecond
+const (
+	filePollEvery = 200 * time.Millisecond
+	// A refused policy is tried again so often, since it may name a key_file that is yet to appear.
+	refusedRetryEvery = time.Second
+)
 
-// WatchFile reloads the policy when the content at path changes, and at each signal on hup, until ctx ends.
+// WatchFile reloads the policy when the content at path or of a key_file changes, and at each signal on hup, until ctx ends.
 // A file that cannot be used leaves the old policy in force, and sets the State's FileError.
 //
 // Content is compared rather than events or times, which makes renames and swapped symlinks no special case.
@@ -27,6 +32,7 @@ func (c *Control) WatchFile(ctx context.Context, path string, load func() (*poli
 	}
 	// Nothing counts as handled at first: the file may have changed since the process read it.
 	var last, handled fileContent
+	var tried time.Time
 	for {
 		select {
 		case <-ctx.Done():
@@ -35,12 +41,13 @@ func (c *Control) WatchFile(ctx context.Context, path string, load func() (*poli
 			c.log.Info("reading the policy again on a signal")
 			c.reload(load())
 		case <-polls:
-			current := readContent(path)
-			if current == last && current != handled {
+			current := c.readContent(path)
+			retry := c.State().FileError != "" && time.Since(tried) >= refusedRetryEvery
+			if current == last && (current != handled || retry) {
 				p, err := load()
-				if readContent(path) == current { // or else it changed during the load
+				if c.readContent(path) == current { // or else it changed during the load
 					c.reload(p, err)
-					handled = current
+					handled, tried = current, time.Now()
 				}
 			}
 			last = current
@@ -50,13 +57,19 @@ func (c *Control) WatchFile(ctx context.Context, path string, load func() (*poli
 
 // fileContent is what one poll found. Its zero value differs from that of any poll.
 type fileContent struct {
-	data             string
+	data, secrets    string
 	polled, readable bool
 }
 
-func readContent(path string) fileContent {
+func (c *Control) readContent(path string) fileContent {
+	var secrets []byte
+	inForce, _ := c.sources()
+	for _, file := range inForce.SecretFiles() {
+		secret, err := secretfile.Read(file)
+		secrets = fmt.Appendln(secrets, secret, err)
+	}
 	data, err := policy.ReadFile(path)
-	return fileContent{data: string(data), polled: true, readable: err == nil}
+	return fileContent{data: string(data), secrets: string(secrets), polled: true, readable: err == nil}
 }
 
 func (c *Control) reload(p *policy.Policy, err error) {
@@ -64,14 +77,32 @@ func (c *Control) reload(p *policy.Policy, err error) {
 		err = c.checkPolicy(p)
 	}
 	if err != nil {
-		c.log.Error("the policy file is refused; the old policy stays in force", "error", err)
-		c.update(func() { c.fileError = err.Error() })
+		if err.Error() != c.State().FileError {
+			c.log.Error("the policy file is refused; the old policy stays in force", "error", err)
+			c.update(func() { c.fileError = err.Error() })
+		}
 		return
 	}
 	// Digests cannot tell: they leave out the secrets, which may be all that changed.
 	if old, _ := c.sources(); !reflect.DeepEqual(old, p) || c.State().FileError != "" {
 		c.SetPolicy(p)
 		c.log.Info("policy reloaded", "digest", p.Digest)
+		c.logKeyChanges(old, p)
+	}
+}
+
+func (c *Control) logKeyChanges(old, p *policy.Policy) {
+	for name, key := range p.Keys {
+		if before := old.Keys[name]; before == nil {
+			c.log.Info("added a key", "name", name, "from", "the policy file")
+		} else if !reflect.DeepEqual(before, key) {
+			c.log.Info("updated a key", "name", name, "new_secret", before.Hash != key.Hash, "from", "the policy file")
+		}
+	}
+	for name := range old.Keys {
+		if p.Keys[name] == nil {
+			c.log.Info("removed a key", "name", name, "from", "the policy file")
+		}
 	}
 }
 

@@ -1,6 +1,10 @@
 package control
 
-import "github.com/sluice/sluice/pkg/policy"
+import (
+	"time"
+
+	"github.com/sluice/sluice/pkg/policy"
+)
 
 // KeyJSON gives each field of policy.Key its name in the store and in the admin API, which both embed it.
 // One type converts to the other, so no field is copied by hand, and the compiler refuses a field that only one has.
@@ -20,4 +24,5 @@ type KeyJSON struct {
 
 	Team          string       `json:"team,omitempty"`
 	MonthlyBudget policy.Money `json:"monthly_budget,omitempty"`
+	Expires       time.Time    `json:"expires,omitzero"`
 }

@@ -13,34 +13,41 @@ type State struct {
 	// Policy is the file's, with the created keys added.
 	Policy *policy.Policy
 	Pauses []work.Selector
+	// Generations tells the keys that have a name from the revoked ones that had it.
+	Generations work.Generations
 	// Keyless is true only if the file has no keys and none was ever created:
-	// revoking the last key does not open the API.
+	// neither revoking the last key nor its expiry opens the API.
 	Keyless bool
 	// Keyed says that a key was created at some time.
 	Keyed bool
 	// FileError says why the file on disk is not the policy in force.
 	FileError string
 
-	byHash map[string]*policy.Key
+	byHash map[string]credential
 }
 
 func newState(file *policy.Policy, r record, fileError string) *State {
 	s := &State{
-		Policy:    file.WithKeys(r.policyKeys()),
-		Pauses:    slices.Concat(r.Pauses, r.ProviderPauses),
-		Keyless:   len(file.Keys) == 0 && !r.Keyed,
-		Keyed:     r.Keyed,
-		FileError: fileError,
-		byHash:    map[string]*policy.Key{},
+		Policy:      file.WithKeys(r.policyKeys()),
+		Pauses:      slices.Concat(r.Pauses, r.ProviderPauses),
+		Keyless:     len(file.Keys) == 0 && !r.Keyed,
+		Keyed:       r.Keyed,
+		FileError:   fileError,
+		byHash:      map[string]credential{},
+		Generations: r.Generations,
+	}
+	for _, stored := range r.Keys {
+		if file.Keys[stored.Name] == nil {
+			for _, old := range stored.OldSecrets {
+				s.byHash[old.Hash] = credential{s.Policy.Keys[stored.Name], &old}
+			}
+		}
 	}
 	// The file's keys come last, to win where a created key's secret was copied into the file.
 	for _, keys := range []map[string]*policy.Key{s.Policy.Keys, file.Keys} {
 		for key := range maps.Values(keys) {
-			s.byHash[key.Hash] = key
+			s.byHash[key.Hash] = credential{key: key}
 		}
 	}
 	return s
 }
-
-// Authenticate returns the key that a secret belongs to, or nil.
-func (s *State) Authenticate(secret string) *policy.Key { return s.byHash[policy.HashKey(secret)] }

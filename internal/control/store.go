@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -52,7 +53,7 @@ func (c *Control) change(ctx context.Context, edit func(r *record, retried bool)
 
 // store replaces the record, unless another process has done so since the expected sequence.
 func (c *Control) store(ctx context.Context, r record, expected uint64) error {
-	r.Version = formatVersion
+	r.Version, r.Edition = formatVersion, edition
 	data, err := json.Marshal(r)
 	if err != nil {
 		return broker.Final(err)
@@ -67,6 +68,8 @@ func (c *Control) store(ctx context.Context, r record, expected uint64) error {
 	_, err = kv.Update(ctx, recordKey, data, expected)
 	return err
 }
+
+var errReadAgain = errors.New("the record has been mended, and must be read again")
 
 // revision identifies a stored record. The time tells it from one of a bucket that was lost and made again.
 type revision struct {
@@ -91,6 +94,11 @@ func (c *Control) sync(ctx context.Context) (record, uint64, error) {
 		r, err := readRecord(ctx, stream, latest.seq)
 		if err != nil {
 			return record{}, 0, err
+		}
+		_, before := c.sources()
+		if whole, dropped := r.withDropped(before); dropped {
+			c.log.Warn("an older Sluice dropped some settings of keys or pauses, which are being put back: finish the upgrade")
+			return record{}, 0, cmp.Or(c.store(ctx, whole, latest.seq), errReadAgain)
 		}
 		c.seen = latest
 		c.update(func() {

@@ -14,9 +14,11 @@ type Process struct {
 	Uptime      time.Duration `json:"uptime"`
 	Policy      string        `json:"policy"`                 // its digest
 	PolicyError string        `json:"policy_error,omitempty"` // why the file on disk is not in force
-	Draining    bool          `json:"draining,omitempty"`
-	Gone        bool          `json:"gone,omitempty"` // set on its last report, as it exits
-	Traffic     Traffic       `json:"traffic,omitzero"`
+	// NewPolicy is set in the first report after its policy changed, even if only in a secret, which the digest leaves out.
+	NewPolicy bool    `json:"new_policy,omitempty"`
+	Draining  bool    `json:"draining,omitempty"`
+	Gone      bool    `json:"gone,omitempty"` // set on its last report, as it exits
+	Traffic   Traffic `json:"traffic,omitzero"`
 }
 
 // Traffic is what an ingress saw since its process last reported.

@@ -34,7 +34,10 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 		answer = nil
 	}
 	finished := &Record{
-		Job:    work.Job{Owner: queued.Owner, ID: queued.ID, Endpoint: queued.Endpoint, Model: queued.Model, Async: queued.Async},
+		Job: work.Job{
+			Owner: queued.Owner, KeyGeneration: queued.KeyGeneration,
+			ID: queued.ID, Endpoint: queued.Endpoint, Model: queued.Model, Async: queued.Async,
+		},
 		Format: format, Created: queued.Created, Stream: queued.Stream, Digest: queued.Digest, Result: &result,
 	}
 	// The answer's blob is written before the record and must outlast it. It has been paid for,

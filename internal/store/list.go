@@ -30,7 +30,7 @@ func listSubject(owner work.Owner) string {
 
 // list adds a job to its owner's list, and returns the entry's sequence.
 func (s *Jobs) list(ctx context.Context, record *Record, retention time.Duration) (entry uint64, err error) {
-	ack, err := s.conn.JS.Publish(ctx, listSubject(record.Owner), []byte(record.ID), broker.TTL(retention))
+	ack, err := s.conn.JS.Publish(ctx, listSubject(record.In(record.KeyGeneration)), []byte(record.ID), broker.TTL(retention))
 	if err != nil {
 		return 0, fmt.Errorf("list job: %w", err)
 	}

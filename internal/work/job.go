@@ -33,6 +33,8 @@ type Job struct {
 	Conversation uint64 `json:"conversation,omitempty"`
 	// Account is the only provider that can serve the job, since it names something stored there; empty for any.
 	Account string `json:"account,omitempty"`
+	// KeyGeneration says which key of its name made the job.
+	KeyGeneration Generation `json:"key_generation,omitempty"`
 	// Large says that the body takes a while to load. It follows from the record, and is not stored.
 	Large bool `json:"-"`
 }

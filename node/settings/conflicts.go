@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/secretfile"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -25,6 +26,18 @@ func (l *loader) checkTLS() {
 	case s.TLSCert != "" && s.Has(Ingress):
 		if _, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey); err != nil {
 			l.fail("SLUICE_TLS_CERT, SLUICE_TLS_KEY", "%v: give the paths of a PEM certificate and its key", err)
+		}
+	}
+}
+
+func (l *loader) checkAdminToken() {
+	switch s := l.settings; {
+	case s.AdminTokenFile == "" || s.AdminListen == Off:
+	case s.AdminToken != "":
+		l.fail("SLUICE_ADMIN_TOKEN_FILE", "stands in for SLUICE_ADMIN_TOKEN: unset one of the two")
+	default:
+		if _, err := secretfile.Read(s.AdminTokenFile); err != nil {
+			l.fail("SLUICE_ADMIN_TOKEN_FILE", "%v", err)
 		}
 	}
 }

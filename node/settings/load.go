@@ -40,6 +40,7 @@ func LoadWithPolicy(path string) (Settings, error) {
 		s.AdminListen = "127.0.0.1:0" // any free port, so that workers can share a host
 	}
 	l.checkTLS()
+	l.checkAdminToken()
 	l.checkPorts()
 	l.checkNATS()
 	l.checkPolicySource()

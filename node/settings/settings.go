@@ -29,11 +29,12 @@ const Off = "off"
 type Settings struct {
 	Roles []string `envconfig:"SLUICE_ROLES" default:"ingress,dispatcher,worker" decoder:"roles"` // always in this order
 
-	Listen      string `envconfig:"SLUICE_LISTEN" default:"127.0.0.1:8080" decoder:"address"`
-	TLSCert     string `envconfig:"SLUICE_TLS_CERT"`
-	TLSKey      string `envconfig:"SLUICE_TLS_KEY"`
-	AdminListen string `envconfig:"SLUICE_ADMIN_LISTEN" default:"127.0.0.1:8081" decoder:"addressOrOff"`
-	AdminToken  string `envconfig:"SLUICE_ADMIN_TOKEN"`
+	Listen         string `envconfig:"SLUICE_LISTEN" default:"127.0.0.1:8080" decoder:"address"`
+	TLSCert        string `envconfig:"SLUICE_TLS_CERT"`
+	TLSKey         string `envconfig:"SLUICE_TLS_KEY"`
+	AdminListen    string `envconfig:"SLUICE_ADMIN_LISTEN" default:"127.0.0.1:8081" decoder:"addressOrOff"`
+	AdminToken     string `envconfig:"SLUICE_ADMIN_TOKEN"`
+	AdminTokenFile string `envconfig:"SLUICE_ADMIN_TOKEN_FILE"`
 
 	NATSURL    string        `envconfig:"SLUICE_NATS_URL"` // empty starts the embedded server
 	NATSCreds  string        `envconfig:"SLUICE_NATS_CREDS"`

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 )
 
 // Key is one caller of the API, from the policy file or created at run time.
@@ -20,8 +21,25 @@ type Key struct {
 	DailyBudget Money
 	Models      []string // empty allows all
 
-	Team          string `json:",omitempty"` // empty for none
-	MonthlyBudget Money  `json:",omitempty"`
+	Team          string    `json:",omitempty"` // empty for none
+	MonthlyBudget Money     `json:",omitempty"`
+	Expires       time.Time `json:",omitzero"` // zero for never
+}
+
+// Expired reports whether the key has stopped working by a time.
+func (k *Key) Expired(now time.Time) bool { return !k.Expires.IsZero() && !now.Before(k.Expires) }
+
+// ParseExpiry reads an RFC 3339 time, or a date. A date means 23:59:59 on that day, in the budget's time zone.
+// Its error completes a sentence that starts with the text.
+func (p *Policy) ParseExpiry(text string) (time.Time, error) {
+	at, err := time.Parse(time.RFC3339, text)
+	if noon, dateErr := time.ParseInLocation(time.DateOnly+" 15", text+" 12", p.Budget.Timezone); dateErr == nil {
+		at, err = p.Budget.Reset(noon).Add(-time.Second), nil
+	}
+	if year := at.UTC().Year(); err != nil || year < 1970 || year > 9999 {
+		return time.Time{}, errors.New("is not a date from 1970 to 9999: write, say, 2027-06-30, or 2027-06-30T18:00:00Z with its zone")
+	}
+	return at.UTC(), nil
 }
 
 // NewKey checks a key from outside the file as if it were in it, and returns it with its defaults filled in.

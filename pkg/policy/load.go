@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	_ "time/tzdata" // budgets need time zones where the host has none
 )
 
@@ -53,7 +54,7 @@ func parse(file string, data []byte, o Options) (*Policy, error) {
 	if o.Env == nil {
 		o.Env = os.LookupEnv
 	}
-	r := &reader{Options: o, policy: defaults()}
+	r := &reader{Options: o, folder: filepath.Dir(file), policy: defaults()}
 	root := r.document(data)
 	if len(r.mistakes) == 0 {
 		r.readPolicy(value{reader: r, node: root, line: root.line})

@@ -28,6 +28,8 @@ type Policy struct {
 
 	// Digest is equal in processes that were given the same policy, whichever secrets they hold.
 	Digest string
+
+	secretFiles []string
 }
 
 // Limits is the pace of a model, or of a provider's whole account.

@@ -11,6 +11,7 @@ import (
 type reader struct {
 	Options
 
+	folder   string // of the file, where a relative path starts
 	policy   *Policy
 	mistakes []Mistake
 	values   int // read so far, against maxValues
@@ -43,9 +44,9 @@ func (r *reader) readPolicy(v value) {
 	p.DefaultModel = r.modelName(f["default_model"])
 	f["tiers"].each(maxTiers, r.readTier)
 	f["teams"].each(maxTeams, r.readTeam)
+	r.readBudget(f["budget"])
 	r.readKeys(f["keys"])
 	f["allow_anonymous"].flag(&p.AllowAnonymous)
-	r.readBudget(f["budget"])
 	r.readAlerts(f["alerts"])
 	r.readBreaker(f["breaker"])
 	r.readRetry(f["retry"])

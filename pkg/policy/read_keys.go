@@ -57,7 +57,8 @@ func (r *reader) readKeys(v value) {
 			item.fail("expected a name and a key, as in - {name: shop, key: \"${SHOP_KEY}\"}")
 			continue
 		}
-		f := item.fields("name", "key", "tier", "team", "names_users", "burst", "rate", "max_queued", "daily_budget", "monthly_budget", "models")
+		f := item.fields("name", "key", "key_file", "expires", "tier", "team", "names_users",
+			"burst", "rate", "max_queued", "daily_budget", "monthly_budget", "models")
 		k := r.readKey(f)
 		if line, ok := lineOfName[k.Name]; ok && k.Name != "" {
 			f["name"].reject("is also the name of the key on line %d: rename one", line)
@@ -75,8 +76,10 @@ func (r *reader) readKey(f fields) *Key {
 	k := &Key{Tier: DefaultTier}
 	f.require("name", "add the name under which this caller's usage is shown")
 	f["name"].name(&k.Name)
-	f.require("key", "add the caller's secret, as in key: ${SHOP_KEY}")
-	switch secret, ok := f["key"].secret(r.Secrets.NoCallerKeys); {
+	if !f["key_file"].given() {
+		f.require("key", "add the caller's secret, as in key: ${SHOP_KEY}")
+	}
+	switch secret, ok := f.keyOrFile(r.Secrets.NoCallerKeys); {
 	case ok && secret == "":
 		f["key"].fail("is empty: give the caller a secret, or remove this entry")
 	case ok:
@@ -86,6 +89,7 @@ func (r *reader) readKey(f fields) *Key {
 		k.Tier = tier.Name
 	}
 	f["team"].name(&k.Team)
+	parsed(f["expires"], &k.Expires, r.policy.ParseExpiry)
 	f["names_users"].flag(&k.NamesUsers)
 	f.bucket(&k.Burst, &k.Rate)
 	whole(f["max_queued"], &k.MaxQueued, 0, maxCount)

@@ -8,7 +8,7 @@ import (
 )
 
 func (r *reader) readProvider(name string, v value) {
-	f := v.fields(append([]string{"url", "kind", "key", "api", "auth_header", "headers", "query", "drop",
+	f := v.fields(append([]string{"url", "kind", "key", "key_file", "api", "auth_header", "headers", "query", "drop",
 		"include_usage", "counts_max_tokens"}, limitFields...)...)
 	p := &Provider{Limits: f.limits(), Name: name}
 	r.policy.Providers[name] = p
@@ -31,7 +31,7 @@ func (r *reader) readProvider(name string, v value) {
 		}
 	}
 	p.setDefaults(kind)
-	p.Key, _ = f["key"].secret(unneeded)
+	p.Key, _ = f.keyOrFile(unneeded)
 	if f["api"].given() {
 		p.APIs = f["api"].apis()
 	}

@@ -53,6 +53,7 @@ type Core struct {
 	parked       map[obstacle]*queue
 	unparkAt     time.Time // the end of the day
 
+	generations work.Generations
 	pauses      map[work.Selector]bool
 	afterPauses []func() // each puts a paused key or user back in its queue's order
 
@@ -104,14 +105,20 @@ func (c *Core) SetPolicy(now time.Time, p *policy.Policy) {
 	c.advance(now)
 	if p != c.policy {
 		c.policySince = c.now
-		for _, t := range c.tripped { // the change may be the mending of a key or an address
-			t.breaker.ProbeSoon(c.now)
-		}
+		c.ProbeSoon(now)
 	}
 	c.configure(p)
 	c.unparkAll()
 	c.endHoldWaits()
 	c.reviewPaused()
+}
+
+// ProbeSoon brings the next probe of each failing target forward, since a key or an address may have been mended.
+func (c *Core) ProbeSoon(now time.Time) {
+	c.advance(now)
+	for _, t := range c.tripped {
+		t.breaker.ProbeSoon(c.now)
+	}
 }
 
 // SetSlots sets how many attempts the workers can run together.
@@ -127,7 +134,9 @@ func (c *Core) Add(now time.Time, spec work.Job, seq uint64, waited time.Duratio
 	j := newJob(spec, c.counts.addJob(spec.Owner), seq, c.now-waited)
 	c.jobs.Put(j.id, j)
 	c.counts.startWaiting(j)
-	if c.place(j) != nil {
+	if c.revoked(j) {
+		c.cancelRevoked(j)
+	} else if c.place(j) != nil {
 		c.timers.Set(j, c.now) // left for Dispatch to abandon, so that a standby gathers nothing
 	}
 }

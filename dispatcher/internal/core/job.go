@@ -33,6 +33,7 @@ type class struct {
 	model, tier string
 	api         policy.API
 	maxWait     time.Duration
+	generation  work.Generation // of its key
 	async       bool
 	large       bool // its body
 	terms       work.Terms
@@ -89,7 +90,9 @@ func newJob(spec work.Job, u *user, seq uint64, since moment) *job {
 	narrow := func(n int64) uint32 { return uint32(min(max(n, 0), math.MaxInt32)) }
 	return &job{
 		id: spec.ID, user: u, seq: seq, since: since, conversation: spec.Conversation,
-		class: unique.Make(class{spec.Model, spec.Tier, policy.API(spec.Endpoint.API()), spec.MaxWait, spec.Async, spec.Large, spec.Size.Terms, spec.Account}),
+		class: unique.Make(class{
+			spec.Model, spec.Tier, policy.API(spec.Endpoint.API()), spec.MaxWait, spec.KeyGeneration, spec.Async, spec.Large, spec.Size.Terms, spec.Account,
+		}),
 		input: narrow(spec.Size.Input), inputMax: narrow(spec.Size.InputMax),
 		output: narrow(spec.Size.Output), choices: narrow(spec.Size.Choices),
 	}

@@ -164,6 +164,7 @@ func (r *report) key(k *policy.Key) {
 	c.add(k.MaxQueued > 0, "up to %d queued", k.MaxQueued)
 	c.add(k.DailyBudget > 0, "%s a day", k.DailyBudget)
 	c.add(k.MonthlyBudget > 0, "%s a month", k.MonthlyBudget)
+	c.add(!k.Expires.IsZero(), "%s at %s", either(k.Expired(time.Now()), "expired", "expires"), k.Expires.Format(time.RFC3339))
 	c.add(!k.Allows(policy.Wildcard), "only %s", strings.Join(k.Models, ", "))
 	r.item("%s: %s", k.Name, c)
 }

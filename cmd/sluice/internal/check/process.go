@@ -28,7 +28,7 @@ func (r *report) admin(s settings.Settings) {
 	switch {
 	case s.AdminListen == settings.Off:
 		r.item("Serves no health checks, metrics, dashboard or admin API.")
-	case s.AdminToken != "":
+	case s.AdminToken != "" || s.AdminTokenFile != "":
 		r.item("Serves health and metrics on %s, and with the token the dashboard and admin API.", where)
 	case broker.IsLoopback(s.AdminListen):
 		r.item("Serves health, metrics, the dashboard and the admin API on %s, with no token.", where)

@@ -25,12 +25,13 @@ func Keys(w io.Writer, list admin.KeyList) error {
 			k.Name, string(k.Source) + when(!k.Created.IsZero(), " "+k.Created.Format(time.DateOnly)), k.Tier,
 			cmp.Or(when(k.NamesUsers, "yes"), "no"), nonZero(float64(k.Burst), exact), nonZero(k.Rate, exact),
 			nonZero(float64(k.MaxQueued), exact), nonZero(k.DailyBudget, human.USD), nonZero(k.MonthlyBudget, human.USD),
-			cmp.Or(k.Team, "-"), cmp.Or(strings.Join(k.Models, ","), "all"),
-			cmp.Or(when(k.Shadowed, "unusable: the policy has this name"), when(k.Paused, "paused"), "active"),
+			cmp.Or(k.Team, "-"), cmp.Or(strings.Join(k.Models, ","), "all"), cmp.Or(k.Expires, "-"),
+			cmp.Or(when(k.Shadowed, "unusable: the policy has this name"), when(k.Expired, "expired"), when(k.Paused, "paused"), "active") +
+				when(!k.OverlapEnds.IsZero(), ", old secret until "+k.OverlapEnds.Format(time.RFC3339)),
 		})
 	}
 	p.table([]string{
-		"NAME", "SOURCE", "TIER", "NAMES USERS", "BURST", "RATE", "MAX QUEUED", "DAILY BUDGET", "MONTHLY BUDGET", "TEAM", "MODELS", "STATE",
+		"NAME", "SOURCE", "TIER", "NAMES USERS", "BURST", "RATE", "MAX QUEUED", "DAILY BUDGET", "MONTHLY BUDGET", "TEAM", "MODELS", "EXPIRES", "STATE",
 	}, rows)
 	return p.writeTo(w)
 }
@@ -44,7 +45,20 @@ func CreatedKey(w, notes io.Writer, k admin.CreatedKey) error {
 		when(k.First, "\nThis is the first key, so from now on every caller needs one."))
 }
 
-// RevokedKey confirms that a key is gone.
+// RotatedKey writes the new secret alone to w, and what becomes of the old one to notes.
+func RotatedKey(w, notes io.Writer, k admin.RotatedKey) error {
+	if err := writeLine(w, human.Escape(k.Secret)); err != nil {
+		return err
+	}
+	old := cmp.Or(when(k.OverlapEnds.IsZero(), "has stopped working"), "works until "+k.OverlapEnds.Format(time.RFC3339))
+	return writeLine(notes, "Rotated "+human.Describe(work.Selector{Key: k.Name})+". Save the new secret: it cannot be shown again. The old one "+old+".")
+}
+
+// RevokedKey confirms that a key is gone, and says what became of its jobs.
 func RevokedKey(w io.Writer, k admin.RevokedKey) error {
-	return writeLine(w, "Revoked "+human.Describe(work.Selector{Key: k.Name})+".")
+	jobs := "No dispatcher answered, so its queued jobs were not counted. They will be cancelled."
+	if k.Queued != nil {
+		jobs = "It had " + human.Count(*k.Queued, "job") + " queued" + when(*k.Queued > 0, ", now cancelled") + "."
+	}
+	return writeLine(w, "Revoked "+human.Describe(work.Selector{Key: k.Name})+".\n"+jobs)
 }
