@@ -22,6 +22,7 @@ func simulateCommand() *cobra.Command {
 		retryAfter      string
 		faults          []string
 	)
+	var tariff string
 	cmd := &cobra.Command{
 		Use:   "simulate",
 		Short: "Run a simulated provider, with its own limits, latency and faults",
@@ -37,6 +38,12 @@ func simulateCommand() *cobra.Command {
 			}
 			if err := checkSimulation(config); err != nil {
 				return err
+			}
+			if tariff != "" {
+				config.Tariff, err = simulator.ParseTariff(tariff)
+				if err != nil {
+					return fmt.Errorf("--tariff: %w", err)
+				}
 			}
 			for _, text := range faults {
 				fault, err := simulator.ParseFault(text)
@@ -80,6 +87,7 @@ func simulateCommand() *cobra.Command {
 	flags.StringVar(&config.Text, "text", "", "the answer, in place of numbered words")
 	flags.IntVar(&config.InputTokens, "input-tokens", 0, "input tokens to report (default one for each 4 bytes of prompt)")
 	flags.StringVar(&config.Tool, "tool", "", "call the tool of this `name` when it is offered; * for the first one")
+	flags.StringVar(&tariff, "tariff", "", "`prices` of a million tokens by which it keeps a bill, as in input=3,output=15,cache-write=3.75,priority=2")
 	flags.StringArrayVar(&faults, "fault", nil, "`KIND`[,model=NAME][,contains=TEXT][,min-input=TOKENS][,for=10s][,times=N][,probability=P][,delay=2s][,after=TOKENS][,code=CODE]; may be repeated")
 	flags.Uint64Var(&config.Seed, "seed", 0, "seed for faults that have a probability")
 	flags.StringVar(&logPath, "log", "", "append a JSON line to this `file` as each call arrives and ends")

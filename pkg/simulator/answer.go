@@ -66,6 +66,9 @@ type answer struct {
 	fault     Kind
 
 	cachedTokens, writtenTokens int // the parts of the input that were read from the cache, and added to it
+	reportsWrites               bool
+	servedTier                  string // empty for the standard one
+	compaction                  pass   // zero if there was none
 }
 
 func (s *Simulator) compose(req request, api dialect) answer {

@@ -3,6 +3,7 @@ package simulator
 import (
 	"cmp"
 	"hash/maphash"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,8 @@ const (
 	blockBytes           = 4 * blockTokens
 	defaultCacheLifetime = 5 * time.Minute
 )
+
+var hourMark = regexp.MustCompile(`"ttl"\s*:\s*"1h"`)
 
 // A prefixCache remembers prompts in blocks. A block's hash covers all that comes before it, so only a prefix can match.
 type prefixCache struct {
@@ -41,6 +44,7 @@ func (c *prefixCache) blocksOf(req *request, api dialect) (blocks []uint64) {
 	if _, onRequest := api.(messages); onRequest && !req.marksCache && !strings.Contains(prompt, `"cache_control"`) {
 		return nil
 	}
+	req.cachesForAnHour = req.cachesForAnHour || hourMark.MatchString(prompt)
 	var hash maphash.Hash
 	hash.SetSeed(c.seed)
 	hash.WriteString(req.model)

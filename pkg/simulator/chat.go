@@ -24,7 +24,7 @@ func (c chat) whole(a *answer) []byte {
 	if a.noUsage {
 		return append(body, "]}"...)
 	}
-	return fmt.Appendf(body, `],"usage":%s}`, c.usage(a))
+	return fmt.Appendf(body, `],"usage":%s%s}`, c.usage(a), a.tierMember())
 }
 
 func (c chat) begin(a *answer, w *eventWriter) {
@@ -93,15 +93,15 @@ func (c chat) fail(_ *answer, p *problem, w *eventWriter) { w.event("", "%s", c.
 const chunkHead = `{"id":"chatcmpl-%s","object":"chat.completion.chunk","created":%d,"model":%s,`
 
 func (chat) chunkWith(a *answer, w *eventWriter, fields string, args ...any) {
-	w.event("", chunkHead+"%s}", a.id, a.created, quote(a.model), fmt.Appendf(nil, fields, args...))
+	w.event("", chunkHead+"%s%s}", a.id, a.created, quote(a.model), fmt.Appendf(nil, fields, args...), a.tierMember())
 }
 
 func (chat) chunk(a *answer, w *eventWriter, index int, delta, finishReason string) {
-	usage := ""
+	more := a.tierMember()
 	if a.includeUsage {
-		usage = `,"usage":null`
+		more += `,"usage":null`
 	}
-	w.event("", chunkHead+`"choices":[{"index":%d,"delta":%s,"finish_reason":%s}]%s}`, a.id, a.created, quote(a.model), index, delta, finishReason, usage)
+	w.event("", chunkHead+`"choices":[{"index":%d,"delta":%s,"finish_reason":%s}]%s}`, a.id, a.created, quote(a.model), index, delta, finishReason, more)
 }
 
 // finishReason returns JSON.
@@ -121,8 +121,8 @@ func (chat) usage(a *answer) string {
 		return `{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}`
 	}
 	details := ""
-	if a.cachedTokens > 0 {
-		details = fmt.Sprintf(`,"prompt_tokens_details":{"cached_tokens":%d}`, a.cachedTokens)
+	if a.cachedTokens > 0 || a.reportsWrites {
+		details = fmt.Sprintf(`,"prompt_tokens_details":{"cached_tokens":%d%s}`, a.cachedTokens, a.writesMember())
 	}
 	return fmt.Sprintf(`{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d%s}`, a.inputTokens, a.outputTokens(), a.inputTokens+a.outputTokens(), details)
 }

@@ -37,7 +37,7 @@ func (c completions) end(a *answer, w *eventWriter) {
 func (c completions) completion(a *answer, choices string, withUsage bool) []byte {
 	body := fmt.Appendf(nil, `{"id":"cmpl-%s","object":"text_completion","created":%d,"model":%s,"choices":[%s]`, a.id, a.created, quote(a.model), choices)
 	if withUsage {
-		body = fmt.Appendf(body, `,"usage":%s`, c.usage(a))
+		body = fmt.Appendf(body, `,"usage":%s%s`, c.usage(a), a.tierMember())
 	}
 	return append(body, '}')
 }

@@ -104,6 +104,7 @@ func (x *exchange) arrive(refusal *problem) (*problem, Outcome) {
 	}
 	x.call.Time, x.call.Number = now, s.total.Received
 	x.answer.id, x.answer.created = "simulated-"+strconv.FormatInt(x.call.Number, 10), now.Unix()
+	x.answer.settleTerms(s.config.Tariff, x.api, x.call.Number)
 	x.answer.suffer(x.fault.Kind, s.script)
 	x.w.Header().Set("X-Request-Id", x.answer.id)
 	s.describeLimitsLocked(x.w.Header(), now)
@@ -114,6 +115,7 @@ func (x *exchange) arrive(refusal *problem) (*problem, Outcome) {
 // answer may call again at once, and must find its place under Concurrency free.
 func (x *exchange) settle(outcome Outcome) {
 	x.result.Time, x.result.Outcome, x.result.Fault = time.Now(), outcome, x.fault.Kind
+	x.charge()
 	x.sim.mu.Lock()
 	for _, counts := range x.counts {
 		counts.end(x.admitted, x.result)

@@ -25,6 +25,7 @@ type LogEntry struct {
 	Fault        Kind    `json:"fault,omitempty"`
 	InputTokens  int     `json:"input_tokens,omitempty"`
 	OutputTokens int     `json:"output_tokens,omitempty"`
+	Bill         int64   `json:"bill_nano_usd,omitempty"`
 }
 
 // Log writes a JSON line as each call arrives and another as it ends. Its
@@ -46,6 +47,7 @@ func (l *Log) OnEnd(call Call, result Result) {
 	entry := newEntry("end", call)
 	entry.Time, entry.Outcome, entry.Status, entry.Fault = result.Time.UnixNano(), result.Outcome, result.Status, result.Fault
 	entry.InputTokens, entry.OutputTokens = result.InputTokens, result.OutputTokens
+	entry.Bill = result.Bill
 	l.write(entry)
 }
 

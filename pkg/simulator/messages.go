@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -33,7 +34,7 @@ func (messages) token(a *answer, text string, w *eventWriter) {
 func (m messages) end(a *answer, w *eventWriter) {
 	usage := ""
 	if !a.noUsage {
-		usage = fmt.Sprintf(`,"usage":{"output_tokens":%d}`, a.outputTokens())
+		usage = fmt.Sprintf(`,"usage":{"output_tokens":%d%s}`, a.outputTokens(), m.iterations(a))
 	}
 	w.event("content_block_stop", `{"type":"content_block_stop","index":0}`)
 	w.event("message_delta", `{"type":"message_delta","delta":{"stop_reason":%s,"stop_sequence":null}%s}`, m.stopReason(a), usage)
@@ -42,14 +43,40 @@ func (m messages) end(a *answer, w *eventWriter) {
 
 func (m messages) fail(_ *answer, p *problem, w *eventWriter) { w.event("error", "%s", m.errorBody(p)) }
 
-func (messages) message(a *answer, content, stopReason string, outputTokens int) []byte {
+func (m messages) message(a *answer, content, stopReason string, outputTokens int) []byte {
 	body := fmt.Appendf(nil, `{"id":"msg_%s","type":"message","role":"assistant","model":%s,"content":[%s],"stop_reason":%s,"stop_sequence":null`,
 		a.id, quote(a.model), content, stopReason)
 	if !a.noUsage {
-		body = fmt.Appendf(body, `,"usage":{"input_tokens":%d,"cache_creation_input_tokens":%d,"cache_read_input_tokens":%d,"output_tokens":%d}`,
-			a.inputTokens-a.writtenTokens-a.cachedTokens, a.writtenTokens, a.cachedTokens, outputTokens)
+		own := pass{a.inputTokens, a.cachedTokens, a.writtenTokens, outputTokens}
+		body = fmt.Appendf(body, `,"usage":{%s`, m.counts(a, own))
+		if a.speed != "" {
+			body = fmt.Appendf(body, `,"speed":%s`, quote(cmp.Or(a.servedTier, "standard")))
+		}
+		if stopReason != "null" {
+			body = append(body, m.iterations(a)...)
+		}
+		body = append(body, '}')
 	}
 	return append(body, '}')
+}
+
+// counts returns the members of a usage object for one pass.
+func (messages) counts(a *answer, p pass) string {
+	counts := fmt.Sprintf(`"input_tokens":%d,"cache_creation_input_tokens":%d,"cache_read_input_tokens":%d,"output_tokens":%d`,
+		p.input-p.written-p.cached, p.written, p.cached, p.output)
+	if a.cachesForAnHour {
+		counts += fmt.Sprintf(`,"cache_creation":{"ephemeral_5m_input_tokens":0,"ephemeral_1h_input_tokens":%d}`, p.written)
+	}
+	return counts
+}
+
+// iterations returns the member of a usage object that alone tells of a compaction.
+func (m messages) iterations(a *answer) string {
+	if a.compaction == (pass{}) {
+		return ""
+	}
+	return fmt.Sprintf(`,"iterations":[{"type":"compaction",%s},{"type":"message",%s}]`,
+		m.counts(a, a.compaction), m.counts(a, pass{input: a.inputTokens, output: a.outputTokens()}))
 }
 
 func (messages) block(a *answer, text []byte, toolInput string) string {

@@ -33,6 +33,10 @@ type request struct {
 	topN         int
 	inputTokens  int
 
+	serviceTier, speed string
+	cachesForAnHour    bool
+	compactAbove       int // input tokens; 0 if the request allows no compaction
+
 	continuesFinalMessage, noGenerationPrompt bool // vLLM's form of prefill
 }
 
@@ -59,7 +63,15 @@ func parseRequest(body []byte) request {
 			req.prompt = value
 			promptBytes += textBytes(value.Raw)
 		case "cache_control":
-			req.marksCache = value.IsObject()
+			req.marksCache, req.cachesForAnHour = value.IsObject(), value.Get("ttl").Str == "1h"
+		case "service_tier":
+			req.serviceTier = value.Str
+		case "speed":
+			req.speed = value.Str
+		case "context_management":
+			if edit := value.Get(`edits.#(type%"compact*")`); edit.Exists() {
+				req.compactAbove = cmp.Or(int(edit.Get("trigger.value").Int()), defaultCompactionTrigger)
+			}
 		case "system", "instructions":
 			req.system = value.Raw
 			promptBytes += len(value.Raw)

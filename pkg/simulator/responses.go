@@ -11,10 +11,10 @@ func (r responses) whole(a *answer) []byte {
 		more = `"error":null,"incomplete_details":{"reason":"max_output_tokens"}`
 	}
 	if !a.noUsage {
-		more += fmt.Sprintf(`,"usage":{"input_tokens":%d,"input_tokens_details":{"cached_tokens":%d},"output_tokens":%d,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":%d}`,
-			a.inputTokens, a.cachedTokens, a.outputTokens(), a.inputTokens+a.outputTokens())
+		more += fmt.Sprintf(`,"usage":{"input_tokens":%d,"input_tokens_details":{"cached_tokens":%d%s},"output_tokens":%d,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":%d}`,
+			a.inputTokens, a.cachedTokens, a.writesMember(), a.outputTokens(), a.inputTokens+a.outputTokens())
 	}
-	return r.response(a, r.status(a), r.finishedItem(a), more)
+	return r.response(a, r.status(a), r.finishedItem(a), more+a.tierMember())
 }
 
 func (r responses) begin(a *answer, w *eventWriter) {

@@ -55,6 +55,8 @@ type Config struct {
 	// result. "*" is the first tool offered. A request's tool_choice comes first.
 	Tool string
 
+	Tariff *Tariff // what it bills; nil for nothing
+
 	Faults []Fault // in force at the start; see [Simulator.SetFaults]
 	Seed   uint64  // for faults that have a probability
 
@@ -83,8 +85,9 @@ type Result struct {
 	Fault            Kind // the fault that was drawn for the call, if any
 	InputTokens      int  // what a provider would bill, even where usage was not reported
 	OutputTokens     int
-	CachedTokens     int // the part of InputTokens that was read from the cache
-	CacheWriteTokens int // the part that was added to it
+	CachedTokens     int   // the part of InputTokens that was read from the cache
+	CacheWriteTokens int   // the part that was added to it
+	Bill             int64 // by the Tariff, in billionths of a dollar
 }
 
 // Outcome sorts calls by how they ended.

@@ -20,6 +20,8 @@ type Counts struct {
 	// CachedTokens and CacheWriteTokens are the parts of InputTokens that were read from the cache, and added to it.
 	CachedTokens     int64 `json:"cached_tokens"`
 	CacheWriteTokens int64 `json:"cache_write_tokens"`
+	// Bill is by the Tariff, in billionths of a dollar.
+	Bill int64 `json:"bill_nano_usd,omitempty"`
 }
 
 // Stats are the counts since the start, in all and for the first 1,000 models named.
@@ -63,6 +65,7 @@ func (c *Counts) end(admitted bool, result Result) {
 	if admitted {
 		c.Running--
 	}
+	c.Bill += result.Bill
 	c.InputTokens += int64(result.InputTokens)
 	c.OutputTokens += int64(result.OutputTokens)
 	c.CachedTokens += int64(result.CachedTokens)
