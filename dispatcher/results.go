@@ -33,7 +33,7 @@ func resultOf(e core.Abandoned) pendingResult {
 	pending := pendingResult{job: e.Job}
 	if e.Refusal != nil {
 		pending.result = store.Result{AnswerHead: work.AnswerHead{Status: e.Refusal.Status, ContentType: "application/json"}, JobStatus: work.Failed}
-		pending.answer = e.Refusal.Body
+		pending.result.Provider, pending.answer = e.Provider, e.Refusal.Body
 	} else {
 		pending.result = store.ResultOf(e.Problem)
 	}

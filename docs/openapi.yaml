@@ -223,7 +223,7 @@ components:
   parameters:
     UserId: {name: X-User-Id, in: header, schema: {type: string}, description: "Believed from a names_users key, or where there are no keys."}
     User: {name: user, in: query, schema: {type: string}, description: In place of X-User-Id.}
-    UserTier: {name: X-User-Tier, in: header, schema: {type: string}, description: Believed where X-User-Id is. An unknown tier is free.}
+    UserTier: {name: X-User-Tier, in: header, schema: {type: string}, description: Believed where X-User-Id is. An unknown tier has free's bucket with the budgets and cap of the key's tier.}
     MaxWait: {name: Sluice-Max-Wait, in: header, schema: {type: string}, example: 30s, description: The longest that the job may queue.}
     Prefer: {name: Prefer, in: header, schema: {type: string}, example: respond-async, description: Answer 202 once the job is stored.}
     IdempotencyKey: {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 1024}, description: A repeat joins the first job.}
@@ -248,6 +248,8 @@ components:
       headers:
         Sluice-Job-Id: {schema: {type: string}}
         Sluice-Model: {schema: {type: string}, description: The model that answered.}
+        Sluice-Provider: {schema: {type: string}, description: The provider that answered.}
+        Sluice-Cost-Usd: {schema: {type: number}, description: What the job cost. Not on a stream.}
         Sluice-Attempts: {schema: {type: integer}}
         Sluice-Queue-Ms: {schema: {type: integer}}
         RateLimit: {schema: {type: string}, example: '"user";r=9;t=1'}

@@ -66,14 +66,18 @@ type Info struct {
 	Model    string // the one that answered, which may be a fallback
 	Attempts int
 	Queued   time.Duration
+	Provider string  // the policy's name for the one that answered
+	CostUSD  float64 // of all the attempts; 0 for a stream, whose cost is not known when it starts
 }
 
 func infoOf(header nats.Header) Info {
 	attempts, _ := strconv.Atoi(header.Get("Sluice-Attempts"))
 	queued, _ := strconv.Atoi(header.Get("Sluice-Queue-Ms"))
+	cost, _ := strconv.ParseFloat(header.Get("Sluice-Cost-Usd"), 64)
 	return Info{
 		JobID: header.Get("Sluice-Job-Id"), Model: header.Get("Sluice-Model"),
 		Attempts: attempts, Queued: time.Duration(queued) * time.Millisecond,
+		Provider: header.Get("Sluice-Provider"), CostUSD: cost,
 	}
 }
 

@@ -183,3 +183,15 @@ func Example() {
 	// 503 Service Unavailable
 	// 200 OK
 }
+
+func TestATariffIsReadOrRefusedByName(t *testing.T) {
+	tariff, err := simulator.ParseTariff("input=3, long-output=22.5,long-from=200000,flex=0.5")
+	if err != nil || tariff.Input != 3 || tariff.LongContext.Output != 22.5 || tariff.LongContextFrom != 200000 || tariff.ServiceTiers["flex"] != 0.5 {
+		t.Errorf("got %+v, %v", tariff, err)
+	}
+	for text, name := range map[string]string{"input=-1": "input", "output=NaN": "output", "inptu=3": "inptu"} {
+		if _, err := simulator.ParseTariff(text); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}

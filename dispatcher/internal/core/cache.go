@@ -10,7 +10,7 @@ import (
 const (
 	// cacheLifetime is how long a provider is taken to keep a prompt that is not used.
 	cacheLifetime = 5 * time.Minute
-	// minFreshShare keeps a run of cache hits from letting any number of calls go at once.
+	// minFreshShare is reserved even after a run of cache hits, which may end at any time.
 	minFreshShare = 0.01
 	maxCacheUsers = 10_000
 )
@@ -43,9 +43,9 @@ func (f *cacheForecast) firstCalls(u cacheUser) *mean {
 
 func (f *cacheForecast) freshShare(now moment, u cacheUser) float64 {
 	if last, ok := f.users[u]; ok && now-last.at < cacheLifetime {
-		return max(minFreshShare, last.share)
+		return last.share
 	}
-	return max(minFreshShare, f.firstCalls(u).or(1))
+	return f.firstCalls(u).or(1)
 }
 
 func (f *cacheForecast) learn(now moment, u cacheUser, used work.Usage) {

@@ -105,7 +105,7 @@ func (t *target) freshShare(now moment, j *job) float64 {
 func (t *target) needOf(s work.Size, freshShare float64) tokenNeed {
 	f := &t.forecast
 	ratio := min(f.counted.or(1)/f.estimated.or(1), maxInputRatio)
-	input, choices := float64(s.Input)*freshShare, float64(s.Choices)
+	input, choices := float64(s.Input), float64(s.Choices)
 
 	reserved := float64(s.Cap(t.spec))
 	likely := min(f.output.or(reserved), reserved)
@@ -119,7 +119,7 @@ func (t *target) needOf(s work.Size, freshShare float64) tokenNeed {
 		likely = reserved
 	}
 	need := tokenNeed{
-		input:  pace.Need{Reserved: input * max(1, ratio), Likely: input * ratio},
+		input:  pace.Need{Reserved: input * max(minFreshShare, freshShare) * max(1, ratio), Likely: input * freshShare * ratio},
 		output: pace.Need{Reserved: reserved * choices, Likely: likely * choices},
 	}
 	need.total = pace.Need{Reserved: need.input.Reserved + need.output.Reserved, Likely: need.input.Likely + need.output.Likely}

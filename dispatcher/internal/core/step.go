@@ -54,6 +54,7 @@ type Abandoned struct {
 	Problem *apierror.Problem
 	// Refusal stands in for Problem when nothing shows that a target was at fault. It is the provider's own error, for the caller.
 	Refusal  *attempt.Failure
+	Provider string // the one that gave Refusal
 	Attempts int
 	Waited   time.Duration
 	Spent    policy.Money

@@ -38,6 +38,9 @@ func (c *Core) abandon(j *job, problem *apierror.Problem) {
 		abandoned.Attempts, abandoned.Spent = j.history.attempts, j.history.spent
 		if refusal := c.providersOwnError(j); refusal != nil && problem.Code == apierror.ProviderUnavailable {
 			abandoned.Problem, abandoned.Refusal = nil, refusal
+			if t := c.targets[j.history.targets[0].id]; t != nil {
+				abandoned.Provider = t.spec.Provider.Name
+			}
 		}
 	}
 	c.step.Abandoned = append(c.step.Abandoned, abandoned)
