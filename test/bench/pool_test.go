@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/bench"
 	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/simulator"
 	"github.com/sluice/sluice/test/proc"
@@ -103,19 +104,27 @@ keys: [{name: light, key: secret-of-light-key, tier: light}, {name: heavy, key: 
 	b.ReportMetric(float64(totalOf(accounts).Throttled), "429s")
 }
 
-// BenchmarkPoolSize is the CPU time for each job with 64 members and with 2. Their limits are counted, but never reached.
+// BenchmarkPoolSize is the CPU time for each job with 64 members and with 2.
 func BenchmarkPoolSize(b *testing.B) {
+	b.Run("with room", func(b *testing.B) { poolSize(b, 64_000_000, busy(scaled(1400*time.Millisecond))) })
+	b.Run("under a backlog", func(b *testing.B) {
+		plan := busy(scaled(2 * time.Second))
+		plan.Connections = 500
+		poolSize(b, 38_400, plan)
+	})
+}
+
+func poolSize(b *testing.B, jointRPM int, plan bench.Plan) {
 	provider := proc.Simulate(b).URL
 	var contenders []contender
 	gateways := map[string]*gateway{}
 	for _, members := range []int{2, 64} {
 		name := fmt.Sprint(members, "-members")
-		gateways[name] = startGateway(b, poolPolicy(slices.Repeat([]account{{url: provider, rpm: 6_000_000}}, members), ""))
+		gateways[name] = startGateway(b, poolPolicy(slices.Repeat([]account{{url: provider, rpm: jointRPM / members}}, members), ""))
 		contenders = append(contenders, contender{name, gateways[name].APIURL})
 	}
-	plan := busy(scaled(2 * time.Second))
 	warm(b, contenders, plan)
-	costs := interleave(contenders, 7, func(c contender) float64 {
+	costs := interleave(contenders, 5, func(c contender) float64 {
 		before := gateways[c.name].metric(b, cpuSeconds)
 		calls := send(b, to(c.url, plan)).Calls
 		return (gateways[c.name].metric(b, cpuSeconds) - before) * 1e6 / float64(calls)

@@ -61,7 +61,11 @@ func (c *Core) runRound() bool {
 	c.dropEmptyQueues()
 	c.candidates = c.candidates[:0]
 	for _, q := range c.activeQueues {
-		c.nominate(q)
+		if q.lineFor == nil {
+			c.nominate(q)
+		} else {
+			c.nominateFromLine(q)
+		}
 	}
 	if winner := c.pickNext(); winner != nil {
 		c.grant(winner)

@@ -96,6 +96,9 @@ func (lim *limiter) paceCost(d demand) float64 {
 
 // load returns the part of the scarcest limit that is in use, counting so many further attempts of a demand.
 func (lim *limiter) load(now moment, further int, d demand) float64 {
+	if !lim.limited {
+		return 0
+	}
 	load := (lim.recent.value(now) + float64(further)*lim.paceCost(d)) / loadSpan.Seconds()
 	if lim.concurrency > 0 {
 		load = max(load, float64(lim.running+further)/float64(lim.concurrency))

@@ -5,24 +5,30 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/fair"
+	"github.com/sluice/sluice/internal/status"
 )
 
 // A line is a short queue for one member of a pool. A job joins it when its turn has come and
 // another member is free, but the one that it prefers soon will be. The jobs behind it can then
 // use the free member, and fair order still holds, because the job is charged for its turn as it joins.
 
+// linePlanLifetime is how late a job in a line may learn that its budgets have changed its plan. Its hold is checked all the same.
+const linePlanLifetime = 250 * time.Millisecond
+
 // A heldTurn is the turn for which a job in a line has been charged.
 type heldTurn struct {
-	share   fair.Share
-	charged float64
-	until   moment // when it gives up on the member
-	home    *home  // of its conversation, or nil
+	share     fair.Share
+	charged   float64
+	need      tokenNeed
+	plannedAt moment
+	until     moment // when it gives up on the member
+	home      *home  // of its conversation, or nil
 }
 
 // joinLine moves the head of a queue to a member's line, in which it expects to wait no longer than limit.
 func (c *Core) joinLine(j *job, member *target, limit time.Duration) {
 	from := j.queue
-	turn := &heldTurn{share: c.share(j), until: c.now + limit + limit/2, home: c.homeOf(j, member)}
+	turn := &heldTurn{share: c.share(j), plannedAt: c.now, need: member.need(c.now, j), until: c.now + limit + limit/2, home: c.homeOf(j, member)}
 	turn.charged = from.jobs.Serve(turn.share, j)
 	c.dequeue(j)
 
@@ -37,6 +43,41 @@ func (c *Core) joinLine(j *job, member *target, limit time.Duration) {
 		c.newQueue([]*target{member}, from.fallbackAfter).lineFor = from
 	}
 	c.enqueue(j, member.queues[i])
+}
+
+// nominateFromLine is nominate for a line, which it passes over quickly while its member is well but busy.
+// Under a backlog most members have a line, so each round looks at as many lines as there are members.
+func (c *Core) nominateFromLine(line *queue) {
+	t := line.targets[0]
+	j, hasHead := line.jobs.Head()
+	switch {
+	case !hasHead:
+	case !c.memberIsWell(line):
+		c.nominate(line)
+	case !c.hasCapacity(t):
+	case t.tokensReadyAt(&j.history.turn.need) > c.now:
+		// It cannot win this round, but competes so that smaller jobs do not take the tokens that it waits for.
+		turn := j.history.turn
+		c.candidates = append(c.candidates, candidate{job: j, queue: line, source: line.jobs, target: t, share: turn.share, need: turn.need})
+	default:
+		c.nominate(line)
+	}
+}
+
+func (c *Core) memberIsWell(line *queue) bool {
+	t := line.targets[0]
+	return t.boundTo == c.policy && t.breaker.State() == status.Closed && c.inService(t, inTheClear, line.fallbackAfter)
+}
+
+// keepsPlan reports whether a job in a line may go by its last plan, since making one looks at the whole pool.
+// If not, it notes that one is about to be made.
+func (c *Core) keepsPlan(j *job) bool {
+	turn := j.history.turn
+	if c.now-turn.plannedAt < linePlanLifetime && turn.plannedAt > c.policySince && c.memberIsWell(j.queue) {
+		return true
+	}
+	turn.plannedAt = c.now
+	return false
 }
 
 // staysInLine reports whether a job is in a line that still makes sense, given the queue that its plan now leads to.

@@ -83,7 +83,7 @@ func (c *Core) track(name string, before map[targetID]*target) {
 
 // bind joins a target to its entry in the policy.
 func (c *Core) bind(t *target, model *policy.Model, spec *policy.Target) {
-	t.spec, t.wildcard = spec, model.Name != t.id.model
+	t.spec, t.boundTo, t.wildcard = spec, c.policy, model.Name != t.id.model
 	t.limiters = [limiterCount]*limiter{
 		targetLimiter:   c.targetLimiters[targetID{model.Name, t.id.member}],
 		providerLimiter: c.providerLimiters[spec.Provider.Name],

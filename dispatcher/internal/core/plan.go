@@ -20,6 +20,12 @@ func (c *Core) plan(j *job) ([]*target, *apierror.Problem) {
 	}
 	size, targets, untried := j.size(), c.planned[:0], 0
 	for _, t := range chain {
+		if j.history == nil && account == "" { // nearly every job, and a pool makes this loop long
+			if size.Fits(t.spec) {
+				targets = append(targets, t)
+			}
+			continue
+		}
 		switch past := j.historyAt(t.idFor(j)); {
 		case account != "" && account != t.spec.Provider.Name:
 		case !size.Fits(t.spec), j.resume() != nil && !t.spec.Prefill, c.ruledOut(j, past):
@@ -68,19 +74,21 @@ func (c *Core) cannotMeetDeadline(j *job, q *queue) *apierror.Problem {
 	if j.async() || j.history != nil || deadline == never || deadline <= c.now {
 		return nil
 	}
-	turns := 0.0
+	turns, ahead := 0.0, q.jobs.Queued(c.share(j))
 	for _, t := range q.targets {
 		turns += min(t.limiters[targetLimiter].requests.Available(c.now, deadline), t.limiters[providerLimiter].requests.Available(c.now, deadline))
-	}
-	ahead := q.jobs.Queued(c.share(j))
-	if float64(ahead) < turns {
-		return nil
+		if float64(ahead) < turns {
+			return nil
+		}
 	}
 	return tooFarBack(j, ahead).After(c.retryAfter(q, ahead+1-int(turns)))
 }
 
 // replan moves, parks or abandons the head of a queue if the policy, its budgets or a breaker have changed its plan. It reports whether it did.
 func (c *Core) replan(j *job) bool {
+	if j.queue.lineFor != nil && c.keepsPlan(j) {
+		return false
+	}
 	targets, problem := c.affordablePlan(j)
 	if problem != nil {
 		if !c.park(j, problem) {

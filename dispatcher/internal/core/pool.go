@@ -39,7 +39,11 @@ func (c *Core) servesBeside(q *queue, serving, t *target) bool {
 // Once one is, the job takes its conversation's member, or else the least loaded of the best rank that has room.
 // If that one is not the free one, lineWait says for how long the job may wait in line for it.
 func (c *Core) chooseMember(j *job, q *queue, serving *target) (chosen *target, lineWait time.Duration) {
-	options := c.optionsFor(j, q, serving)
+	home := c.homeIn(j, q, serving)
+	if topRank, _ := c.ranksOf(serving); home != nil && j.history == nil && home.spec.Rank == topRank && c.waitFor(j, home) == 0 {
+		return home, 0 // as the rest would find, after a look at every member
+	}
+	options := c.optionsFor(j, q, serving, home)
 	if !slices.ContainsFunc(options, func(o option) bool { return o.wait == 0 }) {
 		options = slices.DeleteFunc(options, func(o option) bool { return o.inLine > 0 })
 		if len(options) == 0 {
@@ -60,9 +64,9 @@ func (c *Core) chooseMember(j *job, q *queue, serving *target) (chosen *target, 
 		}
 	}
 
-	if h := c.homeOf(j, serving); h != nil && !h.hot() {
+	if home != nil {
 		limit := min(max(time.Duration(j.input)*homeWaitPerToken, minHomeWait), maxHomeWait)
-		i := slices.IndexFunc(options, func(o option) bool { return o.id.member == h.member })
+		i := slices.IndexFunc(options, func(o option) bool { return o.target == home })
 		if i >= 0 && options[i].spec.Rank <= bestRank && mayWait(options[i], limit) {
 			return options[i].after(limit)
 		}
@@ -79,12 +83,38 @@ func (o option) after(limit time.Duration) (*target, time.Duration) {
 	return o.target, limit
 }
 
+// homeIn returns the member that has a job's conversation, if the job may go there and the conversation is not hot.
+func (c *Core) homeIn(j *job, q *queue, serving *target) *target {
+	h := c.homeOf(j, serving)
+	if h == nil || h.hot() {
+		return nil
+	}
+	t := c.targets[targetID{serving.id.model, h.member}]
+	if t == serving || slices.Contains(q.targets, t) && c.servesBeside(q, serving, t) {
+		return t
+	}
+	return nil
+}
+
+// ranksOf returns the best and the worst rank in a member's pool.
+func (c *Core) ranksOf(member *target) (best, worst int) {
+	pool := c.models[member.id.model]
+	return pool[0].spec.Rank, pool[len(pool)-1].spec.Rank
+}
+
 // optionsFor returns the members that are in service for a job. The slice is valid until the next call.
-func (c *Core) optionsFor(j *job, q *queue, serving *target) []option {
+//
+// It leaves out those that cannot be chosen: a member with a line loses to any free one, unless it
+// is the job's home, has a better rank, or the free one has failed the job.
+func (c *Core) optionsFor(j *job, q *queue, serving, home *target) []option {
 	c.options = c.options[:0]
+	_, worstRank := c.ranksOf(serving)
 	for _, t := range q.targets {
+		if t.inLine > 0 && t != home && t.spec.Rank == worstRank && j.history == nil {
+			continue
+		}
 		if t == serving || c.servesBeside(q, serving, t) {
-			c.options = append(c.options, option{t, c.waitFor(j, t), j.historyAt(t.idFor(j)) != nil})
+			c.options = append(c.options, option{t, c.waitFor(j, t), j.history != nil && j.historyAt(t.idFor(j)) != nil})
 		}
 	}
 	return c.options
@@ -98,9 +128,7 @@ func (c *Core) waitFor(j *job, t *target) time.Duration {
 	}
 	if t.countsTokens() {
 		need := t.need(c.now, j)
-		for _, lim := range t.limiters {
-			at = max(at, lim.tokens.ReadyAt(need))
-		}
+		at = max(at, t.tokensReadyAt(&need))
 	}
 	if at > c.now && t.inLine == 0 {
 		c.wakeAt(at)
@@ -112,6 +140,15 @@ func (c *Core) waitFor(j *job, t *target) time.Duration {
 	return wait
 }
 
+func (t *target) tokensReadyAt(need *tokenNeed) (at moment) {
+	for _, lim := range t.limiters {
+		if lim.paced {
+			at = max(at, lim.tokens.ReadyAt(*need))
+		}
+	}
+	return at
+}
+
 func (t *target) countsTokens() bool {
 	return limitsTokens(&t.spec.Limits) || limitsTokens(&t.spec.Provider.Limits) || limitsTokens(&t.spec.Shared)
 }
@@ -119,11 +156,16 @@ func (t *target) countsTokens() bool {
 // leastLoaded prefers a member that is free now, then the one whose own limits are least used, then the one with the fewest attempts.
 func (c *Core) leastLoaded(j *job, options []option) (best option) {
 	d := options[0].demand(c.now, j)
-	var bestScore [3]float64
-	for i, o := range options {
-		score := [...]float64{o.wait.Seconds(), o.load(c.now, 1, d), float64(o.running) + o.recentAttempts.value(c.now)}
-		if i == 0 || slices.Compare(score[:], bestScore[:]) < 0 {
-			best, bestScore = o, score
+	attempts := func(o option) float64 { return float64(o.running) + o.recentAttempts.value(c.now) }
+	best = options[0]
+	bestLoad := best.load(c.now, 1, d)
+	for _, o := range options[1:] {
+		if o.wait > best.wait {
+			continue
+		}
+		load := o.load(c.now, 1, d)
+		if o.wait < best.wait || load < bestLoad || load == bestLoad && attempts(o) < attempts(best) {
+			best, bestLoad = o, load
 		}
 	}
 	return best

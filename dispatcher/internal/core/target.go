@@ -24,7 +24,8 @@ func (id targetID) String() string {
 type target struct {
 	id       targetID
 	spec     *policy.Target
-	wildcard bool // its model has no entry of its own in the policy
+	boundTo  *policy.Policy // the latest that has it
+	wildcard bool           // its model has no entry of its own in the policy
 	limiters [limiterCount]*limiter
 	throttle pace.Throttle
 	forecast forecast
