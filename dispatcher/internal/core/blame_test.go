@@ -224,7 +224,7 @@ func TestAWrongKeyIsToldAtOnceAndMendedAtOnce(t *testing.T) {
 			t.Fatalf("at %v a caller waited %v for %v", end.at, end.Waited, end.Problem)
 		}
 	}
-	want(t, "alerts", fmt.Sprint(s.accountAlerts), "[{a bad key}]")
+	want(t, "alerts", fmt.Sprint(s.accountAlerts), fmt.Sprint([]AccountFault{{Model: "a", Reason: "bad key"}}))
 
 	s.SetPolicy(s.time(), withKeys(mustPolicy(t, oneModel), "k", "standard"))
 	s.add(1, chat("k", "u", "a"))

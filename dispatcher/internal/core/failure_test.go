@@ -30,8 +30,8 @@ func TestBreakerSendsTrafficToTheFallbackAndBack(t *testing.T) {
 	s.every(200*ms, 10, func(int) { s.add(1, chat("", "u", "a")) })
 	s.run(3 * sec)
 	want(t, "calls after recovery", s.count(to("a")), 10)
-	want(t, "changes", fmt.Sprint(s.breakers),
-		"[{a open overloaded} {a half_open the cooldown is over} {a closed its probes were answered}]")
+	want(t, "changes", fmt.Sprintf("%q", s.breakers),
+		`[{"a" "" "open" "overloaded"} {"a" "" "half_open" "the cooldown is over"} {"a" "" "closed" "its probes were answered"}]`)
 }
 
 func TestQueuedJobsReturnToARecoveredModel(t *testing.T) {
