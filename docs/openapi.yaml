@@ -50,6 +50,35 @@ paths:
         "200": {$ref: "#/components/responses/Answer"}
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/responses/compact:
+    post:
+      operationId: compactResponse
+      summary: OpenAI's compaction of a conversation, at the account that holds it
+      parameters: *callHeaders
+      requestBody: {$ref: "#/components/requestBodies/Call"}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/responses/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+      - $ref: "#/components/parameters/UserId"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: getResponse
+      summary: A stored response, from the account that holds it
+      parameters:
+        - {name: "include[]", in: query, schema: {type: array, items: {type: string}}, description: Passed on to the provider.}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteResponse
+      summary: Delete a stored response, at the account that holds it
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/embeddings:
     post:
       operationId: embeddings
@@ -294,12 +323,16 @@ components:
       type: string
       enum:
         - invalid_request # 400
+        - previous_response_not_found # 400
+        - invalid_encrypted_content # 400
         - invalid_api_key # 401
         - budget_exceeded # 402
         - model_not_allowed # 403
         - cross_site_request # 403
         - model_not_found # 404
         - job_not_found # 404
+        - not_found # 404
+        - thread_not_found # 404
         - route_not_found # 404
         - method_not_allowed # 405
         - request_timeout # 408

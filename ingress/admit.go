@@ -91,6 +91,9 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 	if problem != nil {
 		return problem
 	}
+	if problem := in.bindToAccount(ctx, caller.Policy, job, parsed); problem != nil {
+		return problem
+	}
 	reservation, problem := in.reserve(ctx, caller, job, int64(len(body)+recordBytes))
 	if problem != nil {
 		return problem

@@ -78,7 +78,7 @@ func (s *httpServer) close(ctx context.Context) {
 func noRoute(answer http.Header, r *http.Request) *apierror.Problem {
 	var methods []string
 	for _, route := range routes() {
-		if prefix, _, hasID := strings.Cut(route.path, "{"); r.URL.Path == route.path || hasID && strings.HasPrefix(r.URL.Path, prefix) {
+		if route.hasPath(r.URL.Path) {
 			methods = append(methods, route.method)
 		}
 	}

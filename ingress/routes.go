@@ -3,6 +3,8 @@ package ingress
 import (
 	"context"
 	"net/http"
+	"path"
+	"strings"
 
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/apierror"
@@ -21,13 +23,22 @@ type route struct {
 
 func (r route) makesJob() bool { return r.endpoint != "" }
 
+// hasPath reports whether a request's path is the route's, whatever its method.
+func (r route) hasPath(requested string) bool {
+	if prefix, ok := strings.CutSuffix(r.path, "{id...}"); ok {
+		return strings.HasPrefix(requested, prefix)
+	}
+	matches, _ := path.Match(strings.Replace(r.path, api.IDInPath, "*", 1), requested) // the pattern is well formed
+	return matches
+}
+
 // routes lists all that an ingress serves.
 func routes() []route {
 	var all []route
 	for _, spec := range api.All() {
-		all = append(all, route{http.MethodPost, spec.Path, spec.Subject, spec.Endpoint, (*Ingress).submit})
+		all = append(all, route{spec.Method(), spec.Path, spec.Subject, spec.Endpoint, (*Ingress).submit})
 		for _, alias := range spec.Aliases {
-			all = append(all, route{http.MethodPost, alias, "", spec.Endpoint, (*Ingress).submit})
+			all = append(all, route{spec.Method(), alias, "", spec.Endpoint, (*Ingress).submit})
 		}
 	}
 	return append(all,

@@ -16,7 +16,7 @@ func (in *Ingress) submit(ctx context.Context, x *exchange) *apierror.Problem {
 	if x.caller.Key != nil {
 		keyName = x.caller.Key.Name
 	}
-	body, releaseBody, problem := x.transport.readBody(ctx, x.caller.Policy.Queue.MaxBody, in.requestMemory.of(keyName))
+	body, releaseBody, problem := in.readRequest(ctx, x, keyName)
 	if problem != nil {
 		in.countRefusal(work.Owner{}, problem)
 		return problem
@@ -47,6 +47,15 @@ func (in *Ingress) submit(ctx context.Context, x *exchange) *apierror.Problem {
 	default:
 		return in.relay(ctx, x, admission.Job, admission.buffer)
 	}
+}
+
+// readRequest returns the body of the job that a request asks for, and a function that gives its memory back.
+func (in *Ingress) readRequest(ctx context.Context, x *exchange, keyName string) (body []byte, release func(), problem *apierror.Problem) {
+	if x.endpoint.Spec().TakesID() {
+		body, problem = in.readResponseCall(ctx, x, keyName)
+		return body, func() {}, problem
+	}
+	return x.transport.readBody(ctx, x.caller.Policy.Queue.MaxBody, in.requestMemory.of(keyName))
 }
 
 // accept answers an async request with its job, and where to look it up.

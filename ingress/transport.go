@@ -30,7 +30,7 @@ type transport interface {
 	fail(status int, body []byte, event func() sse.Event)
 }
 
-// arguments are the parameters of the routes that make no job: the path and query in HTTP, a JSON body in NATS.
+// arguments are the parameters of the routes that take no provider's request: the path and query in HTTP, a JSON body in NATS.
 type arguments struct {
 	ID    string `json:"id"`
 	Wait  string `json:"wait"`
@@ -40,6 +40,9 @@ type arguments struct {
 	By    string `json:"by"`
 	From  string `json:"from"`
 	To    string `json:"to"`
+
+	Include []string `json:"include"`
+	Stream  bool     `json:"stream"`
 }
 
 func tooLarge(maxBytes int64) *apierror.Problem {

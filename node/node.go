@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/inventory"
+	"github.com/sluice/sluice/internal/issued"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/openfiles"
 	"github.com/sluice/sluice/internal/spend"
@@ -52,6 +53,7 @@ type Node struct {
 	conn      *broker.Conn
 	jobs      *store.Jobs
 	spend     *spend.Writer
+	issued    *issued.Records
 	inventory *inventory.Inventory
 
 	ingress        atomic.Pointer[ingress.Ingress]

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/inventory"
+	"github.com/sluice/sluice/internal/issued"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
@@ -123,6 +124,10 @@ func (n *Node) openStores(ctx context.Context) (err error) {
 			log.Error("some spend was not stored", "error", err)
 		}
 	})
+	n.issued, err = issued.Open(ctx, n.conn)
+	if err != nil {
+		return err
+	}
 	n.Control, err = control.Open(ctx, n.conn, n.cfg.Policy, log)
 	if err != nil {
 		return err
@@ -170,7 +175,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Worker) {
 		n.worker, err = worker.Start(worker.Config{
 			ID: n.id, Slots: n.files.Slots, Conn: n.conn,
-			Jobs: n.jobs, Spend: n.spend, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err
@@ -179,7 +184,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Ingress) {
 		in, err := ingress.Start(ctx, ingress.Config{
 			ID: n.id, Listener: ports.api, Conn: n.conn,
-			Jobs: n.jobs, Spend: n.spend, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
@@ -22,12 +23,16 @@ type reply struct {
 	head    work.AnswerHead
 	writer  *bus.ReplyWriter
 
+	state       dialect.StateWatcher
+	storeIsSlow bool // recordIssued has waited in vain once
+
 	kept     []byte // a copy of the stream, if its job is one whose answer is stored
 	overflow bool   // the stream outgrew maxKeptStream, and no copy is stored
 }
 
 func (a *runningAttempt) newReply() *reply {
 	r := &reply{attempt: a, head: work.AnswerHead{Model: a.grant.Model, Provider: a.target.Provider.Name, Attempts: a.grant.Number, Waited: a.grant.Waited}}
+	r.state = dialect.WatchState(a.job.Endpoint, a.job.StoresAnswer)
 	firstSeq := 0
 	if a.grant.Resume != nil {
 		firstSeq = a.grant.Resume.NextSeq
@@ -39,6 +44,7 @@ func (a *runningAttempt) newReply() *reply {
 
 // stream passes events on as the provider sends them.
 func (r *reply) stream(ctx context.Context, events []byte) error {
+	r.recordIssued(r.state.InEvents(events))
 	piece := bus.Piece{Data: bytes.Clone(events)} // the receiver may keep it
 	if !r.head.Streamed {
 		r.head.Status, r.head.Streamed = http.StatusOK, true
@@ -69,6 +75,7 @@ func (r *reply) finish(response provider.Report, cost policy.Money) error {
 	w, job, grant := r.attempt.worker, r.attempt.job, r.attempt.grant
 	last, answer := bus.Piece{Last: true}, r.kept
 	if !r.head.Streamed {
+		r.recordIssued(r.state.InAnswer(response.Body))
 		r.head.Status, r.head.ContentType = response.Status, response.ContentType
 		r.head.Cost = grant.Spent + cost
 		last.Head, last.Data, answer = &r.head, response.Body, response.Body

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/issued"
 	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/spend"
@@ -42,6 +43,7 @@ type Config struct {
 	Conn    *broker.Conn
 	Jobs    *store.Jobs
 	Spend   *spend.Writer
+	Issued  *issued.Records
 	Control *control.Control
 	Metrics *metrics.Metrics
 	Log     *slog.Logger

@@ -68,6 +68,7 @@ func simulateCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.StringVar(&listen, "listen", "127.0.0.1:9090", "`address` to listen on; port 0 picks a free one")
 	flags.StringVar(&config.Key, "key", "", "API key that calls must carry")
+	flags.StringVar(&config.Account, "account", "", "`name` of an account that stores responses, and refuses other accounts' ids and encrypted reasoning")
 	flags.StringSliceVar(&config.Models, "models", []string{"simulated"}, "`names` that /v1/models lists; any name is answered")
 	flags.IntVar(&config.RPM, "rpm", 0, "requests a minute, above which it answers 429")
 	flags.IntVar(&config.Burst, "burst", 0, "requests that may arrive together (default a quarter second of --rpm, plus one)")

@@ -6,7 +6,11 @@
 // The package imports nothing of Sluice, so that package policy can read the table too.
 package api
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // An Endpoint names a kind of request that becomes a job. It is stored with the job, so its value never changes.
 type Endpoint string
@@ -21,13 +25,21 @@ const (
 	Completions Endpoint = "completions"
 	Rerank      Endpoint = "rerank"
 	Moderations Endpoint = "moderations"
+
+	Compact        Endpoint = "compact"
+	GetResponse    Endpoint = "get_response"
+	DeleteResponse Endpoint = "delete_response"
 )
+
+// IDInPath stands in a path for the id of what the call is about.
+const IDInPath = "{id}"
 
 // Spec is one row of the table.
 type Spec struct {
 	Endpoint Endpoint
 
-	Path    string   // where callers POST
+	method  string   // empty for POST
+	Path    string   // where callers send
 	Aliases []string // other paths that do the same
 	Subject string   // where NATS callers send, after "sluice.v1."
 
@@ -73,6 +85,18 @@ var table = []Spec{
 		Endpoint: Moderations, Path: "/v1/moderations", Subject: "moderations",
 		API: "moderations", ProviderPath: "/moderations", DefaultModel: "omni-moderation-latest", Optional: true,
 	},
+	{
+		Endpoint: Compact, Path: "/v1/responses/compact", Subject: "responses.compact",
+		API: "responses", ProviderPath: "/responses/compact", Optional: true,
+	},
+	{
+		Endpoint: GetResponse, method: "GET", Path: "/v1/responses/" + IDInPath, Subject: "responses.get",
+		API: "responses", ProviderPath: "/responses/" + IDInPath, Free: true, Optional: true,
+	},
+	{
+		Endpoint: DeleteResponse, method: "DELETE", Path: "/v1/responses/" + IDInPath, Subject: "responses.delete",
+		API: "responses", ProviderPath: "/responses/" + IDInPath, Free: true, Optional: true,
+	},
 }
 
 // All returns every row.
@@ -101,6 +125,12 @@ func (e Endpoint) API() string {
 	}
 	return string(e)
 }
+
+// Method returns the HTTP method, which is the same for callers and at the provider.
+func (s Spec) Method() string { return cmp.Or(s.method, "POST") }
+
+// TakesID reports whether a call has an id in its path, in place of a body.
+func (s Spec) TakesID() bool { return strings.HasSuffix(s.Path, IDInPath) }
 
 // Paths returns the row's path, followed by its aliases.
 func (s Spec) Paths() []string { return append([]string{s.Path}, s.Aliases...) }

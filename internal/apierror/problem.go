@@ -31,6 +31,12 @@ const (
 	QueueFull           Code = "queue_full"
 	QueueTimeout        Code = "queue_timeout"
 	StoreUnavailable    Code = "store_unavailable"
+
+	// These are for stored state that is another key's. They are what a provider says of an id that it does not know.
+	PreviousResponseNotFound Code = "previous_response_not_found"
+	InvalidEncryptedContent  Code = "invalid_encrypted_content"
+	ThreadNotFound           Code = "thread_not_found"
+	NotFound                 Code = "not_found"
 )
 
 // httpStatuses are plain numbers, so that the scheduler's core need not import net/http.
@@ -55,6 +61,11 @@ var httpStatuses = map[Code]int{
 	QueueFull:           503,
 	QueueTimeout:        503,
 	StoreUnavailable:    503,
+
+	PreviousResponseNotFound: 400,
+	InvalidEncryptedContent:  400,
+	ThreadNotFound:           404,
+	NotFound:                 404,
 }
 
 // Problem is an error of Sluice's own, fit to show to a caller. Its message names the cause and the way out.

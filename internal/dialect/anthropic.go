@@ -33,7 +33,11 @@ var anthropicTypes = map[int]string{
 func anthropicType(status int) string { return cmp.Or(anthropicTypes[status], "invalid_request_error") }
 
 func (anthropicCaller) ErrorBody(p *apierror.Problem) []byte {
-	return encode(anthropicError{"error", errorObject{Message: p.Message, Type: anthropicType(p.HTTPStatus()), Code: string(p.Code)}})
+	object := errorObject{Message: p.Message, Type: anthropicType(p.HTTPStatus()), Code: string(p.Code)}
+	if p.Code == apierror.ThreadNotFound {
+		object.Details.ErrorCode = p.Code
+	}
+	return encode(anthropicError{"error", object})
 }
 
 func (d anthropicCaller) ErrorEvent(p *apierror.Problem) sse.Event {

@@ -37,10 +37,16 @@ const keepAliveComment = ": keep-alive\n"
 
 // errorObject is the inside of an error in every API.
 type errorObject struct {
-	Message string `json:"message"`
-	Type    string `json:"type"`
-	Code    string `json:"code,omitempty"`
-	Param   string `json:"param,omitempty"`
+	Message string       `json:"message"`
+	Type    string       `json:"type"`
+	Code    string       `json:"code,omitempty"`
+	Param   string       `json:"param,omitempty"`
+	Details errorDetails `json:"details,omitzero"`
+}
+
+// errorDetails is where Anthropic's SDKs look for a code.
+type errorDetails struct {
+	ErrorCode apierror.Code `json:"error_code"`
 }
 
 // refusal puts a provider's refusal in the one shape that every reader of a stream accepts.

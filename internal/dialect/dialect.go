@@ -25,6 +25,8 @@ type dialect struct {
 
 	// The provider's side.
 	provider Provider
+	// issuer is nil unless its answers can issue stored state.
+	issuer *issuer
 }
 
 // A translator rewrites a body into the form that its endpoint expects. It returns nil for one that is in that form.
@@ -34,10 +36,14 @@ type translator func(o *outline, body []byte) ([]byte, *apierror.Problem)
 var dialects = map[api.Endpoint]dialect{
 	api.Chat:        {request: &chatShape, caller: openAICaller{}, translate: translateCursor, provider: chat{}},
 	api.Embeddings:  {request: &embeddingsShape, caller: openAICaller{}, provider: embeddings{}},
-	api.Responses:   {request: &responsesShape, caller: responsesCaller{}, provider: responses{}},
-	api.Messages:    {request: &messagesShape, caller: anthropicCaller{}, provider: messages{}},
+	api.Responses:   {request: &responsesShape, caller: responsesCaller{}, provider: responses{}, issuer: &responsesIssuer},
+	api.Messages:    {request: &messagesShape, caller: anthropicCaller{}, provider: messages{}, issuer: &messagesIssuer},
 	api.CountTokens: {request: &countTokensShape, caller: anthropicCaller{}, provider: countTokens{}},
 	api.Completions: {request: &completionsShape, caller: openAICaller{}, provider: completions{}},
 	api.Rerank:      {request: &rerankShape, caller: openAICaller{}, provider: rerank{}},
 	api.Moderations: {request: &moderationsShape, caller: openAICaller{}, provider: moderations{}},
+
+	api.Compact:        {request: &compactShape, caller: openAICaller{}, provider: compact{}, issuer: &responsesIssuer},
+	api.GetResponse:    {request: &responseCallShape, caller: openAICaller{}, provider: responseCall{}, issuer: &responsesIssuer},
+	api.DeleteResponse: {request: &responseCallShape, caller: openAICaller{}, provider: responseCall{mayBeEmpty: true}},
 }

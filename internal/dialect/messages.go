@@ -10,17 +10,16 @@ import (
 	"github.com/sluice/sluice/internal/sse"
 )
 
-var fieldThread = field{name: "thread"}
-
 var messagesShape = requestShape{
-	fields:         []field{fieldMessages, fieldMaxTokens, fieldNPredict, fieldMetadata, fieldThread},
-	storedInput:    []field{fieldThread},
+	fields:         []field{fieldMessages, fieldMaxTokens, fieldNPredict, fieldMetadata, fieldThread, fieldContainer},
 	foreignCaps:    []field{fieldNPredict},
 	prompt:         fieldMessages,
 	caps:           []field{fieldMaxTokens},
 	user:           metadataUser,
 	maxImageTokens: 8_000,
 	opening:        messagesOpening,
+	storedInput:    []field{fieldThread},
+	findState:      messagesState,
 	needsCap:       true,
 	zeroIsCap:      true, // such a call only warms the cache
 	fitToCap:       fitThinking,

@@ -47,7 +47,11 @@ func (openAICaller) RefusalEvent(status int, body []byte) sse.Event {
 func (openAICaller) KeepAlive(string, bool) []byte { return []byte(keepAliveComment) }
 
 func openAIProblem(p *apierror.Problem) errorObject {
-	return errorObject{Message: p.Message, Type: openAIType(p.HTTPStatus()), Code: string(p.Code)}
+	object := errorObject{Message: p.Message, Type: openAIType(p.HTTPStatus()), Code: string(p.Code)}
+	if p.Code == apierror.PreviousResponseNotFound {
+		object.Param = fieldPreviousResponse.name
+	}
+	return object
 }
 
 func openAIType(status int) string {

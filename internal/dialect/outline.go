@@ -41,6 +41,7 @@ type outline struct {
 	ambiguous  string
 	input      inputSize
 	marksCache bool
+	namesFile  bool // its prompt has the id of an uploaded file
 }
 
 type foundField struct {

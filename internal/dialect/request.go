@@ -17,10 +17,8 @@ type Request struct {
 	Stream      bool
 	Size        work.Size
 
-	found []foundField // as Read found them
-
 	shape   *requestShape
-	outline outline
+	outline outline // as Read found it
 }
 
 // Read takes a caller's body through four steps: parse, translate, check and measure.

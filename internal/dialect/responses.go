@@ -18,11 +18,11 @@ import (
 var (
 	fieldMaxOutputTokens = field{name: "max_output_tokens"}
 	fieldBackground      = field{name: "background"}
-	storedInputFields    = []field{{name: "previous_response_id"}, {name: "conversation"}, {name: "prompt"}}
+	storedInputFields    = []field{fieldPreviousResponse, fieldConversation, fieldStoredPrompt}
 )
 
 var responsesShape = requestShape{
-	fields:            slices.Concat([]field{fieldInput, fieldMaxOutputTokens, fieldBackground}, llamaCppCaps, userFields, storedInputFields),
+	fields:            slices.Concat([]field{fieldInput, fieldMaxOutputTokens, fieldBackground, fieldStore}, llamaCppCaps, userFields, storedInputFields),
 	prompt:            fieldInput,
 	promptMayBeString: true,
 	storedInput:       storedInputFields,
@@ -31,6 +31,7 @@ var responsesShape = requestShape{
 	user:              topLevelUser,
 	maxImageTokens:    maxOpenAIImageTokens,
 	opening:           responsesOpening,
+	findState:         responsesState,
 	checkOwn:          refuseBackground,
 }
 

@@ -152,6 +152,9 @@ func (s *scanner) object(depth int, inPrompt bool) bool {
 		if inPrompt && holdsPartType(key) {
 			partType = s.src[start:s.pos]
 		}
+		if inPrompt && first == '"' && holdsFileID(key) {
+			s.outline.namesFile = true
+		}
 		if depth == elementDepth && string(key) == s.watchedKey {
 			s.sawWatchedKey = true
 		}

@@ -49,6 +49,8 @@ type requestShape struct {
 
 	// opening adds the start of the prompt to a fingerprint, and reports whether it has one. It is nil where providers cache no prefix.
 	opening func(*outline, *fingerprint) bool
+	// findState, if set, finds the stored state that a request names.
+	findState func(*outline, *State)
 	// measureOwn, if set, corrects the size of a request that holds several pieces of work.
 	measureOwn func(*outline, *work.Size)
 	// checkOwn, if set, applies the rules that only this endpoint has.
@@ -103,7 +105,7 @@ func (sh *requestShape) check(o *outline) *apierror.Problem {
 
 // measure takes from a checked request what admission and scheduling need.
 func (sh *requestShape) measure(spec api.Spec, o *outline, body []byte) Request {
-	r := Request{Body: body, Model: o.get(fieldModel).Str, User: sh.user(o), Stream: spec.Streams && o.is(fieldStream, jsonTrue), found: o.found}
+	r := Request{Body: body, Model: o.get(fieldModel).Str, User: sh.user(o), Stream: spec.Streams && o.is(fieldStream, jsonTrue)}
 	r.shape, r.outline = sh, *o
 	if !spec.Free {
 		r.Size.Input, r.Size.InputMax = inputTokens(o, sh, len(body))

@@ -72,6 +72,8 @@ func holdsToolInput(quotedKey []byte) bool { return string(quotedKey) == `"input
 
 func holdsPartType(quotedKey []byte) bool { return string(quotedKey) == `"type"` }
 
+func holdsFileID(quotedKey []byte) bool { return string(quotedKey) == `"file_id"` }
+
 // holdsMedia reports whether a key's string may be an attachment or a link to one. The part's type decides.
 func holdsMedia(quotedKey []byte) bool {
 	switch string(quotedKey) {
@@ -127,7 +129,7 @@ func inputTokens(o *outline, sh *requestShape, bodyBytes int) (estimate, upperBo
 	in := o.input
 	in.text.add(in.part.payload)
 	estimate = max(1, in.text.tokens()+in.numbers+(in.images+in.files)*imageTokens+in.fileBytes/fileBytesPerToken)
-	if len(sh.caps) == 0 && in.numbers > 0 && in.media == 0 { // embeddings of token ids
+	if len(sh.caps)+len(sh.storedInput) == 0 && in.numbers > 0 && in.media == 0 { // embeddings of token ids
 		return estimate, in.numbers + in.text.bytes + 1
 	}
 	upperBound = int64(bodyBytes) - in.escaping - in.media + min(maxContextTokens, (in.images+in.files)*sh.maxImageTokens+in.fileBytes)

@@ -80,7 +80,7 @@ var freePlugins = []string{"response-healing", "context-compression"}
 
 // Extras lists a request's extras. It reads the tools a second time, so it is for callers under a budget or a list of models.
 func (r *Request) Extras() (extras []Extra) {
-	for _, f := range r.found {
+	for _, f := range r.outline.found {
 		add := func(path string, otherModel bool, model string) {
 			extras = append(extras, Extra{Field: f.name, Path: f.name + path, OtherModel: otherModel, Model: model})
 		}

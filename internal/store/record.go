@@ -28,6 +28,8 @@ type Record struct {
 	Format  int       `json:"format"`
 	Created time.Time `json:"created"`
 	Stream  bool      `json:"stream,omitempty"` // the caller asked for a streamed answer
+	// StoresAnswer says that the provider will keep the answer, so its ids must be recorded.
+	StoresAnswer bool `json:"stores_answer,omitempty"`
 	// Digest is set on idempotent jobs, to tell a repeat from another request under the same key.
 	Digest string `json:"digest,omitempty"`
 	// ReplyTo is the ingress process that relays the answer, if one does.

@@ -32,6 +32,11 @@ const (
 	Completions Endpoint = "completions"
 	Rerank      Endpoint = "rerank"
 	Moderations Endpoint = "moderations"
+
+	CompactResponse Endpoint = "responses.compact"
+	// The body of these two is {"id": "resp_…"}.
+	GetResponse    Endpoint = "responses.get"
+	DeleteResponse Endpoint = "responses.delete"
 )
 
 // Client is safe for concurrent use. It holds nothing that needs closing.

@@ -73,9 +73,13 @@ type answer struct {
 
 func (s *Simulator) compose(req request, api dialect) answer {
 	a := answer{request: req}
+	a.wantsReasoning = req.wantsReasoning && s.account.name != ""
 	a.inputTokens = cmp.Or(s.config.InputTokens, a.inputTokens)
 	if _, generates := api.(streamer); !generates {
 		a.stream = false
+		if _, ok := api.(compaction); ok {
+			a.tokens = s.script.tokens
+		}
 		return a
 	}
 	if _, ok := api.(completions); ok && a.choices <= maxChoices {

@@ -77,7 +77,7 @@ func (x *exchange) check(readErr error) *problem {
 	if api, ok := x.api.(checker); ok {
 		return cmp.Or(x.answer.check(), api.check(&x.answer.request))
 	}
-	return x.answer.check()
+	return cmp.Or(x.answer.check(), x.sim.account.check(&x.answer.request))
 }
 
 // arrive counts the call, applies the limits and draws its fault. The time is
@@ -103,7 +103,7 @@ func (x *exchange) arrive(refusal *problem) (*problem, Outcome) {
 		counts.arrive(x.admitted)
 	}
 	x.call.Time, x.call.Number = now, s.total.Received
-	x.answer.id, x.answer.created = "simulated-"+strconv.FormatInt(x.call.Number, 10), now.Unix()
+	x.answer.id, x.answer.created = s.account.idPrefix()+strconv.FormatInt(x.call.Number, 10), now.Unix()
 	x.answer.settleTerms(s.config.Tariff, x.api, x.call.Number)
 	x.answer.suffer(x.fault.Kind, s.script)
 	x.w.Header().Set("X-Request-Id", x.answer.id)
@@ -162,6 +162,7 @@ func (x *exchange) respond() {
 		x.settle(Faulted)
 	default:
 		x.result.InputTokens, x.result.CachedTokens, x.result.CacheWriteTokens = x.answer.inputTokens, x.answer.cachedTokens, x.answer.writtenTokens
+		x.sim.account.keep(x.api, &x.answer)
 		if api, ok := x.api.(streamer); ok && x.answer.stream {
 			x.stream(api)
 		} else {

@@ -37,6 +37,9 @@ type request struct {
 	cachesForAnHour    bool
 	compactAbove       int // input tokens; 0 if the request allows no compaction
 
+	previousResponse, previousMessage string
+	unstored, wantsReasoning          bool
+
 	continuesFinalMessage, noGenerationPrompt bool // vLLM's form of prefill
 }
 
@@ -94,6 +97,14 @@ func parseRequest(body []byte) request {
 			req.continuesFinalMessage = value.Bool()
 		case "add_generation_prompt":
 			req.noGenerationPrompt = value.Type == gjson.False
+		case "previous_response_id":
+			req.previousResponse = value.Str
+		case "thread":
+			req.previousMessage = value.Get("previous_message_id").Str
+		case "store":
+			req.unstored = value.Type == gjson.False
+		case "include":
+			req.wantsReasoning = strings.Contains(value.Raw, "reasoning.encrypted_content")
 		case "dimensions":
 			req.dimensions = int(value.Int())
 		}
@@ -132,7 +143,7 @@ func (r *request) check() *problem {
 	switch {
 	case r.model == "":
 		return invalid("The body must be a JSON object that names a model.")
-	case !r.prompt.Exists():
+	case !r.prompt.Exists() && r.previousResponse == "":
 		return invalid("The body must have messages, input, prompt or documents.")
 	case r.choices < 1 || r.choices > maxChoices:
 		return invalid("n must be from 1 to 128, for all prompts together.")

@@ -14,7 +14,11 @@ func (r responses) whole(a *answer) []byte {
 		more += fmt.Sprintf(`,"usage":{"input_tokens":%d,"input_tokens_details":{"cached_tokens":%d%s},"output_tokens":%d,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":%d}`,
 			a.inputTokens, a.cachedTokens, a.writesMember(), a.outputTokens(), a.inputTokens+a.outputTokens())
 	}
-	return r.response(a, r.status(a), r.finishedItem(a), more+a.tierMember())
+	output := r.finishedItem(a)
+	if a.wantsReasoning {
+		output += "," + encryptedItem(a, "reasoning", "rs")
+	}
+	return r.response(a, r.status(a), output, more+a.tierMember())
 }
 
 func (r responses) begin(a *answer, w *eventWriter) {
@@ -52,6 +56,10 @@ func (r responses) end(a *answer, w *eventWriter) {
 		r.event(w, "response.content_part.done", inText+`"part":%s`, a.id, r.part(text))
 	}
 	r.event(w, "response.output_item.done", `"output_index":0,"item":%s`, r.finishedItem(a))
+	if a.wantsReasoning {
+		r.event(w, "response.output_item.added", `"output_index":1,"item":%s`, encryptedItem(a, "reasoning", "rs"))
+		r.event(w, "response.output_item.done", `"output_index":1,"item":%s`, encryptedItem(a, "reasoning", "rs"))
+	}
 	r.event(w, "response."+r.status(a), `"response":%s`, r.whole(a))
 }
 

@@ -14,6 +14,7 @@ func (s *Simulator) route() {
 	for path, api := range map[string]dialect{
 		"/v1/chat/completions":      chat{},
 		"/v1/responses":             responses{},
+		"/v1/responses/compact":     compaction{},
 		"/v1/messages":              messages{},
 		"/v1/messages/count_tokens": countTokens{},
 		"/v1/embeddings":            embeddings{},
@@ -23,6 +24,8 @@ func (s *Simulator) route() {
 	} {
 		s.mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) { s.serveCall(w, r, api) })
 	}
+	s.mux.HandleFunc("GET /v1/responses/{id}", s.guarded(s.account.serveResponse))
+	s.mux.HandleFunc("DELETE /v1/responses/{id}", s.guarded(s.account.serveResponse))
 	s.mux.HandleFunc("GET /v1/models", s.guarded(s.listModels))
 	s.mux.HandleFunc("GET /v1/models/{id...}", s.guarded(func(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, describeModel(r.PathValue("id")))

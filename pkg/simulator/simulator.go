@@ -23,6 +23,9 @@ const Header = "Sluice-Simulated"
 type Config struct {
 	Key    string   // the API key that calls must carry; empty for none
 	Models []string // what /v1/models lists; default "simulated". Any name is answered.
+	// Account, a name of letters and digits, makes it keep state as a provider's account does: it stores responses,
+	// and refuses the ids and encrypted content of any other account. If it is empty, nothing is kept or refused.
+	Account string
 
 	// The limits are shared by all models, as an account's are. Zero is no limit.
 	RPM         int
@@ -67,7 +70,7 @@ type Config struct {
 	OnEnd func(Call, Result)
 }
 
-// Call is a request to any API but /v1/models. Hooks may keep it.
+// Call is a request to any API that takes a POST. Hooks may keep it.
 type Call struct {
 	Number int64 // from 1, in order of arrival
 	Time   time.Time
@@ -104,9 +107,10 @@ const (
 
 // Simulator is the provider's HTTP handler. It is safe for concurrent use and starts no goroutines.
 type Simulator struct {
-	config Config
-	script script
-	mux    *http.ServeMux
+	config  Config
+	script  script
+	account account
+	mux     *http.ServeMux
 
 	mu       sync.Mutex
 	requests limit
@@ -126,6 +130,7 @@ func New(config Config) *Simulator {
 	s := &Simulator{
 		config:   config,
 		script:   newScript(config),
+		account:  newAccount(config.Account),
 		mux:      http.NewServeMux(),
 		requests: newLimit(config, config.RPM, config.Burst, config.RPM/240+1),
 		tokens:   newLimit(config, config.TPM, config.TokenBurst, config.TPM),

@@ -35,7 +35,12 @@ func callAddress(spec *CallSpec) string {
 		moved.URL = strings.TrimSuffix(strings.TrimSuffix(p.URL, "/v1"), path) + path
 		p = &moved
 	}
-	return address(p, spec.Endpoint.Spec().ProviderPath, nil)
+	endpoint := spec.Endpoint.Spec()
+	if endpoint.TakesID() {
+		id, query := dialect.LocateResponse(spec.Body)
+		return address(p, strings.Replace(endpoint.ProviderPath, api.IDInPath, id, 1), query)
+	}
+	return address(p, endpoint.ProviderPath, nil)
 }
 
 // badURL does not quote the URL, whose query may hold a key.

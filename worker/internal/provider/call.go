@@ -100,14 +100,16 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 		Asked: spec.Size.Output, Default: spec.DefaultCap, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
 	})
 	call.spec.Body = nil // only the edited copy need stay in memory
-	call.request, err = http.NewRequest(http.MethodPost, callAddress(&spec), nil)
+	call.request, err = http.NewRequest(spec.Endpoint.Spec().Method(), callAddress(&spec), nil)
 	if err != nil {
 		return nil, badURL(provider)
 	}
-	call.upload.sent = spec.Sent
-	call.upload.attach(call.request, body)
 	call.request.Header = header(provider, spec.Header, call.dialect)
-	call.request.Header.Set("Content-Type", "application/json")
+	if !spec.Endpoint.Spec().TakesID() {
+		call.upload.sent = spec.Sent
+		call.upload.attach(call.request, body)
+		call.request.Header.Set("Content-Type", "application/json")
+	}
 	return call, nil
 }
 
