@@ -80,7 +80,7 @@ models: {m: {provider: main, price: 1000, max_output: 100}}
 	o.see("resume model m", "Resumed")
 
 	o.wantCall(key, "ann", "", http.StatusOK)
-	o.see("usage --by user --by model --csv", `^key,user,model,calls,.*\nshop,ann,m,1,400,0,100,0.5,false\n$`)
+	o.see("usage --by user --by model --csv", `^key,user,model,calls,.*\nshop,ann,m,1,400,0,100,0.5,false,0,0,0\n$`)
 	o.see("status", `(?s)Nobody is flooding.*\$0.50 spent today`)
 	o.see("keys revoke shop", "Revoked")
 	o.wantCall(key, "ann", "", http.StatusUnauthorized)

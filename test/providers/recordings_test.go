@@ -28,11 +28,11 @@ type recording struct {
 
 var recordedAPIs = map[string]api{"chat-completions": chat, "anthropic": messages, "responses": responses}
 
-// TestRecordings replays the calls in the folder that SLUICE_RECORDINGS names. docs/testing.md has its layout.
+// TestRecordings replays the calls in the folder that RECORDINGS_DIR names. docs/testing.md has its layout.
 func TestRecordings(t *testing.T) {
-	folder := os.Getenv("SLUICE_RECORDINGS")
+	folder := os.Getenv("RECORDINGS_DIR")
 	if folder == "" {
-		t.Skip("SLUICE_RECORDINGS is not set")
+		t.Skip("RECORDINGS_DIR is not set")
 	}
 	t.Parallel()
 	recordings := readRecordings(t, folder)

@@ -330,3 +330,30 @@ func TestAJobThatAFallbackRefusesWaitsForItsOwnModel(t *testing.T) {
 	s.run(12 * sec)
 	want(t, "answered", s.count(answered), 10)
 }
+
+func TestAJobReturnsToAFallbackThatFailedItOnce(t *testing.T) {
+	s := newSim(t, mustPolicy(t, "models: {a: {provider: p, fallback: [b], fallback_after: 3s}, b: {provider: q}}"))
+	s.provider = func(call sent) attempt.Outcome {
+		switch {
+		case call.Model == "a":
+			return fail(attempt.Throttled, 429, "wait")
+		case s.count(to("b")) == 0:
+			return blamed(attempt.Server)
+		}
+		return answerIn(100 * ms)(call)
+	}
+	s.add(1, chat("", "u", "a"))
+	s.run(5 * sec)
+	want(t, "answered", s.count(answered), 1)
+}
+
+func TestABacklogThatABreakerMovesDelaysNobody(t *testing.T) {
+	s := newSim(t, mustPolicy(t, "models: {a: {provider: p, rpm: 6000}}\nbreaker: {failures: 1}"))
+	s.failPoison(blamed(attempt.Server), 100*ms)
+	s.add(2, chat("good", "customer", "a"))
+	s.add(10*maxWork, async(poison(chat("bad", "u", "a"))))
+	s.run(19 * ms)
+	s.at += ms
+	s.Report(s.time(), s.sent[1].outcome)
+	want(t, "grants of the next step", len(s.Dispatch(s.time()).Grants), 1)
+}

@@ -75,7 +75,7 @@ type Core struct {
 	candidates []candidate
 	planned    []*target
 	options    []option
-	overShare  []skippedOwner
+	skipped    []skippedOwner
 }
 
 // New returns a core with no jobs and no worker slots. The seed decides the jitter of retries.
@@ -105,10 +105,10 @@ func (c *Core) SetPolicy(now time.Time, p *policy.Policy) {
 	c.advance(now)
 	if p != c.policy {
 		c.policySince = c.now
+		c.unparkAll()
 		c.ProbeSoon(now)
 	}
 	c.configure(p)
-	c.unparkAll()
 	c.endHoldWaits()
 	c.reviewPaused()
 }

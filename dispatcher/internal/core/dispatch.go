@@ -34,7 +34,7 @@ func (c *Core) Dispatch(now time.Time) Step {
 		}
 		more = c.runRound()
 	}
-	c.restoreOverShare()
+	c.restoreSkipped()
 	c.wakeForHolds()
 	c.wakeForParked()
 	if c.timers.Len() > 0 {
@@ -78,6 +78,7 @@ func (c *Core) runRound() bool {
 
 // nominate makes the head of a queue a candidate, if it can be paid for and the target that serves the queue has capacity.
 func (c *Core) nominate(q *queue) {
+	first, _ := q.jobs.Head()
 	for skips := 0; skips < maxSkips; skips++ {
 		j, ok := c.checkHead(q.jobs)
 		if !ok {
@@ -93,7 +94,9 @@ func (c *Core) nominate(q *queue) {
 		if t.inPool() && len(q.targets) > 1 {
 			chosen, lineWait := c.chooseMember(j, q, t)
 			if lineWait > 0 {
-				c.joinLine(j, chosen, lineWait)
+				if _, ok := c.holdFor(j, chosen, q.jobs); ok { // or it would stand in the line with no money to leave
+					c.joinLine(j, chosen, lineWait)
+				}
 				c.stepWork++
 				continue
 			}
@@ -114,6 +117,10 @@ func (c *Core) nominate(q *queue) {
 			c.candidates = append(c.candidates, c.newCandidate(j, t, q.jobs))
 		}
 		return
+	}
+	// Moving a job costs its owner no turn, so a long backlog on its way to another queue would keep everyone else waiting.
+	if j, ok := q.jobs.Head(); ok && j.user == first.user {
+		c.skipped = append(c.skipped, skippedOwner{q.jobs.SkipUser(c.share(j)), c.now})
 	}
 }
 

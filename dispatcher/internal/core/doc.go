@@ -19,10 +19,10 @@
 //
 //   - Which job goes next: dispatch.go takes the head of each queue, and pick.go chooses among them.
 //   - Which member of a pool it goes to: pool.go, with homes.go and line.go.
-//   - Whether a job is retried, falls back or fails, and after how long: retry.go.
+//   - Whether a job is retried or fails, and after how long: retry.go. Which target it tries next: plan.go.
 //   - For whom a breaker is open, and who probes: service.go, with package breaker.
 //   - What an outcome says of a target's health and pace: outcome.go.
-//   - Whether a job can be paid for: budget.go. How much money is held for it: holds.go.
+//   - Whether a job can be paid for: budget.go. Whether its hold fits beside the others: holds.go.
 //   - Which async jobs wait for a budget to reset or a policy to be mended: parked.go.
 //   - What a new dispatcher takes over from the last: term.go.
 package core

@@ -51,7 +51,7 @@ func (c *Core) holdFor(j *job, t *target, source *fair.Queue[*job]) (hold policy
 		if r := c.reservationAgainst(j, b.ID); r != nil {
 			inTheWay = max(inTheWay, r.hold+r.overtaking)
 		}
-		if hold > 0 && (b.Spent+inTheWay+hold > b.Limit || c.holdsTooMuchOf(b, j.user.Key, applied.keyHeld, hold)) {
+		if hold > 0 && (b.Spent+inTheWay+hold > b.Limit || c.holdsTooMuchOf(b, j, applied.keyHeld, hold)) {
 			c.waitForHolds(j, t, source, b.ID)
 			return 0, false
 		}
@@ -61,10 +61,13 @@ func (c *Core) holdFor(j *job, t *target, source *fair.Queue[*job]) (hold policy
 
 // holdsTooMuchOf reports whether a further hold would give a key the last tenth of what is left of a budget
 // that it shares with others who have called lately. As with slots, their calls would then wait for its calls to end.
-func (c *Core) holdsTooMuchOf(b appliedBudget, key string, held, further policy.Money) bool {
+func (c *Core) holdsTooMuchOf(b appliedBudget, j *job, held, further policy.Money) bool {
+	if r := c.reservationAgainst(j, b.ID); r != nil && r.job.user.Key == j.user.Key {
+		held = max(held, r.hold+r.overtaking) // or the key's small calls would keep its large one over the mark
+	}
 	left := b.Limit - b.Spent
 	shared := b.Scope == budget.Team || b.Scope == budget.System
-	return shared && held > 0 && held+further > left-left/reservedShare && c.workerSlots.holders.keys.othersUntil(key) > c.now
+	return shared && held > 0 && held+further > left-left/reservedShare && c.workerSlots.holders.keys.othersUntil(j.user.Key) > c.now
 }
 
 // reservationAgainst returns the reservation that another job has in a budget, or nil.

@@ -68,6 +68,7 @@ type history struct {
 type targetHistory struct {
 	id        targetID
 	tries     int  // failed attempts, since the job last started its chain over
+	sharedBy  int  // how many members of its pool share the job's attempts
 	billed    int  // failed attempts that cost money
 	throttles int  // 429s in a row
 	counted   bool // one of its failures has counted against the target

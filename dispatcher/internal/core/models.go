@@ -40,7 +40,7 @@ func (c *Core) configure(p *policy.Policy) {
 			}
 		}
 	}
-	c.targetLimiters, c.providerLimiters = targetLimiters, providerLimiters
+	c.targetLimiters, c.providerLimiters = withRunning(targetLimiters, c.targetLimiters), withRunning(providerLimiters, c.providerLimiters)
 
 	// A target that the policy has lost lives on in its queues, until their jobs have been moved or abandoned.
 	before, names := c.targets, slices.Concat(slices.Collect(maps.Keys(p.Models)), slices.Collect(maps.Keys(c.models)))
@@ -50,6 +50,17 @@ func (c *Core) configure(p *policy.Policy) {
 			c.track(name, before)
 		}
 	}
+}
+
+// withRunning adds to limiters those of before that still have attempts running. So a model that is
+// missing from the policy for a moment does not come back with all its slots free.
+func withRunning[Name comparable](limiters, before map[Name]*limiter) map[Name]*limiter {
+	for name, lim := range before {
+		if lim.running > 0 {
+			limiters[name] = lim
+		}
+	}
+	return limiters
 }
 
 // withLimits returns a limiter that has the limits: the given one, or a new one in place of nil.

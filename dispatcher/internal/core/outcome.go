@@ -24,7 +24,7 @@ func (c *Core) Report(now time.Time, o attempt.Outcome) {
 		}
 	default:
 		if c.detach(a) {
-			c.requeue(j, c.updateJob(a, o))
+			c.requeue(j, c.decideRetry(a, o))
 		}
 	}
 	c.release(a, o) // last, so that a refund moves a requeued job back to its old place

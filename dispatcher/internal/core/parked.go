@@ -58,7 +58,8 @@ func (c *Core) park(j *job, problem *apierror.Problem) bool {
 	default:
 		return false
 	}
-	if in.cause != status.ModelMissing && in.cause != status.BudgetSpent && j.since >= c.policySince {
+	policyChanged := j.since < c.policySince || j.history != nil && j.history.attempts > 0
+	if in.cause != status.ModelMissing && in.cause != status.BudgetSpent && !policyChanged {
 		return false
 	}
 	if len(c.parked) == 0 {

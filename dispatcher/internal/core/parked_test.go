@@ -113,3 +113,32 @@ func TestALargeHoldIsNotStarvedByAnotherKeysSmallOnes(t *testing.T) {
 	s.run(time.Minute)
 	wantBetween(t, "the large call's wait", s.where(from("large"))[0].Waited, reserveAfter, reserveAfter+5*sec)
 }
+
+func TestAJobThatWasRunningDuringASlipWaitsItOutToo(t *testing.T) {
+	for name, slip := range map[string]string{"budget": pricedModel + "budget: {daily: 0.01}", "tpm": "models: {a: {provider: p, tpm: 9}}"} {
+		s := newSim(t, mustPolicy(t, pricedModel))
+		failure := blamed(attempt.Server)
+		failure.Took = 20 * sec
+		s.script(failure)
+		s.add(1, async(chat("", "u", "a")))
+		s.run(10 * sec)
+		s.SetPolicy(s.time(), mustPolicy(t, slip))
+		s.run(time.Hour)
+		s.SetPolicy(s.time(), mustPolicy(t, pricedModel))
+		s.run(time.Minute)
+		want(t, "answered after a slip in "+name, s.count(answered), 1)
+	}
+}
+
+func TestAModelThatComesBackStillCountsItsRunningAttempts(t *testing.T) {
+	const limited = `models: {a: {provider: p, concurrency: 2}}`
+	s := newSim(t, mustPolicy(t, limited))
+	s.provider = answerIn(time.Minute)
+	s.add(5, async(chat("", "u", "a")))
+	for _, text := range []string{`models: {b: {provider: q}}`, limited} {
+		s.run(3 * sec)
+		s.SetPolicy(s.time(), mustPolicy(t, text))
+	}
+	s.run(3 * sec)
+	want(t, "calls", len(s.sent), 2)
+}

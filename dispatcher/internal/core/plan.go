@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sluice/sluice/internal/apierror"
@@ -36,19 +37,27 @@ func (c *Core) plan(j *job) ([]*target, *apierror.Problem) {
 			untried++
 		}
 	}
-	if j.history != nil && untried > 0 {
-		targets = append(targets[:untried], slices.DeleteFunc(targets[untried:], func(t *target) bool {
-			return c.now < j.historyAt(t.idFor(j)).retryAt
-		})...)
-	}
 	if j.history != nil {
-		targets = c.withoutRestingMembers(j, targets)
+		targets = c.withoutRestingMembers(j, c.orderLastResorts(j, targets, untried))
 	}
 	c.planned = targets
 	if len(targets) == 0 {
-		return nil, noModelLeft(j)
+		return nil, c.noTargetLeft(j, chain)
 	}
 	return targets, nil
+}
+
+// orderLastResorts sorts the targets from first on, which a job has moved on from, by how long ago each failed it.
+// It leaves out those whose backoff lasts, unless nothing else is left.
+func (c *Core) orderLastResorts(j *job, targets []*target, first int) []*target {
+	past := func(t *target) *targetHistory { return j.historyAt(t.idFor(j)) }
+	resting := func(t *target) bool { return c.now < past(t).retryAt }
+	last := targets[first:]
+	slices.SortStableFunc(last, func(a, b *target) int { return cmp.Compare(past(a).lastAt, past(b).lastAt) })
+	if first == 0 && !slices.ContainsFunc(last, func(t *target) bool { return !resting(t) }) {
+		return targets
+	}
+	return append(targets[:first], slices.DeleteFunc(last, resting)...)
 }
 
 // place puts a waiting job in its queue, or says why it must be abandoned.
@@ -91,7 +100,11 @@ func (c *Core) replan(j *job) bool {
 	}
 	targets, problem := c.affordablePlan(j)
 	if problem != nil {
-		if !c.park(j, problem) {
+		switch {
+		case j.history != nil && j.backoffEnds() > c.now: // the plan lacks a target that it may yet afford
+			c.dequeue(j)
+			c.timers.Set(j, min(j.backoffEnds(), j.deadline()))
+		case !c.park(j, problem):
 			c.abandon(j, problem)
 		}
 		return true

@@ -303,3 +303,23 @@ func TestPoolsKeepThePromisesUnderRandomEvents(t *testing.T) {
 		}
 	})
 }
+
+func TestAJobWithStoredStateHasAllItsAttemptsAtItsAccount(t *testing.T) {
+	s := newSim(t, poolOf(t, "", "", "", ""))
+	s.script(blamed(attempt.Server), blamed(attempt.Server))
+	job := chat("", "u", "a")
+	job.Account = "m1"
+	s.add(1, job)
+	s.run(time.Minute)
+	want(t, "answered", s.count(answered), 1)
+}
+
+func TestAJobWaitsOutABackoffAtTheOnlyMemberThatItCanAfford(t *testing.T) {
+	p := poolOf(t, "", "price: 1, max_output: 100", "price: 100000, max_output: 100")
+	p.Budget.Daily = policy.Dollar
+	s := newSim(t, p)
+	s.script(blamed(attempt.Server))
+	s.add(1, chat("", "u", "a"))
+	s.run(time.Minute)
+	want(t, "answered", s.count(answered), 1)
+}

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,11 +23,16 @@ func accountGone(j *job) *apierror.Problem {
 		"This request names something that is stored at provider %q, which no longer serves the model %q.", j.class.Value().account, j.model())
 }
 
-func noModelLeft(j *job) *apierror.Problem {
+func (c *Core) noTargetLeft(j *job, chain []*target) *apierror.Problem {
+	// A target that the job has been to, and may go to again, is out only because its tpm has since been lowered.
+	outgrown := slices.ContainsFunc(chain, func(t *target) bool {
+		past := j.historyAt(t.idFor(j))
+		return past != nil && !c.ruledOut(j, past)
+	})
 	switch {
 	case j.resume() != nil:
 		return j.history.cutShort
-	case j.history != nil && len(j.history.targets) > 0:
+	case j.history != nil && len(j.history.targets) > 0 && !outgrown:
 		return apierror.Newf(apierror.ProviderUnavailable, "Every model failed. %s Try again later.", j.lastErrors())
 	default:
 		return apierror.Newf(apierror.RequestTooLarge,

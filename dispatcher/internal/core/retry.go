@@ -21,7 +21,7 @@ func (c *Core) maxAttempts() int { return max(1, c.policy.Retry.Attempts) }
 
 // tried reports whether a job has had its attempts at a target. The members of a pool share the model's, but each gets one.
 func (c *Core) tried(past *targetHistory) bool {
-	return past != nil && past.tries*max(1, len(c.models[past.id.model])) >= c.maxAttempts()
+	return past != nil && past.tries*past.sharedBy >= c.maxAttempts()
 }
 
 // ruledOut reports whether a job may never go to a target again. An outage that costs nothing never rules out an async job.
@@ -83,9 +83,9 @@ func (j *job) backoffEnds() (at moment) {
 	return at
 }
 
-// updateJob decides what follows an attempt that did not finish its job, and returns how long the job waits first.
+// decideRetry decides what follows an attempt that did not finish its job, and returns how long the job waits first.
 // Where it goes next follows from its history: see plan. If it must fail, the history is given the problem.
-func (c *Core) updateJob(a *runningAttempt, o attempt.Outcome) (wait time.Duration) {
+func (c *Core) decideRetry(a *runningAttempt, o attempt.Outcome) (wait time.Duration) {
 	h := a.job.history
 	h.reported = a.id
 	h.spent += o.Cost
@@ -205,16 +205,21 @@ func (c *Core) rest(j *job, past *targetHistory, backoff time.Duration) time.Dur
 	if failed < 0 { // the plan has left it out already
 		return 0
 	}
-	others := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return j.historyAt(t.idFor(j)) != nil })
-	if len(others) == 0 {
-		return backoff
-	}
 	fallbackAfter, owner := c.policy.Model(j.model()).FallbackAfter, j.user.Owner
 	inService := func(t *target) bool { return c.inService(t, t.standingOf(owner), fallbackAfter) }
-	if !inService(targets[failed]) && slices.ContainsFunc(others, inService) {
-		return 0
+	wait := backoff
+	for i, t := range targets {
+		switch other := j.historyAt(t.idFor(j)); {
+		case i == failed || c.tried(other):
+		case other != nil:
+			wait = min(wait, max(other.retryAt, c.movesOnAt(j, past))-c.now)
+		case inService(t) && !inService(targets[failed]):
+			return 0
+		default:
+			wait = min(wait, c.movesOnAt(j, past)-c.now)
+		}
 	}
-	return min(backoff, max(0, c.movesOnAt(j, past)-c.now))
+	return max(0, wait)
 }
 
 func askedWait(o attempt.Outcome) time.Duration {
@@ -228,11 +233,24 @@ func askedWait(o attempt.Outcome) time.Duration {
 func (c *Core) noteFailure(a *runningAttempt, o attempt.Outcome) *targetHistory {
 	j := a.job
 	if j.historyAt(a.targetID) == nil {
-		j.history.targets = append(j.history.targets, targetHistory{id: a.targetID, since: c.now, tally: a.target.tally})
+		j.history.targets = append(j.history.targets, targetHistory{id: a.targetID, sharedBy: c.membersFor(j, a.target), since: c.now, tally: a.target.tally})
 	}
 	past := j.historyAt(a.targetID)
 	past.last, past.lastAt = failureOf(o), c.now
 	return past
+}
+
+// membersFor counts the targets of t's model that could take a job, t among them.
+func (c *Core) membersFor(j *job, t *target) int {
+	count := 1
+	if t.inPool() && j.class.Value().account == "" {
+		for _, other := range c.chain(j) {
+			if other != t && other.id.model == t.id.model && j.size().Fits(other.spec) {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // backoff returns the wait after the nth failure in a row.

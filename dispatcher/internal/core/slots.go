@@ -104,7 +104,7 @@ func (c *Core) overShareAt(j *job, t *target) (shareExcess, moment) {
 // A skippedOwner is out of its queue's order until the end of a Dispatch.
 type skippedOwner struct {
 	restore func()
-	until   moment // when it may take another slot, even if none of its attempts ends
+	until   moment // when to look at it again, even if nothing happens
 }
 
 // setAsideOverShare takes a job's key or user out of the order for the rest of this Dispatch
@@ -112,20 +112,20 @@ type skippedOwner struct {
 func (c *Core) setAsideOverShare(j *job, t *target, source *fair.Queue[*job]) bool {
 	switch excess, until := c.overShareAt(j, t); excess {
 	case keyOverShare:
-		c.overShare = append(c.overShare, skippedOwner{source.SkipKey(c.share(j)), until})
+		c.skipped = append(c.skipped, skippedOwner{source.SkipKey(c.share(j)), until})
 	case userOverShare:
-		c.overShare = append(c.overShare, skippedOwner{source.SkipUser(c.share(j)), until})
+		c.skipped = append(c.skipped, skippedOwner{source.SkipUser(c.share(j)), until})
 	default:
 		return false
 	}
 	return true
 }
 
-func (c *Core) restoreOverShare() {
-	for _, skipped := range slices.Backward(c.overShare) {
+func (c *Core) restoreSkipped() {
+	for _, skipped := range slices.Backward(c.skipped) {
 		skipped.restore()
 		c.wakeAt(skipped.until)
 	}
-	clear(c.overShare)
-	c.overShare = c.overShare[:0]
+	clear(c.skipped)
+	c.skipped = c.skipped[:0]
 }

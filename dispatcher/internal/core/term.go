@@ -84,7 +84,10 @@ func (c *Core) Adopt(now time.Time, running attempt.Running) bool {
 	model := cmp.Or(running.Fallback, j.model())
 	c.chain(j) // makes its targets
 	// If the model has left the policy, the attempt still takes a slot.
-	t := &target{id: targetID{model: model}, limiters: [limiterCount]*limiter{c.noLimits, c.noLimits, c.noLimits, c.workerSlots}, breaker: breaker.New()}
+	t := &target{
+		id: targetID{model: model}, spec: &policy.Target{Provider: &policy.Provider{}},
+		limiters: [limiterCount]*limiter{c.noLimits, c.noLimits, c.noLimits, c.workerSlots}, breaker: breaker.New(),
+	}
 	for _, name := range [...]string{policy.Wildcard, model} {
 		if c.tracks(name) {
 			t = findTarget(c.models[name], running.Target)
