@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/dispatcher/internal/lease"
 	"github.com/sluice/sluice/dispatcher/internal/liveness"
 	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -79,7 +80,9 @@ func (d *Dispatcher) lead(ctx context.Context, held *lease.Lease) {
 
 	d.cfg.Log.Info("this dispatcher is now the active one", "epoch", held.Epoch)
 	d.apply(func(now time.Time) { d.beginTermLocked(now, held) })
+	stopShortcut := bus.Outcomes.Lead(d.bus, d.onOutcome)
 	d.publishReports(ctx, held.Epoch)
+	stopShortcut()
 	d.endTerm().storingHolds.Wait()
 }
 

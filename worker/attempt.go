@@ -40,7 +40,7 @@ func (a *runningAttempt) stop() { a.cancel(errUnwanted) }
 
 func (a *runningAttempt) report(outcome attempt.Outcome) {
 	outcome.Attempt, outcome.Job = a.grant.Attempt, a.grant.Job
-	_ = bus.Outcomes.Publish(a.worker.cfg.Conn.Bus, outcome) // heartbeats show if it is lost
+	_ = bus.Outcomes.Send(a.worker.cfg.Conn.Bus, outcome) // heartbeats show if it is lost
 }
 
 // run loads the job, checks that the grant is still good, and makes the call.

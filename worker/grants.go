@@ -14,7 +14,8 @@ func (w *Worker) onGrant(grant attempt.Grant) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.draining || grant.Attempt.Epoch < w.epoch {
-		a.report(a.giveBack())
+		outcome := a.giveBack()
+		go a.report(outcome) // this may be the dispatcher's own goroutine, with its lock held
 		return
 	}
 	w.lag.note(w.clock(), grant)

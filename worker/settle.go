@@ -19,12 +19,13 @@ func (a *runningAttempt) settle(outcome attempt.Outcome) {
 	if outcome.Usage == (work.Usage{}) && a.grant.Hold == 0 {
 		return
 	}
-	stored := a.worker.cfg.Spend.Write(a.settlement(outcome))
-	if a.grant.Hold > 0 || outcome.Cost > 0 && a.job.Kept() {
-		select {
-		case <-stored:
-		case <-time.After(settleTimeout):
-		}
+	if mustWait := a.grant.Hold > 0 || outcome.Cost > 0 && a.job.Kept(); !mustWait {
+		a.worker.cfg.Spend.WriteSoon(a.settlement(outcome))
+		return
+	}
+	select {
+	case <-a.worker.cfg.Spend.Write(a.settlement(outcome)):
+	case <-time.After(settleTimeout):
 	}
 }
 

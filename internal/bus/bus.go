@@ -1,7 +1,8 @@
 // Package bus carries messages between roles. subjects.go lists every kind of message.
 //
-// There are four ways to send one:
+// There are five ways to send one:
 //   - a [Topic] reaches every process that listens;
+//   - a [LeaderTopic] reaches the active dispatcher;
 //   - an [Inbox] reaches one process;
 //   - a [Question] waits for the first answer;
 //   - a [ReplyWriter] streams a job's answer to the ingress that its caller waits on.
@@ -74,22 +75,21 @@ func deliverLocally[T any](b *Bus, subject string, message T) bool {
 	return ok
 }
 
-// listenLocally extends a NATS subscription to the senders in this process.
-func listenLocally[T any](b *Bus, subject string, handle func(T), remote Subscription) Subscription {
-	if b.natsOnly {
-		return remote
+// listenLocally has the senders in this process call handle, until stop is called.
+func listenLocally[T any](b *Bus, subject string, handle func(T)) (stop func()) {
+	if !b.natsOnly {
+		b.local.Store(subject, handle)
 	}
-	b.local.Store(subject, handle)
-	return localSubscription{bus: b, subject: subject, remote: remote}
+	return func() { b.local.Delete(subject) }
 }
 
+// localSubscription is a NATS subscription that extends to the senders in this process.
 type localSubscription struct {
-	bus     *Bus
-	subject string
-	remote  Subscription
+	remote    Subscription
+	stopLocal func()
 }
 
 func (s localSubscription) Unsubscribe() error {
-	s.bus.local.Delete(s.subject)
+	s.stopLocal()
 	return s.remote.Unsubscribe()
 }

@@ -88,3 +88,17 @@ func TestANewReplySkipsNATSWithinAProcess(t *testing.T) {
 		t.Errorf("%d messages went through NATS", published)
 	}
 }
+
+func TestALeaderTopicSkipsNATSOnlyWhileThisProcessLeads(t *testing.T) {
+	nc := brokertest.Connect(t, brokertest.Start(t)).NATS
+	here, led := bus.New(nc), make(bustest.Feed[attempt.Outcome], 4)
+	published := bustest.Listen(t, bus.New(nc), bus.Outcomes.Subscribe)
+
+	resign := bus.Outcomes.Lead(here, func(outcome attempt.Outcome) { led <- outcome })
+	check(t, bus.Outcomes.Send(here, attempt.Outcome{Job: "during"}))
+	resign()
+	check(t, bus.Outcomes.Send(here, attempt.Outcome{Job: "after"}))
+	if local, remote := led.Next(t).Job, published.Next(t).Job; local != "during" || remote != "after" {
+		t.Errorf("the leader got %q and the others %q, want during and after", local, remote)
+	}
+}

@@ -17,5 +17,5 @@ func (i Inbox[T]) Subscribe(b *Bus, handle func(T)) (Subscription, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listenLocally(b, string(i), handle, remote), nil
+	return localSubscription{remote, listenLocally(b, string(i), handle)}, nil
 }

@@ -36,7 +36,7 @@ func (b *Bus) SubscribeReplies(ingress string, handle func(Reply)) (Subscription
 	if err := remote.SetPendingLimits(-1, maxPendingReplyBytes); err != nil {
 		return nil, err
 	}
-	return listenLocally(b, prefix, handle, remote), nil
+	return localSubscription{remote, listenLocally(b, prefix, handle)}, nil
 }
 
 // A ReplyWriter numbers the pieces of one attempt's answer, and sends them to an ingress in order.

@@ -29,8 +29,8 @@ const (
 	RollCalls = Topic[uint64](Prefix + "rollcall")
 )
 
-// Outcomes go from workers to every dispatcher, since a worker does not know which is active.
-const Outcomes = Topic[attempt.Outcome](Prefix + "outcome")
+// Outcomes go from workers to the active dispatcher.
+const Outcomes = LeaderTopic[attempt.Outcome](Prefix + "outcome")
 
 // Withdrawals name jobs that were finished from outside any attempt, as by a cancellation.
 //

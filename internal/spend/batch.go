@@ -28,7 +28,7 @@ type pendingBatch struct {
 	lines  []line
 	sums   map[sumKey]int // the line to which an unheld settle is added
 	bytes  int            // an upper bound on its size in JSON
-	due    time.Time      // when to write it; zero is at once
+	due    time.Time      // when to write it
 	sealed bool           // it is being written, and takes no more entries
 	stored chan struct{}  // closed once it is stored
 }

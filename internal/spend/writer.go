@@ -16,6 +16,8 @@ import (
 const (
 	// linger is how long entries of no money wait for others to share their write.
 	linger = 100 * time.Millisecond
+	// moneyLinger is the same for money that nobody waits on. It is short, since a crash loses what lingers.
+	moneyLinger = 10 * time.Millisecond
 	// maxBatchBytes bounds a message, unless the server's max_payload is lower.
 	maxBatchBytes = 1 << 20
 	// maxBacklog is the number of unwritten batches from which entries of no money are dropped.
@@ -59,18 +61,23 @@ func Open(ctx context.Context, conn *broker.Conn, log *slog.Logger) (*Writer, er
 
 // Write never blocks. It returns a channel that is closed once the entry is stored,
 // which is never if the Writer is closed first. Holds and what follows them are stored in the order of the calls.
-func (w *Writer) Write(e Entry) <-chan struct{} {
-	urgent := !e.unheld() || e.Amount != 0
+func (w *Writer) Write(e Entry) <-chan struct{} { return w.writeWithin(0, e) }
+
+// WriteSoon is Write for an entry that nobody waits on, which can therefore share a write with those that follow.
+func (w *Writer) WriteSoon(e Entry) { w.writeWithin(moneyLinger, e) }
+
+func (w *Writer) writeWithin(delay time.Duration, e Entry) <-chan struct{} {
+	isMoney := !e.unheld() || e.Amount != 0
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !urgent && len(w.backlog) >= maxBacklog {
+	if !isMoney && len(w.backlog) >= maxBacklog {
 		w.dropped++
 		return w.backlog[len(w.backlog)-1].stored
 	}
 	pending := w.openBatchLocked(maxEncodedSize(e))
 	pending.add(e)
-	if urgent {
-		w.makeDueLocked(pending)
+	if isMoney {
+		w.makeDueLocked(pending, delay)
 	}
 	return pending.stored
 }
@@ -82,7 +89,7 @@ func (w *Writer) openBatchLocked(bytes int) *pendingBatch {
 		if !last.sealed && last.bytes+bytes <= w.maxBytes {
 			return last
 		}
-		w.makeDueLocked(last)
+		w.makeDueLocked(last, 0)
 	}
 	pending := &pendingBatch{sums: map[sumKey]int{}, due: time.Now().Add(linger), stored: make(chan struct{})}
 	w.backlog = append(w.backlog, pending)
@@ -90,9 +97,9 @@ func (w *Writer) openBatchLocked(bytes int) *pendingBatch {
 	return pending
 }
 
-func (w *Writer) makeDueLocked(pending *pendingBatch) {
-	if !pending.due.IsZero() {
-		pending.due = time.Time{}
+func (w *Writer) makeDueLocked(pending *pendingBatch, within time.Duration) {
+	if due := time.Now().Add(within); due.Before(pending.due) {
+		pending.due = due
 		w.wakeWriter()
 	}
 }
@@ -202,6 +209,6 @@ func (w *Writer) flush() <-chan struct{} {
 		return nil
 	}
 	last := w.backlog[len(w.backlog)-1]
-	w.makeDueLocked(last)
+	w.makeDueLocked(last, 0)
 	return last.stored
 }
