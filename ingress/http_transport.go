@@ -26,6 +26,7 @@ type httpTransport struct {
 	control   *http.ResponseController
 	unread    bool // some of the request's body may be still to come
 	streaming bool
+	writeBy   time.Time // the connection's write deadline
 }
 
 // checkKeyless keeps web pages from spending through a keyless API on their visitor's
@@ -95,8 +96,11 @@ func (t *httpTransport) fail(status int, body []byte, event func() sse.Event) {
 
 func (t *httpTransport) write(data []byte) error {
 	for { // once even for no data, so that the end of a stream does not meet an old deadline
-		if err := t.control.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
-			return err
+		if time.Until(t.writeBy) < writeTimeout { // it is set a little ahead, to spare most events the cost
+			t.writeBy = time.Now().Add(writeTimeout + time.Second)
+			if err := t.control.SetWriteDeadline(t.writeBy); err != nil {
+				return err
+			}
 		}
 		n, err := t.w.Write(data[:min(len(data), writeChunk)])
 		data = data[n:]

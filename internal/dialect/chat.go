@@ -41,11 +41,10 @@ func (chat) Inspect(body []byte) (Tally, *Fault) {
 	var m meter
 	c := readChunk(answer)
 	m.reportChunk(&c)
-	for _, choice := range c.choices.ForEach {
-		reason := choice.Get("finish_reason").Str
-		fault = cmp.Or(fault, choiceFault(choice.Get("error"), reason), unfinishedFault(reason, c.usage, m.reported))
+	for choice := range c.choices {
+		fault = cmp.Or(fault, choiceFault(choice.err, choice.finishReason), unfinishedFault(choice.finishReason, c.usage, m.reported))
 		if m.reported.Output == 0 {
-			m.count(choice.Get("message"))
+			m.count(choice.message)
 		}
 	}
 	return m.Tally(), fault

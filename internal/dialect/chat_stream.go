@@ -57,8 +57,8 @@ func (s *chatStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *Fault)
 		return s.appendChunk(out, s.withoutChoices(data), c.id), End, nil
 	}
 
-	if c.choices.Get("0").IsObject() {
-		data, kind, fault = s.followChoices(data, c.choices)
+	if c.choiceList.IsArray() && c.firstChoice.isObject {
+		data, kind, fault = s.followChoices(data, &c)
 	} else {
 		data, kind = s.followChoiceless(data, &c)
 	}
@@ -88,9 +88,9 @@ func (s *chatStream) followChoiceless(data []byte, c *chunk) ([]byte, EventKind)
 	switch hasUsage := c.usage.IsObject(); {
 	case hasUsage && s.hideUsage && c.hasExtra: // llama.cpp's timings go with the last chunk, whichever that is
 		return s.withoutChoices(remove(data, "usage")), Frame
-	case hasUsage && s.hideUsage, !hasUsage && !c.hasExtra && !c.choices.IsArray():
+	case hasUsage && s.hideUsage, !hasUsage && !c.hasExtra && !c.choiceList.IsArray():
 		return nil, Filler
-	case !c.choices.IsArray():
+	case !c.choiceList.IsArray():
 		data = setRaw(data, "choices", "[]") // some clients fail on a chunk without it
 	}
 	if c.usage.IsObject() {
@@ -108,22 +108,22 @@ func (s *chatStream) withoutChoices(data []byte) []byte {
 }
 
 // followChoices takes the choices of a chunk, and returns the chunk as the caller should get it.
-func (s *chatStream) followChoices(data []byte, choices gjson.Result) ([]byte, EventKind, *Fault) {
+func (s *chatStream) followChoices(data []byte, c *chunk) ([]byte, EventKind, *Fault) {
 	kind := Aside
-	for _, choice := range choices.ForEach {
-		if !choice.IsObject() {
+	for choice := range c.choices {
+		if !choice.isObject {
 			continue
 		}
-		finishes := choice.Get("finish_reason").Str != ""
+		finishes := choice.finishReason != ""
 		if finishes {
-			s.meter.reportOpenAI(choice.Get("usage")) // where Moonshot puts it
+			s.meter.reportOpenAI(choice.usage) // where Moonshot puts it
 		}
-		edited, deltaKind, fault := s.followDelta(data, choice.Get("delta"), finishes)
+		edited, deltaKind, fault := s.followDelta(data, choice.delta, finishes)
 		if fault != nil {
 			return nil, End, fault
 		}
 		s.answered = s.answered || deltaKind == Content || finishes
-		data, kind = edited, max(kind, deltaKind, s.advance(choice.Get("index").Int(), finishes))
+		data, kind = edited, max(kind, deltaKind, s.advance(choice.index, finishes))
 	}
 	return data, kind, nil
 }

@@ -138,7 +138,7 @@ func (s *scanner) object(depth int, inPrompt bool) bool {
 		}
 		first, start := s.peek(), s.pos
 		switch {
-		case depth == 1:
+		case depth == 1 && len(s.fields) > 0:
 			ok = s.topLevelValue(key)
 		case inPrompt && first == '"' && holdsMedia(key):
 			ok = s.quoted(&s.outline.input.part.payload)
@@ -188,7 +188,7 @@ func (s *scanner) topLevelValue(quotedKey []byte) bool {
 	if !known {
 		return true
 	}
-	isFirst := s.outline.add(foundField{name: f.name, raw: s.src[start:s.pos], hasWatchedKey: s.sawWatchedKey})
+	isFirst := s.outline.add(foundField{name: f.name, raw: s.src[start:s.pos], offset: start, hasWatchedKey: s.sawWatchedKey})
 	if !f.isHint && (!isFirst || string(quotedKey[1:len(quotedKey)-1]) != f.name) {
 		s.outline.ambiguous = f.name
 	}
@@ -200,9 +200,6 @@ func (s *scanner) topLevelValue(quotedKey []byte) bool {
 
 // lookUp matches a key as the most lenient parser would: after decoding its escapes, and in any case.
 func (s *scanner) lookUp(quotedKey []byte) (field, bool) {
-	if len(s.fields) == 0 {
-		return field{}, false
-	}
 	name := quotedKey[1 : len(quotedKey)-1]
 	if bytes.IndexByte(name, '\\') >= 0 {
 		name = []byte(gjson.ParseBytes(quotedKey).Str)

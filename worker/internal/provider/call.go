@@ -86,19 +86,14 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 	}
 	call := &Call{client: c, spec: spec, dialect: providerSide}
 	provider, body := spec.Target.Provider, spec.Body
-	if streamer, ok := call.dialect.(dialect.Streamer); ok && spec.Stream {
-		body, call.stream, err = streamer.Open(body, dialect.StreamOptions{
-			AskUsage: provider.IncludeUsage, Choices: spec.Size.Choices, KeepText: spec.MayResume, Resume: spec.Resume,
-			Prefill: providerkind.Named(provider.Kind).Prefill,
-		})
-		if err != nil {
-			return nil, err
-		}
+	if spec.Resume != nil { // which adds to the prompt
+		body, err = call.fitBody(body)
+	} else {
+		body, err = dialect.EditSettings(spec.Endpoint, body, call.fitBody)
 	}
-	body = dialect.Address(spec.Endpoint, body, cmp.Or(spec.Target.Upstream, spec.Name), provider.Drop)
-	body = dialect.FitCap(spec.Endpoint, body, dialect.CapRule{
-		Asked: spec.Size.Output, Default: spec.DefaultCap, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
-	})
+	if err != nil {
+		return nil, err
+	}
 	call.spec.Body = nil // only the edited copy need stay in memory
 	call.request, err = http.NewRequest(spec.Endpoint.Spec().Method(), callAddress(&spec), nil)
 	if err != nil {
@@ -111,6 +106,24 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 		call.request.Header.Set("Content-Type", "application/json")
 	}
 	return call, nil
+}
+
+// fitBody returns a body as the call's target must get it, and opens the call's stream if it has one.
+func (c *Call) fitBody(body []byte) (_ []byte, err error) {
+	spec, provider := &c.spec, c.spec.Target.Provider
+	if streamer, ok := c.dialect.(dialect.Streamer); ok && spec.Stream {
+		body, c.stream, err = streamer.Open(body, dialect.StreamOptions{
+			AskUsage: provider.IncludeUsage, Choices: spec.Size.Choices, KeepText: spec.MayResume, Resume: spec.Resume,
+			Prefill: providerkind.Named(provider.Kind).Prefill,
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	body = dialect.Address(spec.Endpoint, body, cmp.Or(spec.Target.Upstream, spec.Name), provider.Drop)
+	return dialect.FitCap(spec.Endpoint, body, dialect.CapRule{
+		Asked: spec.Size.Output, Default: spec.DefaultCap, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
+	}), nil
 }
 
 // timeoutError is why a call was cancelled, if it ran into one of its target's timeouts.
