@@ -3,6 +3,7 @@ package ingress
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,7 +50,7 @@ func (t *httpTransport) arguments() (arguments, *apierror.Problem) {
 	query := t.r.URL.Query()
 	args := arguments{ID: t.r.PathValue("id"), Wait: query.Get("wait"), After: query.Get("after"), User: query.Get("user")}
 	args.By, args.From, args.To = strings.Join(query["by"], ","), query.Get("from"), query.Get("to")
-	args.Include, args.Stream = append(query["include[]"], query["include"]...), query.Get("stream") == "true"
+	args.Include, args.Stream = slices.Concat(query["include[]"], query["include"]), query.Get("stream") == "true"
 	limit, err := strconv.Atoi("0" + query.Get("limit")) // the 0 allows an empty limit, and no sign
 	if err != nil {
 		return args, apierror.Newf(apierror.InvalidRequest, "limit must be a whole number, not %.40q.", query.Get("limit"))

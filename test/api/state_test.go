@@ -68,7 +68,8 @@ func (c caller) respond(members ...string) answer {
 // response returns a plain answer, or the one in a stream's last event.
 func (a answer) response() gjson.Result {
 	a.t.Helper()
-	if a.want(http.StatusOK); strings.HasPrefix(a.body, "{") {
+	a.want(http.StatusOK)
+	if strings.HasPrefix(a.body, "{") {
 		return gjson.Parse(a.body)
 	}
 	return gjson.Get(a.lastEvent(), "response")
