@@ -25,7 +25,7 @@ func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.C
 	if tier.MaxTokens > 0 && tier.Name != a.job.Tier { // its own tier has left the policy, or never was in it
 		request.Body, request.Size = dialect.Recap(request.Endpoint, body, request.Size, tier.MaxTokens)
 	}
-	if a.grant.Hold > 0 {
+	if a.grant.Hold > 0 && !a.grant.NoDefaultCap {
 		request.DefaultCap = request.Size.DefaultCap(a.target)
 	}
 	if len(a.job.Forward) > 0 {
@@ -46,12 +46,12 @@ func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.C
 func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) attempt.Outcome {
 	reply := a.newReply()
 	sent := time.Now()
-	emit := func(events []byte) error { return reply.stream(ctx, events) }
-	response := prepared.Do(ctx, emit)
+	response := prepared.Do(ctx, func(events []byte) error { return reply.stream(ctx, events) })
 	if prepared.CapWasTooLarge(response) {
-		if uncapped := a.withoutDefaultCap(ctx); uncapped != nil {
-			response = uncapped.Do(ctx, emit)
-		}
+		a.worker.largeCaps.Do(func() {
+			a.worker.cfg.Log.Warn("the provider refuses max_output as a cap, so calls are sent twice; lower it", "model", a.grant.Model)
+		})
+		return a.unsent(attempt.Outcome{Verdict: attempt.RequestUnfit, CapTooLarge: true, Failure: response.Failure})
 	}
 	if response.Verdict == attempt.Returned {
 		return a.unsent(attempt.Outcome{Verdict: attempt.Returned, Connecting: response.Connecting})
@@ -79,21 +79,6 @@ func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) atte
 		a.addCostToResult(outcome.Cost)
 	}
 	return outcome
-}
-
-// withoutDefaultCap prepares the call once more, as its caller wrote it. It returns nil if it cannot.
-func (a *runningAttempt) withoutDefaultCap(ctx context.Context) *provider.Call {
-	body := a.reload(ctx)
-	if body == nil {
-		return nil
-	}
-	a.worker.largeCaps.Do(func() {
-		a.worker.cfg.Log.Warn("the provider refuses max_output as a cap, so calls are sent twice; lower it", "model", a.grant.Model)
-	})
-	spec := a.request(a.worker.policy(), body)
-	spec.DefaultCap, spec.Gate, spec.AnswerMemory = 0, nil, a.answerMemory
-	prepared, _ := a.worker.provider.Prepare(spec) // nil on failure
-	return prepared
 }
 
 // fitsInMessage reports whether a stream's text fits in an outcome and in the next grant.

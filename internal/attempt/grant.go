@@ -18,6 +18,8 @@ type Grant struct {
 	Hold    policy.Money  `json:"hold,omitempty"`   // money set aside, for the worker to settle
 	// OnlyTarget says that no other target will do: it is a member of a pool, or has the job's stored state.
 	OnlyTarget bool `json:"only_target,omitempty"`
+	// NoDefaultCap says that the target has refused the cap that Sluice added: see Outcome.CapTooLarge.
+	NoDefaultCap bool `json:"no_default_cap,omitempty"`
 	// OtherModel says that Model is not the one that the job asked for.
 	OtherModel bool `json:"other_model,omitempty"`
 	// SendBy is the reading of the worker's own clock after which it gives the grant back.

@@ -19,6 +19,9 @@ type Outcome struct {
 	SentContent bool `json:"spoke,omitempty"`
 	// Connecting says that a grant was Returned because its connection was not ready in time.
 	Connecting bool `json:"connecting,omitempty"`
+	// CapTooLarge says that RequestUnfit is only about the cap that Sluice added for a budget's sake.
+	// The model cannot write that much, so the job stays within its hold if it is sent again with none.
+	CapTooLarge bool `json:"cap_too_large,omitempty"`
 	// Blameless says that a stream broke on a 429 or on the request's own fault, which no breaker counts.
 	Blameless bool     `json:"blameless,omitempty"`
 	Failure   *Failure `json:"failure,omitempty"`

@@ -23,13 +23,18 @@ func TestPolicyChangeReachesQueuedJobs(t *testing.T) {
 	g.block(g.caller)
 	g.submit(chat("old", hold))
 	g.awaitCalls(2)
-	kept, dropped := g.submit(chat("m", "hi")), g.submit(chat("old", "hi"))
+	kept, orphan := g.submit(chat("m", "hi")), g.submit(chat("old", "hi"))
 	g.awaitJobs(4)
 
 	g.first.Control.SetPolicy(g.policy("models: {m: {provider: sim, concurrency: 2, upstream: newer}}"))
 	g.await(kept, work.Succeeded)
 	equal(t, "model at the provider", g.received()[2].Model, "newer")
-	equal(t, "a removed model's job", g.await(dropped, work.Failed).json("result.body.error.code").Str, string(apierror.ModelNotFound))
+	eventually(t, "status to say why the removed model's job waits", func() bool {
+		return g.admin().do(http.MethodGet, "/admin/v1/status", "").json("parked.0.cause").Str == "model_missing"
+	})
+
+	g.first.Control.SetPolicy(g.policy("models: {m: {provider: sim}, old: {provider: sim}}"))
+	g.await(orphan, work.Succeeded)
 }
 
 func TestRaisedBudgetReleasesQueuedJobs(t *testing.T) {

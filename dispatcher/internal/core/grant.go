@@ -45,11 +45,13 @@ func (c *Core) grant(cand *candidate) {
 	if hold > 0 {
 		c.takeHold(a, hold)
 	}
+	past := j.historyAt(a.targetID)
 	c.step.Grants = append(c.step.Grants, Grant{
 		Grant: attempt.Grant{
 			Attempt: a.id, Job: j.id, Model: a.targetID.model, Target: t.spec.Name, Number: j.history.attempts,
 			Waited: c.now - j.since, Spent: j.history.spent, Hold: hold, Resume: j.history.resume,
-			OnlyTarget: t.inPool() || j.class.Value().account != "",
+			NoDefaultCap: past != nil && past.refusedCap,
+			OnlyTarget:   t.inPool() || j.class.Value().account != "",
 		},
 		Owner:     j.user.Owner,
 		Tier:      j.class.Value().tier,

@@ -66,16 +66,17 @@ type history struct {
 
 // targetHistory is how a job has fared at a target that did not answer it.
 type targetHistory struct {
-	id        targetID
-	tries     int  // failed attempts, since the job last started its chain over
-	sharedBy  int  // how many members of its pool share the job's attempts
-	billed    int  // failed attempts that cost money
-	throttles int  // 429s in a row
-	counted   bool // one of its failures has counted against the target
-	unfit     bool // the target cannot take this request
-	last      attempt.Failure
-	lastAt    moment
-	retryAt   moment // the end of its backoff
+	id         targetID
+	tries      int  // failed attempts, since the job last started its chain over
+	sharedBy   int  // how many members of its pool share the job's attempts
+	billed     int  // failed attempts that cost money
+	throttles  int  // 429s in a row
+	counted    bool // one of its failures has counted against the target
+	refusedCap bool // it refused the cap that Sluice added
+	unfit      bool // the target cannot take this request
+	last       attempt.Failure
+	lastAt     moment
+	retryAt    moment // the end of its backoff
 
 	// When the job first failed there, since it last started its chain over, and the target's tally then.
 	since moment

@@ -151,6 +151,10 @@ func (c *Core) afterThrottle(a *runningAttempt, o attempt.Outcome) time.Duration
 func (c *Core) afterFailure(a *runningAttempt, o attempt.Outcome) time.Duration {
 	j, past := a.job, c.noteFailure(a, o)
 	past.throttles = 0
+	if o.CapTooLarge && !past.refusedCap {
+		past.refusedCap = true
+		return 0
+	}
 	past.counted = past.counted || a.counted
 	past.unfit = o.Verdict == attempt.RequestUnfit
 	switch {
