@@ -57,14 +57,22 @@ func (p *Policy) gapsOf(k *Key, tiers []*Tier, models []*Model) (gaps []budgetGa
 		switch targets := m.Targets(); {
 		case slices.ContainsFunc(targets, (*Target).lacksPrice):
 			gaps = append(gaps, budgetGap{m, fmt.Sprintf(
-				"has no price, so %s cannot be kept: add price (0 if it is free)", p.budgetName(k, budgeted))})
+				"has no price%s, so %s cannot be kept: add price (0 if it is free)", m.atMember((*Target).lacksPrice), p.budgetName(k, budgeted))})
 		case uncapped != nil && slices.ContainsFunc(targets, (*Target).hasUnboundedCost):
 			gaps = append(gaps, budgetGap{m, fmt.Sprintf(
-				"has no bound on its output, so %s cannot be kept: add max_output, or max_tokens to tier %q "+
-					"(for an embedding model, price its output at 0)", p.budgetName(k, uncapped), uncapped.Name)})
+				"has no bound on its output%s, so %s cannot be kept: add max_output, or max_tokens to tier %q "+
+					"(for an embedding model, price its output at 0)", m.atMember((*Target).hasUnboundedCost), p.budgetName(k, uncapped), uncapped.Name)})
 		}
 	}
 	return gaps
+}
+
+// atMember names, for a message, the first member of a pool that has a fault.
+func (m *Model) atMember(faulty func(*Target) bool) string {
+	if m.Pool == nil {
+		return ""
+	}
+	return " at member " + quote(m.Pool.Members[slices.IndexFunc(m.Pool.Members, faulty)].Name)
 }
 
 func (t *Target) lacksPrice() bool { return t.Price == nil }

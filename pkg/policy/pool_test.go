@@ -61,3 +61,16 @@ func TestEachMistakeInAPoolIsNamedOnceByLine(t *testing.T) {
 		}
 	}
 }
+
+func TestABudgetNeedsAPriceAtEveryMember(t *testing.T) {
+	for member, want := range map[string]string{
+		"b":                       `has no price at member "b"`,
+		"{provider: b, price: 1}": `no bound on its output at member "b"`,
+		"{provider: b, price: x}": "line 8: models.m.pool[1].price",
+	} {
+		got := mistakes(t, withPool("pool:", "- {provider: a, price: 0}", "- "+member)+"budget: {daily: 5}").Error()
+		if strings.Contains(got, "\n") || !strings.Contains(got, want) {
+			t.Errorf("%s: got %s\nwant one mistake, with %s", member, got, want)
+		}
+	}
+}

@@ -113,6 +113,7 @@ func TestKillingAMemberFailsNoCallAndMovesOnlyItsConversations(t *testing.T) {
 	r.members[0].Kill()
 	talk.next()
 	proc.Await(t, "the status to name the member", func() bool {
+		turn(t, sluice.Caller(), rand.Int()) // new work, in case too few calls have failed there
 		health := sluice.Operator().Get(t.Context(), "/admin/v1/status").Field("[health.level,health.title,models.#,models.0.breaker]")
 		return health == `["warning","Member “p0” of model “m” is down",1,"`+string(status.Closed)+`"]`
 	})

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,8 +13,11 @@ func (r *report) pool(m *policy.Model) {
 	members := m.Targets()
 	r.item("%s: a pool of %s; a conversation stays with one, and new ones go to the least loaded",
 		modelName(m.Name), count(len(members), "member", "members"))
+	if limits := pace(jointLimits(members)); len(limits) > 0 {
+		r.detail("their limits add up to %s", limits)
+	}
 	if limits := pace(m.Limits); len(limits) > 0 {
-		r.detail("all members together: %s", limits)
+		r.detail("the model limits all together to %s", limits)
 	}
 	if members[0].Rank != members[len(members)-1].Rank {
 		r.detail("a higher rank is used only when the lower ones have no room")
@@ -21,6 +25,29 @@ func (r *report) pool(m *policy.Model) {
 	if len(m.Fallback) > 0 {
 		r.detail("if no member can serve, or after %s in the queue: %s", duration(m.FallbackAfter), fallbacks(m))
 	}
+}
+
+// jointLimits sums the limits on calls that every member has, itself or at its provider.
+func jointLimits(members []*policy.Target) policy.Limits {
+	return policy.Limits{
+		RPM:         sumOf(members, func(l policy.Limits) float64 { return l.RPM }),
+		Concurrency: sumOf(members, func(l policy.Limits) int { return l.Concurrency }),
+	}
+}
+
+func sumOf[N int | float64](members []*policy.Target, limit func(policy.Limits) N) (sum N) {
+	used := map[*policy.Provider]N{}
+	for _, t := range members {
+		own, shared := limit(t.Limits), limit(t.Provider.Limits)
+		if shared > 0 {
+			own = min(cmp.Or(own, shared), shared-used[t.Provider])
+		} else if own == 0 {
+			return 0
+		}
+		used[t.Provider] += own
+		sum += own
+	}
+	return sum
 }
 
 func modelName(name string) string { return either(name == policy.Wildcard, "any other name", name) }

@@ -27,7 +27,7 @@ func TestExplainsAPool(t *testing.T) {
 	out := checkModel(t, "rpm: 600, fallback: [n], pool: [{provider: b, upstream: x, rank: 2}, {provider: a, concurrency: 4}, {provider: project, rpm: 60}]")
 	rest := out
 	for _, want := range []string{
-		"m: a pool of 3 members", "all members together: 600 calls a minute", "a higher rank", "if no member can serve",
+		"m: a pool of 3 members", "all together to 600 calls a minute", "a higher rank", "if no member can serve",
 		"m, member of rank 1: on a", "4 calls at once", "m, member of rank 2: on b, as x",
 	} {
 		_, after, found := strings.Cut(rest, want)
@@ -35,6 +35,13 @@ func TestExplainsAPool(t *testing.T) {
 			t.Fatalf("want %q in its place, and no warning, in:\n%s", want, out)
 		}
 		rest = after
+	}
+}
+
+func TestAddsUpAPoolsLimits(t *testing.T) {
+	out := checkModel(t, "pool: [{provider: a, rpm: 100, concurrency: 4}, {provider: b, rpm: 500}]")
+	if !strings.Contains(out, "add up to 600 calls a minute (one every 100ms)\n") {
+		t.Error(out)
 	}
 }
 
