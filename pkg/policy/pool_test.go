@@ -64,9 +64,10 @@ func TestEachMistakeInAPoolIsNamedOnceByLine(t *testing.T) {
 
 func TestABudgetNeedsAPriceAtEveryMember(t *testing.T) {
 	for member, want := range map[string]string{
-		"b":                       `has no price at member "b"`,
-		"{provider: b, price: 1}": `no bound on its output at member "b"`,
-		"{provider: b, price: x}": "line 8: models.m.pool[1].price",
+		"b":                                      `has no price at member "b"`,
+		"{provider: b, price: 1}":                `no bound on its output at member "b"`,
+		"{provider: b, price: 1, max_output: x}": "pool[1].max_output",
+		"{provider: b, price: x}":                "line 8: models.m.pool[1].price",
 	} {
 		got := mistakes(t, withPool("pool:", "- {provider: a, price: 0}", "- "+member)+"budget: {daily: 5}").Error()
 		if strings.Contains(got, "\n") || !strings.Contains(got, want) {

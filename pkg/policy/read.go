@@ -63,7 +63,8 @@ func (r *reader) readPolicy(v value) {
 func (r *reader) misreadCost(v value) bool {
 	return slices.ContainsFunc(r.mistakes, func(m Mistake) bool {
 		field, ok := strings.CutPrefix(m.Field, v.path)
-		return ok && (field == "" || field == ".provider" || field == ".max_output" || strings.HasPrefix(field, ".price"))
+		within := func(part string) bool { return strings.HasPrefix(field, part) }
+		return ok && (field == "" || slices.ContainsFunc([]string{".provider", ".pool", ".max_output", ".price"}, within))
 	})
 }
 
