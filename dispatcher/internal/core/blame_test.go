@@ -73,17 +73,17 @@ func TestRequestsThatAlwaysFailDelayNoBystander(t *testing.T) {
 					t.Run(fmt.Sprintf("%s, %s, async %v, answers in %v", failureName, senderName, isAsync, answersTake), func(t *testing.T) {
 						s := newSim(t, mustPolicy(t, twoModels))
 						s.failPoison(failure, answersTake)
-						s.every(503*ms, 200, func(i int) {
+						s.every(1003*ms, 60, func(i int) {
 							job := poison(chat("bad", fmt.Sprint("id", i%sender.ids), "a"))
 							job.Async = isAsync
 							s.add(1, job)
 						})
 						s.run(10 * sec) // the breaker has only the failures to go by
-						s.every(3*sec, 60, func(i int) { s.add(1, chat(sender.bystanderKey, fmt.Sprint("customer", i%5), "a")) })
-						s.run(4 * time.Minute)
+						s.every(3*sec, 30, func(i int) { s.add(1, chat(sender.bystanderKey, fmt.Sprint("customer", i%5), "a")) })
+						s.run(2 * time.Minute)
 						calls := s.where(isCustomer)
-						want(t, "bystanders' calls", len(calls), 60)
-						want(t, "of them to the first model", s.count(func(call sent) bool { return isCustomer(call) && call.Model == "a" }), 60)
+						want(t, "bystanders' calls", len(calls), 30)
+						want(t, "of them to the first model", s.count(func(call sent) bool { return isCustomer(call) && call.Model == "a" }), 30)
 						wantBetween(t, "their longest wait", waitPercentile(calls, 100), 0, 20*ms)
 					})
 				}

@@ -189,3 +189,14 @@ func TestWaitingEnds(t *testing.T) {
 		}
 	})
 }
+
+func TestAJobWhoseAddedCapIsRefusedGoesAgainWithoutItAtThePace(t *testing.T) {
+	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, rpm: 60}}`))
+	refusal := fail(attempt.RequestUnfit, 400, "max_tokens is too large")
+	refusal.CapTooLarge = true
+	s.script(refusal)
+	s.add(1, chat("", "u", "a"))
+	s.run(time.Minute)
+	want(t, "calls without the cap", [2]bool{s.sent[0].NoDefaultCap, s.sent[1].NoDefaultCap}, [2]bool{false, true})
+	want(t, "the second's time", s.sent[1].at, sec)
+}

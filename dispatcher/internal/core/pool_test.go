@@ -291,10 +291,10 @@ func TestPoolsKeepThePromisesUnderRandomEvents(t *testing.T) {
 		for _, end := range s.ended {
 			finished[end.Job]++
 		}
-		for id, job := range s.specs {
+		for id := range s.specs {
 			want(t, "results of "+id, finished[id], 1)
-			want(t, "calls to another account", s.count(func(call sent) bool { return call.Job == id && job.Account != "" && call.Target != job.Account }), 0)
 		}
+		want(t, "calls to another account", s.count(func(call sent) bool { return call.job.Account != "" && call.Target != call.job.Account }), 0)
 		s.SetPauses(s.time(), nil)
 		s.at += time.Hour
 		s.wantEmpty()

@@ -266,11 +266,23 @@ func (s *sim) call(grant Grant) {
 	})
 }
 
-func (s *sim) where(keep func(sent) bool) []sent {
-	return slices.DeleteFunc(slices.Clone(s.sent), func(call sent) bool { return !keep(call) })
+func (s *sim) where(keep func(sent) bool) (kept []sent) {
+	for _, call := range s.sent {
+		if keep(call) {
+			kept = append(kept, call)
+		}
+	}
+	return kept
 }
 
-func (s *sim) count(keep func(sent) bool) int { return len(s.where(keep)) }
+func (s *sim) count(keep func(sent) bool) (n int) {
+	for _, call := range s.sent {
+		if keep(call) {
+			n++
+		}
+	}
+	return n
+}
 
 func answered(call sent) bool         { return call.outcome.Verdict == attempt.Answered }
 func to(model string) func(sent) bool { return func(call sent) bool { return call.Model == model } }
