@@ -23,7 +23,9 @@ func (w *Worker) onGrant(grant attempt.Grant) {
 	var ctx context.Context
 	ctx, a.cancel = context.WithCancelCause(w.life)
 	w.running[grant.Attempt] = a
-	w.attempts.Go(func() {
+	w.attempts.Add(1)
+	w.runners.run(w.life, func() {
+		defer w.attempts.Done()
 		defer a.cancel(nil)
 		a.report(a.run(ctx))
 		w.mu.Lock()

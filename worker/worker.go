@@ -60,6 +60,7 @@ type Worker struct {
 	started      time.Time // zero on the clock that grants are timed by
 	subs         bus.Subscriptions
 	lag          lag
+	runners      runners
 
 	// life ends when the drain runs out of time.
 	life       context.Context
@@ -82,7 +83,7 @@ func Start(cfg Config) (*Worker, error) {
 		largeCaps: rate.Sometimes{Interval: time.Minute},
 		cfg:       cfg, provider: provider.NewClient(cfg.Slots),
 		bodies: newBodyLoader(cfg.Jobs, memory.LoadedBodies.Bytes()), answerMemory: memory.NewPool(memory.Answers.Bytes()),
-		started: time.Now(), running: map[attempt.ID]*runningAttempt{},
+		started: time.Now(), running: map[attempt.ID]*runningAttempt{}, runners: make(runners),
 	}
 	w.life, w.end = context.WithCancelCause(context.Background())
 	b := cfg.Conn.Bus
