@@ -7,6 +7,7 @@ import (
 	"github.com/sluice/sluice/dispatcher/internal/liveness"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/tick"
 )
 
 const checksPerHoldSweep = int(holdSweepInterval / liveness.CheckInterval)
@@ -14,12 +15,7 @@ const checksPerHoldSweep = int(holdSweepInterval / liveness.CheckInterval)
 // watchProcesses finds the processes that have died, and clears up after them.
 func (d *Dispatcher) watchProcesses(ctx context.Context) {
 	nc := d.cfg.Conn.NATS
-	for checks, tick := 0, time.Tick(liveness.CheckInterval); ; checks++ {
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return
-		}
+	for checks := 0; tick.Wait(ctx, liveness.CheckInterval); checks++ {
 		connected, reconnects := nc.IsConnected(), nc.Stats().Reconnects
 		d.apply(func(now time.Time) {
 			d.monitor.Check(now, connected, reconnects)

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/tick"
 )
 
 const (
@@ -51,7 +52,7 @@ func (m *queueMonitor) hasDispatcher() bool {
 }
 
 func (m *queueMonitor) run(ctx context.Context) {
-	for broker.Sleep(ctx, refreshEvery) {
+	for tick.Wait(ctx, refreshEvery) {
 		m.refresh(ctx)
 	}
 	m.refreshing.Lock()

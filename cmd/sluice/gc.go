@@ -7,8 +7,8 @@ import (
 	"runtime/metrics"
 	"time"
 
-	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/memory"
+	"github.com/sluice/sluice/internal/tick"
 )
 
 const (
@@ -37,7 +37,7 @@ func tuneGC(ctx context.Context) {
 		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
 	}
 	read := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
-	for lastLive := int64(0); broker.Sleep(ctx, 200*time.Millisecond); {
+	for lastLive := int64(0); tick.Wait(ctx, 200*time.Millisecond); {
 		metrics.Read(samples)
 		if live := read(0); live != lastLive { // each setting stops the world, so change them only after a collection
 			lastLive = live

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/tick"
 )
 
 const (
@@ -114,7 +115,7 @@ func BeginUse(ctx context.Context, conn *broker.Conn, onWait func()) (*Use, erro
 
 // Watch returns ErrRestoring once a restore has begun, even one that ended while this process was cut off.
 func (u *Use) Watch(ctx context.Context) error {
-	for broker.Sleep(ctx, watchEvery) {
+	for tick.Wait(ctx, watchEvery) {
 		if m, err := readMarker(ctx, u.conn); err == nil && m.id != "" && m != u.marker {
 			return ErrRestoring
 		}

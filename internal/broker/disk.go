@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/openfiles"
+	"github.com/sluice/sluice/internal/tick"
 )
 
 const (
@@ -77,7 +78,7 @@ func isDiskFull(err error) bool {
 // process, through conn. When a write fails, it stops the server until it can write again:
 // a stream whose write has failed takes no more, and answers nobody, until it is opened again.
 func (s *Server) Supervise(ctx context.Context, conn *Conn) {
-	for wasLow := false; Sleep(ctx, checkEvery); {
+	for wasLow := false; tick.Wait(ctx, checkEvery); {
 		if err := s.current.Load().failure(); err != nil {
 			s.reopen(ctx, err)
 		}

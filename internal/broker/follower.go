@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/internal/tick"
 )
 
 const (
@@ -96,7 +98,7 @@ func (f *Follower) consume(ctx context.Context) error {
 		return fmt.Errorf("follow %s: %w", f.Stream, err)
 	}
 	closed := consuming.Closed()
-	for Sleep(ended, aliveEvery) {
+	for tick.Wait(ended, aliveEvery) {
 		if f.Conn.NATS.Stats().Reconnects != reconnects {
 			// The last message sent may have been lost, which no later one would show.
 			end(fmt.Errorf("%w: reconnected", ErrGap))

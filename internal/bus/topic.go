@@ -3,6 +3,8 @@ package bus
 import (
 	"context"
 	"time"
+
+	"github.com/sluice/sluice/internal/tick"
 )
 
 // A Topic is a subject whose messages, of type T, reach every process that listens.
@@ -14,12 +16,9 @@ func (t Topic[T]) Publish(b *Bus, message T) error { return publish(b, string(t)
 // PublishEvery publishes a fresh report at once and then at each interval, until ctx ends.
 // A report that cannot be sent is dropped, since the next one replaces it.
 func (t Topic[T]) PublishEvery(ctx context.Context, b *Bus, interval time.Duration, report func() T) {
-	for tick := time.Tick(interval); ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		_ = t.Publish(b, report())
-		select {
-		case <-tick:
-		case <-ctx.Done():
-		}
+		tick.Wait(ctx, interval)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/tick"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -93,7 +94,7 @@ func (c *Control) update(change func()) {
 // Run follows what other processes change, and returns nil when ctx ends.
 // While NATS is away, what was last seen stays in force.
 func (c *Control) Run(ctx context.Context) error {
-	for failures := 0; broker.Sleep(ctx, pollEvery); {
+	for failures := 0; tick.Wait(ctx, pollEvery); {
 		pollCtx, cancel := context.WithTimeout(ctx, pollTimeout)
 		_, _, err := c.sync(pollCtx)
 		cancel()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/secretfile"
+	"github.com/sluice/sluice/internal/tick"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -24,11 +25,9 @@ const (
 // Content is compared rather than events or times, which makes renames and swapped symlinks no special case.
 // A change counts once two polls in a row agree, so that a file is not read while it is being written.
 func (c *Control) WatchFile(ctx context.Context, path string, load func() (*policy.Policy, error), hup <-chan os.Signal) {
-	ticker := time.NewTicker(filePollEvery)
-	defer ticker.Stop()
 	var polls <-chan time.Time
 	if info, err := os.Stat(path); path != "" && (err != nil || info.Mode().IsRegular()) { // a pipe can be read only once
-		polls = ticker.C
+		polls = tick.Next(filePollEvery)
 	}
 	// Nothing counts as handled at first: the file may have changed since the process read it.
 	var last, handled fileContent
@@ -50,7 +49,7 @@ func (c *Control) WatchFile(ctx context.Context, path string, load func() (*poli
 					handled, tried = current, time.Now()
 				}
 			}
-			last = current
+			last, polls = current, tick.Next(filePollEvery)
 		}
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/tick"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -96,7 +97,7 @@ func (inv *Inventory) Run(ctx context.Context) error {
 				inv.log.Error("the store has lost data; `sluice dismiss` ends this notice", "what", loss.What, "detail", loss.Text, "found", loss.Found)
 			}
 		}
-		if !broker.Sleep(ctx, pollEvery) {
+		if !tick.Wait(ctx, pollEvery) {
 			return nil
 		}
 		poll, cancel := context.WithTimeout(ctx, roundTimeout)

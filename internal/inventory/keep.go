@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/tick"
 )
 
 const (
@@ -24,7 +25,7 @@ type Figures func() (status.QueueCounts, status.Spend)
 // Keep checks the streams and brings the record up to date, until ctx ends. After each round it passes the
 // losses to report. Only the active dispatcher runs it.
 func (inv *Inventory) Keep(ctx context.Context, figures Figures, report func([]status.Loss)) {
-	for more := true; more; more = broker.Sleep(ctx, keepEvery) {
+	for more := true; more; more = tick.Wait(ctx, keepEvery) {
 		if err := inv.round(ctx, figures); err != nil {
 			inv.log.Debug("cannot check the store for losses; trying again", "error", err)
 		}

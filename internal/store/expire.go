@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/tick"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 // lifetime that was in force then, so there is something to do only after that has been lowered.
 func (s *Jobs) ExpireResults(ctx context.Context, keep func() time.Duration) {
 	var after uint64
-	for broker.Sleep(ctx, expireEvery) {
+	for tick.Wait(ctx, expireEvery) {
 		var err error
 		after, err = s.expireResults(ctx, after, s.conn.Clock.Now().Add(-max(keep(), minRetention)-expireGrace))
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/broker"
+	"github.com/sluice/sluice/internal/tick"
 )
 
 const (
@@ -87,7 +88,7 @@ func (l *Lease) Valid() bool { return time.Now().Before(*l.expires.Load()) }
 
 // Keep renews the lease, and returns when it has lapsed or ctx has ended.
 func (l *Lease) Keep(ctx context.Context) {
-	for broker.Sleep(ctx, renewEvery) && l.Valid() {
+	for tick.Wait(ctx, renewEvery) && l.Valid() {
 		l.renew(context.WithoutCancel(ctx)) // cut short, it would leave Release without the revision
 	}
 }

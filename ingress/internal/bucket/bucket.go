@@ -17,6 +17,7 @@ import (
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/tick"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -82,7 +83,7 @@ func Open(ctx context.Context, conn *broker.Conn) (*Buckets, error) {
 
 // Run frees the memory of buckets that have filled up again, until ctx ends. A full bucket is the same as none.
 func (b *Buckets) Run(ctx context.Context) {
-	for broker.Sleep(ctx, sweepEvery) {
+	for tick.Wait(ctx, sweepEvery) {
 		b.sweep(b.conn.Clock.Now())
 	}
 }
