@@ -92,7 +92,7 @@ func TestWhatAnAnswerCosts(t *testing.T) {
 			stream.Follow(nil, sse.Event{Data: []byte(event)})
 		}
 		tally, size := stream.Tally(), work.Size{Terms: work.Terms{Service: c.asked}}
-		if cost := size.Cost(p, p.Model("m").Target(""), tally.Reported, tally.Billing); tally.Reported != c.want || cost.String() != c.cost {
+		if cost := size.Cost(p, p.Model("m").Targets()[0], tally.Reported, tally.Billing); tally.Reported != c.want || cost.String() != c.cost {
 			t.Errorf("%s: got %+v for %s, want %+v for %s", c.name, tally.Reported, cost, c.want, c.cost)
 		}
 	}
