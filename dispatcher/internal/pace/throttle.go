@@ -5,6 +5,9 @@ import "time"
 // minPause lets a provider that names its wait exactly earn a little more, or jitter would draw the next refusal at once.
 const minPause = 100 * time.Millisecond
 
+// headStart is for how long one call goes alone to a server that was starting. If it still is, it says so sooner than that.
+const headStart = 250 * time.Millisecond
+
 // loneAfter is how long after a pause a refusal may be chance again.
 const loneAfter = 5 * time.Minute
 
@@ -23,6 +26,7 @@ type Throttle struct {
 	began       time.Duration // when the first call since the last pause left
 	streak      int           // pauses in a row with no call accepted
 	lesson      lesson
+	starting    bool // the server said that it was not ready, and no call has left since
 
 	refusing     bool // no call that left after firstRefused was accepted
 	firstRefused Mark
@@ -108,6 +112,9 @@ func (t *Throttle) Take(now time.Duration) Mark {
 	if pace := t.stage(now).pace; pace > 0 {
 		t.due = now + seconds(1/pace)
 	}
+	if t.starting {
+		t.due, t.starting = max(t.due, now+headStart), false
+	}
 	switch second := now.Truncate(time.Second); second - t.second {
 	case 0:
 	case time.Second:
@@ -144,6 +151,7 @@ func (t *Throttle) Refused(now time.Duration, r Refusal) {
 		t.from = now
 	}
 	t.until = max(t.until, now+min(max(r.Pause, minPause), maxWait))
+	t.starting = r.NotReady
 	if r.NotReady {
 		t.lesson = lesson{number: -1, search: t.search}
 		return

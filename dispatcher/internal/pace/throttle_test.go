@@ -177,3 +177,16 @@ func TestRefusingForEndsWithANewAnswer(t *testing.T) {
 		t.Errorf("refusing for %s after an answer", got)
 	}
 }
+
+func TestOneCallFindsOutWhetherAServerHasStarted(t *testing.T) {
+	var throttle Throttle
+	throttle.Refused(0, Refusal{Call: throttle.Take(0), Pause: sec, NotReady: true})
+	throttle.Take(sec)
+	if got := throttle.ReadyAt(); got != sec+headStart {
+		t.Fatalf("the second call may go at %v, want %v", got, sec+headStart)
+	}
+	throttle.Take(sec + headStart)
+	if got := throttle.ReadyAt(); got > sec+headStart {
+		t.Errorf("the first call was not refused, but the third waits until %v", got)
+	}
+}
