@@ -36,36 +36,19 @@ type modelList struct {
 	LastID  *string     `json:"last_id"`
 }
 
-// listing is the models that the wildcard's provider lists, by its names for them.
+// listing is the models that the providers list, by the names that callers ask for.
 type listing map[string]api.ListedModel
 
 func (x *exchange) mayList(name string) bool {
 	return x.caller.Policy.Model(name) != nil && validModelName(name) && x.caller.mayUse(name)
 }
 
-// find returns what is listed for the first of a model's targets that is at a provider of the wildcard.
-func (l listing) find(p *policy.Policy, name string) api.ListedModel {
-	if wildcard := p.Models[policy.Wildcard]; wildcard != nil {
-		for _, target := range p.Model(name).Targets() {
-			listed, ok := l[cmp.Or(target.Upstream, name)]
-			if ok && wildcard.Uses(target.Provider.Name) {
-				return listed
-			}
-		}
-	}
-	return api.ListedModel{}
-}
-
 func (l listing) view(p *policy.Policy, name string) modelView {
-	model, listed := p.Model(name), l.find(p, name)
-	view := modelView{
-		ModelLimits: listed.ModelLimits, ID: name, Object: "model", Type: "model", OwnedBy: model.Provider.Name, DisplayName: name,
-		Created: listed.Created, CreatedAt: time.Unix(listed.Created, 0).UTC().Format(time.RFC3339),
+	listed := l[name]
+	return modelView{
+		ModelLimits: listed.ModelLimits, ID: name, Object: "model", Type: "model", OwnedBy: p.Model(name).Provider.Name,
+		DisplayName: cmp.Or(listed.DisplayName, name), Created: listed.Created, CreatedAt: time.Unix(listed.Created, 0).UTC().Format(time.RFC3339),
 	}
-	if listed.ID == name {
-		view.DisplayName = cmp.Or(listed.DisplayName, name)
-	}
-	return view
 }
 
 func (in *Ingress) listModels(_ context.Context, x *exchange) *apierror.Problem {
@@ -94,7 +77,7 @@ func (in *Ingress) getModel(ctx context.Context, x *exchange) *apierror.Problem 
 	}
 }
 
-// modelCache remembers the models that the wildcard's provider lists.
+// modelCache remembers the models that the providers list.
 // Asking is a call that no rate limit of ours counts, so it must be rare.
 type modelCache struct {
 	mu           sync.Mutex
@@ -103,16 +86,13 @@ type modelCache struct {
 	expires      time.Time
 }
 
-// providerModels has a worker ask the wildcard's provider for its models. If that fails, the last list stands.
+// providerModels has a worker ask the providers for their models. If that fails, the last list stands.
 func (in *Ingress) providerModels(p *policy.Policy) listing {
 	const (
 		listLifetime    = 5 * time.Minute
 		failureLifetime = 5 * time.Second
 		timeout         = 2500 * time.Millisecond // Claude Code gives up at 3 s
 	)
-	if p.Models[policy.Wildcard] == nil {
-		return nil
-	}
 	cache := &in.models
 	cache.mu.Lock()
 	defer cache.mu.Unlock()

@@ -54,7 +54,7 @@ const (
 const (
 	// AskRunning is answered only by the worker that runs the job.
 	AskRunning = Question[string, bool](Prefix + "ask.running")
-	// AskListing lists the models of the wildcard's provider, whose key only workers hold.
+	// AskListing lists the models of the providers, whose keys only workers hold.
 	AskListing = Question[struct{}, []api.ListedModel](Prefix + "ask.listing")
 	// AskModels is AskListing with names alone, which is all that a process of the first release asks and answers.
 	AskModels = Question[struct{}, []string](Prefix + "ask.models")

@@ -97,6 +97,27 @@ models: {a: {provider: p, upstream: b}, "*": {provider: p}}
 	equal(t, "one model", g.do(t, http.MethodGet, "/v1/models/b", "").get("max_model_len").Int(), 4096)
 }
 
+func TestNamedModelsKeepWhatTheirOwnProvidersList(t *testing.T) {
+	t.Parallel()
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/small/models":
+			_, _ = io.WriteString(w, `{"data":[{"id":"m","max_model_len":512},{"id":"unused"}]}`)
+		case "/large/models":
+			_, _ = io.WriteString(w, `{"data":[{"id":"m","max_model_len":4096}]}`)
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	t.Cleanup(provider.Close)
+	g := &gateway{Node: oneProcess.startNodes(t, nodetest.Policy(t, `
+providers: {small: {url: "${PROVIDER}/small"}, large: {url: "${PROVIDER}/large"}, unlisted: {url: "${PROVIDER}/none"}}
+models: {a: {provider: large, upstream: m}, m: {provider: small}, z: {provider: unlisted}}
+`, provider.URL))}
+
+	equal(t, "list", g.do(t, http.MethodGet, "/v1/models", "").get("[data.#.id,data.#.max_model_len]").Raw, `[["a","m","z"],[4096,512]]`)
+}
+
 func TestOnlyAMisplacedRouteBlamesTheBaseURL(t *testing.T) {
 	t.Parallel()
 	g := start(t, everyAPI+`models: {m: {provider: sim}}`, simulator.Config{})
