@@ -25,9 +25,10 @@ type runningAttempt struct {
 	sentContent bool // the caller has part of the answer
 
 	// What its outcome was found to mean.
-	counted     bool // its failure counted against the target
-	ownThrottle bool // its 429 paused nobody else
-	losesTurn   bool // it was refused straight after a pause, so another owner goes first after the next
+	counted     bool             // its failure counted against the target
+	ownThrottle bool             // its 429 paused nobody else
+	losesTurn   bool             // its 429 was its own, or came straight after a pause, so another owner goes first
+	taught      *pace.Checkpoint // what its target's throttle knew before its 429
 
 	// An adopted attempt has none of the rest: another dispatcher charged for it.
 	turns      [limiterCount]pace.Turn

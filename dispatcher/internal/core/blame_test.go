@@ -357,3 +357,18 @@ func TestABacklogThatABreakerMovesDelaysNobody(t *testing.T) {
 	s.Report(s.time(), s.sent[1].outcome)
 	want(t, "grants of the next step", len(s.Dispatch(s.time()).Grants), 1)
 }
+
+func TestRequestsThatDraw429DoNotHoldBackABusyKey(t *testing.T) {
+	for _, ids := range []int{1, 1000} {
+		s := newSim(t, mustPolicy(t, oneModel))
+		s.failPoison(fail(attempt.Throttled, 429, "no"), 5*ms)
+		s.every(50*ms, 1200, func(int) { s.add(1, chat("good", "customer", "a")) })
+		s.run(2 * sec)
+		s.every(500*ms, 100, func(i int) { s.add(1, async(poison(chat("bad", fmt.Sprint("id", i%ids), "a")))) })
+		s.run(70 * sec)
+		wantBetween(t, fmt.Sprint(ids, " ids: calls"), s.count(isCustomer), 1200, 1200)
+		wantBetween(t, "their longest wait", waitPercentile(s.where(isCustomer), 100), 0, 15*sec)
+		later := s.where(func(call sent) bool { return isCustomer(call) && call.at > 25*sec })
+		wantBetween(t, "their longest wait later on", waitPercentile(later, 100), 0, 100*ms)
+	}
+}

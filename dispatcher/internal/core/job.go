@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/dispatcher/internal/compact"
 	"github.com/sluice/sluice/dispatcher/internal/fair"
+	"github.com/sluice/sluice/dispatcher/internal/pace"
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/work"
@@ -81,6 +82,9 @@ type targetHistory struct {
 	// When the job first failed there, since it last started its chain over, and the target's tally then.
 	since moment
 	tally tally
+
+	refused pace.Mark        // its last call that drew a 429
+	taught  *pace.Checkpoint // what the target's throttle knew before the job first paused it
 }
 
 var timerOrder = &compact.Order[*job]{

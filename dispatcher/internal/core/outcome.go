@@ -119,10 +119,18 @@ func (c *Core) weighThrottle(a *runningAttempt, o attempt.Outcome) {
 	t.health.lastError = summarize(failureOf(o))
 	past := a.job.historyAt(a.targetID)
 	jobAtFault := past != nil && past.throttles >= throttlesInPlace && t.tally.answers > past.tally.answers
-	a.losesTurn = t.throttle.Current(a.mark) && t.throttle.Streak(a.mark) > 0
 	a.ownThrottle = jobAtFault || !t.throttled.Failed(c.now, owner)
-	if !a.ownThrottle {
+	a.losesTurn = a.ownThrottle || t.throttle.Current(a.mark) && t.throttle.Streak(a.mark) > 0
+	switch {
+	case !a.ownThrottle:
+		if t.throttle.Current(a.mark) {
+			a.taught = new(t.throttle.Checkpoint())
+		}
 		c.throttle(a, o.Limit)
+	case jobAtFault && past.taught != nil && t.throttle.Current(past.refused) && t.newestAnswered > past.lastAt:
+		// It was refused twice while the calls between were all taken, so its first refusal said nothing of the pace either.
+		t.throttle.Retract(*past.taught)
+		past.taught = nil
 	}
 }
 

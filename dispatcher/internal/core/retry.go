@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -139,6 +140,7 @@ func (j *job) noteCut(a *runningAttempt, o attempt.Outcome, code apierror.Code) 
 func (c *Core) afterThrottle(a *runningAttempt, o attempt.Outcome) time.Duration {
 	past := c.noteFailure(a, o)
 	past.throttles++
+	past.refused, past.taught = a.mark, cmp.Or(past.taught, a.taught)
 	notReady := o.Limit != nil && o.Limit.NotReady
 	if !a.ownThrottle && (notReady || past.throttles <= throttlesInPlace) {
 		return 0 // it keeps its place, and the target's pause holds it back

@@ -182,6 +182,20 @@ func (t *Throttle) endRun(now time.Duration, r Refusal) {
 	t.next = Mark{run: t.next.run + 1}
 }
 
+// A Checkpoint is what a throttle knew before a refusal.
+type Checkpoint struct{ search search }
+
+// Checkpoint returns what is known now, for Retract.
+func (t *Throttle) Checkpoint() Checkpoint { return Checkpoint{t.search} }
+
+// Retract forgets what was learned since a checkpoint, because the refusal that followed it was not for the pace.
+// It never lowers the pace, since a checkpoint may itself hold a lesson that has been retracted.
+func (t *Throttle) Retract(to Checkpoint) {
+	if t.search.high > 0 && (to.search.high == 0 || to.search.high > t.search.high) {
+		t.search, t.lesson = to.search, lesson{number: -1, search: to.search}
+	}
+}
+
 // Accepted notes that the provider answered a call.
 func (t *Throttle) Accepted(call Mark) {
 	if call.run > t.firstRefused.run {
