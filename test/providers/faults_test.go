@@ -62,7 +62,7 @@ var faultCases = []faultCase{
 	{name: "bad provider key and alone", fault: "bad-key", alone: true, want: expectation{allFailed, 1, 1, "401"}},
 	{name: "500 once", fault: "server-error,times=1", want: expectation{answered, 2, 1, ""}},
 	{name: "503 always", fault: "unavailable", want: expectation{fellBack, 3, 3, ""}},
-	{name: "503 always, for several jobs", fault: "unavailable", jobs: 5, want: expectation{fellBack, 7, 7, ""}},
+	{name: "503 always, for several jobs", fault: "unavailable", jobs: 5, want: expectation{fellBack, 5, 5, ""}},
 	{name: "503 always and alone", fault: "unavailable", alone: true, want: expectation{allFailed, 3, 3, "overloaded"}},
 	{name: "flapping", fault: "flap", jobs: 4, want: expectation{answered, 8, 4, ""}},
 	{name: "reset", fault: "reset,times=1", want: expectation{answered, 2, 1, ""}},

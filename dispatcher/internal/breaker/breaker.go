@@ -68,6 +68,9 @@ func (b *Breaker) Until() time.Duration { return b.until }
 // Healthy reports whether the breaker holds nothing against its target.
 func (b *Breaker) Healthy() bool { return b.state == status.Closed && b.failures == 0 }
 
+// InDoubt reports whether several jobs have failed, although too few to open the breaker.
+func (b *Breaker) InDoubt() bool { return b.state == status.Closed && b.failures > 1 }
+
 // Probing reports whether a probe is running.
 func (b *Breaker) Probing() bool { return b.probes > 0 }
 

@@ -149,11 +149,12 @@ func TestAsyncJobsOutlastAnOutageOfBare500s(t *testing.T) {
 }
 
 func TestADeadModelGetsFewCalls(t *testing.T) {
+	const quickRetries = "\nretry: {base: 10ms, max: 20ms}"
 	callers := map[string]struct{ keys, users, maxCalls int }{
 		"one user": {1, 1, 10}, "100 users": {1, 100, 15}, "two keys": {2, 100, 15}, "100 keys": {100, 100, 15},
 	}
 	for name, caller := range callers {
-		for _, models := range []string{oneModel, twoModels} {
+		for _, models := range []string{oneModel, twoModels, oneModel + quickRetries, twoModels + quickRetries} {
 			for _, blame := range []attempt.Blame{attempt.Unproven, attempt.Server, attempt.Account} {
 				for _, took := range []time.Duration{ms, 100 * ms} {
 					s := newSim(t, mustPolicy(t, models))

@@ -74,6 +74,7 @@ type targetHistory struct {
 	throttles  int  // 429s in a row
 	counted    bool // one of its failures has counted against the target
 	refusedCap bool // it refused the cap that Sluice added
+	inDoubt    bool // the target had failed other jobs too, when it last failed this one
 	unfit      bool // the target cannot take this request
 	last       attempt.Failure
 	lastAt     moment

@@ -16,6 +16,8 @@ const (
 	throttlesInPlace = 2
 	// answersPerFailure is how many jobs a target must answer for each that fails, to count as working.
 	answersPerFailure = 4
+	// minBackoffInDoubt gives further jobs the time to show whether a target that has failed several is down.
+	minBackoffInDoubt = 500 * time.Millisecond
 )
 
 func (c *Core) maxAttempts() int { return max(1, c.policy.Retry.Attempts) }
@@ -46,9 +48,12 @@ func (past *targetHistory) mayBeOwnFault() bool {
 
 // movesOnAt returns when a job begins to prefer its other targets to one that has failed or refused it.
 // A waiting caller's job does so once it has waited for fallback_after; an async one, once it has been refused for that long.
+// Either does so at once if the target has been failing other jobs too.
 func (c *Core) movesOnAt(j *job, past *targetHistory) moment {
 	fallbackAfter := c.policy.Model(j.model()).FallbackAfter
 	switch {
+	case past.inDoubt:
+		return past.lastAt
 	case !j.async():
 		return j.since + fallbackAfter
 	case past.throttles > throttlesInPlace:
@@ -180,7 +185,13 @@ func (c *Core) afterFailure(a *runningAttempt, o attempt.Outcome) time.Duration 
 	if !slices.ContainsFunc(targets, func(t *target) bool { return !c.tried(j.historyAt(t.idFor(j))) }) {
 		return c.startOver(j, askedWait(o))
 	}
-	return c.rest(j, past, max(c.backoff(past.tries), askedWait(o)))
+	backoff := max(c.backoff(past.tries), askedWait(o))
+	// Retries count for nothing with the breaker, so a dead target would get them all before it opened.
+	past.inDoubt = past.counted && a.target.breaker.InDoubt()
+	if past.inDoubt {
+		backoff = max(backoff, minBackoffInDoubt)
+	}
+	return c.rest(j, past, backoff)
 }
 
 // worksForOthers reports whether a target has been answering, with few failures, while a job kept failing there.
@@ -194,7 +205,7 @@ func (c *Core) startOver(j *job, asked time.Duration) time.Duration {
 	wait := max(c.jitter(c.policy.Retry.Max), asked)
 	for i := range j.history.targets {
 		past := &j.history.targets[i]
-		past.tries, past.retryAt = 0, c.now+wait
+		past.tries, past.inDoubt, past.retryAt = 0, false, c.now+wait
 		if t := c.targets[past.id]; t != nil {
 			past.since, past.tally = c.now, t.tally
 		}
