@@ -37,9 +37,9 @@ type chat struct{}
 func (chat) Authorize(h http.Header, key string) { authorizeOpenAI(h, key) }
 
 func (chat) Inspect(body []byte) (Tally, *Fault) {
-	answer, fault := inspect(body, "choices.0")
+	_, fault := inspect(body, "choices.0")
 	var m meter
-	c := readChunk(answer)
+	c, _ := readChunk(body) // inspect has found the fault, if it is not JSON
 	m.reportChunk(&c)
 	for choice := range c.choices {
 		fault = cmp.Or(fault, choiceFault(choice.err, choice.finishReason), unfinishedFault(choice.finishReason, c.usage, m.reported))

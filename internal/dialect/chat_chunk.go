@@ -10,7 +10,7 @@ import (
 
 // chunk is the members of a chat event that matter here.
 type chunk struct {
-	id, choiceList, usage, serviceTier, err gjson.Result
+	whole, id, choiceList, usage, serviceTier, err gjson.Result
 
 	// A stream has a chunk for each token, nearly always with one choice, so that one is read only once.
 	firstChoice choice
@@ -31,34 +31,48 @@ type choice struct {
 	finishReason string
 }
 
-func readChunk(data gjson.Result) (c chunk) {
-	for key, value := range data.ForEach {
+// readChunk also reports whether data is a JSON object. If not, the chunk is empty.
+func readChunk(data []byte) (c chunk, ok bool) {
+	r := newReader(data)
+	if !r.at(jsonObject) {
+		return chunk{}, false
+	}
+	for name := range r.members {
 		switch {
-		case key.Str == "id":
-			c.id = value
-		case key.Str == "choices":
-			c.choiceList = value
-		case key.Str == "usage":
-			c.usage = value
-		case key.Str == "service_tier":
-			c.serviceTier = value
-		case key.Str == "error":
-			c.err = value
-		case value.Type != gjson.JSON:
-		case slices.Contains(providerkind.Any.ChunkExtensions, key.Str):
-			c.extension = value
+		case name == "id":
+			c.id = r.value()
+		case name == "choices":
+			c.readChoices(&r)
+		case name == "usage":
+			c.usage = r.value()
+		case name == "service_tier":
+			c.serviceTier = r.value()
+		case name == "error":
+			c.err = r.value()
+		case !r.at(jsonObject + jsonArray):
+		case slices.Contains(providerkind.Any.ChunkExtensions, name):
+			c.extension = r.value()
 		default:
 			c.hasExtra = true
-			c.hasProgress = c.hasProgress || slices.Contains(providerkind.Any.ProgressMembers, key.Str)
+			c.hasProgress = c.hasProgress || slices.Contains(providerkind.Any.ProgressMembers, name)
 		}
 	}
-	for _, value := range c.choiceList.ForEach {
-		if c.choiceCount == 0 {
-			c.firstChoice = readChoice(value)
+	if !r.readWhole() {
+		return chunk{}, false
+	}
+	c.whole = r.since(0)
+	return c, true
+}
+
+func (c *chunk) readChoices(r *reader) {
+	start := r.offset()
+	for index := range r.elements {
+		if index == 0 {
+			c.firstChoice = readChoice(r)
 		}
 		c.choiceCount++
 	}
-	return c
+	c.choiceList = r.since(start)
 }
 
 // choices ranges over the chunk's choices.
@@ -67,25 +81,28 @@ func (c *chunk) choices(yield func(choice) bool) {
 		yield(c.firstChoice)
 		return
 	}
-	c.choiceList.ForEach(func(_, value gjson.Result) bool { return yield(readChoice(value)) })
+	c.choiceList.ForEach(func(_, value gjson.Result) bool {
+		r := newReader([]byte(value.Raw))
+		return yield(readChoice(&r))
+	})
 }
 
-func readChoice(data gjson.Result) (c choice) {
-	c.isObject = data.IsObject()
-	for key, value := range data.ForEach {
-		switch key.Str {
+func readChoice(r *reader) (c choice) {
+	c.isObject = r.at(jsonObject)
+	for name := range r.members {
+		switch name {
 		case "delta":
-			c.delta = value
+			c.delta = r.value()
 		case "message":
-			c.message = value
+			c.message = r.value()
 		case "usage":
-			c.usage = value
+			c.usage = r.value()
 		case "error":
-			c.err = value
+			c.err = r.value()
 		case "index":
-			c.index = value.Int()
+			c.index = r.value().Int()
 		case "finish_reason":
-			c.finishReason = value.Str
+			c.finishReason = r.value().Str
 		}
 	}
 	return c
@@ -98,15 +115,15 @@ func (m *meter) reportChunk(c *chunk) {
 	m.reportServiceTier(c.serviceTier)
 }
 
-func (c *chunk) fault(whole gjson.Result) *Fault {
+func (c *chunk) fault() *Fault {
 	if isSet(c.err) {
 		return faultOf(c.err)
 	}
 	if stopped := c.extension.Get("error"); isSet(stopped) {
 		return faultOf(stopped)
 	}
-	if !c.choiceList.Exists() && (whole.Get("object").Str == "error" || whole.Get("type").Str == "error") {
-		return faultOf(whole)
+	if !c.choiceList.Exists() && (c.whole.Get("object").Str == "error" || c.whole.Get("type").Str == "error") {
+		return faultOf(c.whole)
 	}
 	for choice := range c.choices {
 		if fault := choiceFault(choice.err, choice.finishReason); fault != nil {

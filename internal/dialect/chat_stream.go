@@ -35,12 +35,12 @@ type chatStream struct {
 }
 
 func (s *chatStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *Fault) {
-	parsed, kind, fault := parseEvent(e)
+	c, isChunk := readChunk(e.Data)
+	kind, fault := classifyEvent(e, isChunk)
 	if kind != Frame {
 		s.sawDone = kind == End && fault == nil
 		return out, kind, fault
 	}
-	c := readChunk(parsed)
 	s.meter.reportChunk(&c)
 	if c.usage.IsObject() {
 		s.zeroUsage = s.meter.reported == work.Usage{}
@@ -49,7 +49,7 @@ func (s *chatStream) Follow(out []byte, e sse.Event) ([]byte, EventKind, *Fault)
 	if c.err.Exists() {
 		data = remove(data, "error") // openai-go raises even a null one
 	}
-	if fault := c.fault(parsed); fault != nil {
+	if fault := c.fault(); fault != nil {
 		if !s.Complete() || !c.usage.IsObject() {
 			return out, End, fault
 		}

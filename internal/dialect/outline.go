@@ -29,6 +29,7 @@ const (
 const (
 	jsonString = `"`
 	jsonArray  = "["
+	jsonObject = "{"
 	jsonTrue   = "t"
 	jsonFalse  = "f"
 	jsonNull   = "n"

@@ -14,6 +14,9 @@ import (
 // MaxDepth is how deeply a request's JSON may nest.
 const MaxDepth = 256
 
+// maxAnswerDepth is greater, because answers echo parts of requests.
+const maxAnswerDepth = 2 * MaxDepth
+
 // elementDepth is the depth of an object in an array that is a top-level value.
 const elementDepth = 3
 
@@ -43,9 +46,9 @@ func (s *scanner) run() bool {
 	return s.pos == len(s.src)
 }
 
-// isObject reports whether a provider sent a JSON object. Answers echo parts of requests, so they may nest deeper.
+// isObject reports whether a provider sent a JSON object.
 func isObject(data []byte) bool {
-	s := scanner{src: data, maxDepth: 2 * MaxDepth}
+	s := scanner{src: data, maxDepth: maxAnswerDepth}
 	return s.peek() == '{' && s.run()
 }
 

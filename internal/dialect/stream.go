@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -59,21 +60,30 @@ const doneMarker = "[DONE]"
 // parseEvent makes the checks that an event of any API must pass.
 // It returns Frame for an event that its dialect must look into.
 func parseEvent(e sse.Event) (gjson.Result, EventKind, *Fault) {
-	data := strings.TrimSpace(string(e.Data))
+	kind, fault := classifyEvent(e, isObject(e.Data))
+	if kind != Frame {
+		return gjson.Result{}, kind, fault
+	}
+	return gjson.ParseBytes(bytes.TrimSpace(e.Data)), Frame, nil
+}
+
+// classifyEvent is parseEvent for a dialect that parses the event's data itself.
+func classifyEvent(e sse.Event, holdsObject bool) (EventKind, *Fault) {
+	data := bytes.TrimSpace(e.Data)
 	switch {
 	case e.Name == "error":
-		return gjson.Result{}, End, eventFault(data)
-	case data == doneMarker:
-		return gjson.Result{}, End, nil
-	case isObject(e.Data):
-		return gjson.Parse(data), Frame, nil
-	case data == "" || e.Name == "ping" || e.Name == "keepalive":
-		return gjson.Result{}, Filler, nil
+		return End, eventFault(string(data))
+	case string(data) == doneMarker:
+		return End, nil
+	case holdsObject:
+		return Frame, nil
+	case len(data) == 0 || e.Name == "ping" || e.Name == "keepalive":
+		return Filler, nil
 	}
-	if f := ReadFault([]byte(data)); f.Detail.Exists() {
-		return gjson.Result{}, End, f
+	if f := ReadFault(bytes.Clone(data)); f.Detail.Exists() {
+		return End, f
 	}
-	return gjson.Result{}, End, faultf("a malformed event")
+	return End, faultf("a malformed event")
 }
 
 // eventFault reads an error event. A flat one is wrapped, since SDKs cannot read it as a whole answer.
