@@ -84,6 +84,9 @@ func (c *Core) release(a *runningAttempt, o attempt.Outcome) {
 		return
 	}
 	used := demand{tokens: t.countedTokens(a.size, a.need.reserved(), o), seconds: cmp.Or(o.Took, c.now-a.started).Seconds()}
+	if a.losesTurn { // a refusal is over so soon that it would cost next to nothing
+		used.seconds = max(used.seconds, a.demand.seconds)
+	}
 	served := 1.0
 	if o.Verdict == attempt.Returned || o.Verdict == attempt.Throttled && !a.losesTurn {
 		served = 0

@@ -362,7 +362,9 @@ func TestABacklogThatABreakerMovesDelaysNobody(t *testing.T) {
 func TestRequestsThatDraw429DoNotHoldBackABusyKey(t *testing.T) {
 	for _, ids := range []int{1, 1000} {
 		s := newSim(t, mustPolicy(t, oneModel))
-		s.failPoison(fail(attempt.Throttled, 429, "no"), 5*ms)
+		refusal := fail(attempt.Throttled, 429, "no")
+		refusal.Took = ms // far quicker than an answer, which must not earn its key more turns
+		s.failPoison(refusal, 100*ms)
 		s.every(50*ms, 1200, func(int) { s.add(1, chat("good", "customer", "a")) })
 		s.run(2 * sec)
 		s.every(500*ms, 100, func(i int) { s.add(1, async(poison(chat("bad", fmt.Sprint("id", i%ids), "a")))) })
