@@ -1,9 +1,11 @@
 package backup
 
 import (
+	"archive/zip"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -101,5 +103,35 @@ func TestJobsThatFinishDuringABackupAreInItOnceAndWhole(t *testing.T) {
 	info := must(must(conn.JS.Stream(ctx, jobStream)).Info(ctx, jetstream.WithSubjectFilter(">")))
 	if int(info.State.Msgs) != len(accepted) || len(info.State.Subjects) != len(accepted) {
 		t.Errorf("%d records of %d jobs, want %d", info.State.Msgs, len(info.State.Subjects), len(accepted))
+	}
+}
+
+func TestKeysThatChangeAsTheirTurnComesAreInTheBackup(t *testing.T) {
+	const bucket = "SLUICE_CONTROL"
+	ctx, conn := t.Context(), brokertest.Connect(t, brokertest.Start(t))
+	kv := must(conn.JS.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucket}))
+	end := must(kv.PutString(ctx, "state", "before"))
+	keys := &stream{Config: must(streamInfo(ctx, conn, "KV_"+bucket)).Config, BeganAt: end}
+	must(kv.PutString(ctx, "state", "after")) // which removes the only message up to the end
+
+	path := filepath.Join(t.TempDir(), "backup")
+	must(Save(path, func(out io.Writer) error {
+		must(fmt.Fprintf(out, firstLine, fileFormat))
+		w := &writer{conn: conn, manifest: manifest{Streams: []*stream{keys}}, archive: zip.NewWriter(out)}
+		if err := w.copySegment(ctx, keys, end, keepAll); err != nil {
+			return err
+		}
+		return w.finish()
+	}))
+
+	source := must(os.Open(path))
+	defer source.Close()
+	target := brokertest.Connect(t, brokertest.Start(t))
+	if err := must(Open(source)).Restore(ctx, target, false); err != nil {
+		t.Fatal(err)
+	}
+	entry, err := must(target.JS.KeyValue(ctx, bucket)).Get(ctx, "state")
+	if err != nil || string(entry.Value()) != "after" {
+		t.Fatalf("the restored record is %v, %v", entry, err)
 	}
 }

@@ -72,12 +72,14 @@ func streamInfo(ctx context.Context, conn *broker.Conn, name string) (*jetstream
 }
 
 // readRange hands visit the messages that a stream still has after one sequence, up to and including another.
+// In a stream whose messages replace each other, the last may have given way meanwhile. The next then stands in for it.
 func readRange(ctx context.Context, conn *broker.Conn, name string, after, end uint64, visit func(*message) error) error {
 	handle, err := openStream(ctx, conn, name)
 	if err != nil {
 		return err
 	}
 	handle.CachedInfo().Config.AllowDirect = false // so that the handle asks the leader, and no replica that lags
+	replaces := handle.CachedInfo().Config.MaxMsgsPerSubject > 0
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var seen atomic.Uint64
@@ -89,7 +91,7 @@ func readRange(ctx context.Context, conn *broker.Conn, name string, after, end u
 		Resume:   func(context.Context) (uint64, error) { return seen.Load(), nil },
 		Handle: func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
 			seq := meta.Sequence.Stream
-			if seq <= end {
+			if seq <= end || replaces {
 				if err := visit(&message{seq, meta.Timestamp.UnixNano(), msg.Subject(), msg.Headers(), msg.Data()}); err != nil {
 					stop(err)
 					return err

@@ -165,6 +165,7 @@ func (w *writer) copySegment(ctx context.Context, s *stream, end uint64, keep fu
 	compressed := s2.NewWriter(entry, s2.WriterConcurrency(1))
 	encoder := gob.NewEncoder(compressed)
 	err = readRange(ctx, w.conn, s.Config.Name, s.LastSeq, end, func(m *message) error {
+		end = max(end, m.Seq)
 		if !keep(m) {
 			return nil
 		}
