@@ -17,6 +17,21 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "No dispatcher is active, so no job leaves the queue."}
 
+  - name: a loss raises one alert at once, however many processes show it, until it is dismissed
+    interval: 15s
+    input_series:
+      - {series: 'sluice_store_losses{instance="a"}', values: 0 2 2 0}
+      - {series: 'sluice_store_losses{instance="b"}', values: 0 0 2 0}
+    alert_rule_test:
+      - {alertname: SluiceDataLost, eval_time: 0s}
+      - alertname: SluiceDataLost
+        eval_time: 15s
+        exp_alerts: &lost
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: The store has lost data. `sluice status` says what is missing.}
+      - {alertname: SluiceDataLost, eval_time: 30s, exp_alerts: *lost}
+      - {alertname: SluiceDataLost, eval_time: 45s}
+
   - name: a model stays down through its probes, and one short trip raises nothing
     interval: 15s
     input_series:
