@@ -239,7 +239,7 @@ paths:
                     type: array
                     items:
                       properties:
-                        what: {enum: [jobs, results, bodies, spend, usage, keys]}
+                        what: {enum: [jobs, results, bodies, spend, usage, ids, keys]}
                         text: {type: string}
                         found: {type: string, format: date-time}
         default: {$ref: "#/components/responses/Error"}

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -86,6 +87,11 @@ func Open(ctx context.Context, conn *broker.Conn, jobs *store.Jobs, spending *sp
 
 // Losses returns those that have not been dismissed, oldest first.
 func (inv *Inventory) Losses() []status.Loss { return *inv.losses.Load() }
+
+// LostKeys reports whether Losses has one of the created keys and pauses.
+func (inv *Inventory) LostKeys() bool {
+	return slices.ContainsFunc(inv.Losses(), func(loss status.Loss) bool { return loss.What == whatKeys })
+}
 
 // Run keeps Losses up to date, logs each one, and adds what this process cannot read, until ctx ends.
 func (inv *Inventory) Run(ctx context.Context) error {

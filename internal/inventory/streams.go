@@ -8,13 +8,17 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/human"
+	"github.com/sluice/sluice/internal/issued"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
 )
 
-const controlStream = "KV_SLUICE_CONTROL"
+const (
+	controlStream = "KV_SLUICE_CONTROL"
+	whatKeys      = "keys"
+)
 
-// watched is a stream whose loss matters. Leases, buckets and sent alerts mend themselves.
+// watched is a stream whose loss matters. Leases, buckets, homes and sent alerts mend themselves.
 type watched struct {
 	name, what string
 	// maxWrite is the most that one write adds. A crash can tear the last, which nobody was told is stored.
@@ -29,7 +33,8 @@ var streams = []watched{
 	{spend.Stream, "spend", 2 << 20, "The spend that they held is not counted, so budgets allow that much more."},
 	{spend.CheckpointStream, "spend", 1 << 20, "They held totals of spend. If both copies are gone, no dispatcher starts until a backup is restored."},
 	{spend.UsageStream, "usage", 1 << 20, "They held the usage of past days."},
-	{controlStream, "keys", 1 << 20, "Created keys and pauses are gone or out of date: a revoked key may work again, and an API with no key left is open. Check `sluice keys list`."},
+	{issued.Stream, "ids", 4 << 10, "They said whose stored responses and conversations are. Those count as never seen, and are open to any key that knows their ids."},
+	{controlStream, whatKeys, 1 << 20, "Created keys and pauses are gone or out of date: callers may get 401, and a revoked key may work again. Check `sluice keys list`."},
 }
 
 // streamMark is a stream's state when it was last checked. It has the damage too, so that each is reported once.
@@ -38,6 +43,9 @@ type streamMark struct {
 	Holes     uint64 `json:"holes,omitempty"`      // messages that are gone, where none is ever removed
 	LostMsgs  uint64 `json:"lost_msgs,omitempty"`  // what the server says that it has cut off, since it started
 	LostBytes uint64 `json:"lost_bytes,omitempty"` // it does not always know how many messages that was
+	// These are noted for a stream that grows shorter only as its oldest messages go.
+	FirstSeq uint64 `json:"first_seq,omitempty"`
+	Msgs     uint64 `json:"msgs,omitempty"`
 }
 
 // checkStreams notes the streams' losses in the record, and marks them anew.
@@ -69,7 +77,8 @@ func (inv *Inventory) checkStreams(ctx context.Context, r *record) error {
 
 // describeLoss says what a stream has lost between two marks, or returns "".
 func (w watched) describeLoss(before, now streamMark) string {
-	messages := max(increase(now.LastSeq, before.LastSeq)+increase(before.Holes, now.Holes), increase(before.LostMsgs, now.LostMsgs))
+	shrunk := increase(now.Msgs+increase(before.FirstSeq, now.FirstSeq), before.Msgs)
+	messages := max(increase(now.LastSeq, before.LastSeq)+increase(before.Holes, now.Holes), increase(before.LostMsgs, now.LostMsgs), shrunk)
 	switch bytes := increase(before.LostBytes, now.LostBytes); {
 	case messages > 0:
 		return "at least " + human.Count(int(messages), "record")
@@ -116,6 +125,8 @@ func (inv *Inventory) mark(ctx context.Context, name string) (mark streamMark, e
 	switch name {
 	case controlStream: // which keeps its last message alone
 		mark.Holes = increase(state.Msgs, max(min(1, state.LastSeq), increase(max(1, state.FirstSeq), state.LastSeq+1)))
+	case issued.Stream:
+		mark.FirstSeq, mark.Msgs = state.FirstSeq, state.Msgs
 	case spend.Stream:
 		purged, err := inv.spend.PurgedThrough(ctx)
 		if err != nil {

@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	streamName = "SLUICE_ISSUED"
+	// Stream holds the records.
+	Stream = "SLUICE_ISSUED"
 	// A subject goes on with a hash of the id and one of the key, since some servers give the same id more than once.
 	subjectPrefix = bus.Prefix + "issued."
 	keyHashLength = 8
@@ -73,7 +74,7 @@ func (a address) subject() string { return subjectPrefix + a.id + "." + a.key }
 // Open makes the stream if it is not there.
 func Open(ctx context.Context, conn *broker.Conn) (*Records, error) {
 	stream, err := conn.OpenStream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{subjectPrefix + "*.*"}, MaxMsgsPerSubject: 1, MaxMsgs: maxRecords, MaxAge: lifetime,
+		Name: Stream, Subjects: []string{subjectPrefix + "*.*"}, MaxMsgsPerSubject: 1, MaxMsgs: maxRecords, MaxAge: lifetime,
 	}, format)
 	if err != nil {
 		return nil, err
