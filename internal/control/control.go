@@ -39,6 +39,8 @@ type Control struct {
 	file      *policy.Policy
 	fileError string
 	record    record
+	// keptClosed says that keys were once created, though the record may not show it.
+	keptClosed bool
 }
 
 // published is the State in force, with the channel that is closed when another replaces it.
@@ -80,12 +82,18 @@ func (c *Control) SetPolicy(p *policy.Policy) {
 	c.update(func() { c.file, c.fileError = p, "" })
 }
 
+// KeepClosed has this process ask every caller for a key, whatever the store shows. It stores nothing.
+func (c *Control) KeepClosed() {
+	c.update(func() { c.keptClosed = true })
+}
+
 // update runs change under the lock, publishes the State that results, and wakes those who wait on Changed.
 func (c *Control) update(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change()
 	next := &published{newState(c.file, c.record, c.fileError), make(chan struct{})}
+	next.state.Keyless = next.state.Keyless && !c.keptClosed
 	if old := c.current.Swap(next); old != nil {
 		close(old.changed)
 	}

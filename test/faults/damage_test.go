@@ -110,6 +110,14 @@ func TestDamageIsReported(t *testing.T) {
 	createKey := func(t *testing.T, s *proc.Sluice) {
 		wantStatus(t, s.Operator().Do(t.Context(), http.MethodPost, "/admin/v1/keys", `{"name": "shop"}`), http.StatusCreated)
 	}
+	issueIDs := func(t *testing.T, s *proc.Sluice) {
+		js := proc.JetStream(t, s.NATSURL)
+		defer js.Conn().Close()
+		for id := range 20 {
+			_, err := js.Publish(t.Context(), fmt.Sprint("_SLUICE.issued.", id, ".key"), []byte(`{"provider": "sim", "model": "m"}`))
+			must(t, err)
+		}
+	}
 	kill, term := (*proc.Process).Kill, (*proc.Process).Term
 	for name, c := range map[string]struct {
 		fill   func(*testing.T, *proc.Sluice)
@@ -127,6 +135,7 @@ func TestDamageIsReported(t *testing.T) {
 		"a byte of a job":     {queue("small", 20), term, "SLUICE_JOBS", spoil("small"), " of the 20 unfinished jobs"},
 		"a byte of a body":    {queue(strings.Repeat("large ", 8000), 5), term, "SLUICE_BLOBS", spoil("large"), "could not be read back"},
 		"a byte of spend":     {finish, term, "SLUICE_SPEND", spoil("anonymous"), "budgets allow that much more"},
+		"ids":                 {issueIDs, term, "SLUICE_ISSUED", cutInHalf, "open to any key that knows"},
 		"keys":                {createKey, term, "KV_SLUICE_CONTROL", cutInHalf, "Created keys and pauses are gone"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -154,6 +163,9 @@ func TestDamageIsReported(t *testing.T) {
 				must(t, err)
 				proc.Await(t, "the jobs to end", func() bool { return sluice.Caller().Get(t.Context(), "/v1/jobs").Field("data.#") == "5" })
 			}
+			if c.stream == "KV_SLUICE_CONTROL" {
+				wantStatus(t, sluice.Caller().Get(t.Context(), "/v1/models"), http.StatusUnauthorized)
+			}
 			awaitText(t, sluice, "/admin/v1/status", c.want)
 			awaitText(t, sluice, "/admin/v1/status", `"health":{"level":"critical","title":"The store has lost`)
 			proc.Await(t, "the log to say so", func() bool { return strings.Contains(sluice.RunLog(), c.want) })
@@ -173,6 +185,28 @@ func TestDamageIsReported(t *testing.T) {
 			wantNoLoss(t, sluice)
 		})
 	}
+}
+
+func TestAnAPIWhoseStoreIsGoneStaysClosedUntilItsNoteIsDeleted(t *testing.T) {
+	t.Parallel()
+	sluice := newRig(t, "", "").serve(everyRole)
+	wantStatus(t, sluice.Operator().Do(t.Context(), http.MethodPost, "/admin/v1/keys", `{"name": "shop"}`), http.StatusCreated)
+	restartWithout := func(folder string) {
+		sluice.Term()
+		must(t, os.RemoveAll(filepath.Join(sluice.Env["SLUICE_DATA_DIR"], folder)))
+		sluice.Restart()
+	}
+
+	restartWithout("jetstream")
+	wantStatus(t, sluice.Caller().Get(t.Context(), "/v1/models"), http.StatusUnauthorized)
+	if !strings.Contains(sluice.RunLog(), "had-keys") {
+		t.Error("the log does not name the note")
+	}
+	_, err := adminOf(t, sluice).Pause(t.Context(), admin.Pause{Selector: work.Selector{Model: "m"}}) // which writes the record of keys
+	must(t, err)
+
+	restartWithout("had-keys")
+	wantStatus(t, sluice.Caller().Get(t.Context(), "/v1/models"), http.StatusOK)
 }
 
 func TestCrashesUnderLoadAreNoLoss(t *testing.T) {
