@@ -9,13 +9,13 @@ import (
 
 type item struct {
 	id, rank int
-	slot     int32
+	index    int32
 }
 
 func TestHeapAgreesWithSorting(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	heap := NewHeap[int](&Order[*item]{
-		Slot:   func(i *item) *int32 { return &i.slot },
+		Index:  func(i *item) *int32 { return &i.index },
 		Before: func(a, b *item) bool { return a.id < b.id },
 	})
 	items := make([]*item, 500)
@@ -30,7 +30,7 @@ func TestHeapAgreesWithSorting(t *testing.T) {
 			heap.Set(it, it.rank)
 		}
 	}
-	items = slices.DeleteFunc(items, func(i *item) bool { return i.slot == 0 })
+	items = slices.DeleteFunc(items, func(i *item) bool { return i.index == 0 })
 	slices.SortFunc(items, func(a, b *item) int { return cmp.Or(a.rank-b.rank, a.id-b.id) })
 	if !slices.Equal(heap.Lowest(100), items[:100]) {
 		t.Error("Lowest is not the first hundred")

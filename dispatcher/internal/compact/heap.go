@@ -12,8 +12,8 @@ const small = 64
 
 // Order tells a Heap about its items. Many heaps may share one.
 type Order[T any] struct {
-	// Slot returns where an item keeps its place in the heap. It is zero while the item is in none.
-	Slot func(T) *int32
+	// Index returns where an item keeps its place in the heap. It is zero while the item is in none.
+	Index func(T) *int32
 	// Before settles equal ranks. It may be nil.
 	Before func(a, b T) bool
 }
@@ -41,7 +41,7 @@ func (h *Heap[R, T]) First() (T, R) { return h.entries[0].item, h.entries[0].ran
 
 // Set adds an item, or changes its rank.
 func (h *Heap[R, T]) Set(item T, rank R) {
-	i := int(*h.order.Slot(item)) - 1
+	i := int(*h.order.Index(item)) - 1
 	if i < 0 {
 		i = len(h.entries)
 		h.entries = append(h.entries, entry[R, T]{})
@@ -51,12 +51,12 @@ func (h *Heap[R, T]) Set(item T, rank R) {
 
 // Remove takes an item out, if it is in.
 func (h *Heap[R, T]) Remove(item T) {
-	slot := h.order.Slot(item)
-	i, end := int(*slot)-1, len(h.entries)-1
+	index := h.order.Index(item)
+	i, end := int(*index)-1, len(h.entries)-1
 	if i < 0 {
 		return
 	}
-	*slot = 0
+	*index = 0
 	last := h.entries[end]
 	h.entries[end] = entry[R, T]{}
 	h.entries = h.entries[:end]
@@ -101,7 +101,7 @@ func (h *Heap[R, T]) Lowest(n int) []T {
 
 // Ahead counts the items that come before one of them: exactly in a heap of up to 1,024, and from a sample in a larger one.
 func (h *Heap[R, T]) Ahead(item T) int {
-	own := h.entries[*h.order.Slot(item)-1]
+	own := h.entries[*h.order.Index(item)-1]
 	count, stride := 0, (h.Len()+1023)/1024
 	for i := 0; i < h.Len(); i += stride {
 		if h.less(h.entries[i], own) {
@@ -137,5 +137,5 @@ func (h *Heap[R, T]) sift(i int, e entry[R, T]) {
 
 func (h *Heap[R, T]) put(i int, e entry[R, T]) {
 	h.entries[i] = e
-	*h.order.Slot(e.item) = int32(i + 1)
+	*h.order.Index(e.item) = int32(i + 1)
 }

@@ -73,7 +73,7 @@ func TestOthersSeeNoneOfAProvidersWords(t *testing.T) {
 	s.troubled("u", quoting)
 	s.add(5, chat("", "u", "a"))
 	s.run(sec)
-	want(t, "in the pulse", s.Status(s.time()).Models[0].LastError, "500")
+	want(t, "in the status", s.Status(s.time()).Models[0].LastError, "500")
 	want(t, "in the alert", s.breakers[0].Reason, "500")
 }
 

@@ -19,7 +19,7 @@ type runningAttempt struct {
 	target      *target
 	targetID    targetID               // under the name that the job asked for, where names share a target
 	limiters    [limiterCount]*limiter // the target's may change with the policy
-	holdsSlot   [limiterCount]bool     // it is counted in that limiter's holders
+	occupies    [limiterCount]bool     // it is counted in that limiter's occupants
 	size        work.Size
 	started     moment
 	sentContent bool // the caller has part of the answer
@@ -57,9 +57,9 @@ func (c *Core) start(j *job, t *target, a *runningAttempt) {
 	t.running++
 	for i, lim := range a.limiters {
 		lim.running++
-		a.holdsSlot[i] = lim.concurrency > 0
-		if a.holdsSlot[i] {
-			lim.holders.take(c.now, j.user.Owner)
+		a.occupies[i] = lim.concurrency > 0
+		if a.occupies[i] {
+			lim.occupants.take(c.now, j.user.Owner)
 		}
 	}
 }
@@ -76,8 +76,8 @@ func (c *Core) release(a *runningAttempt, o attempt.Outcome) {
 	t.lastUsed = c.now
 	for i, lim := range a.limiters {
 		lim.running--
-		if a.holdsSlot[i] {
-			lim.holders.release(c.now, a.job.user.Owner)
+		if a.occupies[i] {
+			lim.occupants.release(c.now, a.job.user.Owner)
 		}
 	}
 	if a.source == nil {

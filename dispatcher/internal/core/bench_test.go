@@ -46,7 +46,7 @@ func BenchmarkSpike(b *testing.B) {
 
 				start = time.Now()
 				c.Status(now)
-				b.ReportMetric(float64(time.Since(start)), "ns/pulse")
+				b.ReportMetric(float64(time.Since(start)), "ns/status")
 
 				start = time.Now()
 				for ; c.jobs.Len() > 0; now = now.Add(10 * ms) {

@@ -54,7 +54,7 @@ func TestARemovedJobKeepsItsSlotUntilReported(t *testing.T) {
 	want(t, "its time", s.sent[1].at, sec)
 }
 
-func TestANewLeaderStartsFromTheLastPulse(t *testing.T) {
+func TestANewLeaderStartsFromTheLastStatus(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models:
   paced: {provider: p, rpm: 60, burst: 10}
   open: {provider: p}
@@ -96,7 +96,7 @@ func TestAdoptedCallsAreNotRepeated(t *testing.T) {
 	want(t, "the last call", s.sent[3].at, time.Minute)
 }
 
-func TestPulseAndPlace(t *testing.T) {
+func TestStatusAndProgress(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, rpm: 60}, idle: {provider: q}}`))
 	s.provider = answerIn(1500 * ms)
 	last := s.add(20, chat("k", "heavy", "a"))
@@ -108,16 +108,16 @@ func TestPulseAndPlace(t *testing.T) {
 	want(t, "newcomer", s.Progress(s.time(), light), status.JobProgress{Status: work.Queued, Position: 1, ETA: sec})
 	want(t, "last", s.Progress(s.time(), last), status.JobProgress{Status: work.Queued, Position: 18, ETA: 18 * sec})
 
-	pulse := s.Status(s.time())
-	want(t, "load", fmt.Sprint(pulse.Load), "{0 20 map[k:{20 2}] [{{k heavy} 19} {{k light} 1}]}")
-	want(t, "counts", [2]int{pulse.Queued, pulse.Running}, [2]int{18, 2})
-	want(t, "oldest wait", pulse.OldestWait, 2*sec)
-	want(t, "drain time", pulse.DrainTime, 19*sec)
-	want(t, "a", pulse.Models[0], status.Model{
+	report := s.Status(s.time())
+	want(t, "load", fmt.Sprint(report.Load), "{0 20 map[k:{20 2}] [{{k heavy} 19} {{k light} 1}]}")
+	want(t, "counts", [2]int{report.Queued, report.Running}, [2]int{18, 2})
+	want(t, "oldest wait", report.OldestWait, 2*sec)
+	want(t, "drain time", report.DrainTime, 19*sec)
+	want(t, "a", report.Models[0], status.Model{
 		Name: "a", Provider: "p", Queued: 18, Running: 2, Breaker: status.Closed, RPM: 60,
 		Successes: 1, MeanLatency: 1500 * ms, P95Latency: 1500 * ms,
 	})
-	want(t, "idle", pulse.Models[1], status.Model{Name: "idle", Provider: "q", Breaker: status.Closed})
+	want(t, "idle", report.Models[1], status.Model{Name: "idle", Provider: "q", Breaker: status.Closed})
 	s.SetSlots(0)
 	want(t, "drain time without workers", s.Status(s.time()).DrainTime, unknown)
 }
@@ -128,11 +128,11 @@ func TestNamesUnderTheWildcardAreBoundedAndFailApart(t *testing.T) {
 	for i := range 300 {
 		s.add(1, chat("", "u", fmt.Sprint("name", i)))
 	}
-	want(t, "lanes", len(s.Status(s.time()).Models), maxWildcardModels+1)
+	want(t, "targets", len(s.Status(s.time()).Models), maxWildcardModels+1)
 	s.run(3 * sec)
 	want(t, "answered", s.count(func(call sent) bool { return answered(call) && call.Model == call.job.Model }), 299)
 	s.run(time.Hour)
-	want(t, "lanes later", len(s.Status(s.time()).Models), 1)
+	want(t, "targets later", len(s.Status(s.time()).Models), 1)
 }
 
 func TestNothingPilesUpInAStandby(t *testing.T) {

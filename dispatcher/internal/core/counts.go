@@ -15,9 +15,9 @@ const maxHeaviest = 100
 type user struct {
 	work.Owner
 
-	key  *status.KeyCounts
-	jobs int32
-	slot int32
+	key   *status.KeyCounts
+	jobs  int32
+	index int32
 }
 
 // A cohort is the waiting jobs that were queued in one second. Keeping these
@@ -25,7 +25,7 @@ type user struct {
 type cohort struct {
 	earliest moment
 	jobs     int32
-	slot     int32
+	index    int32
 }
 
 // queueCounts is kept up to date job by job, so that no report needs to look at every job.
@@ -40,8 +40,8 @@ type queueCounts struct {
 
 func newQueueCounts() queueCounts {
 	return queueCounts{
-		heaviest: compact.NewHeap[int32](&compact.Order[*user]{Slot: func(u *user) *int32 { return &u.slot }}),
-		ages:     compact.NewHeap[moment](&compact.Order[*cohort]{Slot: func(c *cohort) *int32 { return &c.slot }}),
+		heaviest: compact.NewHeap[int32](&compact.Order[*user]{Index: func(u *user) *int32 { return &u.index }}),
+		ages:     compact.NewHeap[moment](&compact.Order[*cohort]{Index: func(c *cohort) *int32 { return &c.index }}),
 	}
 }
 

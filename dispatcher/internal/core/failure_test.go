@@ -173,7 +173,7 @@ func TestWaitingEnds(t *testing.T) {
 		want(t, "waited", end.Waited, 10*sec)
 		wantBetween(t, "retry after", end.Problem.RetryAfter, sec, time.Minute)
 	})
-	t.Run("at once if it is hopeless", func(t *testing.T) {
+	t.Run("at once if it cannot meet its deadline", func(t *testing.T) {
 		s := newSim(t, mustPolicy(t, "models: {a: {provider: p, rpm: 60}}"))
 		s.add(11, job)
 		s.run(time.Minute)

@@ -23,7 +23,7 @@ func (c *Core) grant(cand *candidate) {
 	}
 	a.charged = cand.source.Serve(cand.share, j)
 	if cand.queue.lineFor != nil {
-		c.useHeldTurn(j, a)
+		c.usePaidTurn(j, a)
 	}
 	if t.inPool() {
 		c.noteMemberAttempt(j, t, a)

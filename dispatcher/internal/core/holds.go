@@ -67,7 +67,7 @@ func (c *Core) holdsTooMuchOf(b appliedBudget, j *job, held, further policy.Mone
 	}
 	left := b.Limit - b.Spent
 	shared := b.Scope == budget.Team || b.Scope == budget.System
-	return shared && held > 0 && held+further > left-left/reservedShare && c.workerSlots.holders.keys.othersUntil(j.user.Key) > c.now
+	return shared && held > 0 && held+further > left-left/reservedShare && c.workerSlots.occupants.keys.othersUntil(j.user.Key) > c.now
 }
 
 // reservationAgainst returns the reservation that another job has in a budget, or nil.

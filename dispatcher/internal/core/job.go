@@ -26,7 +26,7 @@ type job struct {
 	history      *history // nil until something happens to it
 
 	input, inputMax, output, choices uint32
-	queueSlot, timerSlot             int32 // its places in those heaps
+	queueIndex, timerIndex           int32 // its places in those heaps
 }
 
 // class is what many jobs have in common. It is interned, so that they share one copy.
@@ -58,10 +58,10 @@ type history struct {
 
 	waitsForHolds bool      // money held for other attempts is in its way
 	waitingSince  moment    // for holds
-	turn          *heldTurn // while it waits in line for one member of a pool
+	turn          *paidTurn // while it waits in line for one member of a pool
 	waitedInLine  bool      // in vain, since its last attempt
 	cancelled     bool
-	overdueSlot   int32
+	overdueIndex  int32
 	problem       *apierror.Problem // the next Dispatch abandons it with this
 }
 
@@ -89,7 +89,7 @@ type targetHistory struct {
 }
 
 var timerOrder = &compact.Order[*job]{
-	Slot:   func(j *job) *int32 { return &j.timerSlot },
+	Index:  func(j *job) *int32 { return &j.timerIndex },
 	Before: func(a, b *job) bool { return a.seq < b.seq },
 }
 
@@ -115,7 +115,7 @@ func (j *job) ensureHistory() *history {
 func (j *job) model() string   { return j.class.Value().model }
 func (j *job) async() bool     { return j.class.Value().async }
 func (j *job) cancelled() bool { return j.history != nil && j.history.cancelled }
-func (j *job) overdue() bool   { return j.history != nil && j.history.overdueSlot != 0 }
+func (j *job) overdue() bool   { return j.history != nil && j.history.overdueIndex != 0 }
 
 func (j *job) running() *runningAttempt {
 	if j.history == nil {

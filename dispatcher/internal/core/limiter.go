@@ -24,8 +24,8 @@ type limiter struct {
 	tokens      tokenLimits
 	concurrency int
 	running     int
-	holders     slotHolders // counted only while there is a concurrency
-	recent      decaying    // the seconds of its pace that attempts have taken
+	occupants   occupants // counted only while there is a concurrency
+	recent      decaying  // the seconds of its pace that attempts have taken
 	limited     bool
 	paced       bool
 

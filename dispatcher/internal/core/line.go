@@ -15,8 +15,8 @@ import (
 // linePlanLifetime is how late a job in a line may learn that its budgets have changed its plan. Its hold is checked all the same.
 const linePlanLifetime = 250 * time.Millisecond
 
-// A heldTurn is the turn for which a job in a line has been charged.
-type heldTurn struct {
+// A paidTurn is the turn for which a job in a line has been charged.
+type paidTurn struct {
 	share     fair.Share
 	charged   float64
 	need      tokenNeed
@@ -28,7 +28,7 @@ type heldTurn struct {
 // joinLine moves the head of a queue to a member's line, in which it expects to wait no longer than limit.
 func (c *Core) joinLine(j *job, member *target, limit time.Duration) {
 	from := j.queue
-	turn := &heldTurn{share: c.share(j), plannedAt: c.now, need: member.need(c.now, j), until: c.now + limit + limit/2, home: c.homeOf(j, member)}
+	turn := &paidTurn{share: c.share(j), plannedAt: c.now, need: member.need(c.now, j), until: c.now + limit + limit/2, home: c.homeOf(j, member)}
 	turn.charged = from.jobs.Serve(turn.share, j)
 	c.dequeue(j)
 
@@ -85,8 +85,8 @@ func (c *Core) staysInLine(j *job, planned *queue) bool {
 	return j.queue.lineFor == planned && c.inService(j.queue.targets[0], inTheClear, planned.fallbackAfter)
 }
 
-// useHeldTurn has an attempt from a line settle with the queue in which its job was charged.
-func (c *Core) useHeldTurn(j *job, a *runningAttempt) {
+// usePaidTurn has an attempt from a line settle with the queue in which its job was charged.
+func (c *Core) usePaidTurn(j *job, a *runningAttempt) {
 	a.source.Settle(a.share, 0)
 	from, turn := j.queue.lineFor, j.endTurn()
 	a.source, a.costTarget, a.share, a.charged = from.jobs, from.targets[0], turn.share, turn.charged
@@ -102,7 +102,7 @@ func (c *Core) leaveLine(j *job, line *queue) {
 	}
 }
 
-func (j *job) endTurn() *heldTurn {
+func (j *job) endTurn() *paidTurn {
 	turn := j.history.turn
 	j.history.turn = nil
 	if turn.home != nil {

@@ -43,8 +43,8 @@ func (c *Core) newQueue(targets []*target, fallbackAfter time.Duration) *queue {
 			return q.targets[position].cost(q.targets[position].demand(c.now, j))
 		}
 	}
-	q.jobs = fair.NewQueue(func(j *job) *int32 { return &j.queueSlot }, costAt(0))
-	q.overdue = fair.NewQueue(func(j *job) *int32 { return &j.ensureHistory().overdueSlot }, costAt(q.firstFallback()))
+	q.jobs = fair.NewQueue(func(j *job) *int32 { return &j.queueIndex }, costAt(0))
+	q.overdue = fair.NewQueue(func(j *job) *int32 { return &j.ensureHistory().overdueIndex }, costAt(q.firstFallback()))
 	for _, t := range targets {
 		t.listedBy++
 	}
@@ -123,7 +123,7 @@ func (c *Core) dequeue(j *job) {
 		return
 	}
 	share := c.share(j)
-	if j.queueSlot != 0 {
+	if j.queueIndex != 0 {
 		q.jobs.Remove(share, j)
 	}
 	if j.overdue() {

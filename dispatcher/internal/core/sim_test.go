@@ -125,7 +125,7 @@ func newSim(t testing.TB, p *policy.Policy) *sim {
 		t: t, budgetView: &fakeBudgets{day: noon.YearDay(), balances: map[budget.ID]budget.Balance{}}, due: never,
 		specs: map[string]work.Job{}, provider: answerIn(100 * ms), settled: func(sent) {}, quiet: func() {},
 		events: compact.NewHeap[time.Duration](&compact.Order[*event]{
-			Slot:   func(e *event) *int32 { return &e.slot },
+			Index:  func(e *event) *int32 { return &e.slot },
 			Before: func(a, b *event) bool { return a.order < b.order },
 		}),
 	}

@@ -16,24 +16,24 @@ const (
 	calledLately  = time.Minute
 )
 
-// slotHolders counts a limiter's running attempts by key and by user.
-type slotHolders struct {
-	keys  holdersOf[string]
-	users holdersOf[work.Owner]
+// occupants counts a limiter's running attempts by key and by user.
+type occupants struct {
+	keys  occupantsOf[string]
+	users occupantsOf[work.Owner]
 }
 
-func (h *slotHolders) take(now moment, owner work.Owner) {
+func (h *occupants) take(now moment, owner work.Owner) {
 	h.keys.add(now, owner.Key, 1)
 	h.users.add(now, owner, 1)
 }
 
-func (h *slotHolders) release(now moment, owner work.Owner) {
+func (h *occupants) release(now moment, owner work.Owner) {
 	h.keys.add(now, owner.Key, -1)
 	h.users.add(now, owner, -1)
 }
 
-// holdersOf counts running attempts by key, or by user.
-type holdersOf[Name comparable] struct {
+// occupantsOf counts running attempts by key, or by user.
+type occupantsOf[Name comparable] struct {
 	running compact.Map[Name, int]
 	// The last two who started or ended an attempt are enough to tell anyone when another did.
 	latest, previous sighting[Name]
@@ -44,7 +44,7 @@ type sighting[Name comparable] struct {
 	until moment // it has called lately before this
 }
 
-func (h *holdersOf[Name]) add(now moment, name Name, change int) {
+func (h *occupantsOf[Name]) add(now moment, name Name, change int) {
 	if n := h.running.Get(name) + change; n > 0 {
 		h.running.Put(name, n)
 	} else {
@@ -57,7 +57,7 @@ func (h *holdersOf[Name]) add(now moment, name Name, change int) {
 }
 
 // excludedUntil returns until when someone may take no further slot of so many; 0 if it may.
-func (h *holdersOf[Name]) excludedUntil(name Name, slots int) moment {
+func (h *occupantsOf[Name]) excludedUntil(name Name, slots int) moment {
 	if h.running.Get(name) < slots-slots/reservedShare {
 		return 0
 	}
@@ -65,7 +65,7 @@ func (h *holdersOf[Name]) excludedUntil(name Name, slots int) moment {
 }
 
 // othersUntil returns until when it will be true that another has called lately.
-func (h *holdersOf[Name]) othersUntil(name Name) moment {
+func (h *occupantsOf[Name]) othersUntil(name Name) moment {
 	switch {
 	case h.running.Len() > min(1, h.running.Get(name)):
 		return never // another is running now
@@ -91,10 +91,10 @@ func (c *Core) overShareAt(j *job, t *target) (shareExcess, moment) {
 		if lim.concurrency < reservedShare || lim.full() {
 			continue
 		}
-		if until := lim.holders.keys.excludedUntil(j.user.Key, lim.concurrency); until > c.now {
+		if until := lim.occupants.keys.excludedUntil(j.user.Key, lim.concurrency); until > c.now {
 			return keyOverShare, until
 		}
-		if until := lim.holders.users.excludedUntil(j.user.Owner, lim.concurrency); until > c.now {
+		if until := lim.occupants.users.excludedUntil(j.user.Owner, lim.concurrency); until > c.now {
 			return userOverShare, until
 		}
 	}

@@ -17,13 +17,13 @@ type node[T any] struct {
 	users *level[T]               // a key's
 	items compact.Heap[uint64, T] // a user's
 
-	slot        int32
-	veteranSlot int32
-	queued      int32
-	running     int32
-	ready       bool
-	suspended   bool
-	resumed     bool // it keeps its place for one more turn, but earns nothing for the time it sat out
+	index        int32
+	veteranIndex int32
+	queued       int32
+	running      int32
+	ready        bool
+	suspended    bool
+	resumed      bool // it keeps its place for one more turn, but earns nothing for the time it sat out
 }
 
 func (n *node[T]) idle() bool {
@@ -50,7 +50,7 @@ type level[T any] struct {
 const headStart = 1 << 62
 
 func newLevel[T any](order *compact.Order[*node[T]]) *level[T] {
-	veteranOrder := &compact.Order[*node[T]]{Slot: func(n *node[T]) *int32 { return &n.veteranSlot }}
+	veteranOrder := &compact.Order[*node[T]]{Index: func(n *node[T]) *int32 { return &n.veteranIndex }}
 	return &level[T]{
 		ready: compact.NewHeap[float64](order), veterans: compact.NewHeap[float64](veteranOrder), indebted: compact.NewHeap[float64](order),
 	}

@@ -33,14 +33,14 @@ type Queue[T any] struct {
 	length    int
 }
 
-// NewQueue returns an empty queue. Slot gives the field in which an item
+// NewQueue returns an empty queue. Index gives the field in which an item
 // keeps its place, and cost what serving it is expected to cost.
-func NewQueue[T any](slot func(T) *int32, cost func(T) float64) *Queue[T] {
+func NewQueue[T any](index func(T) *int32, cost func(T) float64) *Queue[T] {
 	order := &compact.Order[*node[T]]{
-		Slot:   func(n *node[T]) *int32 { return &n.slot },
+		Index:  func(n *node[T]) *int32 { return &n.index },
 		Before: func(a, b *node[T]) bool { return a.turn < b.turn },
 	}
-	return &Queue[T]{keys: newLevel(order), nodeOrder: order, itemOrder: &compact.Order[T]{Slot: slot}, cost: cost}
+	return &Queue[T]{keys: newLevel(order), nodeOrder: order, itemOrder: &compact.Order[T]{Index: index}, cost: cost}
 }
 
 // Len returns the number of items, suspended ones included.

@@ -10,13 +10,13 @@ type item struct {
 	share Share
 	seq   uint64
 	cost  float64
-	slot  int32
+	index int32
 }
 
 func TestACrowdIsServedFairlyInFewPasses(t *testing.T) {
 	const users, items, served = 3000, 60_000, 30_000
 	random := rand.New(rand.NewPCG(1, 2))
-	q := NewQueue(func(i *item) *int32 { return &i.slot }, func(i *item) float64 { return i.cost })
+	q := NewQueue(func(i *item) *int32 { return &i.index }, func(i *item) float64 { return i.cost })
 	for seq := range uint64(items) {
 		share := Share{User: fmt.Sprint(random.IntN(users)), KeyWeight: 1, UserWeight: 1}
 		q.Push(share, &item{share: share, seq: seq, cost: 0.5 + random.Float64()}, seq)
