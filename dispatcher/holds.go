@@ -32,6 +32,9 @@ func holdEntry(p *policy.Policy, grant core.Grant, at time.Time) spend.Entry {
 	if grant.Size.Choices > 1 {
 		e.Choices = grant.Size.Choices
 	}
+	if multiplier := grant.Size.Assumed(grant.Spec); multiplier > policy.Unchanged {
+		e.Multiplier = multiplier
+	}
 	for b := range budget.Of(p, grant.Owner, grant.Tier) {
 		e.UserBudget = e.UserBudget || b.Scope == budget.User && b.Period == budget.Monthly
 	}
@@ -94,7 +97,8 @@ func forfeit(p *policy.Policy, hold spend.Entry, ran time.Duration) spend.Entry 
 			continue
 		}
 		output := min(hold.Usage.Output, max(1, work.GuessOutput(min(ran, target.Timeouts.Total), max(1, hold.Choices))))
-		if cost := target.Price.Cost(hold.Usage.Input, 0, output); cost > e.Amount {
+		cost := target.Price.Cost(hold.Usage.Input, 0, output).Times(max(hold.Multiplier, policy.Unchanged))
+		if cost > e.Amount {
 			e.Amount, e.Usage = cost, work.Usage{Input: hold.Usage.Input, Output: output, Estimated: true}
 		}
 	}

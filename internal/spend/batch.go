@@ -63,6 +63,6 @@ func (p *pendingBatch) add(e Entry) {
 
 // maxEncodedSize bounds an entry's size in JSON, where one byte of a name can take six.
 func maxEncodedSize(e Entry) int {
-	const fixed = 704 // the other fields at their longest, and the batch's own
+	const fixed = 744 // the other fields at their longest, and the batch's own
 	return fixed + 6*(len(e.Owner.Key)+len(e.Owner.User)+len(e.Model)+len(e.Team)+len(e.Provider))
 }

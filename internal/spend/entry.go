@@ -52,6 +52,8 @@ type Entry struct {
 	Choices  int64      `json:"choices,omitempty"` // of a Hold, if it asks for several answers
 	Team     string     `json:"team,omitempty"`    // the one that the key was in
 	Provider string     `json:"provider,omitempty"`
+	// Multiplier is that of the service tier which a Hold's call asks for, if that is a dearer one.
+	Multiplier policy.Multiplier `json:"multiplier,omitempty"`
 	// Held says of a Settle that there was a hold, whose owner, team, model, provider and day then count.
 	Held bool `json:"held,omitempty"`
 	// UserBudget says of a Hold that its user has a monthly budget, and so needs a balance however many users the month has.

@@ -304,7 +304,8 @@ func TestNoEntryIsLargerThanItsBound(t *testing.T) {
 	e := Entry{
 		Kind: Forfeit, Attempt: attempt.ID{Epoch: most, N: most}, At: time.Now().In(time.FixedZone("", 3600)), Amount: most,
 		Owner: work.Owner{Key: name, User: name}, Model: name, Team: name, Provider: name, Choices: most, Held: true, UserBudget: true,
-		Usage: work.Usage{Input: most, Cached: most, CacheWrite: most, Output: most, Reasoning: most, Estimated: true},
+		Multiplier: most,
+		Usage:      work.Usage{Input: most, Cached: most, CacheWrite: most, Output: most, Reasoning: most, Estimated: true},
 	}
 	data, err := json.Marshal(batch{Format: format, Writer: rand.Text(), N: most, Lines: []line{{e, most}}})
 	must(t, err)

@@ -101,6 +101,9 @@ func (s Service) charged(t *policy.Target, served Service) policy.Multiplier {
 	return product(tier, of(s.Region, served.Region))
 }
 
+// Assumed returns the multiplier of a call that asked for s, and got no answer that says how it was served.
+func (s Service) Assumed(t *policy.Target) policy.Multiplier { return s.charged(t, Service{}) }
+
 // highest returns the highest multiplier of some service tiers, and at least 1.
 func highest(p *policy.Price, names ...string) policy.Multiplier {
 	found := policy.Unchanged
