@@ -94,6 +94,9 @@ func (b *Breaker) EarlyProbeAt() time.Duration {
 // ProbeSoon brings the next early probe forward, since something suggests that the outage is over.
 func (b *Breaker) ProbeSoon(now time.Duration) { b.earlyAt = min(b.earlyAt, now) }
 
+// EndCooldown has the next Tick let probes through, even of jobs that could go elsewhere.
+func (b *Breaker) EndCooldown(now time.Duration) { b.until = min(b.until, now) }
+
 // Tick ends a cooldown that is over, and reports whether it did.
 func (b *Breaker) Tick(now time.Duration) bool {
 	if b.state != status.Open || now < b.until {

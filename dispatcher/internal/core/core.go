@@ -118,6 +118,9 @@ func (c *Core) ProbeSoon(now time.Time) {
 	c.advance(now)
 	for _, t := range c.tripped {
 		t.breaker.ProbeSoon(c.now)
+		if t.accountAtFault { // jobs with another member or a fallback send no early probe
+			t.breaker.EndCooldown(c.now)
+		}
 	}
 }
 

@@ -234,6 +234,27 @@ func TestAnAccountWithoutCreditLeavesEveryPool(t *testing.T) {
 	wantBetween(t, "once it has credit again", s.count(at("m0")), 4, 10)
 }
 
+func TestAnAccountWithANewKeyReturnsToEveryPoolAtOnce(t *testing.T) {
+	s := newSim(t, poolOf(t, "", "", ""))
+	refused := blamed(attempt.Account)
+	refused.Failure.AllModels = true
+	s.provider = func(call sent) attempt.Outcome {
+		if call.Target == "m0" && call.at < 20*sec {
+			return refused
+		}
+		return answerIn(100 * ms)(call)
+	}
+	s.every(sec, 15, func(int) { s.add(1, chat("", "u", "a")) })
+	s.run(20 * sec)
+	s.SetPolicy(s.time(), poolOf(t, "", "", ""))
+	for _, model := range []string{"twin", "a"} {
+		s.sent = nil
+		s.every(200*ms, 10, func(int) { s.add(1, chat("", "u", model)) })
+		s.run(3 * sec)
+		wantBetween(t, model+"'s calls to it", s.count(at("m0")), 3, 10)
+	}
+}
+
 func TestANewDispatcherLearnsWhereConversationsAre(t *testing.T) {
 	p := poolOf(t, "", "", "", "")
 	first, second := newSim(t, p), newSim(t, p)
