@@ -125,6 +125,8 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{"POST /admin/v1/keys", `{"name": "shop"}`, 400, "already exists"},
 		{"POST /admin/v1/keys", `{"name": "a", "daily_budget": -1}`, 400, "daily_budget"},
 		{"POST /admin/v1/keys", `{"name": "a", "daily_budget": 1e-12}`, 400, "daily_budget"},
+		{"POST /admin/v1/keys", `{"name": "a", "monthly_budget": "x"}`, 400, "monthly_budget has the wrong type"},
+		{"PATCH /admin/v1/keys/a", `{"team": 7}`, 400, `"team has the wrong type`},
 		{"DELETE /admin/v1/keys/shop", ``, 400, "policy file"},
 		{"GET /admin/v1/usage?by=week", ``, 400, "day, key, user or model"},
 		{"GET /admin/v1/usage?to=yesterday", ``, 400, "yesterday"},

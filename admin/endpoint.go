@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
@@ -44,9 +45,18 @@ func readJSON[Body any](r *http.Request) (body Body, err error) {
 		return body, apierror.Newf(apierror.RequestTooLarge, "the body is over the admin API's limit of %d bytes", maxBody)
 	}
 	if err != nil {
-		return body, apierror.Newf(apierror.InvalidRequest, "the body is not the JSON object that this route takes: %v", err)
+		return body, badBody(err)
 	}
 	return body, nil
+}
+
+// badBody explains an error of decoding, whose own words for a wrong type are Go's.
+func badBody(err error) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		field := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:] // after the names of embedded structs
+		return apierror.Newf(apierror.InvalidRequest, "%s has the wrong type: it cannot be this %s", field, wrong.Value)
+	}
+	return apierror.Newf(apierror.InvalidRequest, "the body is not the JSON object that this route takes: %v", err)
 }
 
 type errorBody struct {

@@ -80,7 +80,7 @@ func (s *Server) updateKey(r *http.Request) (ListedKey, error) {
 	settings, _ := json.Marshal(update) // it came from JSON
 	var body Key
 	if err := json.Unmarshal(settings, &body); err != nil {
-		return ListedKey{}, apierror.Newf(apierror.InvalidRequest, "a setting has the wrong type: %v", err)
+		return ListedKey{}, badBody(err)
 	}
 	values, err := body.policyKey(s.cfg.Control.State().Policy)
 	if err != nil {

@@ -110,7 +110,7 @@ func trouble(name string, c Condition, meanwhile string) (_ Finding, troubled bo
 	switch {
 	case c.Breaker == status.Open && len(c.OpenOnlyFor) > 0:
 		return Finding{Level: Critical, Title: name + " is down",
-			Detail: sentences("So far only "+ownerNames(c.OpenOnlyFor)+" saw it fail, so the requests may be at fault. Their jobs "+meanwhile+"; others still try it.", lastError)}, true
+			Detail: sentences("So far only "+ownerNames(c.OpenOnlyFor)+" saw it fail. Their jobs "+meanwhile+"; others still try it.", lastError)}, true
 	case c.Breaker == status.Open:
 		return Finding{Level: Critical, Title: name + " is down",
 			Detail: sentences("Its breaker is open for another "+human.Seconds(c.OpenFor)+", so its jobs "+meanwhile+".", lastError)}, true

@@ -4,7 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -34,14 +34,14 @@ func adjustCommand() *cobra.Command {
 	}
 	var a admin.Adjustment
 	flags := cmd.Flags()
-	flags.Float64Var(&a.AmountUSD, "amount", 0, "US `dollars` to add to what was spent; negative to take off")
+	flags.Var((*signedDollars)(&a.AmountUSD), "amount", "US `dollars` to add to what was spent; negative to take off")
 	flags.StringVar(&a.Reason, "reason", "", "`text` that says why")
 	flags.StringVar(&a.Key, "key", "", "`name` of the key, whose team follows (default the system alone)")
 	flags.StringVar(&a.User, "user", "", "`id` of one of that key's users")
 	flags.BoolVar(&a.MonthOnly, "month-only", false, "leave today's budgets alone, to correct an earlier day")
 	flags.StringVar(&a.ID, "id", "", "`text` under which it is booked only once (default a new one)")
 	return usesAdminAPI(cmd, func(client *admin.Client, _ []string) (booked admin.BookedAdjustment, err error) {
-		if a.AmountUSD == 0 || math.IsNaN(a.AmountUSD) || math.IsInf(a.AmountUSD, 0) {
+		if a.AmountUSD == 0 {
 			return booked, errors.New("give --amount in dollars, as in --amount -4.20")
 		}
 		if a.ID == "" {
@@ -53,4 +53,21 @@ func adjustCommand() *cobra.Command {
 		}
 		return booked, err
 	}, terminal.Adjusted)
+}
+
+// signedDollars is a dollars flag that may start with a sign, as the amounts that usage prints do.
+type signedDollars float64
+
+func (d *signedDollars) String() string { return (*dollars)(d).String() }
+func (d *signedDollars) Type() string   { return "dollars" }
+
+func (d *signedDollars) Set(text string) error {
+	size, negative := strings.CutPrefix(text, "-")
+	if err := (*dollars)(d).Set(size); err != nil {
+		return err
+	}
+	if negative {
+		*d = -*d
+	}
+	return nil
 }

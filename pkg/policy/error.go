@@ -54,7 +54,7 @@ func quote(text string) string {
 
 // didYouMean suggests the nearest known name, or lists them all if they are few.
 func didYouMean(typed string, known []string) string {
-	const maxListed = 16
+	const maxListed = 24 // more than any mapping has fields
 	if nearest := suggest.Nearest(typed, known); nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}

@@ -144,11 +144,11 @@ func howToShrink(h work.Hold, t *policy.Target, room policy.Money) string {
 	case h.Input+h.Output <= room:
 		return fmt.Sprintf(`Its service tier multiplies the price by %s. Ask for the standard one ("service_tier", "speed")`, h.Multiplier)
 	case h.Output >= h.Input:
-		return fmt.Sprintf("Of that, %s is for up to %d tokens of output. Ask for less output (max_tokens, n)", h.Output.Times(h.Multiplier), h.OutputTokens)
+		return fmt.Sprintf("Of the call's cost, %s is for up to %d tokens of output. Ask for less output (max_tokens, n)", h.Output.Times(h.Multiplier), h.OutputTokens)
 	}
 	advice := "Send less input, with fewer images, files or references to stored input"
 	if t.Context == 0 {
 		advice += `; have the model's "context" set in the policy`
 	}
-	return fmt.Sprintf("Of that, %s is for up to %d tokens of input. %s", h.Input.Times(h.Multiplier), h.InputTokens, advice)
+	return fmt.Sprintf("Of the call's cost, %s is for up to %d tokens of input. %s", h.Input.Times(h.Multiplier), h.InputTokens, advice)
 }
