@@ -26,6 +26,7 @@ var (
 		fieldServiceTier, fieldSpeed, fieldInferenceGeo, fieldContextManagement,
 		{name: "models"}, {name: "fallbacks"}, {name: "context_window_fallbacks"}, {name: "content_policy_fallbacks"},
 		{name: "preset"}, {name: "plugins"}, {name: "reasoning"}, {name: "extra_body"},
+		{name: "modalities"}, {name: "web_search_options"},
 	})
 )
 
@@ -100,6 +101,14 @@ func (r *Request) Extras() (extras []Extra) {
 				if mode.Str != "" && mode.Str != "standard" {
 					add(".mode", false, "")
 				}
+			}
+		case "modalities": // sound and pictures cost many times what text does
+			if slices.ContainsFunc(gjson.ParseBytes(f.raw).Array(), func(m gjson.Result) bool { return !strings.EqualFold(m.Str, "text") }) {
+				add("", false, "")
+			}
+		case "web_search_options": // each search has a fee
+			if gjson.ParseBytes(f.raw).IsObject() {
+				add("", false, "")
 			}
 		case "extra_body": // gateways merge it into the request
 			for key := range gjson.ParseBytes(f.raw).ForEach {

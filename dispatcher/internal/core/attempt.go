@@ -69,7 +69,7 @@ func (c *Core) release(a *runningAttempt, o attempt.Outcome) {
 	c.running.Delete(a.id)
 	c.endOvertaking(a)
 	if a.home != nil {
-		a.home.active--
+		a.home.running--
 	}
 	t := a.target
 	t.running--

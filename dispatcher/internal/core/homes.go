@@ -29,11 +29,13 @@ type homeKey struct {
 
 type home struct {
 	member   string
-	active   int // the conversation's attempts that are running, and its jobs in a line
+	running  int // the conversation's attempts
+	inLine   int // its jobs that wait for the member
 	reportAt moment
 }
 
-func (h *home) hot() bool { return h.active >= hotFrom }
+// hot reports whether the conversation is really many that share a prefix: one alone sends a turn at a time.
+func (h *home) hot() bool { return h.running >= hotFrom || h.inLine > 0 }
 
 func newHomes() *simplelru.LRU[homeKey, *home] {
 	homes, _ := simplelru.NewLRU[homeKey, *home](maxHomes, nil) // fails only for a size of 0
@@ -88,6 +90,6 @@ func (c *Core) noteMemberAttempt(j *job, t *target, a *runningAttempt) {
 		h.reportAt = c.now + HomeRenewal
 		c.newHomes = append(c.newHomes, Home{j.conversation, model, h.member})
 	}
-	h.active++
+	h.running++
 	a.home = h
 }

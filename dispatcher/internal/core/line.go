@@ -35,7 +35,7 @@ func (c *Core) joinLine(j *job, member *target, limit time.Duration) {
 	j.ensureHistory().turn = turn
 	member.inLine++
 	if turn.home != nil {
-		turn.home.active++
+		turn.home.inLine++
 	}
 	i := slices.IndexFunc(member.queues, func(q *queue) bool { return q.lineFor == from })
 	if i < 0 {
@@ -106,7 +106,7 @@ func (j *job) endTurn() *paidTurn {
 	turn := j.history.turn
 	j.history.turn = nil
 	if turn.home != nil {
-		turn.home.active--
+		turn.home.inLine--
 	}
 	return turn
 }

@@ -344,3 +344,12 @@ func TestAJobWaitsOutABackoffAtTheOnlyMemberThatItCanAfford(t *testing.T) {
 	s.run(time.Minute)
 	want(t, "answered", s.count(answered), 1)
 }
+
+func TestAFewCallersOfOnePromptLeaveNoMemberIdle(t *testing.T) {
+	s := newSim(t, poolOf(t, "", "rpm: 600", "rpm: 300"))
+	job := turnOf(0, chat("", "u", "a"))
+	s.settled = func(sent) { s.add(1, job) }
+	s.add(6, job)
+	s.run(time.Minute)
+	wantBetween(t, "calls, of 900", len(s.sent), 880, 902)
+}
