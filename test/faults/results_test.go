@@ -24,7 +24,7 @@ func TestOneKeysResultsRefuseOnlyItsKeptJobs(t *testing.T) {
 	t.Parallel()
 	_, url := nodetest.Provider(t, simulator.Config{Tokens: 1, TokenBytes: 50_000})
 	r := &rig{t: t, copies: 1, policy: proc.PolicyFile(t, policyWith("",
-		"queue: {max_bytes: 500KB}\nkeys: [{name: batch, key: batch-secret}, {name: shop, key: shop-secret}]"), url)}
+		"queue: {max_bytes: 500KB}\nkeys: [{name: batch, key: batch-secret, tier: vip}, {name: shop, key: shop-secret}]"), url)}
 	first := r.serve("ingress")
 	r.nats = first.NATSURL
 	as := func(s *proc.Sluice, key string) proc.Caller {
