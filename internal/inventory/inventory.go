@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -62,6 +63,9 @@ type Inventory struct {
 	log    *slog.Logger
 	stream jetstream.Stream
 	losses atomic.Pointer[[]status.Loss]
+
+	notedMu sync.Mutex
+	noted   seen // what noteUnreadable has recorded
 }
 
 // Open checks the streams against the record. Call it before this process stores anything, as new messages would hide a lost end.
@@ -95,7 +99,7 @@ func (inv *Inventory) LostKeys() bool {
 
 // Run keeps Losses up to date, logs each one, and adds what this process cannot read, until ctx ends.
 func (inv *Inventory) Run(ctx context.Context) error {
-	logged, noted := map[status.Loss]bool{}, seen{}
+	logged := map[status.Loss]bool{}
 	for {
 		for _, loss := range inv.Losses() {
 			if !logged[loss] {
@@ -107,7 +111,7 @@ func (inv *Inventory) Run(ctx context.Context) error {
 			return nil
 		}
 		poll, cancel := context.WithTimeout(ctx, roundTimeout)
-		noted = inv.noteUnreadable(poll, noted)
+		inv.noteUnreadable(poll)
 		_, _, _ = inv.read(poll) // in an outage, the last that were read stand
 		cancel()
 	}
@@ -115,6 +119,7 @@ func (inv *Inventory) Run(ctx context.Context) error {
 
 // Dismiss forgets the losses that have been found, and returns them.
 func (inv *Inventory) Dismiss(ctx context.Context) (dismissed []status.Loss, err error) {
+	inv.noteUnreadable(ctx) // or the next poll would bring back a loss that has just been dismissed
 	err = broker.Retry(ctx, func(ctx context.Context) error {
 		return inv.change(ctx, func(r *record) error {
 			if len(r.Losses) > 0 { // an earlier try may have taken effect

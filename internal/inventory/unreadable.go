@@ -16,11 +16,13 @@ type seen struct {
 	spendGap uint64 // the sequence at which the latest gap ends
 }
 
-// noteUnreadable records what this process has failed to read since before, and returns what has been recorded.
-func (inv *Inventory) noteUnreadable(ctx context.Context, before seen) seen {
-	now := seen{bodies: inv.jobs.LostBodies(), spendGap: inv.spend.LastGap()}
+// noteUnreadable records what this process has failed to read since the last time.
+func (inv *Inventory) noteUnreadable(ctx context.Context) {
+	inv.notedMu.Lock()
+	defer inv.notedMu.Unlock()
+	before, now := inv.noted, seen{bodies: inv.jobs.LostBodies(), spendGap: inv.spend.LastGap()}
 	if now == before {
-		return before
+		return
 	}
 	err := inv.change(ctx, func(r *record) error {
 		if now.bodies > before.bodies && !slices.ContainsFunc(r.Losses, func(l status.Loss) bool { return l.What == "bodies" }) {
@@ -35,8 +37,7 @@ func (inv *Inventory) noteUnreadable(ctx context.Context, before seen) seen {
 		r.SpendGap = max(r.SpendGap, now.spendGap)
 		return nil
 	})
-	if err != nil {
-		return before
+	if err == nil {
+		inv.noted = now
 	}
-	return now
 }
