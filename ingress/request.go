@@ -43,6 +43,15 @@ type Request struct {
 	// Forward has the headers to pass on to the provider.
 	Forward []store.Header
 
+	// Background lowers the job's priority, so that it takes only spare capacity. The user's tier may do so too.
+	Background bool
+	// Deadline is when a background job should be finished. It is zero if there is none.
+	Deadline time.Time
+	// Batch names the piece of background work that the job is a part of, and Remaining says how many of its jobs
+	// are still to be sent after this one. Deadlines and the expected finish then count those too.
+	Batch     string
+	Remaining int
+
 	// badMaxWait says why MaxWait could not be parsed. It is reported in MaxWait's turn, after any fault in the body.
 	badMaxWait *apierror.Problem
 }
@@ -61,6 +70,9 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 		MaxWait: request.maxWait(caller.Policy), KeyGeneration: caller.KeyGeneration,
 	}}
 	problem := cmp.Or(checkModel(caller, job), request.badMaxWait, checkIdempotencyKey(request.IdempotencyKey), checkForward(request.Forward))
+	if problem == nil {
+		problem = request.setPriority(&job.Job)
+	}
 	if problem != nil {
 		return nil, nil, problem
 	}

@@ -22,6 +22,11 @@ type Dispatcher struct {
 	Models    []Model       `json:"models"`
 	Parked    []Parked      `json:"parked,omitempty"` // at most 20, the largest first
 	Spend     Spend         `json:"spend"`
+
+	// BackgroundQueued is the part of Queued that is background work. OldestWait and DrainTime leave it out.
+	BackgroundQueued int `json:"background_queued,omitempty"`
+	// Backlogs has the background work: at most 100, the largest first.
+	Backlogs []Backlog `json:"backlogs,omitempty"`
 }
 
 // Spend is what has been spent today, and this month.

@@ -28,6 +28,9 @@ type Model struct {
 	PoolTokenDebt     time.Duration `json:"pool_token_debt,omitempty"`
 	LastError         string        `json:"last_error,omitempty"`
 
+	// BackgroundQueued is the part of Queued that is background work.
+	BackgroundQueued int `json:"background_queued,omitempty"`
+
 	Member *Member `json:"member,omitempty"` // nil unless the model is a pool
 
 	// These cover recent calls: the last 256 of the last five minutes.

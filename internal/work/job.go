@@ -35,6 +35,14 @@ type Job struct {
 	Account string `json:"account,omitempty"`
 	// KeyGeneration says which key of its name made the job.
 	KeyGeneration Generation `json:"key_generation,omitempty"`
+	// Background says that the job takes only capacity that no ordinary job wants.
+	Background bool `json:"background,omitempty"`
+	// FinishWithin is a background job's deadline, counted from when it was accepted; 0 if it has none.
+	FinishWithin time.Duration `json:"finish_within,omitempty"`
+	// Batch names the background jobs of one owner that make up one piece of work; empty for a job that stands alone.
+	Batch string `json:"batch,omitempty"`
+	// Remaining is how many jobs of the batch were still to be sent after this one.
+	Remaining int `json:"remaining,omitempty"`
 	// Large says that the body takes a while to load. It follows from the record, and is not stored.
 	Large bool `json:"-"`
 }

@@ -31,6 +31,12 @@ type Job struct {
 	ETASeconds float64 `json:"eta_seconds,omitempty"` // while queued
 	CostUSD    float64 `json:"cost_usd"`              // once it has ended
 	Result     *Result `json:"result,omitempty"`
+
+	// These are set on a background job that has not ended. The times are Unix seconds, and 0 if there is none.
+	Priority       string `json:"priority,omitempty"`
+	Deadline       int64  `json:"deadline,omitempty"`
+	ExpectedFinish int64  `json:"expected_finish,omitempty"`  // of its whole batch, if it names one
+	DeadlineAtRisk bool   `json:"deadline_at_risk,omitempty"` // it is expected to be late
 }
 
 // Done reports whether the job has ended, well or not.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -22,6 +23,25 @@ func WithTier(tier string) Option { return WithHeader("X-User-Tier", tier) }
 
 // WithMaxWait bounds how long the job may queue, up to the policy's own bound.
 func WithMaxWait(wait time.Duration) Option { return WithHeader("Sluice-Max-Wait", wait.String()) }
+
+// WithBackground makes the job take only capacity that nobody else wants.
+func WithBackground() Option { return WithHeader("Sluice-Priority", "background") }
+
+// WithDeadline says when a background job should be finished. If it would
+// otherwise be late, it rises to its key's ordinary share.
+func WithDeadline(deadline time.Time) Option {
+	return WithHeader("Sluice-Deadline", deadline.Format(time.RFC3339Nano))
+}
+
+// WithBatch says that a background job is a part of a larger piece of work, of
+// which so many jobs are still to be sent after this one. The deadline and the
+// expected finish then count those too.
+func WithBatch(name string, remaining int) Option {
+	return func(header nats.Header) {
+		header.Set("Sluice-Batch", name)
+		header.Set("Sluice-Remaining", strconv.Itoa(remaining))
+	}
+}
 
 // WithIdempotencyKey makes a repeat of the call join the first job and get its
 // result. Give it to a call, not to [New].
