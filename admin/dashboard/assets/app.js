@@ -1,51 +1,66 @@
-// Asks the admin API for the status each second, and carries out the operator's pauses.
+// Signs in, shows the page that the address names, and asks for the status each second.
 
-import { makeCharts } from './charts.js';
-import { byId } from './dom.js';
-import { clock, describe } from './format.js';
-import { showStatus } from './view.js';
+import { fetchStatus, token } from './api.js';
+import { byId, h, show } from './dom.js';
+import { clock } from './format.js';
+import { overview } from './overview/page.js';
+
+// A page is {id, title, open, update}, and lives in the element `${id}-page`, at the address #id?query.
+// While it is visible, open(query) is called for each new address, and update(status) each second. Either may be left out, or throw.
+const pages = [
+  overview,
+];
 
 const REFRESH_MS = 1000;
-const TOKEN = 'sluice-admin-token';
 
 const main = document.querySelector('main');
-let drawCharts, timer, lastHeard;
+let page, timer, lastHeard;
 
-async function call(path, body) {
-  const token = sessionStorage.getItem(TOKEN);
-  const response = await fetch(`admin/v1/${path}`, {
-    // A header carries bytes, and the server compares them with the token's UTF-8.
-    headers: token ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` } : {},
-    signal: AbortSignal.timeout(body ? 60_000 : 5000),
-    ...(body && { method: 'POST', body: new Blob([JSON.stringify(body)], { type: 'application/json' }) }),
-  });
-  const answer = await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.error.message), { status: response.status });
-  return answer;
+async function showingErrors(step) {
+  try {
+    await step();
+    byId('page-error').textContent = '';
+  } catch (error) {
+    byId('page-error').textContent = error.message;
+  }
+}
+
+function openPage() {
+  const [, id, query] = location.hash.match(/^#?([^?]*)(.*)$/);
+  page = pages.find((p) => p.id === id) ?? pages[0];
+  show(byId('pages'), pages.map((p) => h('a', { href: `#${p.id}`, 'aria-current': p === page && 'page' }, p.title)));
+  for (const p of pages) byId(`${p.id}-page`).hidden = p !== page;
+  showingErrors(() => page.open?.(new URLSearchParams(query)));
 }
 
 function showLink(state, text) {
   document.body.dataset.link = state;
-  byId('link').textContent = text;
+  if (byId('link').textContent !== text) byId('link').textContent = text; // or a screen reader would repeat it
 }
 
-function askForToken(asking) {
-  byId('sign-in').hidden = !asking;
-  main.hidden = byId('window').hidden = asking;
-  if (!asking) return;
+function askForToken() {
+  byId('sign-in').hidden = false;
+  main.hidden = byId('pages').hidden = true;
   showLink('locked', 'Locked');
-  byId('sign-in-error').textContent = sessionStorage.getItem(TOKEN) ? 'That is not the admin token.' : '';
-  sessionStorage.removeItem(TOKEN);
+  byId('sign-in-error').textContent = token.get() ? 'That is not the admin token.' : '';
+  token.forget();
   byId('token').focus();
+}
+
+function unlock() {
+  byId('sign-in').hidden = true;
+  main.hidden = byId('pages').hidden = false;
+  openPage();
 }
 
 async function refresh() {
   clearTimeout(timer);
-  let status, history;
+  let status;
   try {
-    [status, history] = await Promise.all([call('status'), call('history')]);
+    status = await fetchStatus();
   } catch (error) {
-    if (error.status === 401) return askForToken(true);
+    if (error.status === 401) return askForToken();
+    document.title = '(?) Sluice';
     showLink('lost', `This process does not answer.${lastHeard ? ` The figures are from ${clock(lastHeard)}.` : ''}`);
   }
   clearTimeout(timer); // another refresh may have ended meanwhile
@@ -53,48 +68,20 @@ async function refresh() {
   if (!status) return;
 
   lastHeard = new Date();
-  askForToken(false);
   showLink('live', 'Live');
-  showStatus(status);
-  drawCharts ??= makeCharts();
-  drawCharts(status, history, Number(byId('window').querySelector(':checked').value));
+  document.title = [status.traffic, status.health, status.money].some((f) => f.level === 'critical') ? '(!) Sluice' : 'Sluice';
+  if (main.hidden) unlock();
+  if (page.update) showingErrors(() => page.update(status));
 }
 
-// Rows move while the figures change, so an action first names its target and asks.
-function confirmAction(verb, target) {
-  const dialog = byId('confirm');
-  const pausing = verb === 'pause';
-  const label = pausing ? 'Pause' : 'Resume';
-  byId('confirm-title').textContent = `${label} ${describe(target)}?`;
-  byId('confirm-text').textContent = !pausing ? 'Its jobs will leave again, at the usual pace.'
-    : target.provider ? 'No call goes to it until you resume it. Its jobs go to other members, fall back or wait.'
-    : target.model ? 'No call goes to it until you resume it. Its jobs fall back or wait.'
-    : 'None of its jobs leaves until you resume it.';
-  byId('cancel-choice').hidden = !pausing || Boolean(target.provider);
-  byId('cancel-queued').checked = false;
-  byId('confirm-error').textContent = '';
-  byId('go').textContent = label;
-  dialog.querySelector('form').onsubmit = async (event) => {
-    event.preventDefault();
-    try {
-      await call(verb, pausing ? { ...target, cancel: byId('cancel-queued').checked } : target);
-      dialog.close();
-      refresh();
-    } catch (error) {
-      byId('confirm-error').textContent = error.message;
-    }
-  };
-  dialog.showModal();
-}
-
-main.addEventListener('click', ({ target: { dataset } }) => {
-  if (dataset.verb) confirmAction(dataset.verb, JSON.parse(dataset.target));
+addEventListener('hashchange', () => {
+  if (main.hidden) return;
+  openPage();
+  refresh();
 });
-byId('back').addEventListener('click', () => byId('confirm').close());
-byId('window').addEventListener('change', refresh);
 byId('sign-in').addEventListener('submit', (event) => {
   event.preventDefault();
-  sessionStorage.setItem(TOKEN, byId('token').value.trim());
+  token.set(byId('token').value.trim());
   event.target.reset();
   refresh();
 });

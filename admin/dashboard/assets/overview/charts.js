@@ -1,7 +1,7 @@
 // Draws the three charts with uPlot, in the colours of the style sheet.
 
-import { byId, h, show } from './dom.js';
-import { clock, compact, number, span, usd } from './format.js';
+import { byId, h, show } from '../dom.js';
+import { clock, compact, number, span, usd } from '../format.js';
 
 // uPlot calls these at each draw, so the charts follow a change between light and dark.
 const colour = (name, alpha = '') => () => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim() + alpha;

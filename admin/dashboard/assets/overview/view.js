@@ -1,7 +1,8 @@
 // Turns a status into everything on the page but the charts.
 
-import { byId, h, show } from './dom.js';
-import { describe, number, percent, plain, span, usd } from './format.js';
+import { byId, h, show } from '../dom.js';
+import { describe, number, percent, span, usd } from '../format.js';
+import { badge, bar, empty, figure, name, table } from '../widgets.js';
 
 const MAX_ROWS = 6;
 const MAX_MODELS = 30;
@@ -10,9 +11,6 @@ const NO_DISPATCHER = 'Unknown: no dispatcher is heard.';
 
 export function showStatus(status) {
   const { traffic, health, money, rates, queue, spend } = status;
-  const mark = [traffic, health, money].some((finding) => finding.level === 'critical') ? '(!) ' : '';
-  document.title = `${mark}Sluice`;
-
   show(byId('answers'), answer('Who is flooding?', traffic), answer('What is down?', health), answer('What does it cost?', money));
   show(byId('notices'), status.notices.map(notice), status.pauses.map(pause));
   show(byId('flow-figures'),
@@ -52,28 +50,10 @@ const notice = ({ level, title, detail }) => h(`li.${level}`, h('p', h('strong',
 
 const pause = (target) => h('li.paused', h('p', h('strong', 'Paused: '), describe(target)), action('resume', target, 'Resume…'));
 
-const figure = (series, label, value) => h(`div.${series}`, h('dt', label), h('dd', value));
-
-const empty = (text) => h('p.empty', text);
-
-const badge = (level, text) => h(`span.badge.${level}`, text);
-
-const name = (text) => h('bdi.name', { title: plain(text) }, plain(text));
-
-const bar = (fraction, level) => h(`progress.${level}`, { max: 1, value: Math.min(1, fraction || 0) });
-
 const action = (verb, target, label) =>
   h('button', { 'data-verb': verb, 'data-target': JSON.stringify(target), 'aria-label': `${verb} ${describe(target)}` }, label);
 
 const toggle = (target, paused) => (paused ? action('resume', target, 'Resume') : action('pause', target, 'Pause'));
-
-// table takes columns of [heading, classes, cell]. A phone shows each row of a stacked table as a block, with its own labels.
-function table(selector, rows, columns) {
-  return h(selector,
-    h('thead', h('tr', columns.map(([heading, classes]) => h(`th${classes}`, heading)))),
-    h('tbody', rows.map((row) =>
-      h('tr', columns.map(([heading, classes, cell]) => h(`td${classes}`, { 'data-label': heading }, cell(row)))))));
-}
 
 function modelState(m) {
   if (m.paused) return badge('paused', 'Paused');
@@ -95,7 +75,7 @@ function targetToggle(own, { provider, paused }, pauses) {
 }
 
 function models(rows, pauses) {
-  return table('table.stacked', rows, [
+  return table('table.stacked', rows, (m) => m.name, [
     ['Model', '.lead', (m) => [
       h('div.line', modelName(m), h('small', m.members ? `pool of ${m.members.length}` : name(m.provider))),
       !m.members && lastError(m),
@@ -117,7 +97,7 @@ function members(pool, pauses) {
   const rows = pool.members.filter((m, i) => i < MAX_MEMBERS || ailing(m));
   return [
     h('h3', modelName(pool)),
-    table('table.stacked', rows, [
+    table('table.stacked', rows, (m) => [pool.name, m.name], [
       ['Member', '.lead', (m) => [h('div.line', name(m.name), ranked && h('small', `rank ${m.rank}`)), lastError(m)]],
       ['State', '.state', modelState],
       ['Load', '.number', (m) => percent(m.load)],
@@ -137,7 +117,7 @@ const who = ({ key, user }) =>
 
 function callers(heading, rows, offered) {
   if (!rows.length) return empty('Nobody has called in the last minute.');
-  return table('table', rows.slice(0, MAX_ROWS), [
+  return table('table', rows.slice(0, MAX_ROWS), (c) => [c.key, c.user], [
     [heading, '.lead', who],
     ['Share', '.share', (c) => bar(offered && c.offered / offered, 'offered')],
     ['Calls/s', '.number', (c) => number(c.offered)],
@@ -170,7 +150,7 @@ function processes(rows) {
   if (!rows.length) return empty('No process is heard.');
   const states = { up: ['ok', 'Up'], draining: ['warning', 'Draining'], silent: ['critical', 'Silent'] };
   const role = (p) => (r) => (r === 'dispatcher' ? `${r} (${p.dispatching ? 'active' : 'standby'})` : r);
-  return table('table.stacked', rows, [
+  return table('table.stacked', rows, (p) => p.id, [
     ['Host', '.lead', (p) => h('div.line', name(p.host), h('small', `pid ${p.pid}`))],
     ['State', '.state', (p) => badge(...states[p.state])],
     ['Roles', '.roles', (p) => p.roles.map(role(p)).join(', ')],
