@@ -1,26 +1,18 @@
 package submit
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/batchfile"
 )
 
 const (
-	maxLine     = 64 << 20
 	maxRequests = 1_000_000
-	maxCustomID = 1024
-	maxReported = 10 // bad lines
+	maxReported = 10 // failed requests
 )
 
 // An item is what is kept in memory of a request.
@@ -33,75 +25,35 @@ type item struct {
 
 // checkInput checks the whole input and lists its requests.
 func checkInput(ctx context.Context, o Options) ([]item, error) {
-	var (
-		items     []item
-		problems  []error
-		repeats   = map[digest]int{}
-		customIDs = map[digest]int{}
-	)
-	for l, err := range lines(o.Input) {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
-		}
-		req, err := parseRequest(l.text, api.Endpoint(o.Endpoint))
-		if err == nil && req.customID != "" {
-			id := digestOf([]byte(req.customID))
-			if first, taken := customIDs[id]; taken {
-				err = fmt.Errorf("custom_id %q is already on line %d: give each line its own", req.customID, first)
-			} else {
-				customIDs[id] = l.number
-			}
-		}
-		if err != nil {
-			problems = append(problems, fmt.Errorf("%s, line %d: %w", o.Input, l.number, err))
-			if len(problems) == maxReported || errors.Is(err, errNotJSONLines) {
-				break
-			}
-			continue
-		}
+	file, err := os.Open(o.Input)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var items []item
+	repeats := map[digest]int{}
+	bad, err := batchfile.Check(ctx, file, api.Endpoint(o.Endpoint), func(line int, req batchfile.Request) *batchfile.Fault {
 		if len(items) == maxRequests {
-			return nil, fmt.Errorf("%s has more than %d requests: split it", o.Input, maxRequests)
+			return &batchfile.Fault{Message: fmt.Sprintf("the file has more than %d requests: split it", maxRequests), WholeFile: true}
 		}
-		content := req.content()
+		content := requestOf(req).content()
 		repeats[content]++
 		id := digestOf(content[:], fmt.Append(nil, repeats[content]), []byte(o.Run))
-		items = append(items, item{line: l.number, content: content, id: id, bare: req.customID == ""})
+		items = append(items, item{line: line, content: content, id: id, bare: req.CustomID == ""})
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	if len(problems) > 0 {
+	if len(bad) > 0 {
+		var problems []error
+		for _, line := range bad {
+			problems = append(problems, fmt.Errorf("%s, %w", o.Input, line))
+		}
 		return nil, fmt.Errorf("nothing was sent:\n%w", errors.Join(problems...))
 	}
 	if len(items) == 0 {
 		return nil, fmt.Errorf("%s has no requests: put one JSON object on each line", o.Input)
 	}
 	return items, nil
-}
-
-type line struct {
-	number int
-	text   []byte // valid until the next line is read
-}
-
-// lines yields the lines of a file that are not blank.
-func lines(path string) iter.Seq2[line, error] {
-	return func(yield func(line, error) bool) {
-		file, err := os.Open(path)
-		if err != nil {
-			yield(line{}, err)
-			return
-		}
-		defer file.Close()
-		scanner := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-		scanner.Buffer(make([]byte, 64<<10), maxLine)
-		number := 1
-		for ; scanner.Scan(); number++ {
-			if text := bytes.TrimSpace(scanner.Bytes()); len(text) > 0 && !yield(line{number, text}, nil) {
-				return
-			}
-		}
-		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
-			yield(line{}, fmt.Errorf("%s, line %d: longer than 64 MiB: put one request on each line", path, number))
-		} else if err != nil {
-			yield(line{}, err)
-		}
-	}
 }

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/batchfile"
 	"github.com/sluice/sluice/pkg/client"
 )
 
@@ -134,7 +135,7 @@ func (o *Options) complete() error {
 	if output, err := os.Stat(o.Output); err == nil && os.SameFile(input, output) {
 		return errors.New("--out is the input itself: choose another file")
 	}
-	endpoint, err := parseEndpoint(cmp.Or(o.Endpoint, string(api.Chat)))
+	endpoint, err := batchfile.ParseEndpoint(cmp.Or(o.Endpoint, string(api.Chat)))
 	if err != nil {
 		return fmt.Errorf("--endpoint %w", err)
 	}
@@ -161,7 +162,12 @@ func (r *run) sendAll(ctx context.Context, items []item) error {
 // feed reads the input again and starts a goroutine for each request that is due.
 func (r *run) feed(ctx context.Context, group *errgroup.Group, items []item) error {
 	changed := fmt.Errorf("%s changed while it was being sent: run the same command again", r.Input)
-	for l, err := range lines(r.Input) {
+	file, err := os.Open(r.Input)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for l, err := range batchfile.Lines(file) {
 		if err != nil {
 			return err
 		}
@@ -174,8 +180,9 @@ func (r *run) feed(ctx context.Context, group *errgroup.Group, items []item) err
 		if try == 0 {
 			continue
 		}
-		req, err := parseRequest(l.text, api.Endpoint(r.Endpoint))
-		if err != nil || req.content() != it.content {
+		parsed, fault := batchfile.Parse(l.Text, api.Endpoint(r.Endpoint))
+		req := requestOf(parsed)
+		if fault != nil || req.content() != it.content {
 			return changed
 		}
 		if err := r.sending.Acquire(ctx, req.sendingCost()); err != nil {

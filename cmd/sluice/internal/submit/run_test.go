@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/batchfile"
 	"github.com/sluice/sluice/node"
 	"github.com/sluice/sluice/node/nodetest"
 	"github.com/sluice/sluice/pkg/client"
@@ -47,10 +48,13 @@ func mustRun(t *testing.T, gateway *Gateway, options Options) (Summary, []record
 }
 
 func recordsIn(t *testing.T, path string) (records []record) {
-	for l, err := range lines(path) {
+	file, err := os.Open(path)
+	must(t, err)
+	defer file.Close()
+	for l, err := range batchfile.Lines(file) {
 		must(t, err)
 		var r record
-		must(t, json.Unmarshal(l.text, &r))
+		must(t, json.Unmarshal(l.Text, &r))
 		records = append(records, r)
 	}
 	return records
