@@ -65,6 +65,7 @@ func (d *Dispatcher) dispatchLocked(now, at time.Time) {
 		return
 	}
 	d.core.SetSlots(d.workers.Slots(now))
+	d.core.SetTranslating(at, d.workers.AllTranslate())
 	step := d.core.Dispatch(at)
 	t.wakeAt = step.Wake
 	for _, job := range step.Abandoned {

@@ -20,6 +20,8 @@ type Grant struct {
 	OnlyTarget bool `json:"only_target,omitempty"`
 	// NoDefaultCap says that the target has refused the cap that Sluice added: see Outcome.CapTooLarge.
 	NoDefaultCap bool `json:"no_default_cap,omitempty"`
+	// NoReasoning says that the target has refused the reasoning in the history: see Outcome.ReasoningRefused.
+	NoReasoning bool `json:"no_reasoning,omitempty"`
 	// OtherModel says that Model is not the one that the job asked for.
 	OtherModel bool `json:"other_model,omitempty"`
 	// SendBy is the reading of the worker's own clock after which it gives the grant back.

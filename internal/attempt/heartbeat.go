@@ -12,6 +12,8 @@ type Heartbeat struct {
 	Epoch   uint64        `json:"epoch"` // the newest lease that it knows
 	Slots   int           `json:"slots"` // 0 while it drains
 	Running []Running     `json:"running,omitempty"`
+	// Translates is false from a worker of a release that has no translation.
+	Translates bool `json:"translates,omitempty"`
 }
 
 // Running is an attempt that a worker is making.

@@ -22,11 +22,21 @@ type Outcome struct {
 	// CapTooLarge says that RequestUnfit is only about the cap that Sluice added for a budget's sake.
 	// The model cannot write that much, so the job stays within its hold if it is sent again with none.
 	CapTooLarge bool `json:"cap_too_large,omitempty"`
+	// ReasoningRefused says that RequestUnfit is only about the signature of earlier reasoning, which the request can do without.
+	ReasoningRefused bool `json:"reasoning_refused,omitempty"`
+	// Untranslatable says that a grant was Returned because its target cannot carry the request.
+	Untranslatable *Untranslatable `json:"untranslatable,omitempty"`
 	// Blameless says that a stream broke on a 429 or on the request's own fault, which no breaker counts.
 	Blameless bool     `json:"blameless,omitempty"`
 	Failure   *Failure `json:"failure,omitempty"`
 	Limit     *Limit   `json:"limit,omitempty"`
 	Resume    *Resume  `json:"resume,omitempty"`
+}
+
+// Untranslatable is what a worker has learnt by trying to translate a request.
+type Untranslatable struct {
+	Barred work.Barred `json:"barred"`
+	Reason string      `json:"reason"` // names the field; for the job's own caller
 }
 
 // Failure is what a provider said or did wrong.
@@ -40,6 +50,8 @@ type Failure struct {
 	Body []byte `json:"body,omitempty"`
 	// Blame is whose fault the failure itself shows it to be.
 	Blame Blame `json:"blame,omitempty"`
+	// Overflow says that the request is beyond the model's context. An agent that hears so shortens its history and goes on.
+	Overflow bool `json:"overflow,omitempty"`
 	// AllModels says that the account's fault holds for each of its models, as a wrong key or a lack of credit does.
 	AllModels bool `json:"all_models,omitempty"`
 }

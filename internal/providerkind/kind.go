@@ -24,8 +24,13 @@ type Kind struct {
 	APIs []string
 	// PartialAPIs are served with gaps, such as Responses without stored conversations.
 	PartialAPIs []string
-	AuthHeader  string   // empty for the API's own
-	Drop        []string // request fields that it refuses, and that do not change the answer
+	// OwnAPI is the one that a translation goes to first, since it has all that the provider's models can do.
+	OwnAPI string
+	// ChatIgnoresFields says that its chat API passes over much of a request in silence, so that OwnAPI alone is fit for a translation.
+	ChatIgnoresFields bool
+
+	AuthHeader string   // empty for the API's own
+	Drop       []string // request fields that it refuses, and that do not change the answer
 
 	// CapField is the field of a chat request in which it obeys a cap on output. Empty if either will do.
 	CapField string

@@ -16,6 +16,7 @@ var table = []Kind{
 	{
 		Name: "openai", Domains: []string{"api.openai.com"}, URL: "https://api.openai.com/v1",
 		APIs:     []string{chat, embeddings, responses, completions, moderations},
+		OwnAPI:   responses,
 		CapField: MaxCompletionTokens, // its reasoning models refuse the other
 		Prefill:  PrefillNone, CountsMaxTokens: true,
 		Quirks: openAIQuirks,
@@ -30,7 +31,8 @@ var table = []Kind{
 	},
 	{
 		Name: "anthropic", Domains: []string{"api.anthropic.com"}, URL: "https://api.anthropic.com/v1",
-		APIs:             []string{chat, messages},
+		APIs:   []string{chat, messages},
+		OwnAPI: messages, ChatIgnoresFields: true,
 		SkipsCachedInput: true,
 		Quirks:           anthropicQuirks,
 	},

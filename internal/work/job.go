@@ -31,8 +31,10 @@ type Job struct {
 	// Conversation is equal for jobs that are likely to share a cached prefix; 0 if that cannot be told.
 	// Such jobs prefer the same member of a pool.
 	Conversation uint64 `json:"conversation,omitempty"`
-	// Account is the only provider that can serve the job, since it names something stored there; empty for any.
+	// Account is the only provider that can serve the job untranslated, since it names something stored there; empty for any.
 	Account string `json:"account,omitempty"`
+	// Barred has the APIs that the request is known not to translate into. A worker may find more.
+	Barred Barred `json:"barred,omitzero"`
 	// KeyGeneration says which key of its name made the job.
 	KeyGeneration Generation `json:"key_generation,omitempty"`
 	// Background says that the job takes only capacity that no ordinary job wants.

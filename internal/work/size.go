@@ -42,8 +42,12 @@ func (s Size) DefaultCap(t *policy.Target) int64 {
 	if s.Output > 0 || s.Choices == 0 || !t.Price.ChargesForOutput() {
 		return 0
 	}
-	limit := t.MaxOutput
-	if t.Provider.CountsMaxTokens { // it may refuse a call whose cap does not fit in a minute
+	return s.capWithinMinute(t, t.MaxOutput)
+}
+
+// capWithinMinute lowers a cap for a provider that may refuse a call whose cap does not fit in a minute.
+func (s Size) capWithinMinute(t *policy.Target, limit int64) int64 {
+	if t.Provider.CountsMaxTokens {
 		for _, minute := range [...]int64{t.TPM, t.Shared.TPM, t.Provider.TPM} {
 			if room := (minute - s.Input) * 9 / 10 / s.Choices; room > 0 {
 				limit = min(limit, room)

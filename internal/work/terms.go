@@ -17,6 +17,8 @@ type Terms struct {
 	Compacts bool `json:"compacts,omitempty"`
 	// Uncapped says that a budget applies to a call with no cap, so each target is sent its [Size.DefaultCap].
 	Uncapped bool `json:"uncapped,omitempty"`
+	// DearerImages is how many more tokens the request's images can come to in another API than its own.
+	DearerImages int64 `json:"dearer_images,omitempty"`
 }
 
 // Service is how a call asks to be served, or how an answer says that it was.

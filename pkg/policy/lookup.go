@@ -17,8 +17,8 @@ func (p *Policy) Model(name string) *Model {
 	return p.Models[Wildcard]
 }
 
-// Chain returns the names that may answer a call to the named model, in the
-// order they are tried. Those whose provider does not speak api are left out.
+// Chain returns the names that may answer a call to the named model without translation,
+// in the order they are tried. Those whose provider does not speak api are left out.
 func (p *Policy) Chain(name string, api API) []string {
 	first := p.Model(name)
 	if first == nil {

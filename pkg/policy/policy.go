@@ -69,6 +69,8 @@ type Provider struct {
 	CountsMaxTokens bool
 	// CapField is the field of a chat request in which it obeys a cap on output. Empty if either will do.
 	CapField string `json:",omitempty"`
+	// NoTranslation keeps away the calls of an API that it does not speak. It is "translate: false".
+	NoTranslation bool `json:",omitempty"`
 
 	skipsCached  bool // cached input does not count against its limits
 	kindImplied  bool // Kind comes from the host

@@ -9,7 +9,7 @@ import (
 
 func (r *reader) readProvider(name string, v value) {
 	f := v.fields(append([]string{"url", "kind", "key", "key_file", "api", "auth_header", "headers", "query", "drop",
-		"include_usage", "counts_max_tokens"}, limitFields...)...)
+		"include_usage", "counts_max_tokens", "translate"}, limitFields...)...)
 	p := &Provider{Limits: f.limits(), Name: name}
 	r.policy.Providers[name] = p
 	unneeded := r.Secrets.NoProviderKeys
@@ -67,6 +67,9 @@ func (r *reader) readProvider(name string, v value) {
 	f["include_usage"].flag(&p.IncludeUsage)
 	f["counts_max_tokens"].flag(&p.CountsMaxTokens)
 	p.countAssumed = p.countAssumed && !f["counts_max_tokens"].given()
+	translate := true
+	f["translate"].flag(&translate)
+	p.NoTranslation = !translate
 }
 
 // apis returns the APIs that a list names, in a fixed order, so that the order typed does not change the digest.

@@ -50,7 +50,7 @@ type runningAttempt struct {
 func (c *Core) start(j *job, t *target, a *runningAttempt) {
 	c.stopWaiting(j)
 	a.job, a.target, a.limiters = j, t, t.limiters
-	a.targetID, a.size, a.started = t.idFor(j), j.size(), c.now
+	a.targetID, a.size, a.started = t.idFor(j), j.sizeAt(t), c.now
 	h := j.ensureHistory()
 	h.running, h.waitsForHolds, h.waitedInLine = a, false, false
 	c.running.Put(a.id, a)

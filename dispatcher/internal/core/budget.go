@@ -59,14 +59,13 @@ func (c *Core) affordablePlan(j *job) ([]*target, *apierror.Problem) {
 	if applied.count == 0 {
 		return targets, nil
 	}
-	size := j.size()
 	left, degrade := policy.Money(never), false
 	for _, b := range applied.all() {
 		left = min(left, max(0, b.Limit-b.Spent))
 		at := c.policy.Budget.DegradeAt
 		degrade = degrade || at > 0 && float64(b.Spent) >= at*float64(b.Limit)
 	}
-	cheapest, minCost := cheapest(size, targets)
+	cheapest, minCost := cheapest(j, targets)
 	switch {
 	case cheapest == nil:
 		return nil, apierror.Newf(apierror.ModelNotAllowed,
@@ -75,7 +74,10 @@ func (c *Core) affordablePlan(j *job) ([]*target, *apierror.Problem) {
 		c.noteShortfalls(j, applied, minCost)
 		return nil, c.overBudget(j, cheapest)
 	}
-	targets = slices.DeleteFunc(targets, func(t *target) bool { return !bounded(size, t.spec) || size.MaxCost(t.spec) > left })
+	targets = slices.DeleteFunc(targets, func(t *target) bool {
+		size := j.sizeAt(t)
+		return !bounded(size, t.spec) || size.MaxCost(t.spec) > left
+	})
 	if degrade && !c.tried(j.historyAt(cheapest.idFor(j))) {
 		copy(targets[1:], targets[:slices.Index(targets, cheapest)])
 		targets[0] = cheapest
@@ -96,8 +98,9 @@ func (c *Core) noteShortfalls(j *job, all appliedBudgets, cost policy.Money) {
 }
 
 // cheapest returns the target that needs the smallest hold, or nil if none has a bound.
-func cheapest(s work.Size, targets []*target) (best *target, cost policy.Money) {
+func cheapest(j *job, targets []*target) (best *target, cost policy.Money) {
 	for _, t := range targets {
+		s := j.sizeAt(t)
 		if hold := s.MaxCost(t.spec); bounded(s, t.spec) && (best == nil || hold < cost) {
 			best, cost = t, hold
 		}
@@ -122,7 +125,7 @@ func (c *Core) blockingBudget(j *job, hold policy.Money) (blocking appliedBudget
 
 // overBudget tells a caller which budget cannot pay for its job, even at the cheapest target.
 func (c *Core) overBudget(j *job, cheapest *target) *apierror.Problem {
-	parts := j.size().Hold(cheapest.spec)
+	parts := j.sizeAt(cheapest).Hold(cheapest.spec)
 	hold := parts.Total()
 	b := c.blockingBudget(j, hold)
 	if hold > b.Limit {

@@ -61,6 +61,8 @@ type Core struct {
 	recheckHoldsAt moment
 	reservations   map[budget.ID]*reservation
 
+	noTranslation bool // a worker cannot translate
+
 	// These gather between two calls of Dispatch.
 	breakerChanges []BreakerChange
 	newHomes       []Home

@@ -92,14 +92,17 @@ func (t *target) countedCap(s work.Size) int64 {
 }
 
 // need returns the tokens to reserve for a job's call, and how many it is likely to use.
-func (t *target) need(now moment, j *job) tokenNeed { return t.needOf(j.size(), t.freshShare(now, j)) }
+func (t *target) need(now moment, j *job) tokenNeed {
+	size := j.sizeAt(t)
+	return t.needOf(size, t.freshShare(now, cacheUser{j.user.Owner, size.MarksCache}))
+}
 
-// freshShare returns how much of a job's input is likely to count against the provider's limits.
-func (t *target) freshShare(now moment, j *job) float64 {
+// freshShare returns how much of a user's input is likely to count against the provider's limits.
+func (t *target) freshShare(now moment, u cacheUser) float64 {
 	if !t.skipsCachedInput() {
 		return 1
 	}
-	return t.forecast.cache.freshShare(now, cacheUser{j.user.Owner, j.class.Value().terms.MarksCache})
+	return t.forecast.cache.freshShare(now, u)
 }
 
 func (t *target) needOf(s work.Size, freshShare float64) tokenNeed {

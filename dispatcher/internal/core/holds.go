@@ -45,7 +45,7 @@ func (c *Core) holdFor(j *job, t *target, source *fair.Queue[*job]) (hold policy
 	if applied.count == 0 {
 		return 0, true
 	}
-	hold = j.size().MaxCost(t.spec)
+	hold = j.sizeAt(t).MaxCost(t.spec)
 	for _, b := range applied.all() {
 		inTheWay := b.Held
 		if r := c.reservationAgainst(j, b.ID); r != nil {
@@ -122,7 +122,7 @@ func (c *Core) waitForHolds(j *job, t *target, source *fair.Queue[*job], id budg
 	}
 	// Nobody is held up for a job that asks for more than the model can write: asking is free, and the provider may refuse it.
 	// Nor for one that only seeks a fallback, since it still has its place in its own queue.
-	size := j.size()
+	size := j.sizeAt(t)
 	if source == j.queue.jobs && (t.spec.MaxOutput == 0 || size.MaxOutput(t.spec) <= t.spec.MaxOutput) {
 		c.reserveIfDue(j, id, size.MaxCost(t.spec))
 		wait.usersOfKey[j.user.Key]++

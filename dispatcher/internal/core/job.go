@@ -32,7 +32,7 @@ type job struct {
 // class is what many jobs have in common. It is interned, so that they share one copy.
 type class struct {
 	model, tier string
-	api         policy.API
+	route       work.Route
 	maxWait     time.Duration
 	generation  work.Generation // of its key
 	async       bool
@@ -56,6 +56,8 @@ type history struct {
 	cutShort *apierror.Problem
 	resume   *attempt.Resume
 
+	untranslatable string // why some targets of its chain cannot carry it, if a worker has found so
+
 	waitsForHolds bool      // money held for other attempts is in its way
 	waitingSince  moment    // for holds
 	turn          *paidTurn // while it waits in line for one member of a pool
@@ -67,18 +69,19 @@ type history struct {
 
 // targetHistory is how a job has fared at a target that did not answer it.
 type targetHistory struct {
-	id         targetID
-	tries      int  // failed attempts, since the job last started its chain over
-	sharedBy   int  // how many members of its pool share the job's attempts
-	billed     int  // failed attempts that cost money
-	throttles  int  // 429s in a row
-	counted    bool // one of its failures has counted against the target
-	refusedCap bool // it refused the cap that Sluice added
-	inDoubt    bool // the target had failed other jobs too, when it last failed this one
-	unfit      bool // the target cannot take this request
-	last       attempt.Failure
-	lastAt     moment
-	retryAt    moment // the end of its backoff
+	id          targetID
+	tries       int  // failed attempts, since the job last started its chain over
+	sharedBy    int  // how many members of its pool share the job's attempts
+	billed      int  // failed attempts that cost money
+	throttles   int  // 429s in a row
+	counted     bool // one of its failures has counted against the target
+	refusedCap  bool // it refused the cap that Sluice added
+	noReasoning bool // it refused the reasoning in the history
+	inDoubt     bool // the target had failed other jobs too, when it last failed this one
+	unfit       bool // the target cannot take this request
+	last        attempt.Failure
+	lastAt      moment
+	retryAt     moment // the end of its backoff
 
 	// When the job first failed there, since it last started its chain over, and the target's tally then.
 	since moment
@@ -98,7 +101,7 @@ func newJob(spec work.Job, u *user, seq uint64, since moment) *job {
 	return &job{
 		id: spec.ID, user: u, seq: seq, since: since, conversation: spec.Conversation,
 		class: unique.Make(class{
-			spec.Model, spec.Tier, policy.API(spec.Endpoint.API()), spec.MaxWait, spec.KeyGeneration, spec.Async, spec.Large, spec.Size.Terms, spec.Account,
+			spec.Model, spec.Tier, spec.Route(), spec.MaxWait, spec.KeyGeneration, spec.Async, spec.Large, spec.Size.Terms, spec.Account,
 		}),
 		input: narrow(spec.Size.Input), inputMax: narrow(spec.Size.InputMax),
 		output: narrow(spec.Size.Output), choices: narrow(spec.Size.Choices),

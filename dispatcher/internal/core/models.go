@@ -21,7 +21,7 @@ const (
 
 type chainKey struct {
 	model string
-	api   policy.API
+	route work.Route
 }
 
 // configure puts a policy in force. Targets and limiters that it still has keep their state.
@@ -135,7 +135,10 @@ func (c *Core) mayTrack(model string) bool {
 
 // chain returns the targets of a job's model and of its fallbacks, in the policy's order.
 func (c *Core) chain(j *job) []*target {
-	key := chainKey{j.model(), j.class.Value().api}
+	key := chainKey{j.model(), j.route()}
+	if c.noTranslation {
+		key.route.Barred = work.AllBarred
+	}
 	if chain, ok := c.chains[key]; ok {
 		return chain
 	}
@@ -146,9 +149,9 @@ func (c *Core) chain(j *job) []*target {
 		}
 	}
 	var chain []*target
-	for _, name := range c.policy.Chain(key.model, key.api) {
+	for _, name := range key.route.Chain(c.policy, key.model) {
 		for _, t := range c.targetsOf(name) {
-			if t.spec.Provider.Speaks(key.api) {
+			if key.route.Serves(t.spec) {
 				chain = append(chain, t)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/breaker"
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/status"
 )
@@ -33,14 +34,15 @@ func (c *Core) Report(now time.Time, o attempt.Outcome) {
 // updateTarget learns what an outcome says of its target's health and pace.
 func (c *Core) updateTarget(a *runningAttempt, o attempt.Outcome) {
 	t, result := a.target, breaker.Neutral
-	switch o.Verdict {
-	case attempt.Answered:
+	switch verdict := o.Verdict; {
+	case verdict == attempt.Throttled:
+		c.weighThrottle(a, o)
+	case a.job.route().Endpoint == api.CountTokens: // it runs no model, so it shows neither that one works nor that it fails
+	case verdict == attempt.Answered:
 		result = breaker.Success
 		c.noteAnswer(a, o)
-	case attempt.Faulted, attempt.ModelUnusable, attempt.StreamBroke:
+	case verdict == attempt.Faulted, verdict == attempt.ModelUnusable, verdict == attempt.StreamBroke:
 		result = c.weighFailure(a, o)
-	case attempt.Throttled:
-		c.weighThrottle(a, o)
 	}
 	wasClosed := t.breaker.State() == status.Closed
 	if !t.breaker.Record(c.now, c.now-a.started, c.policy.Breaker, a.pass, result) {

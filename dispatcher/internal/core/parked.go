@@ -49,7 +49,7 @@ func (c *Core) park(j *job, problem *apierror.Problem) bool {
 		in.cause = status.CostUnbounded
 	case apierror.BudgetExceeded:
 		targets, _ := c.plan(j)
-		_, hold := cheapest(j.size(), targets)
+		_, hold := cheapest(j, targets)
 		b := c.blockingBudget(j, hold)
 		in, maxSpent = obstacle{cause: status.BudgetSpent, budget: b.ID}, b.Limit-hold
 		if hold > b.Limit {

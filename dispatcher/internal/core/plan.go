@@ -19,17 +19,17 @@ func (c *Core) plan(j *job) ([]*target, *apierror.Problem) {
 	if account != "" && !slices.ContainsFunc(chain, func(t *target) bool { return t.spec.Provider.Name == account }) {
 		return nil, accountGone(j)
 	}
-	size, targets, untried := j.size(), c.planned[:0], 0
+	size, route, targets, untried := j.size(), j.route(), c.planned[:0], 0
 	for _, t := range chain {
 		if j.history == nil && account == "" { // nearly every job, and a pool makes this loop long
-			if size.Fits(t.spec) {
+			if size.At(route, t.spec).Fits(t.spec) {
 				targets = append(targets, t)
 			}
 			continue
 		}
 		switch past := j.historyAt(t.idFor(j)); {
-		case account != "" && account != t.spec.Provider.Name:
-		case !size.Fits(t.spec), j.resume() != nil && !t.spec.Prefill, c.ruledOut(j, past):
+		case account != "" && account != t.spec.Provider.Name && !route.Translates(t.spec):
+		case !size.At(route, t.spec).Fits(t.spec), j.resume() != nil && !t.spec.Prefill, c.ruledOut(j, past):
 		case past != nil && (c.tried(past) || c.now >= c.movesOnAt(j, past)): // better than waiting for one that is down
 			targets = append(targets, t)
 		default:

@@ -120,13 +120,24 @@ func (j *job) lastErrors() string {
 	for _, past := range j.history.targets {
 		errors = append(errors, fmt.Sprintf("%s: %s.", past.id, describe(past.last)))
 	}
+	if reason := j.history.untranslatable; reason != "" {
+		errors = append(errors, "A fallback was passed over: "+reason)
+	}
 	return strings.Join(errors, " ")
 }
 
-// providersOwnError returns what the job's first target said, unless there is evidence that one of
-// the targets that failed it was at fault. Then the caller is told of an outage, and of each cause.
-func (c *Core) providersOwnError(j *job) *attempt.Failure {
-	if len(j.history.targets) == 0 || j.history.cutShort != nil {
+// providersOwnError returns the target whose error the caller gets in place of a problem, or nil.
+//
+// An overflow outranks other failures, since the caller can mend it. Otherwise it is the job's first target, unless there
+// is evidence that one of those that failed it was at fault. Then the caller is told of an outage, and of each cause.
+func (c *Core) providersOwnError(j *job, problem *apierror.Problem) *targetHistory {
+	if len(j.history.targets) == 0 || j.history.cutShort != nil || problem.Code == apierror.JobCancelled {
+		return nil
+	}
+	if i := slices.IndexFunc(j.history.targets, func(past targetHistory) bool { return past.last.Overflow }); i >= 0 {
+		return &j.history.targets[i]
+	}
+	if problem.Code != apierror.ProviderUnavailable {
 		return nil
 	}
 	for _, past := range j.history.targets {
@@ -136,7 +147,7 @@ func (c *Core) providersOwnError(j *job) *attempt.Failure {
 			return nil
 		}
 	}
-	return &j.history.targets[0].last
+	return &j.history.targets[0]
 }
 
 // summarize is describe for operators and other callers, who must not see a prompt.

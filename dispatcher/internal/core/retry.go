@@ -97,6 +97,10 @@ func (c *Core) decideRetry(a *runningAttempt, o attempt.Outcome) (wait time.Dura
 	h.spent += o.Cost
 	if o.Verdict == attempt.Returned {
 		h.attempts--
+		if o.Untranslatable != nil {
+			c.afterUntranslatable(a.job, o.Untranslatable)
+			return 0
+		}
 		// A longer grant would let slow connections bunch, and the next grant nearly always finds the one that was made.
 		const maxConnects = 4
 		if o.Connecting && h.connects < maxConnects {
@@ -160,6 +164,10 @@ func (c *Core) afterFailure(a *runningAttempt, o attempt.Outcome) time.Duration 
 	past.throttles = 0
 	if o.CapTooLarge && !past.refusedCap {
 		past.refusedCap = true
+		return 0
+	}
+	if o.ReasoningRefused && !past.noReasoning {
+		past.noReasoning = true
 		return 0
 	}
 	past.counted = past.counted || a.counted
@@ -262,7 +270,7 @@ func (c *Core) membersFor(j *job, t *target) int {
 	count := 1
 	if t.inPool() && j.class.Value().account == "" {
 		for _, other := range c.chain(j) {
-			if other != t && other.id.model == t.id.model && j.size().Fits(other.spec) {
+			if other != t && other.id.model == t.id.model && j.sizeAt(other).Fits(other.spec) {
 				count++
 			}
 		}

@@ -36,9 +36,9 @@ func (c *Core) abandon(j *job, problem *apierror.Problem) {
 	abandoned := Abandoned{Job: j.id, Problem: problem, Waited: c.now - j.since}
 	if j.history != nil {
 		abandoned.Attempts, abandoned.Spent = j.history.attempts, j.history.spent
-		if refusal := c.providersOwnError(j); refusal != nil && problem.Code == apierror.ProviderUnavailable {
-			abandoned.Problem, abandoned.Refusal = nil, refusal
-			if t := c.targets[j.history.targets[0].id]; t != nil {
+		if past := c.providersOwnError(j, problem); past != nil {
+			abandoned.Problem, abandoned.Refusal = nil, &past.last
+			if t := c.targets[past.id]; t != nil {
 				abandoned.Provider = t.spec.Provider.Name
 			}
 		}

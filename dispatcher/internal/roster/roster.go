@@ -33,6 +33,7 @@ type worker struct {
 	id         string
 	slots      int
 	epoch      uint64
+	translates bool
 	heartbeats uint64
 	life       liveness.Peer
 	heard      time.Time
@@ -69,6 +70,7 @@ func (r *Roster) Hear(now time.Time, heartbeat attempt.Heartbeat) (missing []*At
 	}
 	w.life.Hear(now)
 	w.heard, w.slots, w.epoch = now, heartbeat.Slots, heartbeat.Epoch
+	w.translates = heartbeat.Translates
 	w.heartbeats++
 
 	for _, running := range heartbeat.Running {
@@ -124,6 +126,16 @@ func (r *Roster) LastLoss() time.Time { return r.lastLoss }
 func (r *Roster) AllKnow(epoch uint64) bool {
 	for _, w := range r.workers {
 		if w.epoch != epoch {
+			return false
+		}
+	}
+	return true
+}
+
+// AllTranslate reports whether every worker that takes grants can translate.
+func (r *Roster) AllTranslate() bool {
+	for _, w := range r.workers {
+		if w.slots > 0 && !w.translates {
 			return false
 		}
 	}
