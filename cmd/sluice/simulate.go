@@ -69,6 +69,8 @@ func simulateCommand() *cobra.Command {
 	flags.StringVar(&listen, "listen", "127.0.0.1:9090", "`address` to listen on; port 0 picks a free one")
 	flags.StringVar(&config.Key, "key", "", "API key that calls must carry")
 	flags.StringVar(&config.Account, "account", "", "`name` of an account that stores responses, and refuses other accounts' ids and encrypted reasoning")
+	flags.StringVar((*string)(&config.Strict), "strict", "", fmt.Sprintf("refuse the requests that this `vendor` refuses, and reason as it does: one of %v", simulator.Vendors()))
+	flags.IntVar(&config.Context, "context", 0, "the most input `tokens` that it takes (default any number)")
 	flags.StringSliceVar(&config.Models, "models", []string{"simulated"}, "`names` that /v1/models lists; any name is answered")
 	flags.IntVar(&config.RPM, "rpm", 0, "requests a minute, above which it answers 429")
 	flags.IntVar(&config.Burst, "burst", 0, "requests that may arrive together (default a quarter second of --rpm, plus one)")
@@ -113,11 +115,13 @@ func checkSimulation(c simulator.Config) error {
 	const maxTokens, maxAnswer = 10_000_000, 1 << 30
 	tokens := max(c.Tokens, len(c.Text), 1)
 	switch {
-	case min(c.RPM, c.Burst, c.TPM, c.TokenBurst, c.Concurrency, c.TokenBytes, c.InputTokens, c.CacheTokens) < 0 ||
+	case min(c.RPM, c.Burst, c.TPM, c.TokenBurst, c.Concurrency, c.TokenBytes, c.InputTokens, c.CacheTokens, c.Context) < 0 ||
 		min(c.Latency, c.InputInterval, c.TokenInterval, c.WindowLength, c.CacheLifetime) < 0:
 		return errors.New("limits, sizes and times cannot be negative: leave the flag out for none")
 	case !slices.Contains(simulator.Windows(), c.Window):
 		return fmt.Errorf("--window: unknown kind %q: use one of %v", c.Window, simulator.Windows())
+	case c.Strict != "" && !slices.Contains(simulator.Vendors(), c.Strict):
+		return fmt.Errorf("--strict: unknown vendor %q: use one of %v", c.Strict, simulator.Vendors())
 	case c.Window != simulator.TokenBucket && max(c.Burst, c.TokenBurst) > 0:
 		return errors.New("--burst and --token-burst are for --window bucket: size another window with --window-length")
 	case c.Tokens < 1 || c.Tokens > maxTokens:

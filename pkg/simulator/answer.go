@@ -65,15 +65,19 @@ type answer struct {
 	noUsage   bool
 	fault     Kind
 
+	vendor             Vendor
+	thought, signature string
+	laterCalls         []ToolCall // after the first, which tool and tokens hold
+
 	cachedTokens, writtenTokens int // the parts of the input that were read from the cache, and added to it
 	reportsWrites               bool
 	servedTier                  string // empty for the standard one
 	compaction                  pass   // zero if there was none
 }
 
-func (s *Simulator) compose(req request, api dialect) answer {
+func (s *Simulator) compose(call Call, req request, api dialect) answer {
 	a := answer{request: req}
-	a.wantsReasoning = req.wantsReasoning && s.account.name != ""
+	a.wantsReasoning = req.wantsReasoning && (s.account.name != "" || s.config.Strict != "")
 	a.inputTokens = cmp.Or(s.config.InputTokens, a.inputTokens)
 	if _, generates := api.(streamer); !generates {
 		a.stream = false
@@ -85,7 +89,14 @@ func (s *Simulator) compose(req request, api dialect) answer {
 	if _, ok := api.(completions); ok && a.choices <= maxChoices {
 		a.choices *= len(a.inputs())
 	}
-	if tool := chooseTool(&req, s.config.Tool); tool.Exists() {
+	s.think(&a, api)
+	var calls []ToolCall
+	if s.config.CallTools != nil {
+		calls = s.config.CallTools(call)
+	}
+	if len(calls) > 0 {
+		a.tool, a.tokens, a.laterCalls = calls[0].Name, strings.SplitAfter(calls[0].Arguments, ":"), calls[1:]
+	} else if tool := chooseTool(&req, s.config.Tool); tool.Exists() {
 		a.tool, a.tokens = tool.Get("name").Str, argumentTokens(tool)
 	} else {
 		a.tokens = s.script.after(req.prefill())
@@ -97,7 +108,7 @@ func (s *Simulator) compose(req request, api dialect) answer {
 func (a *answer) applyCap() {
 	a.truncated = a.maxTokens > 0 && a.maxTokens < len(a.tokens)
 	if a.truncated {
-		a.tokens = a.tokens[:a.maxTokens]
+		a.tokens, a.laterCalls = a.tokens[:a.maxTokens], nil
 	}
 }
 
@@ -123,6 +134,14 @@ func (a *answer) suffer(fault Kind, s script) {
 }
 
 func (a *answer) outputTokens() int { return len(a.tokens) * a.choices }
+
+// position is where the text or the first call stands among the answer's blocks or items.
+func (a *answer) position() int {
+	if a.thought != "" {
+		return 1
+	}
+	return 0
+}
 
 func (a *answer) quotedText() []byte { return quote(strings.Join(a.tokens, "")) }
 

@@ -13,11 +13,15 @@ func (c chat) whole(a *answer) []byte {
 		if i > 0 {
 			body = append(body, ',')
 		}
-		body = fmt.Appendf(body, `{"index":%d,"finish_reason":%s,"message":{"role":"assistant","content":`, i, c.finishReason(a))
+		body = fmt.Appendf(body, `{"index":%d,"finish_reason":%s,"message":{"role":"assistant",%s"content":`, i, c.finishReason(a), c.thought(a))
 		if a.tool == "" {
 			body = append(body, text...)
 		} else {
-			body = fmt.Appendf(body, `null,"tool_calls":[{"id":"call_%s-%d","type":"function","function":{"name":%s,"arguments":%s}}]`, a.id, i, quote(a.tool), text)
+			body = fmt.Appendf(body, `null,"tool_calls":[{%s}`, c.call(a, i, 0, a.tool, text))
+			for n, call := range a.laterCalls {
+				body = fmt.Appendf(body, `,{%s}`, c.call(a, i, n+1, call.Name, quote(call.Arguments)))
+			}
+			body = append(body, ']')
 		}
 		body = append(body, "}}"...)
 	}
@@ -27,11 +31,40 @@ func (c chat) whole(a *answer) []byte {
 	return fmt.Appendf(body, `],"usage":%s%s}`, c.usage(a), a.tierMember())
 }
 
+// thought returns a member of a message, with its comma.
+func (chat) thought(a *answer) string {
+	if a.thought == "" {
+		return ""
+	}
+	return fmt.Sprintf(`"reasoning_content":%s,`, quote(a.thought))
+}
+
+// call returns the members of a choice's nth tool call.
+func (chat) call(a *answer, choice, n int, name string, arguments []byte) string {
+	id := a.callID(fmt.Sprintf("call_%s-%d", a.id, choice), n)
+	members := fmt.Sprintf(`"id":%q,"type":"function","function":{"name":%s,"arguments":%s}`, id, quote(name), arguments)
+	if n == 0 && a.signature != "" {
+		members += fmt.Sprintf(`,"extra_content":{"google":{"thought_signature":%q}}`, a.signature)
+	}
+	return members
+}
+
+// callIndex returns a member of a streamed call, with its comma. Gemini leaves it out.
+func (chat) callIndex(a *answer, n int) string {
+	if a.vendor == Gemini {
+		return ""
+	}
+	return fmt.Sprintf(`"index":%d,`, n)
+}
+
 func (c chat) begin(a *answer, w *eventWriter) {
 	for i := range a.choices {
+		if a.thought != "" {
+			c.chunk(a, w, i, `{"role":"assistant",`+c.thought(a)+`"content":null}`, "null")
+		}
 		delta := `{"role":"assistant","content":""}`
 		if a.tool != "" {
-			delta = fmt.Sprintf(`{"role":"assistant","content":null,"tool_calls":[{"index":0,"id":"call_%s-%d","type":"function","function":{"name":%s,"arguments":""}}]}`, a.id, i, quote(a.tool))
+			delta = fmt.Sprintf(`{"role":"assistant","content":null,"tool_calls":[{%s%s}]}`, c.callIndex(a, 0), c.call(a, i, 0, a.tool, quote("")))
 		}
 		c.chunk(a, w, i, delta, "null")
 	}
@@ -44,7 +77,7 @@ func (c chat) begin(a *answer, w *eventWriter) {
 func (c chat) token(a *answer, text string, w *eventWriter) {
 	delta := `{"content":` + string(quote(text)) + `}`
 	if a.tool != "" {
-		delta = `{"tool_calls":[{"index":0,"function":{"arguments":` + string(quote(text)) + `}}]}`
+		delta = `{"tool_calls":[{` + c.callIndex(a, 0) + `"function":{"arguments":` + string(quote(text)) + `}}]}`
 	}
 	for i := range a.choices {
 		c.chunk(a, w, i, delta, "null")
@@ -53,6 +86,9 @@ func (c chat) token(a *answer, text string, w *eventWriter) {
 
 func (c chat) end(a *answer, w *eventWriter) {
 	for i := range a.choices {
+		for n, call := range a.laterCalls {
+			c.chunk(a, w, i, `{"tool_calls":[{`+c.callIndex(a, n+1)+c.call(a, i, n+1, call.Name, quote(call.Arguments))+`}]}`, "null")
+		}
 		if a.fault == Timings && !a.includeUsage { // llama.cpp puts them on whichever chunk is last
 			c.chunkWith(a, w, `"choices":[{"index":%d,"delta":{},"finish_reason":%s}],"timings":%s`, i, c.finishReason(a), timings(a))
 		} else {
@@ -106,11 +142,13 @@ func (chat) chunk(a *answer, w *eventWriter, index int, delta, finishReason stri
 
 // finishReason returns JSON.
 func (chat) finishReason(a *answer) string {
-	switch a.fault {
-	case Aborted:
+	switch {
+	case a.fault == Aborted:
 		return `"abort"`
-	case Unfinished:
+	case a.fault == Unfinished:
 		return "null"
+	case a.vendor == Gemini && a.stream:
+		return a.ending(`"stop"`, `"length"`, `"stop"`)
 	default:
 		return a.ending(`"stop"`, `"length"`, `"tool_calls"`)
 	}

@@ -43,8 +43,8 @@ func (s *Simulator) serveCall(w http.ResponseWriter, r *http.Request, api dialec
 	if _, ok := api.(moderations); ok {
 		req.model = cmp.Or(req.model, defaultModerator)
 	}
-	x := exchange{sim: s, w: w, r: r, api: api, answer: s.compose(req, api)}
-	x.call = Call{Model: req.model, URL: r.URL, Header: r.Header, Body: body.Bytes()}
+	call := Call{Model: req.model, URL: r.URL, Header: r.Header, Body: body.Bytes()}
+	x := exchange{sim: s, w: w, r: r, api: api, call: call, answer: s.compose(call, req, api)}
 	refusal, outcome := x.arrive(x.check(err))
 	if s.config.OnCall != nil {
 		s.config.OnCall(r.Context(), x.call)
@@ -60,7 +60,7 @@ func (s *Simulator) serveCall(w http.ResponseWriter, r *http.Request, api dialec
 }
 
 func (s *Simulator) recycle(body *bytes.Buffer) {
-	hookMayKeepIt := s.config.OnCall != nil || s.config.OnEnd != nil
+	hookMayKeepIt := s.config.OnCall != nil || s.config.OnEnd != nil || s.config.CallTools != nil
 	if !hookMayKeepIt && body.Cap() <= maxPooledBody {
 		body.Reset()
 		bodies.Put(body)
@@ -77,7 +77,7 @@ func (x *exchange) check(readErr error) *problem {
 	if api, ok := x.api.(checker); ok {
 		return cmp.Or(x.answer.check(), api.check(&x.answer.request))
 	}
-	return cmp.Or(x.answer.check(), x.sim.account.check(&x.answer.request))
+	return cmp.Or(x.answer.check(), x.checkStrictly(), x.sim.account.check(&x.answer.request), x.checkLength())
 }
 
 // arrive counts the call, applies the limits and draws its fault. The time is

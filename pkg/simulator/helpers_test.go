@@ -47,6 +47,7 @@ type reply struct {
 
 func (p provider) do(ctx context.Context, method, path, body string) reply {
 	req, _ := http.NewRequestWithContext(ctx, method, p.server.URL+path, strings.NewReader(body))
+	req.Header.Set("Anthropic-Version", "2023-06-01")
 	resp, err := p.server.Client().Do(req)
 	if err != nil {
 		return reply{err: err}

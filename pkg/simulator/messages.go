@@ -14,21 +14,48 @@ func (m messages) whole(a *answer) []byte {
 	if a.truncated {
 		input = "{}"
 	}
-	return m.message(a, m.block(a, a.quotedText(), input), m.stopReason(a), a.outputTokens())
+	content := m.block(a, a.quotedText(), input)
+	if a.thought != "" {
+		content = fmt.Sprintf(`{"type":"thinking","thinking":%s,"signature":%q},%s`, quote(a.thought), a.signature, content)
+	}
+	for n, call := range a.laterCalls {
+		content += "," + m.toolUse(a, n+1, call.Name, call.Arguments)
+	}
+	return m.message(a, content, m.stopReason(a), a.outputTokens())
 }
 
 func (m messages) begin(a *answer, w *eventWriter) {
 	w.event("message_start", `{"type":"message_start","message":%s}`, m.message(a, "", "null", 0))
-	w.event("content_block_start", `{"type":"content_block_start","index":0,"content_block":%s}`, m.block(a, quote(""), "{}"))
+	if a.thought != "" {
+		m.startBlock(w, 0, `{"type":"thinking","thinking":"","signature":""}`)
+		m.delta(w, 0, `"thinking_delta","thinking"`, a.thought)
+		m.delta(w, 0, `"signature_delta","signature"`, a.signature)
+		m.stopBlock(w, 0)
+	}
+	m.startBlock(w, a.position(), m.block(a, quote(""), "{}"))
 	w.event("ping", `{"type":"ping"}`)
 }
 
-func (messages) token(a *answer, text string, w *eventWriter) {
+func (messages) startBlock(w *eventWriter, index int, block string) {
+	w.event("content_block_start", `{"type":"content_block_start","index":%d,"content_block":%s}`, index, block)
+}
+
+func (messages) delta(w *eventWriter, index int, kind, text string) {
+	w.event("content_block_delta", `{"type":"content_block_delta","index":%d,"delta":{"type":%s:%s}}`, index, kind, quote(text))
+}
+
+func (messages) stopBlock(w *eventWriter, index int) {
+	w.event("content_block_stop", `{"type":"content_block_stop","index":%d}`, index)
+}
+
+const inputDelta = `"input_json_delta","partial_json"`
+
+func (m messages) token(a *answer, text string, w *eventWriter) {
 	kind := `"text_delta","text"`
 	if a.tool != "" {
-		kind = `"input_json_delta","partial_json"`
+		kind = inputDelta
 	}
-	w.event("content_block_delta", `{"type":"content_block_delta","index":0,"delta":{"type":%s:%s}}`, kind, quote(text))
+	m.delta(w, a.position(), kind, text)
 }
 
 func (m messages) end(a *answer, w *eventWriter) {
@@ -36,7 +63,13 @@ func (m messages) end(a *answer, w *eventWriter) {
 	if !a.noUsage {
 		usage = fmt.Sprintf(`,"usage":{"output_tokens":%d%s}`, a.outputTokens(), m.iterations(a))
 	}
-	w.event("content_block_stop", `{"type":"content_block_stop","index":0}`)
+	m.stopBlock(w, a.position())
+	for n, call := range a.laterCalls {
+		index := a.position() + n + 1
+		m.startBlock(w, index, m.toolUse(a, n+1, call.Name, "{}"))
+		m.delta(w, index, inputDelta, call.Arguments)
+		m.stopBlock(w, index)
+	}
 	w.event("message_delta", `{"type":"message_delta","delta":{"stop_reason":%s,"stop_sequence":null}%s}`, m.stopReason(a), usage)
 	w.event("message_stop", `{"type":"message_stop"}`)
 }
@@ -79,9 +112,13 @@ func (m messages) iterations(a *answer) string {
 		m.counts(a, a.compaction), m.counts(a, pass{input: a.inputTokens, output: a.outputTokens()}))
 }
 
-func (messages) block(a *answer, text []byte, toolInput string) string {
+func (messages) toolUse(a *answer, n int, name, input string) string {
+	return fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%s,"input":%s}`, a.callID("toolu_"+a.id, n), quote(name), input)
+}
+
+func (m messages) block(a *answer, text []byte, toolInput string) string {
 	if a.tool != "" {
-		return fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%s,"input":%s}`, a.id, quote(a.tool), toolInput)
+		return m.toolUse(a, 0, a.tool, toolInput)
 	}
 	return fmt.Sprintf(`{"type":"text","text":%s}`, text)
 }

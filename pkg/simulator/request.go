@@ -40,6 +40,9 @@ type request struct {
 	previousResponse, previousMessage string
 	unstored, wantsReasoning          bool
 
+	thinking string // its type
+	reasons  bool   // a Responses request that asks for reasoning
+
 	continuesFinalMessage, noGenerationPrompt bool // vLLM's form of prefill
 }
 
@@ -105,6 +108,10 @@ func parseRequest(body []byte) request {
 			req.unstored = value.Type == gjson.False
 		case "include":
 			req.wantsReasoning = strings.Contains(value.Raw, "reasoning.encrypted_content")
+		case "thinking":
+			req.thinking = value.Get("type").Str
+		case "reasoning":
+			req.reasons = value.IsObject() && value.Get("effort").Str != "none"
 		case "dimensions":
 			req.dimensions = int(value.Int())
 		}

@@ -26,6 +26,10 @@ type Config struct {
 	// Account, a name of letters and digits, makes it keep state as a provider's account does: it stores responses,
 	// and refuses the ids and encrypted content of any other account. If it is empty, nothing is kept or refused.
 	Account string
+	// Strict makes it refuse the requests that this vendor refuses, and answer with that vendor's reasoning,
+	// signatures and call ids. With an Account, it also refuses every signature but its own.
+	Strict  Vendor
+	Context int // the most input tokens that it takes; zero for any number
 
 	// The limits are shared by all models, as an account's are. Zero is no limit.
 	RPM         int
@@ -57,6 +61,9 @@ type Config struct {
 	// Tool is called whenever a request offers it and does not end in a tool's
 	// result. "*" is the first tool offered. A request's tool_choice comes first.
 	Tool string
+	// CallTools plays the model for an agent: the calls that it returns are the answer. If it returns none, Tool
+	// and tool_choice decide. It runs concurrently for different calls, before they have a Number and a Time.
+	CallTools func(Call) []ToolCall
 
 	Tariff *Tariff // what it bills; nil for nothing
 
@@ -78,6 +85,12 @@ type Call struct {
 	URL    *url.URL
 	Header http.Header
 	Body   []byte
+}
+
+// ToolCall is a call of one of the caller's functions.
+type ToolCall struct {
+	Name      string
+	Arguments string // a JSON object
 }
 
 // Result is how a call ended.

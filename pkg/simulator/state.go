@@ -38,10 +38,15 @@ func (a account) issued(id string) bool {
 	return found && strings.Trim(number, "0123456789") == ""
 }
 
-func encrypt(id string) string { return base64.RawURLEncoding.EncodeToString([]byte(id)) }
+// encryptedPrefix begins all of OpenAI's encrypted content.
+const encryptedPrefix = "gAAAAA"
+
+func encrypt(id string) string {
+	return encryptedPrefix + base64.RawURLEncoding.EncodeToString([]byte(id))
+}
 
 func decrypt(content string) string {
-	id, _ := base64.RawURLEncoding.DecodeString(content) // what is garbled is nobody's
+	id, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(content, encryptedPrefix)) // what is garbled is nobody's
 	return string(id)
 }
 
