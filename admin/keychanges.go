@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -66,6 +67,7 @@ func (s *Server) createKey(r *http.Request) (CreatedKey, error) {
 	if err != nil {
 		return CreatedKey{}, err
 	}
+	body.Webhook = body.Webhook.Redacted()
 	settings, _ := json.Marshal(body) // it came from JSON
 	s.logChange(r, "created a key", "name", key.Name, "settings", string(settings))
 	return CreatedKey{Name: key.Name, Secret: secret, First: state.Keyless}, nil
@@ -82,6 +84,9 @@ func (s *Server) updateKey(r *http.Request) (ListedKey, error) {
 	if err := json.Unmarshal(settings, &body); err != nil {
 		return ListedKey{}, badBody(err)
 	}
+	if body.Webhook != nil && *body.Webhook == (policy.Webhook{}) {
+		return ListedKey{}, apierror.Newf(apierror.InvalidRequest, "webhook names neither a url nor a secret: to remove it, send null (--clear webhook)")
+	}
 	values, err := body.policyKey(s.cfg.Control.State().Policy)
 	if err != nil {
 		return ListedKey{}, err
@@ -97,6 +102,10 @@ func (s *Server) updateKey(r *http.Request) (ListedKey, error) {
 	if err != nil {
 		return ListedKey{}, err
 	}
+	if values.Webhook != nil {
+		update["webhook"], _ = json.Marshal(updated.Webhook) // two strings, redacted
+	}
+	settings, _ = json.Marshal(update)
 	s.logChange(r, "updated a key", "name", name, "settings", string(settings))
 	return listed(s.cfg.Control.State(), updated), nil
 }
@@ -132,6 +141,9 @@ func (u KeyUpdate) check() error {
 
 // apply copies the settings that the update names.
 func (u KeyUpdate) apply(from policy.Key, to *policy.Key) {
+	if given, old := from.Webhook, to.Webhook; given != nil && old != nil { // either half may change alone
+		from.Webhook = &policy.Webhook{URL: cmp.Or(given.URL, old.URL), Secret: cmp.Or(given.Secret, old.Secret)}
+	}
 	for name := range u {
 		i := keySettings[name]
 		reflect.ValueOf(to).Elem().Field(i).Set(reflect.ValueOf(from).Field(i))

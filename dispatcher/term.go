@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/dispatcher/internal/lease"
 	"github.com/sluice/sluice/dispatcher/internal/liveness"
+	"github.com/sluice/sluice/dispatcher/internal/webhook"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/pkg/policy"
@@ -75,6 +76,9 @@ func (d *Dispatcher) lead(ctx context.Context, held *lease.Lease) {
 	}
 	duties.Go(func() { d.spend.WriteCheckpoints(ctx) })
 	duties.Go(func() { d.alerts.Run(ctx) })
+	duties.Go(func() {
+		webhook.Send(ctx, webhook.Config{Jobs: d.cfg.Jobs, Control: d.cfg.Control, Now: d.cfg.Conn.Clock.Now, Metrics: d.cfg.Metrics, Log: d.cfg.Log})
+	})
 	duties.Go(func() { d.cfg.Inventory.Keep(ctx, d.inventoryFigures, d.alerts.Losses) })
 	duties.Go(func() { d.cfg.Jobs.ExpireResults(ctx, func() time.Duration { return d.policy().Queue.KeepResults }) })
 

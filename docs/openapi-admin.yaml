@@ -287,6 +287,12 @@ components:
           description: >
             An RFC 3339 time. A request may also give a date, which means 23:59:59 in the budget's time zone,
             a time from now such as 30d, or never.
+        webhook:
+          type: object
+          description: Where the key hears that its batches and async jobs have ended. An update may give either field alone.
+          properties:
+            url: {type: string, description: "It is shown without its login or query, and is empty for a key of the policy file in a process with no dispatcher."}
+            secret: {type: string, writeOnly: true, description: "whsec_ and the base64 of 24 bytes or more."}
     ListedKey:
       allOf: [{$ref: "#/components/schemas/Key"}]
       properties:

@@ -244,6 +244,33 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/UsageReport"}}}
         default: {$ref: "#/components/responses/Error"}
 
+webhooks:
+  ended:
+    post:
+      summary: A batch or an async job has ended. It is posted to the key's webhook, signed as Standard Webhooks.
+      parameters:
+        - {name: webhook-id, in: header, required: true, schema: {type: string}, description: "The event's id, the same at each attempt."}
+        - {name: webhook-timestamp, in: header, required: true, schema: {type: integer}, description: The attempt's time in Unix seconds.}
+        - {name: webhook-signature, in: header, required: true, schema: {type: string}}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [id, object, type, created_at, data]
+              properties:
+                id: {type: string}
+                object: {const: event}
+                type: {enum: [job.succeeded, job.failed, job.cancelled, job.expired, batch.completed, batch.failed, batch.cancelled, batch.expired]}
+                created_at: {type: integer, description: Unix seconds.}
+                data:
+                  type: object
+                  required: [id]
+                  properties:
+                    id: {type: string, description: The job or the batch.}
+                    user: {type: string, description: The job's user.}
+      responses:
+        2XX: {description: "The event is taken. After any other answer it is sent again, for a day."}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}

@@ -34,6 +34,8 @@ type Request struct {
 	Body []byte
 	// Async says that nobody waits for the reply, so the result is stored to be fetched later.
 	Async bool
+	// BatchLine says that the job is a line of a batch of the Batch API. No caller can set it.
+	BatchLine bool
 	// MaxWait shortens how long the job may be queued. If it is nil, the policy's limit holds.
 	MaxWait *time.Duration
 	// IdempotencyKey makes a repeat of the request find the first one's job, and not make another.
@@ -69,6 +71,8 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 		Model:   strings.Clone(cmp.Or(parsed.Model, defaultModel(caller.Policy, request.Endpoint))),
 		MaxWait: request.maxWait(caller.Policy), KeyGeneration: caller.KeyGeneration,
 	}}
+	job.BatchLine = request.BatchLine
+	job.WantsEvent = request.Async && caller.Key != nil && caller.Key.Webhook != nil
 	problem := cmp.Or(checkModel(caller, job), request.badMaxWait, checkIdempotencyKey(request.IdempotencyKey), checkForward(request.Forward))
 	if problem == nil {
 		problem = request.setPriority(&job.Job)

@@ -133,6 +133,7 @@ func (n *Node) openStores(ctx context.Context) (err error) {
 		return err
 	}
 	n.run(n.Control.Run)
+	n.jobs.UseKeys(func(name string) *policy.Key { return n.Control.State().Policy.Keys[name] })
 	n.inventory, err = inventory.Open(ctx, n.conn, n.jobs, n.spend, log)
 	if err != nil {
 		return err

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/admin"
 	"github.com/sluice/sluice/cmd/sluice/internal/terminal"
+	"github.com/sluice/sluice/internal/secretfile"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -57,8 +60,28 @@ func addKeyFlags(cmd *cobra.Command) *admin.Key {
 	flags.Var((*dollars)(&key.MonthlyBudget), "monthly-budget", "US `dollars` a calendar month")
 	flags.StringSliceVar(&key.Models, "models", nil, "`names` that it may ask for (default all)")
 	flags.StringVar(&key.Expires, "expires", "", "`when` it stops working: the end of a date, an RFC 3339 time, a time from now such as 30d, or never")
+	flags.Func("webhook-url", "`address` that hears when its batches and async jobs end", func(address string) error {
+		key.Webhook = cmp.Or(key.Webhook, &policy.Webhook{})
+		key.Webhook.URL = address
+		return nil
+	})
+	flags.String(webhookSecretFlag, "", "`file` with the secret that the webhook's events are signed with")
+	// The file is read here and not by the flag, whose error would repeat a secret that was given in place of the path.
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		if file := flags.Lookup(webhookSecretFlag); file.Changed {
+			key.Webhook = cmp.Or(key.Webhook, &policy.Webhook{})
+			key.Webhook.Secret, err = secretfile.Read(file.Value.String())
+		}
+		if err != nil {
+			return fmt.Errorf("--%s: %w", webhookSecretFlag, err)
+		}
+		return nil
+	}
 	return &key
 }
+
+// webhookSecretFlag names a file, since a secret on the command line would show in the list of processes.
+const webhookSecretFlag = "webhook-secret-file"
 
 // dollars is a flag that takes an amount as the policy file does.
 type dollars float64
@@ -111,7 +134,10 @@ func keyUpdate(key admin.Key, settings []*pflag.Flag, cleared []string) (admin.K
 	}
 	for _, flag := range settings {
 		name := jsonName(flag.Name)
-		_, isCleared := update[name]
+		if strings.HasPrefix(name, "webhook_") { // two flags make up this setting
+			name = "webhook"
+		}
+		isCleared := slices.ContainsFunc(cleared, func(other string) bool { return jsonName(other) == name })
 		switch {
 		case !flag.Changed:
 		case isCleared:

@@ -25,4 +25,7 @@ type KeyJSON struct {
 	Team          string       `json:"team,omitempty"`
 	MonthlyBudget policy.Money `json:"monthly_budget,omitempty"`
 	Expires       time.Time    `json:"expires,omitzero"`
+
+	// Webhook has its secret in the store, since events are signed with it. A KeyInfo has it redacted.
+	Webhook *policy.Webhook `json:"webhook,omitempty"`
 }

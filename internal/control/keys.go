@@ -96,7 +96,7 @@ func noSuchKey(name string) error {
 	return invalidf("there is no key named %.200q: `sluice keys list` shows them", name)
 }
 
-// KeyInfo is a key and where it comes from. Its Hash is empty.
+// KeyInfo is a key and where it comes from. Its Hash is empty, and its Webhook is redacted.
 type KeyInfo struct {
 	policy.Key
 
@@ -123,7 +123,7 @@ func (c *Control) Keys() []KeyInfo {
 	keys := []KeyInfo{}
 	for _, key := range file.Keys {
 		info := KeyInfo{Key: *key, Source: FromPolicy}
-		info.Hash = ""
+		info.Hash, info.Webhook = "", key.Webhook.Redacted()
 		keys = append(keys, info)
 	}
 	for _, stored := range r.Keys {
@@ -135,6 +135,7 @@ func (c *Control) Keys() []KeyInfo {
 
 func (k *storedKey) info(file *policy.Policy) KeyInfo {
 	info := KeyInfo{Key: policy.Key(k.KeyJSON), Source: Created, Created: k.Created, Shadowed: file.Keys[k.Name] != nil}
+	info.Webhook = k.Webhook.Redacted()
 	if len(k.OldSecrets) > 0 {
 		info.OverlapEnds = k.OldSecrets[0].Ends
 	}

@@ -8,7 +8,7 @@ import (
 // This file lets the first release share the record during an upgrade. That release reads the fields
 // that it knows, and leaves out all others when it writes.
 
-// edition marks a record whose writer knew of expiry, teams, monthly budgets, rotation, generations and paused providers.
+// edition marks a record whose writer knew of expiry, teams, monthly budgets, rotation, generations, paused providers and webhooks.
 const edition = 1
 
 // expiringPrefix starts the stored hash of a key that expires. The first release would accept such

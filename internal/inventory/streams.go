@@ -30,6 +30,7 @@ var streams = []watched{
 	{store.JobStream, "jobs", 64 << 10, "Jobs or results that they held are gone, and a job whose result is gone may run again."},
 	{store.BlobStream, "bodies", 1 << 20, "Jobs whose requests they held cannot run, and answers that they held cannot be read."},
 	{store.FinishedStream, "results", 4 << 10, "The jobs that they named can be read by id, but are not listed."},
+	{store.EventStream, "events", 4 << 10, "Keys' webhooks will not hear of the batches and jobs that they named. Those can still be listed."},
 	{spend.Stream, "spend", 2 << 20, "The spend that they held is not counted, so budgets allow that much more."},
 	{spend.CheckpointStream, "spend", 1 << 20, "They held totals of spend. If both copies are gone, no dispatcher starts until a backup is restored."},
 	{spend.UsageStream, "usage", 1 << 20, "They held the usage of past days."},

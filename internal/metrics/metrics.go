@@ -41,6 +41,11 @@ type Metrics struct {
 	MemberTokens       *prometheus.CounterVec
 	MemberSpills       *prometheus.CounterVec
 
+	// The active dispatcher, for each key that has a webhook.
+	WebhookAttempts *prometheus.CounterVec
+	WebhookPending  *prometheus.GaugeVec
+	WebhookDropped  *prometheus.CounterVec
+
 	// Workers.
 	QueueWait        *prometheus.HistogramVec
 	ProviderDuration *prometheus.HistogramVec
@@ -81,6 +86,10 @@ func New() *Metrics {
 	m.MemberBreakerState = m.gauge("sluice_member_breaker_state", "0 closed, 1 half open, 2 open.", "model", "member")
 	m.MemberTokens = m.counter("sluice_member_tokens_total", "Tokens used at a pool member; kind is input or cached_input (a part of input).", "model", "member", "kind")
 	m.MemberSpills = m.counter("sluice_member_spills_total", "Calls that went to another member, although this one had their conversation.", "model", "member")
+
+	m.WebhookAttempts = m.counter("sluice_webhook_attempts_total", "Tries to deliver an event to a key's webhook; outcome is delivered or failed.", "key", "outcome")
+	m.WebhookPending = m.gauge("sluice_webhook_pending_events", "Events that a key's webhook has yet to take.", "key")
+	m.WebhookDropped = m.counter("sluice_webhook_dropped_events_total", "Events that were given up on, after a day or for want of room.", "key")
 
 	m.QueueWait = m.histogram("sluice_queue_wait_seconds", "Time from admission to a job's first call.", "model")
 	m.ProviderDuration = m.histogram("sluice_provider_duration_seconds", "Time that provider calls took.", "model")

@@ -51,6 +51,10 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 	if err != nil {
 		return false, err
 	}
+	event, err := s.addJobEvent(ctx, queued, &result)
+	if err != nil {
+		return false, err
+	}
 	err = broker.Retry(ctx, func(ctx context.Context) (err error) {
 		won, err = s.replace(ctx, queued, finished, retention)
 		return err
@@ -59,6 +63,9 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 	case err != nil:
 		return false, fmt.Errorf("finish job %s: %w", queued.ID, err)
 	case !won:
+		if event != 0 {
+			_ = s.RemoveEvent(ctx, event) // or it stays as a stray
+		}
 		s.deleteBlob(ctx, finished.Blob)
 		s.held.remove(queued.Blob) // the winner may be a process that cannot
 	default:

@@ -30,6 +30,8 @@ type Record struct {
 	Stream  bool      `json:"stream,omitempty"` // the caller asked for a streamed answer
 	// StoresAnswer says that the provider will keep the answer, so its ids must be recorded.
 	StoresAnswer bool `json:"stores_answer,omitempty"`
+	// WantsEvent says that the job's key had a webhook when it was accepted. Whoever finishes it may not know that yet.
+	WantsEvent bool `json:"wants_event,omitempty"`
 	// Digest is set on idempotent jobs, to tell a repeat from another request under the same key.
 	Digest string `json:"digest,omitempty"`
 	// ReplyTo is the ingress process that relays the answer, if one does.

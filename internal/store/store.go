@@ -5,8 +5,8 @@
 // compare-and-set, so a job has exactly one result however many workers,
 // cancellations and expiries race for it.
 //
-// Two more streams serve that one. Blobs hold all but the smallest bodies, so that a record is cheap to
-// read however long its prompt. And a list for each owner names its finished async jobs.
+// Three more streams serve that one. Blobs hold all but the smallest bodies, so that a record is cheap to
+// read however long its prompt. Lists name the finished async jobs of each user and key. And events wait for keys' webhooks.
 package store
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/pkg/policy"
 )
 
 const (
@@ -38,7 +39,11 @@ type Jobs struct {
 	log     *slog.Logger
 	metrics *metrics.Metrics
 
+	// keyNamed returns nil for a key that this process does not know.
+	keyNamed func(name string) *policy.Key
+
 	jobs, finished jetstream.Stream
+	events         jetstream.Stream
 	blobs          *blobs
 	fresh          *freshRecords
 	held           heldBodies
@@ -61,9 +66,17 @@ func Open(ctx context.Context, conn *broker.Conn, m *metrics.Metrics, log *slog.
 	if err != nil {
 		return nil, err
 	}
+	s.events, err = conn.OpenStream(ctx, streamConfig(EventStream, eventSubject), format)
+	if err != nil {
+		return nil, err
+	}
+	s.keyNamed = func(string) *policy.Key { return nil }
 	_, err = s.Size(ctx) // the server's answer also sets conn.Clock
 	return s, err
 }
+
+// UseKeys tells the store where to look keys up, whose settings say who hears that a job has finished. Call it before any does.
+func (s *Jobs) UseKeys(keyNamed func(name string) *policy.Key) { s.keyNamed = keyNamed }
 
 // Put stores a new job. If the id is taken it stores nothing, and returns the record that has it.
 func (s *Jobs) Put(ctx context.Context, record *Record, body []byte) (earlier *Record, err error) {

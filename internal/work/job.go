@@ -45,6 +45,8 @@ type Job struct {
 	Batch string `json:"batch,omitempty"`
 	// Remaining is how many jobs of the batch were still to be sent after this one.
 	Remaining int `json:"remaining,omitempty"`
+	// BatchLine marks a line of a batch of the Batch API. The batch is listed and has an event, and its lines have neither.
+	BatchLine bool `json:"batch_line,omitempty"`
 	// Large says that the body takes a while to load. It follows from the record, and is not stored.
 	Large bool `json:"-"`
 }

@@ -44,6 +44,9 @@ func (p *Policy) digest() string {
 	for name, key := range p.Keys {
 		bare := *key
 		bare.Hash = ""
+		if bare.Webhook != nil {
+			bare.Webhook = &Webhook{}
+		}
 		public.Keys[name] = bare
 	}
 	data, _ := json.Marshal(public) // plain data, whose numbers are all finite

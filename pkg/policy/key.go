@@ -23,7 +23,8 @@ type Key struct {
 
 	Team          string    `json:",omitempty"` // empty for none
 	MonthlyBudget Money     `json:",omitempty"`
-	Expires       time.Time `json:",omitzero"` // zero for never
+	Expires       time.Time `json:",omitzero"`  // zero for never
+	Webhook       *Webhook  `json:",omitempty"` // nil for none
 }
 
 // Expired reports whether the key has stopped working by a time.
@@ -43,8 +44,12 @@ func (p *Policy) ParseExpiry(text string) (time.Time, error) {
 }
 
 // NewKey checks a key from outside the file as if it were in it, and returns it with its defaults filled in.
-func (p *Policy) NewKey(k Key) (*Key, error) {
+func (p *Policy) NewKey(k Key) (_ *Key, err error) {
 	k.Models = slices.Clone(k.Models)
+	k.Webhook, err = k.Webhook.checked()
+	if err != nil {
+		return nil, err
+	}
 	if _, err := p.completeKey(&k); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ type Options struct {
 type Secrets struct {
 	NoProviderKeys bool // also the values of the providers' headers and query
 	NoCallerKeys   bool
-	NoWebhook      bool
+	NoWebhook      bool // of the alerts, and of every key
 }
 
 // Load reads a policy file. Mistakes in it are reported together, as an *Error.

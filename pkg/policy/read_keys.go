@@ -58,7 +58,7 @@ func (r *reader) readKeys(v value) {
 			continue
 		}
 		f := item.fields("name", "key", "key_file", "expires", "tier", "team", "names_users",
-			"burst", "rate", "max_queued", "daily_budget", "monthly_budget", "models")
+			"burst", "rate", "max_queued", "daily_budget", "monthly_budget", "models", "webhook")
 		k := r.readKey(f)
 		if line, ok := lineOfName[k.Name]; ok && k.Name != "" {
 			f["name"].reject("is also the name of the key on line %d: rename one", line)
@@ -95,6 +95,7 @@ func (r *reader) readKey(f fields) *Key {
 	whole(f["max_queued"], &k.MaxQueued, 0, maxCount)
 	f["daily_budget"].budget(&k.DailyBudget)
 	f["monthly_budget"].budget(&k.MonthlyBudget)
+	k.Webhook = r.readWebhook(f["webhook"])
 	models := f["models"].items(maxModels)
 	if f["models"].given() && len(models) == 0 {
 		f["models"].fail("names no model: list some, or remove the field to allow all")

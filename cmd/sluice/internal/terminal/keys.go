@@ -33,6 +33,11 @@ func Keys(w io.Writer, list admin.KeyList) error {
 	p.table([]string{
 		"NAME", "SOURCE", "TIER", "NAMES USERS", "BURST", "RATE", "MAX QUEUED", "DAILY BUDGET", "MONTHLY BUDGET", "TEAM", "MODELS", "EXPIRES", "STATE",
 	}, rows)
+	for _, k := range list.Keys {
+		if k.Webhook != nil {
+			p.linef("%s has a webhook: %s", human.Escape(k.Name), cmp.Or(k.Webhook.URL, "see the policy file"))
+		}
+	}
 	return p.writeTo(w)
 }
 
