@@ -3,6 +3,7 @@ package admin
 import (
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/human"
@@ -14,13 +15,22 @@ type Pause struct {
 	work.Selector
 
 	Cancel bool `json:"cancel,omitempty"` // also cancel its queued jobs
+	Block  bool `json:"block,omitempty"`  // also cancel them, and refuse its new calls
 }
 
 // Paused is the answer to a Pause.
 type Paused struct {
 	work.Selector
 
-	Cancelled int `json:"cancelled"`
+	Cancelled int  `json:"cancelled"`
+	Blocked   bool `json:"blocked,omitempty"`
+}
+
+func (p Paused) state() string {
+	if p.Blocked {
+		return "blocked"
+	}
+	return "paused"
 }
 
 func (s *Server) pause(r *http.Request) (Paused, error) {
@@ -39,21 +49,26 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 			return Paused{}, apierror.Newf(apierror.StoreUnavailable, "%v", err)
 		}
 		if cancelled > 0 || revoked {
-			return Paused{request.Selector, cancelled}, nil
+			return Paused{Selector: request.Selector, Cancelled: cancelled}, nil
 		}
 	}
-	if err := s.cfg.Control.Pause(r.Context(), request.Selector); err != nil {
+	hold := s.cfg.Control.Pause
+	if request.Block {
+		hold = s.cfg.Control.Block
+	}
+	if err := hold(r.Context(), request.Selector); err != nil {
 		return Paused{}, err
 	}
-	s.cfg.Log.Info("paused", "target", human.Describe(request.Selector), "cancel", request.Cancel)
-	if !request.Cancel {
-		return Paused{Selector: request.Selector}, nil
+	s.cfg.Log.Info("paused", "target", human.Describe(request.Selector), "cancel", request.Cancel, "block", request.Block)
+	paused := Paused{Selector: request.Selector, Blocked: slices.Contains(s.cfg.Control.State().Blocks, request.Selector)}
+	if !request.Cancel && !request.Block {
+		return paused, nil
 	}
-	cancelled, err := s.cancelQueued(r.Context(), request.Selector)
+	paused.Cancelled, err = s.cancelQueued(r.Context(), request.Selector)
 	if err != nil {
-		return Paused{}, apierror.Newf(apierror.StoreUnavailable, "%s is paused, but %v", human.Describe(request.Selector), err)
+		return Paused{}, apierror.Newf(apierror.StoreUnavailable, "%s is %s, but %v", human.Describe(request.Selector), paused.state(), err)
 	}
-	return Paused{request.Selector, cancelled}, nil
+	return paused, nil
 }
 
 func (s *Server) resume(r *http.Request) (work.Selector, error) {

@@ -95,6 +95,7 @@ paths:
               allOf: [{$ref: "#/components/schemas/Target"}]
               properties:
                 cancel: {type: boolean, description: "Also cancel the jobs that it has queued, and answer once that is stored."}
+                block: {type: boolean, description: "Also cancel them, and refuse its new calls with 403 blocked. Not for a provider."}
       responses:
         "200":
           description: It is paused, whether or not it was before.
@@ -104,10 +105,11 @@ paths:
                 allOf: [{$ref: "#/components/schemas/Target"}]
                 properties:
                   cancelled: {type: integer}
+                  blocked: {type: boolean, description: "By this request or an earlier one."}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/resume:
     post:
-      summary: End a pause
+      summary: End a pause or a block
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Target"}}}

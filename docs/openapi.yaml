@@ -355,6 +355,7 @@ components:
         - invalid_api_key # 401
         - budget_exceeded # 402
         - model_not_allowed # 403
+        - blocked # 403
         - cross_site_request # 403
         - model_not_found # 404
         - job_not_found # 404

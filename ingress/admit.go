@@ -38,11 +38,10 @@ type Admission struct {
 func (in *Ingress) Admit(ctx context.Context, caller Caller, request Request) (Admission, *apierror.Problem) {
 	var admission Admission
 	problem := in.admit(ctx, caller, request, &admission)
+	in.countRequest(admission.identity.owner, request.Background, problem)
 	if problem != nil {
-		in.countRefusal(admission.identity.owner, problem)
 		return Admission{RateLimit: admission.RateLimit}, problem
 	}
-	in.traffic.count(admission.identity.owner, false)
 	return admission, nil
 }
 
@@ -73,6 +72,10 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 		return problem
 	}
 
+	if problem := in.checkBlocks(job); problem != nil {
+		return problem
+	}
+
 	if job.Digest != "" { // a repeat adds no job, so it needs neither capacity nor an admission token
 		earlier, problem := in.fetch(ctx, job.ID)
 		if problem == nil {
@@ -99,6 +102,9 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 		return problem
 	}
 	a.RateLimit, problem = in.takeAdmissionTokens(ctx, buckets, maxTokenWait)
+	if problem == nil {
+		problem = in.checkBlocks(job) // again, since it may have waited for its token
+	}
 	if problem == nil {
 		problem = in.enqueue(job, body, a)
 	}
@@ -179,10 +185,4 @@ func (a *Admission) replay(job, earlier *store.Record) *apierror.Problem {
 	}
 	a.Job, a.Replayed = earlier, true
 	return nil
-}
-
-// countRefusal records a request for a job that was refused. The owner is zero if it was not known yet.
-func (in *Ingress) countRefusal(owner work.Owner, problem *apierror.Problem) {
-	in.cfg.Metrics.Refusals.WithLabelValues(string(problem.Code)).Inc()
-	in.traffic.count(owner, true)
 }

@@ -52,7 +52,7 @@ func (in *Ingress) run(ctx context.Context, r route, x *exchange) (problem *apie
 	x.caller, problem = authenticate(in.cfg.Control.State(), x.requestHeader, x.transport)
 	if problem != nil {
 		if r.makesJob() {
-			in.countRefusal(work.Owner{}, problem)
+			in.countRequest(work.Owner{}, false, problem)
 		}
 		return problem
 	}

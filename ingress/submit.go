@@ -18,7 +18,7 @@ func (in *Ingress) submit(ctx context.Context, x *exchange) *apierror.Problem {
 	}
 	body, releaseBody, problem := in.readRequest(ctx, x, keyName)
 	if problem != nil {
-		in.countRefusal(work.Owner{}, problem)
+		in.countRequest(work.Owner{}, false, problem)
 		return problem
 	}
 	request := parseRequest(x.endpoint, x.requestHeader, body)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 )
@@ -15,47 +16,75 @@ const (
 	maxReportedUsers = 20
 )
 
-// traffic counts requests for jobs by owner, refused ones too, so that the dashboard can show who is flooding.
-type traffic struct {
-	mu               sync.Mutex
-	offered, refused int
-	users, keys      map[work.Owner]int
+// countRequest records a request for a job, and the problem if it was refused. The owner is zero if it was not known yet.
+func (in *Ingress) countRequest(owner work.Owner, background bool, problem *apierror.Problem) {
+	var refusal apierror.Code
+	if problem != nil {
+		refusal = problem.Code
+		in.cfg.Metrics.Refusals.WithLabelValues(string(refusal)).Inc()
+	}
+	in.traffic.count(owner, background, refusal)
 }
 
-func (t *traffic) count(owner work.Owner, refused bool) {
+// traffic counts requests for jobs by owner, refused ones too, so that the dashboard can show who is flooding.
+type traffic struct {
+	mu          sync.Mutex
+	totals      status.Traffic
+	users, keys map[work.Owner]requests
+}
+
+type requests struct{ offered, excess int }
+
+// count takes an empty refusal for a request that was admitted.
+func (t *traffic) count(owner work.Owner, background bool, refusal apierror.Code) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.offered++
-	if refused {
-		t.refused++
+	t.totals.Offered++
+	if background {
+		t.totals.Background++
+	}
+	excess := 0
+	if refusal != "" {
+		t.totals.Refused++
+		// A sender of background work is meant to push until it is refused.
+		if background || refusal == apierror.QueueFull || refusal == apierror.StoreUnavailable || refusal == apierror.Blocked {
+			t.totals.Excused++
+		} else {
+			excess = 1
+		}
+	}
+	if refusal == apierror.QueueFull && !background {
+		t.totals.QueueFull++
 	}
 	if owner.User == "" { // refused before anyone was identified
 		return
 	}
 	if t.users == nil {
-		t.users, t.keys = map[work.Owner]int{}, map[work.Owner]int{}
+		t.users, t.keys = map[work.Owner]requests{}, map[work.Owner]requests{}
 	}
-	t.keys[work.Owner{Key: owner.Key}]++
-	if len(t.users) < maxCountedUsers || t.users[owner] > 0 {
-		t.users[owner]++
+	key := work.Owner{Key: owner.Key}
+	ofKey, ofUser := t.keys[key], t.users[owner]
+	t.keys[key] = requests{ofKey.offered + 1, ofKey.excess + excess}
+	if len(t.users) < maxCountedUsers || ofUser.offered > 0 {
+		t.users[owner] = requests{ofUser.offered + 1, ofUser.excess + excess}
 	}
 }
 
 // take returns the counts, and starts again from zero.
 func (t *traffic) take() status.Traffic {
 	t.mu.Lock()
-	report, users, keys := status.Traffic{Offered: t.offered, Refused: t.refused}, t.users, t.keys
-	t.offered, t.refused, t.users, t.keys = 0, 0, nil, nil
+	report, users, keys := t.totals, t.users, t.keys
+	t.totals, t.users, t.keys = status.Traffic{}, nil, nil
 	t.mu.Unlock()
 	report.Busiest, report.Keys = ranked(users), ranked(keys)
 	report.Busiest = report.Busiest[:min(len(report.Busiest), maxReportedUsers)]
 	return report
 }
 
-func ranked(counts map[work.Owner]int) []status.OwnerCount {
+func ranked(counts map[work.Owner]requests) []status.OwnerCount {
 	ranking := make([]status.OwnerCount, 0, len(counts))
 	for owner, n := range counts {
-		ranking = append(ranking, status.OwnerCount{Owner: owner, Jobs: n})
+		ranking = append(ranking, status.OwnerCount{Owner: owner, Jobs: n.offered, Excess: n.excess})
 	}
 	slices.SortFunc(ranking, func(a, b status.OwnerCount) int { return cmp.Compare(b.Jobs, a.Jobs) })
 	return ranking

@@ -14,19 +14,20 @@ func pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "pause (model | provider | key | user) NAME",
 		Short:   "Hold back the jobs of a model, a key or a user, or take a provider out of use",
-		Example: "  sluice pause model gpt-6.1-sol\n  sluice pause provider gpu1 --model llama\n  sluice pause user spam-bot --key shop --cancel",
+		Example: "  sluice pause model gpt-6.1-sol\n  sluice pause provider gpu1 --model llama\n  sluice pause user spam-bot --key shop --block",
 	}
 	selector := addSelectorArgs(cmd)
 	cancel := cmd.Flags().Bool("cancel", false, "also cancel the jobs that it has queued")
+	block := cmd.Flags().Bool("block", false, "also cancel them, and refuse its new calls")
 	return usesAdminAPI(cmd, func(client *admin.Client, _ []string) (admin.Paused, error) {
-		return client.Pause(cmd.Context(), admin.Pause{Selector: *selector, Cancel: *cancel})
+		return client.Pause(cmd.Context(), admin.Pause{Selector: *selector, Cancel: *cancel, Block: *block})
 	}, terminal.Paused)
 }
 
 func resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "resume (model | provider | key | user) NAME",
-		Short:   "End a pause",
+		Short:   "End a pause or a block",
 		Example: "  sluice resume user spam-bot --key shop",
 	}
 	selector := addSelectorArgs(cmd)

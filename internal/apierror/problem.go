@@ -15,6 +15,7 @@ const (
 	InvalidAPIKey       Code = "invalid_api_key"
 	BudgetExceeded      Code = "budget_exceeded"
 	ModelNotAllowed     Code = "model_not_allowed"
+	Blocked             Code = "blocked"
 	CrossSite           Code = "cross_site_request"
 	ModelNotFound       Code = "model_not_found"
 	JobNotFound         Code = "job_not_found"
@@ -45,6 +46,7 @@ var httpStatuses = map[Code]int{
 	InvalidAPIKey:       401,
 	BudgetExceeded:      402,
 	ModelNotAllowed:     403,
+	Blocked:             403,
 	CrossSite:           403,
 	ModelNotFound:       404,
 	JobNotFound:         404,

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -18,33 +19,44 @@ func (c *Control) Pause(ctx context.Context, selector work.Selector) error {
 	if err := checkSelector(selector); err != nil {
 		return err
 	}
-	return c.change(ctx, func(r *record, _ bool) error {
-		pauses := r.pausesLike(selector)
-		if slices.Contains(*pauses, selector) {
-			return nil
-		}
-		if len(r.Pauses)+len(r.ProviderPauses) >= maxPauses {
-			return invalidf("there are already %d pauses: resume some, or pause a whole key", maxPauses)
-		}
-		*pauses = append(*pauses, selector)
-		return c.State().checkExists(selector)
-	})
+	return c.change(ctx, func(r *record, _ bool) error { return c.addPause(r, selector) })
 }
 
-// Resume ends a pause.
+func (c *Control) addPause(r *record, selector work.Selector) error {
+	pauses := r.pausesLike(selector)
+	if slices.Contains(*pauses, selector) {
+		return nil
+	}
+	if len(r.Pauses)+len(r.ProviderPauses) >= maxPauses {
+		return invalidf("there are already %d pauses: resume some, or pause a whole key", maxPauses)
+	}
+	*pauses = append(*pauses, selector)
+	return c.State().checkExists(selector)
+}
+
+// Resume ends a pause or a block.
 func (c *Control) Resume(ctx context.Context, selector work.Selector) error {
 	if err := checkSelector(selector); err != nil {
 		return err
 	}
 	return c.change(ctx, func(r *record, retried bool) error {
 		pauses := r.pausesLike(selector)
-		if i := slices.Index(*pauses, selector); i >= 0 {
+		i := slices.Index(*pauses, selector)
+		if i >= 0 {
 			*pauses = slices.Delete(*pauses, i, i+1)
+			r.Blocks = slices.DeleteFunc(r.Blocks, func(block work.Selector) bool { return block == selector })
 		} else if !retried {
-			return invalidf("that is not paused: `sluice status` shows what is")
+			return c.State().notPaused(selector)
 		}
 		return nil
 	})
+}
+
+func (s *State) notPaused(selector work.Selector) error {
+	if wider, covered := selector.FirstCovering(s.Pauses, s.Policy); covered {
+		return invalidf("that is not paused by itself, but as part of %s: resume that", human.Describe(wider))
+	}
+	return invalidf("that is not paused: `sluice status` shows what is")
 }
 
 func (r *record) pausesLike(selector work.Selector) *[]work.Selector {

@@ -29,6 +29,8 @@ type record struct {
 	Pauses  []work.Selector `json:"pauses,omitempty"`
 	// ProviderPauses stand apart, since the first release would read one as a pause of a whole model, or of all keyless callers.
 	ProviderPauses []work.Selector `json:"provider_pauses,omitempty"`
+	// Blocks are those of the Pauses that also refuse new calls.
+	Blocks []work.Selector `json:"blocks,omitempty"`
 
 	Generations work.Generations `json:"generations,omitempty"`
 }
@@ -50,7 +52,7 @@ func decodeRecord(data []byte) (record, error) {
 
 func (r record) clone() record {
 	r.Keys, r.Pauses = slices.Clone(r.Keys), slices.Clone(r.Pauses)
-	r.ProviderPauses = slices.Clone(r.ProviderPauses)
+	r.ProviderPauses, r.Blocks = slices.Clone(r.ProviderPauses), slices.Clone(r.Blocks)
 	return r
 }
 

@@ -13,6 +13,8 @@ type State struct {
 	// Policy is the file's, with the created keys added.
 	Policy *policy.Policy
 	Pauses []work.Selector
+	// Blocks are those of the Pauses that also refuse new calls.
+	Blocks []work.Selector
 	// Generations tells the keys that have a name from the revoked ones that had it.
 	Generations work.Generations
 	// Keyless is true only if the file has no keys and none was ever created:
@@ -30,6 +32,7 @@ func newState(file *policy.Policy, r record, fileError string) *State {
 	s := &State{
 		Policy:      file.WithKeys(r.policyKeys()),
 		Pauses:      slices.Concat(r.Pauses, r.ProviderPauses),
+		Blocks:      r.Blocks,
 		Keyless:     len(file.Keys) == 0 && !r.Keyed,
 		Keyed:       r.Keyed,
 		FileError:   fileError,

@@ -163,14 +163,9 @@ func (j *job) historyAt(id targetID) *targetHistory {
 	return nil
 }
 
-func (j *job) belongsTo(s work.Selector) bool {
-	if s.Provider != "" { // a job belongs to no provider until it leaves
-		return false
-	}
-	if s.Model != "" {
-		return s.Model == j.model()
-	}
-	return s.Key == j.user.Key && (s.User == "" || s.User == j.user.User)
+// selects is false for a selector with a provider, since a job belongs to none until it leaves.
+func (c *Core) selects(s work.Selector, j *job) bool {
+	return s.Covers(work.Selector{Model: j.model(), Key: j.user.Key, User: j.user.User}, c.policy)
 }
 
 func (c *Core) share(j *job) fair.Share {

@@ -31,7 +31,7 @@ func (c *Core) reviewPaused() {
 func (c *Core) CancelQueued(now time.Time, selector work.Selector) (ids []string) {
 	c.advance(now)
 	for _, j := range c.jobs.All() {
-		if j.running() == nil && !j.cancelled() && j.belongsTo(selector) {
+		if j.running() == nil && !j.cancelled() && c.selects(selector, j) {
 			c.dequeue(j)
 			j.ensureHistory().cancelled = true
 			c.timers.Set(j, c.now)

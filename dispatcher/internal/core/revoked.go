@@ -26,7 +26,7 @@ func (c *Core) SetGenerations(now time.Time, current work.Generations) {
 // CountQueued returns how many of the selected jobs are waiting to be sent. It looks at every job.
 func (c *Core) CountQueued(_ time.Time, selector work.Selector) (count int) {
 	for _, j := range c.jobs.All() {
-		if j.running() == nil && !j.cancelled() && j.belongsTo(selector) {
+		if j.running() == nil && !j.cancelled() && c.selects(selector, j) {
 			count++
 		}
 	}

@@ -10,6 +10,9 @@ import (
 
 // Paused confirms a pause.
 func Paused(w io.Writer, p admin.Paused) error {
+	if p.Blocked {
+		return writeLine(w, "Blocked "+human.Describe(p.Selector)+", and cancelled "+human.Count(p.Cancelled, "queued job")+".")
+	}
 	return writeLine(w, "Paused "+human.Describe(p.Selector)+when(p.Cancelled > 0, ", and cancelled "+human.Count(p.Cancelled, "queued job"))+".")
 }
 
