@@ -48,7 +48,7 @@ func (in *Ingress) startHTTP() *httpServer {
 		newExchange("", r.Header, newTransport(w, r)).refuse(noRoute(w.Header(), r))
 	})
 	s := &httpServer{served: make(chan struct{}), server: &http.Server{
-		Handler: mux, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		Handler: in.withCORS(mux), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		BaseContext: func(net.Listener) context.Context { return in.serving },
 		ErrorLog:    slog.NewLogLogger(in.cfg.Log.Handler(), slog.LevelWarn),
 	}}

@@ -31,9 +31,12 @@ type httpTransport struct {
 }
 
 // checkKeyless keeps web pages from spending through a keyless API on their visitor's
-// machine, directly or by pointing a name of their own at it (DNS rebinding).
+// machine, directly or by pointing a name of their own at it (DNS rebinding). Only an origin that the policy names may.
 func (t *httpTransport) checkKeyless(p *policy.Policy) *apierror.Problem {
 	origin, site := t.r.Header.Get("Origin"), t.r.Header.Get("Sec-Fetch-Site")
+	if p.CORS.Lists(origin) {
+		return nil
+	}
 	foreign := site == "cross-site" || site == "same-site"
 	if origin != "" {
 		parsed, err := url.Parse(origin)
@@ -41,7 +44,7 @@ func (t *httpTransport) checkKeyless(p *policy.Policy) *apierror.Problem {
 	}
 	browser := origin != "" || site != "" || strings.HasPrefix(t.r.UserAgent(), "Mozilla/")
 	if foreign || browser && !p.AllowAnonymous && !broker.IsLoopback(t.r.Host) {
-		return apierror.Newf(apierror.CrossSite, "This API has no keys, so it refuses requests from other sites' pages. Call it from a backend, or add keys to the policy.")
+		return apierror.Newf(apierror.CrossSite, "This API has no keys, so it refuses requests from other sites' pages. Call it from a backend, add keys to the policy, or name the page's origin in cors.origins.")
 	}
 	return nil
 }

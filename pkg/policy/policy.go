@@ -25,6 +25,7 @@ type Policy struct {
 	Retry          Retry
 	Timeouts       Timeouts
 	Queue          Queue
+	CORS           CORS `json:",omitzero"`
 
 	// Digest is equal in processes that were given the same policy, whichever secrets they hold.
 	Digest string

@@ -28,7 +28,7 @@ func (r *reader) note(line int, field, message string) {
 func (r *reader) readPolicy(v value) {
 	p := r.policy
 	f := v.fields("providers", "models", "default_model", "tiers", "teams", "keys", "allow_anonymous",
-		"budget", "alerts", "breaker", "retry", "timeouts", "queue")
+		"budget", "alerts", "breaker", "retry", "timeouts", "queue", "cors")
 	if v.node.kind == scalar || v.node.kind == list {
 		return
 	}
@@ -47,6 +47,7 @@ func (r *reader) readPolicy(v value) {
 	r.readBudget(f["budget"])
 	r.readKeys(f["keys"])
 	f["allow_anonymous"].flag(&p.AllowAnonymous)
+	r.readCORS(f["cors"])
 	r.readAlerts(f["alerts"])
 	r.readBreaker(f["breaker"])
 	r.readRetry(f["retry"])

@@ -26,6 +26,9 @@ func (r *report) policy(p *policy.Policy) {
 			r.item("None: until one is created, anyone %s may call, in tier open or the one they name.",
 				either(p.AllowAnonymous, "who can reach the API", "on this machine"))
 		}
+		if origins := p.CORS.Origins; len(origins) > 0 {
+			r.item("Pages may call from a browser, if their origin is %s.", strings.Join(origins, " or "))
+		}
 	})
 	r.section("Tiers, for each user", func() { eachByName(p.Tiers, r.tier) })
 	r.section("Money", func() { r.money(p) })
