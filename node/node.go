@@ -30,7 +30,9 @@ type Config struct {
 	Policy   *policy.Policy
 	// Reload makes the process read its policy file again. It may be nil.
 	Reload <-chan os.Signal
-	Log    *slog.Logger
+	// Ready is called by Serve whenever the process has begun to serve. It may be nil.
+	Ready func()
+	Log   *slog.Logger
 	// NATSOnly sends even the messages between this process's own roles through NATS. It is for tests.
 	NATSOnly bool
 

@@ -22,6 +22,9 @@ func Serve(ctx context.Context, cfg Config) error {
 		if err != nil {
 			return err
 		}
+		if cfg.Ready != nil {
+			cfg.Ready()
+		}
 		if err := n.Wait(ctx); !errors.Is(err, backup.ErrRestoring) || ctx.Err() != nil {
 			return err
 		}

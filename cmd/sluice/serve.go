@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"io"
 	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/node"
@@ -35,8 +37,17 @@ func serveCommand() *cobra.Command {
 			go tuneGC(cmd.Context())
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
-			return node.Serve(cmd.Context(), node.Config{Settings: s, Policy: p, Reload: reload, Log: log})
+			context.AfterFunc(cmd.Context(), func() { tellSystemd(log, daemon.SdNotifyStopping) })
+			ready := func() { tellSystemd(log, daemon.SdNotifyReady) }
+			return node.Serve(cmd.Context(), node.Config{Settings: s, Policy: p, Reload: reload, Ready: ready, Log: log})
 		},
+	}
+}
+
+// tellSystemd does nothing unless the process is a service of Type=notify.
+func tellSystemd(log *slog.Logger, state string) {
+	if _, err := daemon.SdNotify(false, state); err != nil {
+		log.Warn("cannot notify systemd", "state", state, "error", err)
 	}
 }
 
