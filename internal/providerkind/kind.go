@@ -2,6 +2,8 @@
 //
 // A [Kind] says how a provider must be called. It gives a policy its defaults (kind.go, table.go).
 //
+// Its [Needs] and a model's [Traits] say how a translated request must be written (needs.go, model.go).
+//
 // Its [Quirks] say how to read the answers (quirks.go, quirks_table.go). A quirk is listed under the kind
 // that is known for it, but is recognised from any provider, since gateways pass on the errors of
 // the providers behind them, and servers copy each other. [Any] holds all of them.
@@ -47,6 +49,7 @@ type Kind struct {
 	DailyRequestLimit bool // the request limit in its headers is for a day, where others' is for a minute
 	UsageUnasked      bool // its streams report usage without stream_options
 
+	Needs  Needs
 	Quirks Quirks
 }
 

@@ -11,6 +11,8 @@ const (
 	moderations = "moderations"
 )
 
+var openAINeeds = Needs{ToolIDs: ShortToolID, SystemAnywhere: true, OpenAIHints: true}
+
 // The order matters where an answer has several kinds' headers: the earlier kind's are believed. Generic is last.
 var table = []Kind{
 	{
@@ -19,6 +21,7 @@ var table = []Kind{
 		OwnAPI:   responses,
 		CapField: MaxCompletionTokens, // its reasoning models refuse the other
 		Prefill:  PrefillNone, CountsMaxTokens: true,
+		Needs:  openAINeeds,
 		Quirks: openAIQuirks,
 	},
 	{
@@ -27,6 +30,7 @@ var table = []Kind{
 		AuthHeader: "api-key",
 		CapField:   MaxCompletionTokens, HostsOthers: true,
 		Prefill: PrefillNone, CountsMaxTokens: true,
+		Needs:  openAINeeds,
 		Quirks: azureQuirks,
 	},
 	{
@@ -34,54 +38,63 @@ var table = []Kind{
 		APIs:   []string{chat, messages},
 		OwnAPI: messages, ChatIgnoresFields: true,
 		SkipsCachedInput: true,
+		Needs:            Needs{Reasoning: ReasoningSigned, SharesSignatures: true},
 		Quirks:           anthropicQuirks,
 	},
 	{
 		Name: "gemini", Domains: []string{"generativelanguage.googleapis.com"},
 		URL:  "https://generativelanguage.googleapis.com/v1beta/openai",
 		APIs: []string{chat, embeddings}, Drop: []string{"store", "metadata", "safety_identifier", "prompt_cache_key"},
+		Needs:  Needs{Reasoning: ReasoningOnCall},
 		Quirks: geminiQuirks,
 	},
 	{
 		Name: "deepseek", Domains: []string{"api.deepseek.com"}, URL: "https://api.deepseek.com/v1",
 		APIs: []string{chat}, PartialAPIs: []string{responses},
 		CapField: MaxTokens, Prefill: PrefillPrefix, PrefillPath: "/beta",
+		Needs:  Needs{Reasoning: ReasoningText, SharesSignatures: true},
 		Quirks: deepSeekQuirks,
 	},
 	{
 		Name: "mistral", Domains: []string{"api.mistral.ai", "codestral.mistral.ai"}, URL: "https://api.mistral.ai/v1",
 		APIs: []string{chat, embeddings, moderations}, Drop: []string{"store", "user", "safety_identifier", "stream_options"},
 		CapField: MaxTokens, Prefill: PrefillPrefix, UsageUnasked: true,
+		Needs:  Needs{ToolIDs: NineAlnumToolID, Reasoning: ReasoningRefused, NoUserAfterTool: true, NoEffort: true},
 		Quirks: mistralQuirks,
 	},
 	{
 		Name: "groq", Domains: []string{"groq.com"}, URL: "https://api.groq.com/openai/v1",
 		APIs: []string{chat}, PartialAPIs: []string{responses},
 		CountsMaxTokens: true, SkipsCachedInput: true, DailyRequestLimit: true,
+		Needs:  Needs{Reasoning: ReasoningRefused, NoEffort: true},
 		Quirks: groqQuirks,
 	},
 	{
 		Name: "openrouter", Domains: []string{"openrouter.ai"}, URL: "https://openrouter.ai/api/v1",
 		APIs: []string{chat, embeddings, completions, rerank}, PartialAPIs: []string{responses, messages},
 		UsageUnasked: true,
+		Needs:        Needs{TopK: true, CacheMark: true},
 		Quirks:       openRouterQuirks,
 	},
 	{
 		Name: "vllm", URL: "http://127.0.0.1:8000/v1",
 		APIs:    []string{chat, embeddings, responses, messages, completions, rerank},
 		Prefill: PrefillContinue,
+		Needs:   Needs{TopK: true},
 	},
 	{
 		Name: "llamacpp", // its default port is Sluice's own, so it has no default address
 		APIs: []string{chat, embeddings, responses, messages, completions, rerank},
 		// Older builds do not know the other.
 		CapField: MaxTokens,
+		Needs:    Needs{TopK: true},
 		Quirks:   llamaCppQuirks,
 	},
 	{
 		Name: "ollama", URL: "http://127.0.0.1:11434/v1",
 		APIs:     []string{chat, embeddings, responses, messages, completions},
 		CapField: MaxTokens,
+		Needs:    Needs{NoEffort: true},
 	},
 	{Name: Generic, APIs: []string{chat, embeddings}, Quirks: genericQuirks},
 }

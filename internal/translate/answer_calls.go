@@ -1,0 +1,96 @@
+package translate
+
+import (
+	"strings"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/translate/rawjson"
+)
+
+// call starts a tool call. freeText says that the provider sends the input of a custom tool, in place of JSON.
+func (a *answer) call(id, name text, freeText bool) *block {
+	r := a.reply.request
+	b := &block{kind: blockCall, tool: r.toolByName[name], freeText: freeText}
+	switch {
+	case a.reply.answerTool != nil && name == a.reply.answerTool.name:
+		b.kind, b.tool = blockText, a.reply.answerTool
+		return a.push(b)
+	case b.tool == nil: // the model has made it up, which is for the caller to tell it
+		b.tool = &tool{name: name, callersName: name}
+	case !freeText && (b.tool.kind == toolCustom || r.from == api.Chat && standsForCustom(b.tool.schema)):
+		b.input = &inputExtractor{}
+	}
+	if a.calls == 0 { // some servers give the same id in every turn, and agents then take the call for done
+		for _, t := range r.turns {
+			for _, c := range t.calls {
+				a.ids.take(c.id)
+			}
+		}
+	}
+	a.calls++
+	b.id = a.ids.next(id)
+	a.push(b)
+	if b.wrapsInput() {
+		a.add(b, `{\"input\":\"`)
+	}
+	return b
+}
+
+// addArguments takes a piece of a call's arguments.
+func (a *answer) addArguments(b *block, piece text) {
+	switch {
+	case b.closed:
+	case b.input != nil:
+		b.raw.WriteString(string(piece))
+		a.size += len(piece)
+		a.add(b, b.input.next(piece.Decode()))
+	case b.wrapsInput():
+		a.add(b, rawjson.Escape(string(piece)))
+	case b.content.Len() > 0 || b.freeText || !piece.IsBlank():
+		a.add(b, piece)
+	}
+	if int(b.index) == a.head && strings.Contains(string(piece), "}") {
+		a.advance()
+	}
+}
+
+// endCall says that a call has all its arguments.
+func (a *answer) endCall(b *block) {
+	b.ended = true
+	a.advance()
+}
+
+func (b *block) takesArguments() bool { return b.tool != nil }
+
+// wrapsInput reports whether the provider sends free text, and the caller expects JSON.
+func (b *block) wrapsInput() bool {
+	return b.kind == blockCall && b.freeText && b.tool.kind != toolCustom
+}
+
+// hasWholeArguments tells when a call can be closed in chat, which does not say so, and may mix the pieces of several.
+func (b *block) hasWholeArguments() bool {
+	sent := b.text()
+	if b.input != nil {
+		sent = text(b.raw.String())
+	}
+	return strings.HasSuffix(strings.TrimRight(string(sent), ` \nrt`), "}") && isObject(sent.Decode())
+}
+
+func (a *answer) completeArguments(b *block) {
+	switch {
+	case b.input != nil:
+		a.add(b, b.input.rest())
+	case b.wrapsInput():
+		a.add(b, `\"}`)
+	case b.content.Len() == 0 && !b.freeText: // which would fail to parse
+		a.add(b, "{}")
+	}
+}
+
+// argumentsObject returns a call's arguments where they must be an object.
+func (a *answer) argumentsObject(b *block) string {
+	if a.cutsOff(b) && !b.hasWholeArguments() {
+		return "{}" // as the SDKs make of a stream that breaks off
+	}
+	return arguments{encoded: b.text()}.asObject()
+}

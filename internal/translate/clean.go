@@ -1,0 +1,197 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/providerkind"
+	"github.com/sluice/sluice/internal/translate/rawjson"
+)
+
+// documents lets Clean look at a body without allocating.
+var documents = sync.Pool{New: func() any { return new(rawjson.Document) }}
+
+// Clean readies a request for a target of the caller's own API. It removes the reasoning that other providers left in
+// the conversation, and mends the ids of tool calls that this one would refuse. All other bytes stay as they are.
+// It returns body itself if there is nothing to do, and never writes to it.
+func Clean(body []byte, t Target) []byte {
+	if t.API != api.Chat && t.API != api.Responses && t.API != api.Messages && t.API != api.CountTokens {
+		return body
+	}
+	doc := documents.Get().(*rawjson.Document)
+	defer documents.Put(doc)
+	defer doc.Release()
+	root, err := doc.Parse(rawjson.View(body))
+	if err != nil {
+		return body
+	}
+	c := cleaner{kind: t.kind(), need: t.kind().Needs.Reasoning, noReasoning: t.NoReasoning, ids: callIDs{rule: idRuleOf(t)}}
+	switch t.API {
+	case api.Chat:
+		c.cleanChat(root)
+	case api.Responses:
+		c.cleanResponses(root)
+	default:
+		c.cleanMessages(root)
+	}
+	if !c.edits.Any() {
+		return body
+	}
+	return c.edits.Apply(root)
+}
+
+type cleaner struct {
+	kind        *providerkind.Kind
+	need        providerkind.ReasoningNeed
+	noReasoning bool
+	edits       rawjson.Edits
+
+	ids     callIDs
+	awaited []awaitedCall
+}
+
+// An awaitedCall is one whose result has not come yet.
+type awaitedCall struct{ id, fresh text }
+
+// maxAwaited is far more calls than a model makes in one turn.
+const maxAwaited = 1024
+
+func isSealed(v value) bool { return v.Text().HasPrefix(sealPrefix) }
+
+func quoted(t text) string { return `"` + string(t) + `"` }
+
+// cleanCallID gives a call an id that the provider takes, and cleanResultID gives its result the same.
+func (c *cleaner) cleanCallID(id value) {
+	if c.ids.rule == (idRule{}) || !id.IsString() {
+		return
+	}
+	fresh := c.ids.next(id.Text())
+	if fresh != id.Text() {
+		c.edits.Replace(id, quoted(fresh))
+	}
+	c.awaited = append(c.awaited[max(0, len(c.awaited)-maxAwaited):], awaitedCall{id.Text(), fresh})
+}
+
+func (c *cleaner) cleanResultID(id value) {
+	i := slices.IndexFunc(c.awaited, func(call awaitedCall) bool { return call.id == id.Text() })
+	if i < 0 {
+		return
+	}
+	if fresh := c.awaited[i].fresh; fresh != id.Text() {
+		c.edits.Replace(id, quoted(fresh))
+	}
+	c.awaited = slices.Delete(c.awaited, i, i+1)
+}
+
+func (c *cleaner) cleanChat(body value) {
+	for _, message := range body.Get("messages").Elements {
+		switch message.Get("role").Text() {
+		case "assistant":
+			c.cleanChatReasoning(message)
+			for i, call := range message.Get("tool_calls").Elements {
+				c.cleanCallID(call.Get("id"))
+				c.cleanThoughtSignature(call, i == 0)
+			}
+		case "tool":
+			c.cleanResultID(message.Get("tool_call_id"))
+		}
+	}
+}
+
+func (c *cleaner) cleanChatReasoning(message value) {
+	details, thought := message.Get("reasoning_details"), message.Get(formReasoningContent)
+	foreign := c.noReasoning || c.need == providerkind.ReasoningRefused || isSealed(details.First().Get("data"))
+	if foreign {
+		c.edits.Remove(details)
+	}
+	switch {
+	case c.need == providerkind.ReasoningText && thought.Text() == "" && !message.Get("tool_calls").IsZero():
+		c.edits.Set(message, formReasoningContent, quoted(noReasoning))
+	case c.need != providerkind.ReasoningText && foreign:
+		c.edits.Remove(thought)
+	}
+}
+
+func (c *cleaner) cleanThoughtSignature(call value, isFirst bool) {
+	extra := call.Get("extra_content")
+	switch {
+	case c.need == providerkind.ReasoningOnCall:
+		if isFirst && (c.noReasoning || extra.Get("google").Get("thought_signature").IsZero()) {
+			c.edits.Set(call, "extra_content", thoughtSignature(noThoughtSignature))
+		}
+	case c.kind.Name != providerkind.Generic: // a server of no known kind may be a proxy for Gemini
+		c.edits.Remove(extra)
+	case c.noReasoning && extra.Get("google").IsSet():
+		c.edits.Replace(extra, thoughtSignature(noThoughtSignature))
+	}
+}
+
+func (c *cleaner) cleanResponses(body value) {
+	for _, item := range body.Get("input").Elements {
+		kind, id := item.Type(), item.Get("id")
+		isOwn := strings.Contains(string(id.Text()), ownItem)
+		switch {
+		case kind == "reasoning" && (c.noReasoning || isOwn || isSealed(item.Get("encrypted_content"))):
+			c.edits.Remove(item)
+			continue
+		case kind == "function_call" || kind == "custom_tool_call":
+			c.cleanCallID(item.Get("call_id"))
+		case kind == "function_call_output" || kind == "custom_tool_call_output":
+			c.cleanResultID(item.Get("call_id"))
+		}
+		// By its id, OpenAI would look for the reasoning that came with an item.
+		followsReasoning := kind == "message" || kind == "function_call" || kind == "custom_tool_call"
+		if isOwn && kind != "item_reference" || c.noReasoning && followsReasoning {
+			c.edits.Remove(id)
+		}
+	}
+}
+
+func (c *cleaner) cleanMessages(body value) {
+	lostThinking := false // the assistant's last turn has calls, and lacks the thinking that led to them
+	for _, message := range body.Get("messages").Elements {
+		if message.Get("role").Text() == "assistant" {
+			lostThinking = c.cleanAssistantBlocks(message)
+			continue
+		}
+		for _, b := range message.Get("content").Elements {
+			c.cleanResultID(b.Get("tool_use_id"))
+		}
+	}
+	if thinking := body.Get("thinking"); lostThinking && (thinking.Type() == "enabled" || c.noReasoning && thinking.Type() == "adaptive") {
+		c.edits.Remove(thinking)
+		for _, edit := range body.Get("context_management").Get("edits").Elements {
+			if edit.Type().HasPrefix("clear_thinking") { // which is refused without thinking
+				c.edits.Remove(edit)
+			}
+		}
+	}
+}
+
+// cleanAssistantBlocks reports whether the message has another provider's calls, with no thinking that this one would take.
+func (c *cleaner) cleanAssistantBlocks(message value) bool {
+	var kept, removed int
+	var thinks, calls, foreignCalls bool
+	for _, b := range message.Get("content").Elements {
+		switch b.Type() {
+		case "thinking", "redacted_thinking":
+			signature := b.Get("signature").Or(b.Get("data"))
+			if c.noReasoning || isSealed(signature) || c.need == providerkind.ReasoningSigned && signature.IsZero() {
+				c.edits.Remove(b)
+				removed++
+				continue
+			}
+			thinks = true
+		case "tool_use":
+			c.cleanCallID(b.Get("id"))
+			calls, foreignCalls = true, foreignCalls || !b.Get("id").Text().HasPrefix("toolu_")
+		}
+		kept++
+	}
+	if kept == 0 && removed > 0 {
+		c.edits.Remove(message)
+	}
+	return calls && !thinks && (removed > 0 || c.noReasoning || foreignCalls && c.need == providerkind.ReasoningSigned)
+}
