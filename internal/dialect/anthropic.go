@@ -1,13 +1,13 @@
 package dialect
 
 import (
-	"cmp"
 	"net/http"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/sse"
+	"github.com/sluice/sluice/internal/translate"
 )
 
 // anthropicCaller is the caller's side of messages and count_tokens.
@@ -18,22 +18,8 @@ type anthropicError struct {
 	Error errorObject `json:"error"`
 }
 
-var anthropicTypes = map[int]string{
-	http.StatusUnauthorized:          "authentication_error",
-	http.StatusPaymentRequired:       "billing_error",
-	http.StatusForbidden:             "permission_error",
-	http.StatusNotFound:              "not_found_error",
-	http.StatusRequestEntityTooLarge: "request_too_large",
-	http.StatusTooManyRequests:       "rate_limit_error",
-	http.StatusInternalServerError:   "api_error",
-	http.StatusBadGateway:            "api_error",
-	http.StatusServiceUnavailable:    "overloaded_error",
-}
-
-func anthropicType(status int) string { return cmp.Or(anthropicTypes[status], "invalid_request_error") }
-
 func (anthropicCaller) ErrorBody(p *apierror.Problem) []byte {
-	object := errorObject{Message: p.Message, Type: anthropicType(p.HTTPStatus()), Code: string(p.Code)}
+	object := errorObject{Message: p.Message, Type: translate.AnthropicErrorType(p.HTTPStatus()), Code: string(p.Code)}
 	if p.Code == apierror.ThreadNotFound {
 		object.Details.ErrorCode = p.Code
 	}
@@ -48,7 +34,7 @@ func (anthropicCaller) RefusalEvent(status int, body []byte) sse.Event {
 	if isObject(body) && gjson.GetBytes(body, "type").Str == "error" {
 		return sse.Event{Name: "error", Data: oneLine(body)} // Claude Code recovers by matching its wording
 	}
-	return sse.Event{Name: "error", Data: encode(anthropicError{"error", refusal(status, body, anthropicType(status))})}
+	return sse.Event{Name: "error", Data: encode(anthropicError{"error", refusal(status, body, translate.AnthropicErrorType(status))})}
 }
 
 func (anthropicCaller) KeepAlive(_ string, started bool) []byte {

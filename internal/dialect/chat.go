@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/sse"
+	"github.com/sluice/sluice/internal/translate"
 )
 
 var (
@@ -65,8 +66,8 @@ func (chat) Open(body []byte, o StreamOptions) ([]byte, Stream, error) {
 		emptyChoice: `{"index":0,"delta":{},"finish_reason":null}`,
 		hideUsage:   o.AskUsage && !gjson.GetBytes(body, includeUsage).Bool(),
 	}
-	if custom := customTools(body); len(custom) > 0 && o.Choices <= 1 {
-		s.unwrapper = &customToolUnwrapper{custom: custom, open: map[int64][]byte{}}
+	if o.Choices <= 1 {
+		s.cursorCalls = translate.NewCursorCalls(body)
 	}
 	if s.hideUsage {
 		body = set(body, includeUsage, true)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/sse"
+	"github.com/sluice/sluice/internal/translate"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -24,9 +25,9 @@ type chatStream struct {
 	meter      meter
 	transcript transcript
 
-	emptyChoice string               // a choice that adds nothing
-	unwrapper   *customToolUnwrapper // nil unless the request has custom tools
-	hideUsage   bool                 // it was Sluice that asked for the usage chunk, not the caller
+	emptyChoice string                 // a choice that adds nothing
+	cursorCalls *translate.CursorCalls // nil unless the request has custom tools
+	hideUsage   bool                   // it was Sluice that asked for the usage chunk, not the caller
 	choices     []choiceState
 	finished    int  // how many choices have finished
 	answered    bool // there has been content or a finish
@@ -152,8 +153,8 @@ func (s *chatStream) followDelta(data []byte, delta gjson.Result, finishes bool)
 			s.meter.countDelta(value)
 			s.transcript.abandon()
 			kind, textEnds = Content, true
-			if key.Str == "tool_calls" && s.unwrapper != nil {
-				data = s.unwrapper.unwrap(data, value)
+			if key.Str == "tool_calls" && s.cursorCalls != nil {
+				data = s.cursorCalls.Unwrap(data)
 			}
 		}
 	}

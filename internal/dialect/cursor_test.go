@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/sse"
+	"github.com/sluice/sluice/internal/translate"
 )
 
 const cursorBody = `{"model":"gpt-5","stream":true,"stream_options":{"include_usage":true,"include_obfuscation":false},
@@ -30,6 +31,8 @@ const cursorBody = `{"model":"gpt-5","stream":true,"stream_options":{"include_us
  {"type":"function_call_output","call_id":"c1","output":[{"type":"input_text","text":"shot"},{"type":"input_image","image_url":"data:,B"}]},
  {"type":"custom_tool_call_output","call_id":"c2","output":"ok"}]}`
 
+const customParameters = `{"type":"object","properties":{"input":{"type":"string","description":"The whole input of the tool, as plain text."}},"required":["input"],"additionalProperties":false}`
+
 // mixedBody has chat's messages and a flat tool.
 const mixedBody = `{"messages":[{"role":"assistant","content":[],"tool_calls":[{"id":"c","function":{"name":"patch","arguments":"*** P"}}]}],
 "tools":[{"type":"function","function":{"name":"read"}},{"type":"custom","name":"patch"},{"type":"search","name":"s"}]}`
@@ -46,12 +49,12 @@ func TestResponsesBodyBecomesChat(t *testing.T) {
 	assertSameJSON(t, r.Body, `{"model":"gpt-5","stream":true,"stream_options":{"include_usage":true},"temperature":1,
 "reasoning_effort":"low","max_completion_tokens":50,
 "response_format":{"type":"json_schema","json_schema":{"name":"r","schema":{"type":"object"},"strict":true}},
-"tools":[{"type":"function","function":{"name":"read","parameters":{"type":"object"}}},
+"tools":[{"type":"function","function":{"name":"read","parameters":{"type":"object","properties":{}}}},
  {"type":"function","function":{"name":"patch","description":"Edit.\n\nThe input must follow this grammar:\nstart: x","parameters":`+customParameters+`}}],
 "tool_choice":{"type":"function","function":{"name":"patch"}},
-"messages":[{"role":"system","content":"Be brief."},{"role":"system","content":"Rules."},
+"messages":[{"role":"system","content":"Be brief.\n\nRules."},
  {"role":"user","content":[{"type":"text","text":"Look"},{"type":"image_url","image_url":{"url":"data:,A","detail":"low"}}]},
- {"role":"assistant","content":"On it. Wait.","tool_calls":[
+ {"role":"assistant","content":"On it.\n\n Wait.","tool_calls":[
   {"id":"c1","type":"function","function":{"name":"read","arguments":"{}"}},
   {"id":"c2","type":"function","function":{"name":"patch","arguments":"{\"input\":\"*** P\"}"}}]},
  {"role":"tool","tool_call_id":"c1","content":"shot"},{"role":"tool","tool_call_id":"c2","content":"ok"},
@@ -92,9 +95,7 @@ func FuzzCursorTranslation(f *testing.F) {
 	f.Add([]byte(`{"input":[{"role":"assistant","tool_calls":[{"id":1},{"function":{"name":"f"}}]}],"tools":{"name":"t"}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		if isObject(body) && !gjson.GetBytes(body, "messages").Exists() {
-			s := scanner{src: body, fields: scannedFields[api.Chat], maxDepth: MaxDepth}
-			s.run()
-			if translated, problem := translateToChat(&s.outline, body); problem == nil && !json.Valid(translated) {
+			if translated, unsupported := translate.CursorBody(body); unsupported == nil && !json.Valid(translated) {
 				t.Fatalf("translated to broken JSON: %s", translated)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/sse"
+	"github.com/sluice/sluice/internal/translate"
 )
 
 // maxOpenAIImageTokens is set by gpt-4o-mini, which bills an image as many more tokens than other models do.
@@ -41,34 +42,17 @@ func (d openAICaller) ErrorEvent(p *apierror.Problem) sse.Event {
 }
 
 func (openAICaller) RefusalEvent(status int, body []byte) sse.Event {
-	return sse.Event{Data: encode(openAIError{refusal(status, body, openAIType(status))})}
+	return sse.Event{Data: encode(openAIError{refusal(status, body, translate.OpenAIErrorType(status))})}
 }
 
 func (openAICaller) KeepAlive(string, bool) []byte { return []byte(keepAliveComment) }
 
 func openAIProblem(p *apierror.Problem) errorObject {
-	object := errorObject{Message: p.Message, Type: openAIType(p.HTTPStatus()), Code: string(p.Code)}
+	object := errorObject{Message: p.Message, Type: translate.OpenAIErrorType(p.HTTPStatus()), Code: string(p.Code)}
 	if p.Code == apierror.PreviousResponseNotFound {
 		object.Param = fieldPreviousResponse.name
 	}
 	return object
-}
-
-func openAIType(status int) string {
-	switch {
-	case status == http.StatusUnauthorized:
-		return "authentication_error"
-	case status == http.StatusPaymentRequired:
-		return "insufficient_quota"
-	case status == http.StatusForbidden:
-		return "permission_error"
-	case status == http.StatusTooManyRequests:
-		return "rate_limit_error"
-	case status >= http.StatusInternalServerError:
-		return "server_error"
-	default:
-		return "invalid_request_error"
-	}
 }
 
 func authorizeOpenAI(h http.Header, key string) {

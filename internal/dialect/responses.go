@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/sse"
+	"github.com/sluice/sluice/internal/translate"
 )
 
 var (
@@ -60,7 +61,7 @@ func (responsesCaller) ErrorEvent(p *apierror.Problem) sse.Event {
 }
 
 func (responsesCaller) RefusalEvent(status int, body []byte) sse.Event {
-	refused := refusal(status, body, openAIType(status))
+	refused := refusal(status, body, translate.OpenAIErrorType(status))
 	switch { // Codex needs a code, and retries unless it knows the code to be final
 	case refused.Code != "":
 	case status == http.StatusTooManyRequests:

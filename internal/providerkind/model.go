@@ -17,6 +17,7 @@ type Traits struct {
 
 	FixedSampling        bool // it refuses temperature, top_p and top_k
 	NoEffortWithChatTool bool // in chat, it refuses a reasoning effort beside tools
+	NoStop               bool // it refuses stop sequences
 	NoForcedTool         bool
 	NoPrefill            bool // the last message must be the user's
 	NoOutputSchema       bool // in Messages, it has no structured output
@@ -41,7 +42,7 @@ func TraitsOf(model string) Traits {
 	}
 	switch {
 	case oName.MatchString(model):
-		return Traits{Efforts: []string{"low", "medium", "high"}, FixedSampling: true}
+		return Traits{Efforts: []string{"low", "medium", "high"}, FixedSampling: true, NoStop: true}
 	case strings.Contains(model, "gpt-oss"):
 		return Traits{Efforts: []string{"low", "medium", "high"}}
 	default:
@@ -75,7 +76,7 @@ func claudeTraits(version int) Traits {
 }
 
 func gptTraits(version int) Traits {
-	t := Traits{NoReasoning: version < 50, FixedSampling: version >= 50, NoEffortWithChatTool: version >= 54}
+	t := Traits{NoReasoning: version < 50, FixedSampling: version >= 50, NoStop: version >= 50, NoEffortWithChatTool: version >= 54}
 	switch {
 	case version >= 56:
 		t.Efforts = []string{"none", "low", "medium", "high", "xhigh", "max"}

@@ -13,6 +13,12 @@ type Needs struct {
 	// SystemAnywhere says that a system message may come in mid-conversation. Many chat templates refuse that.
 	SystemAnywhere bool
 
+	// ThinksUnlessTold says that it reasons unless a chat request has "thinking": {"type": "disabled"},
+	// and that it cannot be forced to call a tool while it does.
+	ThinksUnlessTold bool
+	NoOutputSchema   bool // in chat, it can be asked only for any JSON object
+	NoFiles          bool // in chat, it takes no file's data
+
 	OpenAIHints bool // it takes safety_identifier, prompt_cache_key, service_tier and verbosity
 	TopK        bool // it takes top_k in OpenAI's APIs
 	CacheMark   bool // it takes Anthropic's cache_control in chat

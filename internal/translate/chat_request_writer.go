@@ -26,10 +26,9 @@ func writeChatRequest(d *draft) {
 	if d.takesHints() {
 		w.TextIfAny("verbosity", d.verbosity)
 	}
-	if effort := d.effort(); effort != effortNone && effort != "" && len(d.tools) > 0 && d.traits.NoEffortWithChatTool {
-		d.leaveOut("effort")
-	} else {
-		w.TextIfAny("reasoning_effort", effort)
+	d.writeChatEffort()
+	if len(d.stop) > 0 && d.traits.NoStop {
+		d.refusal = &Unsupported{Field: d.stopField, Reason: "the model takes no stop sequences"}
 	}
 	if len(d.stop) > 0 {
 		writeTexts(w, "stop", d.stop)
@@ -43,6 +42,19 @@ func writeChatRequest(d *draft) {
 	w.End()
 }
 
+func (d *draft) writeChatEffort() {
+	switch effort := d.effort(); {
+	case d.kind.Needs.ThinksUnlessTold && (d.thinking.effort == effortNone || d.choice.forces()):
+		d.w.Typed("thinking", "disabled").End()
+	case effort == effortNone || len(d.tools) == 0 || !d.traits.NoEffortWithChatTool:
+		d.w.TextIfAny("reasoning_effort", effort)
+		return
+	}
+	if d.thinking.isWanted() {
+		d.leaveOut("effort")
+	}
+}
+
 func writeTexts(w *rawjson.Writer, name text, texts []text) {
 	w.Array(name)
 	for _, t := range texts {
@@ -53,6 +65,9 @@ func writeTexts(w *rawjson.Writer, name text, texts []text) {
 
 func (d *draft) writeChatFormat() {
 	switch {
+	case d.format.schema.IsSet() && d.kind.Needs.NoOutputSchema:
+		d.askForSchema()
+		d.w.Typed("response_format", "json_object").End()
 	case d.format.schema.IsSet():
 		d.w.Typed("response_format", "json_schema").Object("json_schema")
 		d.writeOpenAISchema()
@@ -95,14 +110,14 @@ func writeChatChoice(w *rawjson.Writer, choice toolChoice) {
 func (d *draft) writeChatMessages() {
 	turns := d.turnsFor(d.kind.Needs.SystemAnywhere)
 	marksPrefill := false
-	if d.from == api.Messages && endsWithPrefill(turns) {
-		switch {
-		case d.kind.Prefill == providerkind.PrefillNone || d.kind.PrefillPath != "":
-			turns = append(turns, userSays(goOn))
-		case d.kind.Prefill == providerkind.PrefillContinue:
+	if endsWithPrefill(turns) {
+		switch form := d.kind.Prefill; {
+		case form == providerkind.PrefillContinue:
 			d.w.Bool("continue_final_message", true).Bool("add_generation_prompt", false)
-		case d.kind.Prefill == providerkind.PrefillPrefix:
+		case form == providerkind.PrefillPrefix && d.kind.PrefillPath == "":
 			marksPrefill = true
+		case form != providerkind.PrefillBare && d.from == api.Messages: // where it always means "go on from here"
+			turns = append(turns, userSays(goOn))
 		}
 	}
 
@@ -159,6 +174,8 @@ func (d *draft) writeChatUser(parts []part) {
 				w.TextIfAny("detail", p.media.detail)
 			}
 			w.End().End()
+		case p.kind == partDocument && d.kind.Needs.NoFiles:
+			d.refusal = &Unsupported{Field: p.media.field, Reason: "it has a file, and this provider takes none"}
 		case p.kind == partDocument && p.media.url != "": // only for Cursor, whose provider may know it
 			w.Typed(element, "file").Object("file").Text("file_url", p.media.url).End().End()
 		case p.kind == partDocument:

@@ -150,16 +150,20 @@ func (c *cleaner) cleanResponses(body value) {
 }
 
 func (c *cleaner) cleanMessages(body value) {
-	lostThinking := false // the assistant's last turn has calls, and lacks the thinking that led to them
+	// Anthropic refuses to think amid tool calls that began, or went on, without the thinking that led to them.
+	var amidCalls, firstLacks, lastLacks bool
 	for _, message := range body.Get("messages").Elements {
-		if message.Get("role").Text() == "assistant" {
-			lostThinking = c.cleanAssistantBlocks(message)
-			continue
-		}
-		for _, b := range message.Get("content").Elements {
-			c.cleanResultID(b.Get("tool_use_id"))
+		switch message.Get("role").Text() {
+		case "assistant":
+			lastLacks = c.cleanAssistantBlocks(message, !amidCalls)
+			firstLacks, amidCalls = firstLacks || lastLacks && !amidCalls, true
+		case "user":
+			if !c.cleanResults(message) {
+				amidCalls, firstLacks, lastLacks = false, false, false
+			}
 		}
 	}
+	lostThinking := firstLacks || lastLacks
 	if thinking := body.Get("thinking"); lostThinking && (thinking.Type() == "enabled" || c.noReasoning && thinking.Type() == "adaptive") {
 		c.edits.Remove(thinking)
 		for _, edit := range body.Get("context_management").Get("edits").Elements {
@@ -170,8 +174,20 @@ func (c *cleaner) cleanMessages(body value) {
 	}
 }
 
-// cleanAssistantBlocks reports whether the message has another provider's calls, with no thinking that this one would take.
-func (c *cleaner) cleanAssistantBlocks(message value) bool {
+// cleanResults reports whether a message has any.
+func (c *cleaner) cleanResults(message value) (found bool) {
+	for _, b := range message.Get("content").Elements {
+		if b.Type() == "tool_result" {
+			c.cleanResultID(b.Get("tool_use_id"))
+			found = true
+		}
+	}
+	return found
+}
+
+// cleanAssistantBlocks reports whether the message has calls, and lacks thinking that it should have.
+// Claude itself may leave that out of any but the first message after the user's.
+func (c *cleaner) cleanAssistantBlocks(message value, isFirst bool) bool {
 	var kept, removed int
 	var thinks, calls, foreignCalls bool
 	for _, b := range message.Get("content").Elements {
@@ -193,5 +209,5 @@ func (c *cleaner) cleanAssistantBlocks(message value) bool {
 	if kept == 0 && removed > 0 {
 		c.edits.Remove(message)
 	}
-	return calls && !thinks && (removed > 0 || c.noReasoning || foreignCalls && c.need == providerkind.ReasoningSigned)
+	return calls && !thinks && (removed > 0 || c.noReasoning || (isFirst || foreignCalls) && c.need == providerkind.ReasoningSigned)
 }

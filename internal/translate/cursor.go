@@ -27,8 +27,8 @@ var responsesOnly = []text{
 }
 
 // CursorBody rewrites a Responses body as a chat body. Since no target is known yet, it fits nothing to one,
-// and passes on the fields that it does not know. The error is an *Unsupported.
-func CursorBody(body []byte) ([]byte, error) {
+// and passes on the fields that it does not know.
+func CursorBody(body []byte) ([]byte, *Unsupported) {
 	root, err := rawjson.Parse(rawjson.View(body))
 	if err != nil {
 		return nil, &Unsupported{Field: "body", Reason: err.Error()}
@@ -85,7 +85,7 @@ func (r *requestReader) wrapCursorCalls() {
 
 // customArguments takes the text of a call to a custom tool, which may be in its wrapping still.
 func customArguments(given text) arguments {
-	if plain := given.Decode(); isObject(plain) && constant(plain).Get("input").IsString() {
+	if plain := given.Decode(); isObject(plain) && parsed(plain).Get("input").IsString() {
 		return arguments{encoded: given}
 	}
 	return arguments{freeText: &given}

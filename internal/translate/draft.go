@@ -18,15 +18,17 @@ type draft struct {
 	traits providerkind.Traits
 	issuer text
 
+	system     []part // the request's, with what the gateway adds
 	w          rawjson.Writer
 	ids        callIDs
 	leftOut    []string
+	refusal    *Unsupported
 	answerTool *tool // nil unless the answer is to come as its arguments
 }
 
 func newDraft(r *Request, t Target) *draft {
 	d := &draft{Request: r, target: t, kind: t.kind(), traits: providerkind.TraitsOf(t.Model), issuer: issuerOf(t), leftOut: slices.Clone(r.leftOut)}
-	d.ids.rule = idRuleOf(t)
+	d.system, d.ids.rule = slices.Clone(r.system), idRuleOf(t)
 	if d.ids.rule == (idRule{}) {
 		d.ids.rule.maxLength = maxChatID // the server may be a proxy for OpenAI
 	}
@@ -40,6 +42,14 @@ func (d *draft) reply() *Reply {
 }
 
 func (d *draft) leaveOut(name text) { d.leftOut = noteLeftOut(d.leftOut, name) }
+
+func (d *draft) instruct(words text) { d.system = append(d.system, part{text: words}) }
+
+// askForSchema asks in words for an output schema that the target cannot enforce.
+func (d *draft) askForSchema() {
+	d.leaveOut("strict")
+	d.instruct("Answer with JSON alone, in no code fence, that fits this schema: " + jsonPart(d.format.schema).text)
+}
 
 // begin opens the body with what all three APIs write alike.
 func (d *draft) begin() *rawjson.Writer {

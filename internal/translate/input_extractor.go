@@ -108,7 +108,7 @@ func (x *inputExtractor) rest() text {
 	whole := string(x.held)
 	x.held, x.state = nil, afterInput
 	if isObject(whole) {
-		if input := constant(whole).Get("input"); input.IsString() {
+		if input := parsed(whole).Get("input"); input.IsString() {
 			return input.Text()
 		}
 	}

@@ -16,6 +16,7 @@ type media struct {
 	data      text // in base64
 	url       text
 
+	field    string // the message that a document is in
 	filename text
 	detail   text // how closely OpenAI's models look at an image
 }
@@ -81,6 +82,7 @@ func (r *requestReader) documentPart(m *media, holder value) part {
 	case m.mediaType != pdf:
 		r.bar(r.here(), "that API takes files only as PDF or text", api.Chat, api.Messages)
 	}
+	m.field = r.here()
 	return part{kind: partDocument, media: m, cacheMark: r.readCacheMark(holder)}
 }
 

@@ -13,7 +13,6 @@ import (
 type messagesDraft struct {
 	*draft
 	turns       []turn
-	system      []part
 	tools       []*tool
 	choice      toolChoice
 	maxOutput   int64
@@ -23,7 +22,7 @@ type messagesDraft struct {
 
 func writeMessagesRequest(base *draft) {
 	d := messagesDraft{
-		draft: base, turns: base.turnsFor(false), system: slices.Clone(base.system), tools: base.tools, choice: base.choice,
+		draft: base, turns: base.turnsFor(false), tools: base.tools, choice: base.choice,
 		maxOutput: cmp.Or(base.maxOutput, base.target.MaxOutput, DefaultMaxOutput),
 	}
 	d.fitEnds()
@@ -58,7 +57,7 @@ func (d *messagesDraft) fitEnds() {
 	if !endsWithPrefill(d.turns) {
 		return
 	}
-	if d.traits.NoPrefill || d.format.isJSON || d.choice.forces() || d.thinking.isWanted() {
+	if d.traits.NoPrefill || d.format.isJSON || d.choice.forces() {
 		d.turns = append(d.turns, userSays(goOn))
 		return
 	}

@@ -31,8 +31,7 @@ func (d *messagesDraft) fitFormat() {
 		return
 	}
 	if f.schema.IsSet() && !describesObject(f.schema) { // and so cannot be a tool's
-		d.leaveOut("strict")
-		d.instruct("Answer with JSON alone, in no code fence, that fits this schema: " + jsonPart(f.schema).text)
+		d.askForSchema()
 		return
 	}
 	name := text("json_answer")
@@ -61,14 +60,12 @@ func (d *messagesDraft) fitChoice() {
 	d.leaveOut("tool_choice")
 }
 
-func (d *messagesDraft) instruct(words text) { d.system = append(d.system, part{text: words}) }
-
 func (d *messagesDraft) writeThinking() {
 	if !d.thinking.isWanted() {
 		return // and not "disabled", which the models that always think refuse
 	}
 	budget := max(minThinkingBudget, min(thinkingBudgets[d.thinking.effort], d.maxOutput/2))
-	d.thinks = !d.traits.NoReasoning && !d.choice.forces() && !d.lostItsThinking() && (d.traits.Adaptive || budget < d.maxOutput)
+	d.thinks = !d.traits.NoReasoning && !d.choice.forces() && !endsWithPrefill(d.turns) && !d.lostItsThinking() && (d.traits.Adaptive || budget < d.maxOutput)
 	switch {
 	case !d.thinks:
 		d.leaveOut("thinking")
@@ -80,23 +77,27 @@ func (d *messagesDraft) writeThinking() {
 }
 
 // lostItsThinking reports whether the model is amid tool calls whose thinking has not come back, which it refuses.
-// A model that decides when to think may have had none in its last turn, so any earlier thinking will do for it.
+// A model that decides when to think may have had none in those turns, so any earlier thinking will do for it.
 func (d *messagesDraft) lostItsThinking() bool {
-	isLast := true
-	for _, t := range slices.Backward(d.turns) {
-		if t.role != roleAssistant {
-			continue
+	var first, last *turn // of the turns with calls that the conversation ends with
+	for i, t := range d.turns {
+		if len(t.calls) > 0 {
+			first, last = cmp.Or(first, &d.turns[i]), &d.turns[i]
+		} else if t.role == roleAssistant {
+			first, last = nil, nil
 		}
-		if isLast && len(t.calls) == 0 || len(t.parts) > 0 && t.parts[0].kind == partReasoning {
-			return false
-		}
-		if !d.traits.Adaptive {
-			return true
-		}
-		isLast = false
 	}
-	return !isLast
+	switch {
+	case first == nil:
+		return false
+	case d.traits.Adaptive:
+		return !slices.ContainsFunc(d.turns, turn.startsWithReasoning)
+	default:
+		return !first.startsWithReasoning() || !last.startsWithReasoning()
+	}
 }
+
+func (t turn) startsWithReasoning() bool { return len(t.parts) > 0 && t.parts[0].kind == partReasoning }
 
 func (d *messagesDraft) writeSampling() {
 	free := !d.traits.FixedSampling && !d.thinks

@@ -15,9 +15,10 @@ type Request struct {
 	choice     toolChoice
 	oneCall    bool // the model may call only one tool in a turn
 
-	format   outputFormat
-	thinking thinking
-	stop     []text
+	format    outputFormat
+	thinking  thinking
+	stop      []text
+	stopField string // as the caller names it
 
 	maxOutput               int64 // zero for no cap
 	temperature, topP, topK value

@@ -153,6 +153,10 @@ func (r *requestReader) readStop(field string, v value) {
 			r.stop = append(r.stop, sequence.Text())
 		}
 	}
+	r.stopField = field
+	if slices.ContainsFunc(r.stop, text.IsBlank) {
+		r.bar(field, "Messages takes no stop sequence that is only white space", api.Messages)
+	}
 	if len(r.stop) > 0 {
 		r.bar(field, "Responses has no stop sequences", api.Responses)
 	}

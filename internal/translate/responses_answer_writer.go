@@ -138,7 +138,7 @@ func (r *responsesWriter) writeItem(name text, b *block, done bool) {
 		w.Text("status", status).Text("role", "assistant")
 	case form == &searchItem:
 		input := arguments{encoded: content}.asObject()
-		w.Text("status", status).Text("call_id", b.id).Text("execution", "client").Raw("arguments", constant(input).Compact())
+		w.Text("status", status).Text("call_id", b.id).Text("execution", "client").Raw("arguments", parsed(input).Compact())
 	default:
 		w.Text("status", status).Text("call_id", b.id).TextIfAny("namespace", b.tool.namespace)
 		w.Text("name", b.tool.callersName).Text(form.member, content)

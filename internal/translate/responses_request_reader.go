@@ -24,7 +24,7 @@ func readResponsesRequest(r *requestReader, body value) {
 			}
 		case "previous_response_id", "conversation", "prompt":
 			if v.IsSet() {
-				r.fail(string(name), "it names something that only one provider has stored; send the whole conversation")
+				r.fail(string(name), "it names something that only one provider has stored; send the whole conversation, or post to /v1/responses at that provider")
 			}
 		case "include":
 			for _, wanted := range v.Elements {

@@ -1,7 +1,5 @@
 package translate
 
-import "github.com/sluice/sluice/internal/translate/rawjson"
-
 // builtinTools describes the tools that Anthropic defines and the caller runs. Claude knows them
 // by their type, which is one of these names and a date. Other models have to be told.
 var builtinTools = map[text]struct{ description, schema text }{
@@ -37,11 +35,5 @@ func builtinTool(kind, name text) *tool {
 	if !ok {
 		return nil
 	}
-	return &tool{callersName: name, description: builtin.description, schema: constant(string(builtin.schema))}
-}
-
-// constant parses JSON that is written in this package.
-func constant(json string) value {
-	v, _ := rawjson.Parse(json)
-	return v
+	return &tool{callersName: name, description: builtin.description, schema: parsed(string(builtin.schema))}
 }

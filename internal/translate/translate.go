@@ -102,6 +102,7 @@ func (r *Request) Check(to api.Endpoint) *Unsupported { return r.barred[to] }
 
 // Write returns the request's body for a target, and a Reply to translate the answer with.
 // The same conversation always gives the same bytes, and a longer one starts with the same messages.
+// The error is an *Unsupported if Check gives one, or if this kind of provider or this model lacks something.
 func (r *Request) Write(t Target) ([]byte, *Reply, error) {
 	write := codecs[t.API].writeRequest
 	if write == nil {
@@ -112,5 +113,8 @@ func (r *Request) Write(t Target) ([]byte, *Reply, error) {
 	}
 	d := newDraft(r, t)
 	write(d)
+	if d.refusal != nil {
+		return nil, nil, d.refusal
+	}
 	return d.w.Bytes, d.reply(), nil
 }
