@@ -113,7 +113,16 @@ func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
 	d.subs.Add(bus.AskQueueCounts.Serve(d.bus, whileActive(d, func(now time.Time, _ struct{}) status.QueueCounts {
 		return d.queueCountsLocked(now)
 	})))
-	d.subs.Add(bus.AskJobProgress.Serve(d.bus, whileActive(d, d.core.Progress)))
+	d.subs.Add(bus.AskJobProgress.Serve(d.bus, whileActive(d, func(now time.Time, job string) status.JobProgress {
+		progress := d.core.Progress(now, job)
+		progress.WaitingFor = d.core.WaitingFor(now, job)
+		return progress
+	})))
+	d.subs.Add(bus.AskUnfinished.Serve(d.bus, whileActive(d, func(_ time.Time, query status.UnfinishedQuery) status.Unfinished {
+		found := d.core.Unfinished(query)
+		found.Seq = d.jobSeq
+		return found
+	})))
 	d.subs.Add(bus.AskQueued.Serve(d.bus, whileActive(d, d.core.CountQueued)))
 	d.subs.Add(bus.AskBalances.Serve(d.bus, whileActive(d, d.spend.Balances)))
 	d.subs.Add(bus.AskCancel.Serve(d.bus, d.onCancel))

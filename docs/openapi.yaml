@@ -167,10 +167,13 @@ paths:
       - $ref: "#/components/parameters/User"
     get:
       operationId: listJobs
-      summary: The caller's finished async jobs, in the order they finished
+      summary: The caller's async jobs, in the order they finished or, with status=queued, were accepted
       parameters:
         - {name: after, in: query, schema: {type: string}, description: The next of an earlier page.}
         - {name: limit, in: query, schema: {type: integer, default: 100, maximum: 1000}}
+        - {name: users, in: query, schema: {enum: [all]}, description: "The jobs of all the key's users, and not of one."}
+        - {name: status, in: query, schema: {enum: [finished, queued], default: finished}, description: Queued takes in running jobs too.}
+        - {name: wait, in: query, schema: {type: string}, example: 30s, description: "How long to wait for a job to finish, if none has; at most 5m."}
       responses:
         "200":
           description: A page.
@@ -408,6 +411,8 @@ components:
         status: {enum: [queued, running, succeeded, failed, cancelled, expired]}
         model: {type: string}
         created_at: {type: integer, description: Unix seconds.}
+        user: {type: string}
+        waiting_for: {enum: [pace, throttled, backoff, model_down, pause, budget, policy, workers, dispatcher], description: While queued.}
         position: {type: integer, description: While queued; 1 is next.}
         eta_seconds: {type: number, description: While queued.}
         cost_usd: {type: number, description: Once it has ended.}

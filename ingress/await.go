@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
 )
@@ -14,10 +15,10 @@ import (
 // pollEvery is how often a watched job's record is due to be read, in case the notice that it finished was lost.
 const pollEvery = 2 * time.Second
 
-// finishWatches passes each notice that a job has finished to those who wait for that job.
+// finishWatches passes each notice that a job has finished to those who wait for that job, or on a list that it has joined.
 type finishWatches struct {
-	mu    sync.Mutex
-	byJob map[string][]*finishWatch
+	mu     sync.Mutex
+	byName map[string][]*finishWatch // by a job's id, or by a list's name
 }
 
 // A finishWatch is for a caller who has no reply buffer. Start it before reading the record, or a notice may fall between the two.
@@ -26,30 +27,52 @@ type finishWatch struct {
 	recheck recheckTimer
 }
 
-func (f *finishWatches) notify(job string) {
+func (f *finishWatches) notify(job string, finish bus.Finish) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, watch := range f.byJob[job] {
-		select {
-		case watch.notice <- struct{}{}:
-		default:
+	for _, name := range []string{job, finish.OwnerList, finish.KeyList} {
+		for _, watch := range f.byName[name] {
+			select {
+			case watch.notice <- struct{}{}:
+			default:
+			}
 		}
 	}
 }
 
-func (in *Ingress) watchFinish(job string) (watch *finishWatch, stop func()) {
+// next waits until it is time to read the store again. It reports false if timeUp, giveUp or the end of ctx comes first.
+func (w *finishWatch) next(ctx context.Context, timeUp <-chan time.Time, giveUp <-chan struct{}) (due bool, _ *apierror.Problem) {
+	for !due {
+		select {
+		case <-w.notice:
+			due = true
+		case <-w.recheck.C:
+			due = !w.recheck.waitsForTurn(maxRecheckDelay)
+		case <-timeUp:
+			return false, nil
+		case <-giveUp:
+			return false, nil
+		case <-ctx.Done():
+			return false, whyEnded(ctx)
+		}
+	}
+	w.recheck.dueIn(pollEvery)
+	return true, nil
+}
+
+func (in *Ingress) watchFinish(name string) (watch *finishWatch, stop func()) {
 	watch = &finishWatch{notice: make(chan struct{}, 1), recheck: in.rechecks.newTimer(pollEvery)}
 	f := &in.finishes
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.byJob[job] = append(f.byJob[job], watch)
+	f.byName[name] = append(f.byName[name], watch)
 	return watch, func() {
 		watch.recheck.Stop()
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.byJob[job] = slices.DeleteFunc(f.byJob[job], func(other *finishWatch) bool { return other == watch })
-		if len(f.byJob[job]) == 0 {
-			delete(f.byJob, job)
+		f.byName[name] = slices.DeleteFunc(f.byName[name], func(other *finishWatch) bool { return other == watch })
+		if len(f.byName[name]) == 0 {
+			delete(f.byName, name)
 		}
 	}
 }
@@ -58,21 +81,14 @@ func (in *Ingress) watchFinish(job string) (watch *finishWatch, stop func()) {
 func (in *Ingress) await(ctx context.Context, watch *finishWatch, job *store.Record, timeout time.Duration, giveUp <-chan struct{}) (*store.Record, *apierror.Problem) {
 	var problem *apierror.Problem
 	for timeUp := time.After(timeout); problem == nil && job.Result == nil; {
-		select {
-		case <-watch.notice:
-		case <-watch.recheck.C:
-			if watch.recheck.waitsForTurn(maxRecheckDelay) {
-				continue
-			}
-		case <-timeUp:
+		due, ended := watch.next(ctx, timeUp, giveUp)
+		if ended != nil {
+			return nil, ended
+		}
+		if !due {
 			return job, nil
-		case <-giveUp:
-			return job, nil
-		case <-ctx.Done():
-			return nil, whyEnded(ctx)
 		}
 		job, problem = in.fetch(ctx, job.ID)
-		watch.recheck.dueIn(pollEvery)
 	}
 	return job, problem
 }

@@ -23,7 +23,7 @@ func TestAWaitEndsByItsNoticeOrWithoutIt(t *testing.T) {
 				t.Errorf("the wait ended with %+v and problem %+v", got, problem)
 			}
 			stop()
-			if len(in.finishes.byJob) != 0 {
+			if len(in.finishes.byName) != 0 {
 				t.Error("the watch was left behind")
 			}
 		})

@@ -53,6 +53,7 @@ func (t *httpTransport) arguments() (arguments, *apierror.Problem) {
 	query := t.r.URL.Query()
 	args := arguments{ID: t.r.PathValue("id"), Wait: query.Get("wait"), After: query.Get("after"), User: query.Get("user")}
 	args.By, args.From, args.To = strings.Join(query["by"], ","), query.Get("from"), query.Get("to")
+	args.Users, args.Status = query.Get("users"), query.Get("status")
 	args.Include, args.Stream = slices.Concat(query["include[]"], query["include"]), query.Get("stream") == "true"
 	limit, err := strconv.Atoi("0" + query.Get("limit")) // the 0 allows an empty limit, and no sign
 	if err != nil {

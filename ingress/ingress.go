@@ -106,7 +106,7 @@ func open(ctx context.Context, cfg Config) (*Ingress, error) {
 	in := &Ingress{
 		unknownTiers: rate.Sometimes{Interval: time.Minute},
 		cfg:          cfg, buckets: buckets, capacity: &capacity.Tracker{}, router: replies.NewRouter(memory.Replies.Bytes()),
-		finishes:      finishWatches{byJob: map[string][]*finishWatch{}},
+		finishes:      finishWatches{byName: map[string][]*finishWatch{}},
 		requestMemory: newBodyMemory(memory.Requests.Bytes()), answerMemory: newBodyMemory(memory.StoredAnswers.Bytes()),
 		usage:       usage.NewReader(cfg.Spend),
 		storeErrors: rate.Sometimes{Interval: 5 * time.Second},

@@ -3,27 +3,13 @@ package ingress
 import (
 	"context"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/store"
 )
 
-const (
-	maxJobWait      = 5 * time.Minute
-	defaultPageSize = 100
-	maxPageSize     = 1000
-	// maxPageBytes ends a page early. It still has at least one job, however large.
-	maxPageBytes = 8 << 20
-)
-
-type jobPage struct {
-	Object  string    `json:"object"`
-	Data    []jobView `json:"data"`
-	Next    string    `json:"next"`
-	HasMore bool      `json:"has_more"`
-}
+const maxJobWait = 5 * time.Minute
 
 type deletedJob struct {
 	ID      string `json:"id"`
@@ -86,42 +72,6 @@ func (in *Ingress) deleteResult(ctx context.Context, x *exchange) *apierror.Prob
 		return in.storeUnavailable(err)
 	}
 	return sendJSON(x, http.StatusOK, deletedJob{ID: job.ID, Object: "job", Deleted: true})
-}
-
-func (in *Ingress) listJobs(ctx context.Context, x *exchange) *apierror.Problem {
-	cursor, err := strconv.ParseUint("0"+x.args.After, 10, 63)
-	if err != nil {
-		return apierror.Newf(apierror.InvalidRequest, `after must be the "next" of an earlier page, not %.40q.`, x.args.After)
-	}
-	limit := min(x.args.Limit, maxPageSize)
-	if limit <= 0 {
-		limit = defaultPageSize
-	}
-	storeCtx, cancel := in.storeContext(ctx, maxPageBytes)
-	defer cancel()
-	page := jobPage{Object: "list", Data: []jobView{}}
-	for size := int64(0); ; {
-		job, next, err := in.cfg.Jobs.NextFinished(storeCtx, x.identity.owner.In(x.caller.KeyGeneration), cursor)
-		if err != nil {
-			return in.storeUnavailable(err)
-		}
-		page.HasMore = job != nil && (len(page.Data) == limit || size >= maxPageBytes)
-		if !page.HasMore {
-			cursor = next
-		}
-		if job == nil || page.HasMore {
-			page.Next = strconv.FormatUint(cursor, 10)
-			return sendJSON(x, http.StatusOK, page)
-		}
-		view, problem := in.view(ctx, x, job)
-		if problem != nil && problem.Code == apierror.JobNotFound { // it has just been deleted
-			continue
-		}
-		if problem != nil {
-			return problem
-		}
-		page.Data, size = append(page.Data, view), size+job.BodySize()
-	}
 }
 
 // findOwnJob finds the job that the caller names, unless its result was deleted.

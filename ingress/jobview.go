@@ -15,15 +15,17 @@ import (
 
 // jobView is a job as callers see it.
 type jobView struct {
-	ID        string      `json:"id"`
-	Object    string      `json:"object"`
-	Status    work.Status `json:"status"`
-	Model     string      `json:"model"`
-	CreatedAt int64       `json:"created_at"`
-	Position  int         `json:"position,omitempty"`
-	ETA       *float64    `json:"eta_seconds,omitempty"`
-	Cost      *float64    `json:"cost_usd,omitempty"`
-	Result    *resultView `json:"result,omitempty"`
+	ID         string      `json:"id"`
+	Object     string      `json:"object"`
+	Status     work.Status `json:"status"`
+	Model      string      `json:"model"`
+	User       string      `json:"user"`
+	CreatedAt  int64       `json:"created_at"`
+	Position   int         `json:"position,omitempty"`
+	ETA        *float64    `json:"eta_seconds,omitempty"`
+	WaitingFor status.Wait `json:"waiting_for,omitempty"`
+	Cost       *float64    `json:"cost_usd,omitempty"`
+	Result     *resultView `json:"result,omitempty"`
 }
 
 type resultView struct {
@@ -44,11 +46,11 @@ func (in *Ingress) sendJob(ctx context.Context, x *exchange, status int, job *st
 }
 
 func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jobView, *apierror.Problem) {
-	view := jobView{ID: job.ID, Object: "job", Model: job.Model, CreatedAt: job.Created.Unix()}
+	view := jobView{ID: job.ID, Object: "job", Model: job.Model, User: job.User, CreatedAt: job.Created.Unix()}
 	result := job.Result
 	if result == nil {
 		progress := in.progress(ctx, job.ID)
-		view.Status, view.Position = progress.Status, progress.Position
+		view.Status, view.Position, view.WaitingFor = progress.Status, progress.Position, progress.WaitingFor
 		if progress.Status == work.Queued && progress.ETA >= 0 {
 			view.ETA = new(math.Ceil(progress.ETA.Seconds()))
 		}
@@ -73,12 +75,14 @@ func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jo
 
 // progress asks the dispatcher how far an unfinished job has come. One that no dispatcher has seen yet is at the back of the queue.
 func (in *Ingress) progress(ctx context.Context, id string) status.JobProgress {
+	unseen := status.JobProgress{Status: work.Queued, Position: max(1, in.capacity.Jobs()), ETA: -1, WaitingFor: status.WaitDispatcher}
 	if in.monitor.hasDispatcher() {
+		unseen.WaitingFor = ""
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
 		if progress, err := bus.AskJobProgress.Ask(ctx, in.cfg.Conn.Bus, id); err == nil && progress.Status != "" {
 			return progress
 		}
 	}
-	return status.JobProgress{Status: work.Queued, Position: max(1, in.capacity.Jobs()), ETA: -1}
+	return unseen
 }

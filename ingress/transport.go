@@ -32,14 +32,16 @@ type transport interface {
 
 // arguments are the parameters of the routes that take no provider's request: the path and query in HTTP, a JSON body in NATS.
 type arguments struct {
-	ID    string `json:"id"`
-	Wait  string `json:"wait"`
-	After string `json:"after"`
-	Limit int    `json:"limit"`
-	User  string `json:"user"`
-	By    string `json:"by"`
-	From  string `json:"from"`
-	To    string `json:"to"`
+	ID     string `json:"id"`
+	Wait   string `json:"wait"`
+	After  string `json:"after"`
+	Limit  int    `json:"limit"`
+	User   string `json:"user"`
+	Users  string `json:"users"`
+	Status string `json:"status"`
+	By     string `json:"by"`
+	From   string `json:"from"`
+	To     string `json:"to"`
 
 	Include []string `json:"include"`
 	Stream  bool     `json:"stream"`

@@ -38,6 +38,16 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} refused its policy file, and keeps the old policy."
 
+      - alert: SluiceWebhookFailing
+        expr: >
+          sum by (key) (rate(sluice_webhook_attempts_total{outcome="failed"}[10m]))
+          / sum by (key) (rate(sluice_webhook_attempts_total[10m])) > 0.5
+          and sum by (key) (sluice_webhook_pending_events) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook of key {{ $labels.key }} is not taking its events.
+
   - name: sluice-queue
     rules:
       - alert: SluiceCannotAccept

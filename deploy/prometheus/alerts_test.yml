@@ -86,3 +86,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, scope: system}
             exp_annotations: {summary: The monthly system budget is used up.}
+
+  - name: a webhook that keeps failing raises an alert, and one that fails now and then does not
+    interval: 1m
+    input_series:
+      - {series: 'sluice_webhook_attempts_total{key="dead", outcome="failed"}', values: 0+1x30}
+      - {series: 'sluice_webhook_pending_events{key="dead"}', values: 1x30}
+      - {series: 'sluice_webhook_attempts_total{key="flaky", outcome="failed"}', values: 0+1x30}
+      - {series: 'sluice_webhook_attempts_total{key="flaky", outcome="delivered"}', values: 0+9x30}
+      - {series: 'sluice_webhook_pending_events{key="flaky"}', values: 1x30}
+    alert_rule_test:
+      - alertname: SluiceWebhookFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, key: dead}
+            exp_annotations: {summary: The webhook of key dead is not taking its events.}

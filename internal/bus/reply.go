@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go"
+	"github.com/segmentio/encoding/json"
 
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/work"
@@ -97,7 +98,11 @@ func (w *ReplyWriter) publish(nc *nats.Conn, piece Piece) error {
 }
 
 // SubscribeFinishes calls handle with each job whose [Finishes] says that its result is stored.
-func (b *Bus) SubscribeFinishes(handle func(job string)) (Subscription, error) {
+func (b *Bus) SubscribeFinishes(handle func(job string, finish Finish)) (Subscription, error) {
 	prefix := string(Finishes(""))
-	return b.nc.Subscribe(prefix+"*", func(msg *nats.Msg) { handle(strings.TrimPrefix(msg.Subject, prefix)) })
+	return b.nc.Subscribe(prefix+"*", func(msg *nats.Msg) {
+		var finish Finish
+		_ = json.Unmarshal(msg.Data, &finish) // the job's id is news enough
+		handle(strings.TrimPrefix(msg.Subject, prefix), finish)
+	})
 }

@@ -46,6 +46,8 @@ const (
 	AskCancel      = Question[status.Cancel, status.CancelProgress](Prefix + "ask.cancelling")
 	// AskQueued counts the queued jobs that a selector matches.
 	AskQueued = Question[work.Selector, int](Prefix + "ask.queued")
+	// AskUnfinished names a caller's async jobs that have not finished.
+	AskUnfinished = Question[status.UnfinishedQuery, status.Unfinished](Prefix + "ask.unfinished")
 	// AskUnconfirmedCancel is the first release's AskCancel. It answers how many jobs are cancelled, before that is stored.
 	AskUnconfirmedCancel = Question[work.Selector, int](Prefix + "ask.cancel")
 )
@@ -74,7 +76,13 @@ func Stops(worker string) Inbox[attempt.ID] {
 }
 
 // Finishes is where those who wait for a job's stored result hear that it is there.
-func Finishes(job string) Topic[struct{}] { return Topic[struct{}](Prefix + "done." + job) }
+func Finishes(job string) Topic[Finish] { return Topic[Finish](Prefix + "done." + job) }
+
+// Finish names the lists of finished jobs that a job has joined, for those who wait on them.
+type Finish struct {
+	OwnerList string `json:"owner_list,omitempty"`
+	KeyList   string `json:"key_list,omitempty"`
+}
 
 // replyPrefix starts the subjects on which one ingress receives its jobs' answers. A job's id completes it.
 func replyPrefix(ingress string) string { return Prefix + "reply." + ingress + "." }

@@ -32,8 +32,9 @@ type OwnerCount struct {
 
 // JobProgress is where an unfinished job stands.
 type JobProgress struct {
-	Status   work.Status   `json:"status"`             // Queued or Running; empty if the dispatcher does not know the job
-	Position int           `json:"position,omitempty"` // an estimate; 1 is next
-	ETA      time.Duration `json:"eta,omitempty"`      // until it leaves; negative if that cannot be told
-	Outlook  *Outlook      `json:"outlook,omitempty"`  // nil unless it is a background job
+	Status     work.Status   `json:"status"`             // Queued or Running; empty if the dispatcher does not know the job
+	Position   int           `json:"position,omitempty"` // an estimate; 1 is next
+	ETA        time.Duration `json:"eta,omitempty"`      // until it leaves; negative if that cannot be told
+	WaitingFor Wait          `json:"waiting_for,omitempty"`
+	Outlook    *Outlook      `json:"outlook,omitempty"` // nil unless it is a background job
 }

@@ -175,7 +175,8 @@ func (s *Jobs) countMissingResults(ctx context.Context, a *audit, began time.Tim
 		last = meta.Sequence.Stream
 		_, found := a.records[maphash.Bytes(a.seed, msg.Data())]
 		expires := meta.Timestamp.Add(broker.Lifetime(msg.Headers()))
-		if !found && meta.Timestamp.Before(began) && expires.After(s.conn.Clock.Now().Add(clockSlack)) {
+		ofKey := strings.HasPrefix(msg.Subject(), finishedSubject+keyListPrefix) // the job is on its owner's list too
+		if !found && !ofKey && meta.Timestamp.Before(began) && expires.After(s.conn.Clock.Now().Add(clockSlack)) {
 			certain++
 		}
 		return nil

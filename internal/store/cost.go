@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -32,13 +30,7 @@ func (s *Jobs) AddCost(ctx context.Context, id string, cost policy.Money, retent
 			retention = 0
 		}
 		record.Result.Cost, record.Result.Amends = cost, record.Seq
-		msg, err := record.message()
-		if err != nil {
-			return broker.Final(err)
-		}
-		msg.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
-		_, err = s.conn.JS.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(record.Seq), broker.TTL(max(retention, minRetention)))
-		return err
+		return s.overwrite(ctx, record.Seq, record, max(retention, minRetention))
 	})
 	if err != nil {
 		s.log.Warn("could not add its cost to a cancelled job's result", "job", id, "cost_usd", cost.USD(), "error", err)

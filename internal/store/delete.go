@@ -50,11 +50,3 @@ func (s *Jobs) DeleteResult(ctx context.Context, finished *Record) error {
 	s.deleteBlob(ctx, finished.Blob)
 	return s.unlist(ctx, finished)
 }
-
-// unlist takes a finished job off its owner's list.
-func (s *Jobs) unlist(ctx context.Context, finished *Record) error {
-	if finished.Result.Listed == 0 {
-		return nil
-	}
-	return broker.Remove(ctx, s.finished, finished.Result.Listed)
-}

@@ -77,25 +77,20 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 
 // replace tries once to swap the queued record for the finished one, by compare-and-set.
 func (s *Jobs) replace(ctx context.Context, queued, finished *Record, retention time.Duration) (won bool, err error) {
-	if queued.Async {
-		finished.Result.Listed, err = s.list(ctx, queued, retention)
-		if err != nil {
-			return false, err
-		}
+	if err := s.list(ctx, queued, finished.Result, retention); err != nil {
+		return false, err
 	}
-	msg, err := finished.message()
-	if err != nil {
-		return false, broker.Final(err)
-	}
-	// A rollup, because replacing by a limit of one message for each subject
-	// leaves no tombstone: a crash would bring the queued record back.
-	msg.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
-	_, err = s.conn.JS.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(queued.Seq), broker.TTL(retention))
+	err = s.overwrite(ctx, queued.Seq, finished, retention)
 	if !broker.IsConflict(err) {
 		return err == nil, err
 	}
-	_ = s.unlist(ctx, finished) // or it stays as a stray entry
 	current, readErr := s.read(ctx, queued.ID)
+	won = readErr == nil && current.Result != nil && current.Result.By == finished.Result.By // by a try that timed out
+	if won && s.landedLate(ctx, current) {
+		finished.Result.Amends = current.Seq
+		return true, s.overwrite(ctx, current.Seq, finished, retention) // so that the new entries count
+	}
+	_ = s.unlist(ctx, finished) // or they stay as strays
 	switch {
 	case errors.Is(readErr, ErrNotFound):
 		return false, nil
@@ -104,14 +99,28 @@ func (s *Jobs) replace(ctx context.Context, queued, finished *Record, retention 
 	case current.Seq == queued.Seq: // another write was in flight, and may yet fail
 		return false, err
 	default:
-		return current.Result != nil && current.Result.By == finished.Result.By, nil
+		return won, nil
 	}
+}
+
+// overwrite stores a finished record in place of its job's record at a sequence.
+func (s *Jobs) overwrite(ctx context.Context, seq uint64, finished *Record, retention time.Duration) error {
+	msg, err := finished.message()
+	if err != nil {
+		return broker.Final(err)
+	}
+	// A rollup, because replacing by a limit of one message for each subject
+	// leaves no tombstone: a crash would bring the queued record back.
+	msg.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
+	_, err = s.conn.JS.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(seq), broker.TTL(retention))
+	return err
 }
 
 // announce tells those who wait, the metrics and the log that a job has finished.
 func (s *Jobs) announce(ctx context.Context, queued *Record, result *Result) {
 	if queued.Kept() {
-		_ = bus.Finishes(queued.ID).Publish(s.conn.Bus, struct{}{}) // those who wait also poll
+		ofOwner, ofKey := s.listsOf(queued)
+		_ = bus.Finishes(queued.ID).Publish(s.conn.Bus, bus.Finish{OwnerList: string(ofOwner), KeyList: string(ofKey)}) // those who wait also poll
 	}
 	s.metrics.Jobs.WithLabelValues(string(result.JobStatus)).Inc()
 	attrs := append(make([]slog.Attr, 0, 10),

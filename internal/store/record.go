@@ -40,8 +40,9 @@ type Record struct {
 	Blob    *Blob    `json:"blob,omitempty"` // where the body is, unless it is in the message
 	Result  *Result  `json:"end,omitempty"`  // nil while the job is queued or running
 
-	Seq  uint64 `json:"-"` // its place in the stream, by which compare-and-set knows it
-	body []byte
+	Seq    uint64    `json:"-"` // its place in the stream, by which compare-and-set knows it
+	stored time.Time // set only by a read of the one record
+	body   []byte
 }
 
 // Header is one of a caller's headers that the provider gets too.

@@ -17,9 +17,11 @@ type Result struct {
 	HasAnswer bool `json:"has_answer,omitempty"`
 	// Listed is the job's entry in its owner's list of finished jobs.
 	Listed uint64 `json:"listed,omitempty"`
+	// KeyListed is its entry in its key's list, if the key names its users.
+	KeyListed uint64 `json:"key_listed,omitempty"`
 	// Replaces is set once the result is deleted, to the sequence of the record that had it.
 	Replaces uint64 `json:"replaces,omitempty"`
-	// Amends is set once a cost has been added to the result, to the sequence of the record that lacked it.
+	// Amends is set once the result has been given a cost or new entries, to the sequence of the record that lacked them.
 	Amends uint64 `json:"amends,omitempty"`
 }
 

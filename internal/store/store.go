@@ -151,5 +151,6 @@ func (s *Jobs) read(ctx context.Context, id string) (*Record, error) {
 	if err != nil {
 		return nil, broker.Final(err)
 	}
+	record.stored = msg.Time
 	return record, nil
 }

@@ -126,7 +126,7 @@ func TestLargeBodiesPassWholeAndGoWithTheirJob(t *testing.T) {
 func listAll(t *testing.T, jobs *Jobs, owner work.Owner) (ids []string) {
 	t.Helper()
 	for cursor := uint64(0); ; {
-		job, next, err := jobs.NextFinished(t.Context(), owner, cursor)
+		job, next, err := jobs.NextFinished(t.Context(), OwnerList(owner, 0), cursor)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -143,7 +143,7 @@ func TestListFollowsTheOrderOfFinishing(t *testing.T) {
 	put(t, jobs, ann, "still queued")
 	answer(t.Context(), jobs, put(t, jobs, work.Owner{Key: "shop", User: "bob"}, "another's"), "")
 	answer(t.Context(), jobs, b, "")
-	must(jobs.list(t.Context(), slow, time.Hour)) // as a finisher does just before its record
+	must(0, jobs.list(t.Context(), slow, &Result{}, time.Hour)) // as a finisher does just before its record
 	answer(t.Context(), jobs, a, "")
 	if got := listAll(t, jobs, ann); !slices.Equal(got, []string{b.ID}) {
 		t.Errorf("listed %v; the cursor must not pass a job that is finishing", got)

@@ -32,6 +32,11 @@ type Job struct {
 	CostUSD    float64 `json:"cost_usd"`              // once it has ended
 	Result     *Result `json:"result,omitempty"`
 
+	User string `json:"user,omitempty"` // give it to [WithUser] to ask about a job from a list of all users
+	// WaitingFor says what keeps a queued job from leaving: pace, throttled, backoff, model_down,
+	// pause, budget, policy, workers or dispatcher. It is empty if that is not known yet.
+	WaitingFor string `json:"waiting_for,omitempty"`
+
 	// These are set on a background job that has not ended. The times are Unix seconds, and 0 if there is none.
 	Priority       string `json:"priority,omitempty"`
 	Deadline       int64  `json:"deadline,omitempty"`
@@ -48,7 +53,7 @@ type Result struct {
 	Body   json.RawMessage `json:"body"`
 }
 
-// Page is a part of the caller's finished async jobs, in the order in which they finished.
+// Page is a part of a list of async jobs.
 type Page struct {
 	Jobs    []Job  `json:"data"`
 	Next    string `json:"next"` // the cursor for the jobs after these
@@ -56,10 +61,12 @@ type Page struct {
 }
 
 type jobQuery struct {
-	ID    string `json:"id,omitempty"`
-	Wait  string `json:"wait,omitempty"`
-	After string `json:"after,omitempty"`
-	Limit int    `json:"limit,omitempty"`
+	ID     string `json:"id,omitempty"`
+	Wait   string `json:"wait,omitempty"`
+	After  string `json:"after,omitempty"`
+	Limit  int    `json:"limit,omitempty"`
+	Users  string `json:"users,omitempty"`
+	Status string `json:"status,omitempty"`
 }
 
 // Submit stores a request as an async job and returns at once. With
@@ -91,7 +98,7 @@ func (c *Client) DeleteResult(ctx context.Context, id string, options ...Option)
 	return err
 }
 
-// List returns the page after a cursor, which is empty for the first. A limit of 0 leaves the page's size to Sluice.
+// List returns the page of the user's finished jobs after a cursor, which is empty for the first. A limit of 0 leaves the page's size to Sluice.
 func (c *Client) List(ctx context.Context, after string, limit int, options ...Option) (*Page, error) {
 	return requestJSON[Page](ctx, c, "jobs.list", jobQuery{After: after, Limit: limit}.encode(), options)
 }

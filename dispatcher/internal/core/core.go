@@ -36,6 +36,8 @@ type Core struct {
 	timers  compact.Heap[moment, *job] // each waiting job, by when it next needs attention
 	counts  queueCounts
 
+	asyncJobs compact.Map[string, *asyncJobs] // by key
+
 	targets          map[targetID]*target
 	models           map[string][]*target
 	homes            *simplelru.LRU[homeKey, *home]
@@ -138,6 +140,7 @@ func (c *Core) Add(now time.Time, spec work.Job, seq uint64, waited time.Duratio
 	}
 	j := newJob(spec, c.counts.addJob(spec.Owner), seq, c.now-waited)
 	c.jobs.Put(j.id, j)
+	c.listAsync(j, spec)
 	c.counts.startWaiting(j)
 	if c.revoked(j) {
 		c.cancelRevoked(j)
@@ -186,6 +189,7 @@ func (c *Core) forget(j *job) {
 		c.stopWaiting(j)
 	}
 	c.jobs.Delete(j.id)
+	c.unlistAsync(j)
 	c.counts.removeJob(j.user)
 }
 
