@@ -132,7 +132,7 @@ paths:
   /v1/messages/count_tokens:
     post:
       operationId: countTokens
-      summary: Anthropic's count of tokens
+      summary: Anthropic's count of tokens, or Sluice's estimate where the provider has none
       parameters: *callHeaders
       requestBody: {$ref: "#/components/requestBodies/Call"}
       responses:
@@ -308,6 +308,7 @@ components:
         Sluice-Job-Id: {schema: {type: string}}
         Sluice-Model: {schema: {type: string}, description: The model that answered.}
         Sluice-Provider: {schema: {type: string}, description: The provider that answered.}
+        Sluice-Left-Out: {schema: {type: string}, description: The hints and tools of the request that a translation did not carry.}
         Sluice-Cost-Usd: {schema: {type: number}, description: What the job cost. Not on a stream.}
         Sluice-Attempts: {schema: {type: integer}}
         Sluice-Queue-Ms: {schema: {type: integer}}

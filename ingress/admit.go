@@ -25,6 +25,9 @@ type Admission struct {
 	// RateLimit is the bucket that refused the request, or else its emptiest. It is nil if no bucket had a say.
 	RateLimit *RateLimit
 
+	// Answer stands in for Job where a caller who waits asks for a count of tokens that Sluice estimates itself.
+	Answer []byte
+
 	identity identity
 	// These two are set only if the job's reply comes to this request. Release gives them up.
 	buffer      *replies.Buffer
@@ -92,6 +95,11 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 	buckets, maxTokenWait := bucketsOf(caller.Key, a.identity), a.identity.tier.Wait
 	a.RateLimit, problem = in.peekAdmissionTokens(buckets, maxTokenWait)
 	if problem != nil {
+		return problem
+	}
+	if !job.Kept() && countsByEstimate(caller.Policy, job) {
+		a.Answer = dialect.EstimateCount(body)
+		a.RateLimit, problem = in.takeAdmissionTokens(ctx, buckets, maxTokenWait)
 		return problem
 	}
 	if problem := in.bindToAccount(ctx, caller.Policy, job, parsed); problem != nil {

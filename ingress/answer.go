@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/ingress/internal/replies"
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/sse"
 	"github.com/sluice/sluice/internal/store"
 )
@@ -28,6 +29,9 @@ func (x *exchange) deliver(chunk replies.Chunk) (*apierror.Problem, error) {
 		}
 		if head.Provider != "" {
 			x.transport.header().Set("Sluice-Provider", head.Provider)
+		}
+		if head.LeftOut != "" {
+			x.transport.header().Set("Sluice-Left-Out", head.LeftOut)
 		}
 		if !head.Streamed {
 			x.transport.header().Set("Sluice-Cost-Usd", strconv.FormatFloat(head.Cost.USD(), 'f', -1, 64))
@@ -53,6 +57,9 @@ func (x *exchange) deliver(chunk replies.Chunk) (*apierror.Problem, error) {
 		return nil, nil
 	}
 	x.forbidRetry()
+	if x.wantsStream && dialect.NeedsEvent(x.endpoint, chunk.Data) {
+		_ = x.transport.keepAlive(nil) // which opens the stream; a caller who has gone needs nothing more
+	}
 	x.transport.fail(head.Status, chunk.Data, func() sse.Event { return x.dialect.RefusalEvent(head.Status, chunk.Data) })
 	return nil, nil
 }

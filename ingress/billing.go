@@ -26,7 +26,7 @@ func checkBilling(caller Caller, job *store.Record, parsed *dialect.Request) *ap
 	job.Size.Uncapped = budgeted && job.Size.Choices > 0 && job.Size.Output == 0
 
 	for _, extra := range parsed.Extras() {
-		sent := slices.ContainsFunc(targetsOf(caller.Policy, job), func(t *policy.Target) bool { return !slices.Contains(t.Provider.Drop, extra.Field) })
+		sent := slices.ContainsFunc(job.Route().Targets(caller.Policy, job.Model), func(t *policy.Target) bool { return !slices.Contains(t.Provider.Drop, extra.Field) })
 		switch {
 		case !sent:
 		case budgeted && extra.OtherModel:
@@ -57,7 +57,7 @@ func checkService(p *policy.Policy, job *store.Record) *apierror.Problem {
 	}
 	var field, value string
 	for _, t := range p.Model(job.Model).Targets() {
-		field, value = job.Size.Unpriced(t)
+		field, value = job.Size.At(job.Route(), t).Unpriced(t)
 		if field == "" {
 			return nil
 		}
@@ -65,11 +65,4 @@ func checkService(p *policy.Policy, job *store.Record) *apierror.Problem {
 	return apierror.Newf(apierror.InvalidRequest,
 		"%q: %q may cost more than the price that the policy gives %q. Leave it out, or have it added to that price's service_tiers.",
 		field, value, job.Model)
-}
-
-func targetsOf(p *policy.Policy, job *store.Record) (targets []*policy.Target) {
-	for _, name := range p.Chain(job.Model, policy.API(job.Endpoint.API())) {
-		targets = append(targets, p.Model(name).Targets()...)
-	}
-	return targets
 }

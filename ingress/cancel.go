@@ -59,7 +59,7 @@ func (in *Ingress) cancel(ctx context.Context, job *store.Record, result store.R
 
 // mayHaveCost reports whether a job is running at a model that has a price.
 func (in *Ingress) mayHaveCost(ctx context.Context, p *policy.Policy, job *store.Record) bool {
-	priced := slices.ContainsFunc(targetsOf(p, job), func(t *policy.Target) bool { return t.Price.Cost(1, 0, 1) > 0 })
+	priced := slices.ContainsFunc(job.Route().Targets(p, job.Model), func(t *policy.Target) bool { return t.Price.Cost(1, 0, 1) > 0 })
 	return priced && in.progress(ctx, job.ID).Status == work.Running
 }
 

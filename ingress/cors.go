@@ -18,7 +18,7 @@ func (in *Ingress) withCORS(next http.Handler) http.Handler {
 		AllowedHeaders:  []string{"*"}, // the SDKs add headers of their own with each release
 		ExposedHeaders: []string{
 			"Retry-After", "X-Should-Retry", "RateLimit", "RateLimit-Policy", "X-Request-Id", "Request-Id", "Location",
-			"Sluice-Job-Id", "Sluice-Model", "Sluice-Provider", "Sluice-Attempts", "Sluice-Queue-Ms", "Sluice-Cost-Usd",
+			"Sluice-Job-Id", "Sluice-Model", "Sluice-Provider", "Sluice-Attempts", "Sluice-Queue-Ms", "Sluice-Cost-Usd", "Sluice-Left-Out",
 			"*", // all others, though not to older web views
 		},
 		AllowPrivateNetwork: true,

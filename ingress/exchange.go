@@ -26,6 +26,7 @@ type exchange struct {
 	identity identity  // on a route that makes a job, known only once it is admitted
 	args     arguments // on the other routes
 
+	wantsStream   bool
 	streamStarted bool     // events of the answer have been sent
 	releases      []func() // give back the memory of stored answers, once they are sent
 }

@@ -73,7 +73,7 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 	}}
 	job.BatchLine = request.BatchLine
 	job.WantsEvent = request.Async && caller.Key != nil && caller.Key.Webhook != nil
-	problem := cmp.Or(checkModel(caller, job), request.badMaxWait, checkIdempotencyKey(request.IdempotencyKey), checkForward(request.Forward))
+	problem := cmp.Or(checkModel(caller, job, parsed.Body), request.badMaxWait, checkIdempotencyKey(request.IdempotencyKey), checkForward(request.Forward))
 	if problem == nil {
 		problem = request.setPriority(&job.Job)
 	}
@@ -124,7 +124,7 @@ func validModelName(name string) bool {
 }
 
 // checkModel refuses a job that no target could ever run, so that it does not wait in the queue for nothing.
-func checkModel(caller Caller, job *store.Record) *apierror.Problem {
+func checkModel(caller Caller, job *store.Record, body []byte) *apierror.Problem {
 	switch {
 	case job.Model == "":
 		return apierror.Newf(apierror.InvalidRequest, `The request names no "model", and there is no default_model. GET /v1/models lists them.`)
@@ -133,12 +133,17 @@ func checkModel(caller Caller, job *store.Record) *apierror.Problem {
 	case !caller.mayUse(job.Model):
 		return apierror.Newf(apierror.ModelNotAllowed, "This key may not use the model %q. It may use: %s.", job.Model, strings.Join(caller.Key.Models, ", "))
 	}
-	chain := caller.Policy.Chain(job.Model, policy.API(job.Endpoint.API()))
+	chain := job.Route().Chain(caller.Policy, job.Model)
 	if len(chain) == 0 {
 		return apierror.Newf(apierror.ModelNotFound,
 			"The model %q is not served on the %s API. Use another API, or add %[2]s to its provider's api list.", job.Model, job.Endpoint.API())
 	}
-	if !slices.ContainsFunc(chain, func(name string) bool { return slices.ContainsFunc(caller.Policy.Model(name).Targets(), job.Size.Fits) }) {
+	if problem := checkTranslation(caller.Policy, job, caller.Policy.Model(chain[0]), body); problem != nil {
+		return problem
+	}
+	route := job.Route()
+	fits := func(t *policy.Target) bool { return route.Serves(t) && job.Size.At(route, t).Fits(t) }
+	if !slices.ContainsFunc(chain, func(name string) bool { return slices.ContainsFunc(caller.Policy.Model(name).Targets(), fits) }) {
 		return apierror.Newf(apierror.RequestTooLarge,
 			"The request comes to about %d tokens, which is more than a minute's allowance (tpm) of %s. Send less at a time, or raise tpm.",
 			job.Size.Input+job.Size.Output*job.Size.Choices, strings.Join(chain, ", "))

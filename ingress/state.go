@@ -23,6 +23,7 @@ const maxResponseCallBody = 16 << 10
 //
 // The newest id decides. One from a provider that does not serve the model counts as unknown: the caller
 // has changed models, and it is for the new provider to say whether the old state matters.
+// A job that names only earlier reasoning may still be translated, and then leaves that behind.
 func (in *Ingress) bindToAccount(ctx context.Context, p *policy.Policy, job *store.Record, parsed dialect.Request) *apierror.Problem {
 	state, problem := parsed.State()
 	job.StoresAnswer = state.StoresAnswer
@@ -35,7 +36,12 @@ func (in *Ingress) bindToAccount(ctx context.Context, p *policy.Policy, job *sto
 		return problem
 	}
 	providers := providersOf(p, job.Model, job.Endpoint)
-	job.Account = providers[0]
+	if len(providers) > 0 { // or else checkTranslation has found that the request can do without its state
+		job.Account = providers[0]
+		if state.NeedsItsAccount() {
+			job.Barred = work.AllBarred
+		}
+	}
 	for i, origin := range origins {
 		switch {
 		case origin.BelongsToAnother(key) && job.Endpoint.Spec().TakesID():
@@ -63,15 +69,10 @@ func (in *Ingress) findOrigins(ctx context.Context, key string, refs []work.Stat
 	}
 }
 
-// providersOf returns the providers that may serve a model on an endpoint, in the policy's order.
+// providersOf returns the providers that may serve a model on an endpoint without translation, in the policy's order.
 func providersOf(p *policy.Policy, model string, e api.Endpoint) (names []string) {
-	spoken := policy.API(e.API())
-	for _, link := range p.Chain(model, spoken) {
-		for _, target := range p.Model(link).Targets() {
-			if target.Provider.Speaks(spoken) {
-				names = append(names, target.Provider.Name)
-			}
-		}
+	for _, target := range (work.Route{Endpoint: e, Barred: work.AllBarred}).Targets(p, model) {
+		names = append(names, target.Provider.Name)
 	}
 	return names
 }

@@ -33,7 +33,13 @@ func (in *Ingress) submit(ctx context.Context, x *exchange) *apierror.Problem {
 	if problem != nil {
 		return problem
 	}
+	if admission.Answer != nil {
+		header.Set("Content-Type", jsonType)
+		x.transport.send(http.StatusOK, admission.Answer)
+		return nil
+	}
 	defer in.Release(admission)
+	x.wantsStream = admission.Job.Stream
 	x.identity = admission.identity
 	header.Set("Sluice-Job-Id", admission.Job.ID)
 	if admission.Replayed {

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/pkg/policy"
+	"github.com/sluice/sluice/worker/internal/provider"
 )
 
 // runningAttempt is one attempt, from the arrival of its grant to its outcome.
@@ -63,7 +64,7 @@ func (a *runningAttempt) run(ctx context.Context) attempt.Outcome {
 		return a.unsent(attempt.Outcome{Verdict: attempt.Faulted, Failure: failure})
 	}
 	a.target = grantedTarget(model, a.grant)
-	if a.target == nil {
+	if a.target == nil || !a.job.Route().Serves(a.target) {
 		return a.lackTarget(ctx)
 	}
 	a.answerMemory = a.worker.answerMemory.Claim()
@@ -72,6 +73,9 @@ func (a *runningAttempt) run(ctx context.Context) attempt.Outcome {
 	spec.Sent, spec.AnswerMemory = body.sent, a.answerMemory
 	spec.Reload = func() []byte { return a.reload(ctx) }
 	prepared, err := a.worker.provider.Prepare(spec)
+	if unfit, ok := errors.AsType[*provider.UntranslatableError](err); ok {
+		return a.unsent(attempt.Outcome{Verdict: attempt.Returned, Untranslatable: &unfit.Untranslatable})
+	}
 	if err != nil {
 		return a.fail(apierror.Newf(apierror.InvalidRequest, "The request cannot be sent to %s: %v.", a.grant.Model, err))
 	}

@@ -16,7 +16,7 @@ const (
 func (w *Worker) heartbeat() attempt.Heartbeat {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	heartbeat := attempt.Heartbeat{Worker: w.cfg.ID, Clock: w.clock(), Epoch: w.epoch, Slots: w.cfg.Slots}
+	heartbeat := attempt.Heartbeat{Worker: w.cfg.ID, Clock: w.clock(), Epoch: w.epoch, Slots: w.cfg.Slots, Translates: true}
 	if w.draining {
 		heartbeat.Slots = 0
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/bus"
@@ -30,9 +31,12 @@ type reply struct {
 	overflow bool   // the stream outgrew maxKeptStream, and no copy is stored
 }
 
-func (a *runningAttempt) newReply() *reply {
+func (a *runningAttempt) newReply(call *provider.Call) *reply {
 	r := &reply{attempt: a, head: work.AnswerHead{Model: a.grant.Model, Provider: a.target.Provider.Name, Attempts: a.grant.Number, Waited: a.grant.Waited}}
-	r.state = dialect.WatchState(a.job.Endpoint, a.job.StoresAnswer)
+	r.head.LeftOut = strings.Join(call.LeftOut(), ", ")
+	if !call.Translated() { // the ids that a translation makes up name nothing at the provider
+		r.state = dialect.WatchState(a.job.Endpoint, a.job.StoresAnswer)
+	}
 	firstSeq := 0
 	if a.grant.Resume != nil {
 		firstSeq = a.grant.Resume.NextSeq

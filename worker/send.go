@@ -19,8 +19,9 @@ func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.C
 	request := provider.CallSpec{
 		Endpoint: a.job.Endpoint, Body: body, Stream: a.job.Stream, Size: a.job.Size,
 		Name: a.grant.Model, Target: a.target, Fallback: a.grant.OtherModel, Resume: a.grant.Resume,
-		CapBinds: tier.MaxTokens > 0 || a.grant.Hold > 0,
-		Gate:     a.worker.gate(a.grant),
+		CapBinds:     tier.MaxTokens > 0 || a.grant.Hold > 0,
+		NoDefaultCap: a.grant.NoDefaultCap, NoReasoning: a.grant.NoReasoning,
+		Gate: a.worker.gate(a.grant),
 	}
 	if tier.MaxTokens > 0 && tier.Name != a.job.Tier { // its own tier has left the policy, or never was in it
 		request.Body, request.Size = dialect.Recap(request.Endpoint, body, request.Size, tier.MaxTokens)
@@ -36,7 +37,7 @@ func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.C
 	}
 	// A kept stream is stored by the worker that ends it, which would lack another's half.
 	if a.job.Stream && !a.job.Kept() {
-		request.MayResume = slices.ContainsFunc(current.Chain(a.job.Model, policy.API(a.job.Endpoint.API())),
+		request.MayResume = slices.ContainsFunc(a.job.Route().Chain(current, a.job.Model),
 			func(name string) bool { return current.Model(name).Prefill })
 	}
 	return request
@@ -44,12 +45,12 @@ func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.C
 
 // send makes the call, and records its cost and, if it finishes the job, the result.
 func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) attempt.Outcome {
-	reply := a.newReply()
+	reply := a.newReply(prepared)
 	sent := time.Now()
 	response := prepared.Do(ctx, func(events []byte) error { return reply.stream(ctx, events) })
-	if prepared.CapWasTooLarge(response) {
+	if response.CapTooLarge && !response.SentContent {
 		a.worker.largeCaps.Do(func() {
-			a.worker.cfg.Log.Warn("the provider refuses max_output as a cap, so calls are sent twice; lower it", "model", a.grant.Model)
+			a.worker.cfg.Log.Warn("the provider refuses the cap that Sluice adds, so calls are sent twice; give the model a lower max_output", "model", a.grant.Model)
 		})
 		return a.unsent(attempt.Outcome{Verdict: attempt.RequestUnfit, CapTooLarge: true, Failure: response.Failure})
 	}
@@ -58,8 +59,8 @@ func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) atte
 	}
 	outcome := attempt.Outcome{
 		Verdict: response.Verdict, Took: time.Since(sent), Usage: response.Usage, SentContent: response.SentContent,
-		Cost:    a.job.Size.Cost(a.worker.policy(), a.target, response.Usage, response.Billing),
-		Failure: response.Failure, Limit: response.Limit, Blameless: response.Blameless,
+		Cost:    prepared.Size().Cost(a.worker.policy(), a.target, response.Usage, response.Billing),
+		Failure: response.Failure, Limit: response.Limit, Blameless: response.Blameless, ReasoningRefused: response.ReasoningRefused,
 	}
 	if response.Resume != nil && a.fitsInMessage(response.Resume) {
 		outcome.Resume = response.Resume

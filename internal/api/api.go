@@ -31,6 +31,13 @@ const (
 	DeleteResponse Endpoint = "delete_response"
 )
 
+// Translatable has the endpoints between which Sluice translates, in the order in which it
+// prefers to call them. Chat is first, since servers that have several tend to do that one best.
+var Translatable = []Endpoint{Chat, Responses, Messages}
+
+// Translatable reports whether the endpoint's requests can be served through another.
+func (e Endpoint) Translatable() bool { return slices.Contains(Translatable, e) }
+
 // IDInPath stands in a path for the id of what the call is about.
 const IDInPath = "{id}"
 

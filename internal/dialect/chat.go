@@ -73,7 +73,10 @@ func (chat) Open(body []byte, o StreamOptions) ([]byte, Stream, error) {
 		body = set(body, includeUsage, true)
 	}
 	if o.Resume != nil {
-		body = markPrefill(prefill(body, chatShape.allCaps(), o.Resume), o.Prefill)
+		body = prefill(body, chatShape.allCaps(), o.Resume)
+	}
+	if o.Resume != nil || o.Prefilled {
+		body = markPrefill(body, o.Prefill)
 	}
 	return body, s, nil
 }

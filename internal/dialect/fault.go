@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/internal/work"
 )
@@ -134,4 +135,27 @@ func (f *Fault) Status() int {
 		}
 	}
 	return 0
+}
+
+// What agents look for in an error to learn that they must shorten their history.
+const overflowCode = "context_length_exceeded" // Codex
+
+var overflowWords = []string{"prompt is too long", "exceed context limit"} // Claude Code
+
+// TellsOverflow reports whether the clients of an endpoint would know the fault, as it is, for a context overflow.
+func (f *Fault) TellsOverflow(e api.Endpoint) bool {
+	switch e {
+	case api.Messages:
+		return slices.ContainsFunc(overflowWords, func(words string) bool { return strings.Contains(f.Message, words) })
+	case api.Responses:
+		return f.Code == overflowCode
+	default: // the others have no one form
+		return true
+	}
+}
+
+// NeedsEvent reports whether a refusal must reach the caller of a stream as an event, even if no 200 has been sent yet.
+// Codex compacts only for an overflow in response.failed, which is how OpenAI reports one.
+func NeedsEvent(e api.Endpoint, refusal []byte) bool {
+	return e == api.Responses && ReadFault(refusal).Code == overflowCode
 }

@@ -64,8 +64,11 @@ func withoutThinking(body []byte) []byte {
 
 func (messages) Open(body []byte, o StreamOptions) ([]byte, Stream, error) {
 	s := &messagesStream{transcript: newTranscript(body, o)}
+	if o.Resume != nil || o.Prefilled {
+		body = withoutThinking(body) // the API refuses a prefill with thinking
+	}
 	if o.Resume != nil {
-		body = prefill(withoutThinking(body), messagesShape.caps, o.Resume) // the API refuses a prefill with thinking
+		body = prefill(body, messagesShape.caps, o.Resume)
 		s.block, s.shift, s.inText, s.joining = o.Resume.Block, o.Resume.Block, true, true
 	}
 	return body, s, nil

@@ -110,6 +110,7 @@ func (sh *requestShape) measure(spec api.Spec, o *outline, body []byte) Request 
 	if !spec.Free {
 		r.Size.Input, r.Size.InputMax = inputTokens(o, sh, len(body))
 		r.Size.Terms = readTerms(o)
+		r.Size.DearerImages = dearerImages(o, sh)
 	}
 	if len(sh.caps) > 0 {
 		r.Size.Output, r.Body = sh.readCap(o, body)

@@ -141,3 +141,11 @@ func inputTokens(o *outline, sh *requestShape, bodyBytes int) (estimate, upperBo
 	}
 	return estimate, max(estimate, upperBound)
 }
+
+// dearerImages returns how many more tokens a request's attachments can be billed as in another API than in its own.
+func dearerImages(o *outline, sh *requestShape) int64 {
+	if sh.maxImageTokens == 0 {
+		return 0
+	}
+	return min(maxContextTokens, (o.input.images+o.input.files)*(maxOpenAIImageTokens-sh.maxImageTokens))
+}

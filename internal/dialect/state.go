@@ -1,12 +1,14 @@
 package dialect
 
 import (
+	"slices"
 	"strings"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/translate"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -42,6 +44,14 @@ func (r Request) State() (State, *apierror.Problem) {
 		return State{}, invalid("The request names more than %d stored or encrypted items; compact the conversation.", maxStateRefs)
 	}
 	return s, nil
+}
+
+// NeedsItsAccount reports whether the request makes no sense without what it names.
+// Earlier reasoning can be left behind, and the translation knows which items are only that.
+func (s *State) NeedsItsAccount() bool {
+	return s.NamesUpload || slices.ContainsFunc(s.Refs, func(ref work.StateRef) bool {
+		return ref.Kind != work.EncryptedState && ref.Kind != work.ItemState
+	})
 }
 
 // add takes an id, or an object that has one.
@@ -94,7 +104,9 @@ func (s *State) addItem(item gjson.Result) {
 			carried = carried || value.Str != "" || value.IsArray() && value.Get("0").Exists()
 		case is("encrypted_content"):
 			carried = carried || value.Str != ""
-			s.add(work.EncryptedState, value)
+			if !translate.IsSealed(value.Str) { // what a translation wrote is stored nowhere
+				s.add(work.EncryptedState, value)
+			}
 		case is("container_id"):
 			s.add(work.ContainerState, value)
 		}

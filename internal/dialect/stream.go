@@ -19,7 +19,9 @@ type StreamOptions struct {
 	Choices  int64
 	KeepText bool            // so that the stream can be continued if it breaks
 	Resume   *attempt.Resume // of the stream that this one continues
-	Prefill  providerkind.PrefillForm
+	// Prefilled says that the request ends with the text to continue already, and that another dialect does the joining.
+	Prefilled bool
+	Prefill   providerkind.PrefillForm
 }
 
 // EventKind is what an event means for the answer.

@@ -8,10 +8,6 @@ import (
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// Translatable has the endpoints between which Sluice translates, in the order in which it
-// prefers to call them. Chat is first, since servers that have several tend to do that one best.
-var Translatable = []api.Endpoint{api.Chat, api.Responses, api.Messages}
-
 // Barred marks the APIs that a request cannot be translated into.
 type Barred struct {
 	Chat      bool `json:"chat,omitempty"`
@@ -48,11 +44,11 @@ func (r Route) Via(p *policy.Provider) api.Endpoint {
 		return r.Endpoint
 	}
 	// A count of tokens goes wherever the call that it is about would go, and is estimated there.
-	if p.NoTranslation || !slices.Contains(Translatable, r.Endpoint) && r.Endpoint != api.CountTokens {
+	if p.NoTranslation || !r.Endpoint.Translatable() && r.Endpoint != api.CountTokens {
 		return ""
 	}
 	kind, usable := providerkind.Named(p.Kind), api.Endpoint("")
-	for _, e := range Translatable {
+	for _, e := range api.Translatable {
 		switch {
 		case !p.Speaks(policy.API(e)), e == api.Chat && kind.ChatIgnoresFields && p.Speaks(policy.API(kind.OwnAPI)), r.Barred.Has(e):
 		case string(e) == kind.OwnAPI:

@@ -56,5 +56,11 @@ func TestSingleProviderHasTheKindOfItsHost(t *testing.T) {
 	}
 	provider := p.Providers["default"]
 	equal(t, [2]string{provider.Kind, provider.CapField}, [2]string{"deepseek", "max_tokens"})
-	equal(t, provider.Speaks(policy.Messages), true)
+	equal(t, [3]bool{provider.Speaks(policy.Responses), provider.Speaks(policy.Rerank), provider.Speaks(policy.Messages)}, [3]bool{true, true, false})
+
+	p, err = policy.SingleProvider(policy.Single{URL: "https://api.deepseek.com/anthropic/v1"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, p.Providers["default"].Speaks(policy.Messages), true)
 }

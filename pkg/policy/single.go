@@ -3,6 +3,10 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/providerkind"
 )
 
 // Single is all that a policy of one provider needs.
@@ -12,8 +16,9 @@ type Single struct {
 	AllowAnonymous bool
 }
 
-// SingleProvider returns the policy that stands in for a file: one provider that speaks
-// every API and takes any model name, under one shared limit. Its error is about the address or the key.
+// SingleProvider returns the policy that stands in for a file: one provider that serves every API and takes any model
+// name, under one shared limit. It is taken to speak them all, but for those of Chat, Responses and Messages that
+// a well-known address is known to lack, which are translated. Its error is about the address or the key.
 func SingleProvider(s Single) (*Policy, error) {
 	base, query, err := parseBaseURL(s.URL)
 	if err != nil {
@@ -33,6 +38,9 @@ func SingleProvider(s Single) (*Policy, error) {
 	// "Every API" is hashed as the first release's list, so that a new API does not change the digest in an upgrade.
 	provider.APIs = []API{Chat, Embeddings, Responses, Messages}
 	p.Digest = p.digest()
-	provider.APIs = allAPIs()
+	kind := providerkind.Named(provider.Kind)
+	provider.APIs = slices.DeleteFunc(allAPIs(), func(name API) bool {
+		return base == kind.URL && kind.Domains != nil && api.Endpoint(name).Translatable() && !slices.Contains(slices.Concat(kind.APIs, kind.PartialAPIs), string(name))
+	})
 	return p, nil
 }

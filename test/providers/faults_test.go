@@ -195,6 +195,10 @@ func (tr trial) checkReply(t *testing.T, g *gateway, r reply) {
 		g.wantAnswer(t, tr.api, tr.mode, r)
 		equal(t, "Sluice-Model", r.header.Get("Sluice-Model"), tr.fallback())
 	case handedBack:
+		if tr.fault == string(simulator.ContextTooLong) && tr.api.name == responses.name && tr.mode == streamed {
+			wantBreak(t, tr.api, r, "", tr.want.says) // Codex compacts only for an event
+			return
+		}
 		wantError(http.StatusBadRequest)
 		equal(t, "the provider's own type of error", r.get("error.type").Str, "invalid_request_error")
 	case allFailed:

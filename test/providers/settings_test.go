@@ -94,7 +94,7 @@ func TestFallbackThatLacksTheAPIIsSkipped(t *testing.T) {
 	g := start(t, `
 providers:
   every: {url: "${PROVIDER}", api: [chat, responses, messages]}
-  chatty: {url: "${PROVIDER}", api: [chat]}
+  chatty: {url: "${PROVIDER}", api: [chat], translate: false}
 models:
   down: {provider: every, fallback: [chat-only, last]}
   chat-only: {provider: chatty}

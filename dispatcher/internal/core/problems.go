@@ -137,7 +137,7 @@ func (c *Core) providersOwnError(j *job, problem *apierror.Problem) *targetHisto
 	if i := slices.IndexFunc(j.history.targets, func(past targetHistory) bool { return past.last.Overflow }); i >= 0 {
 		return &j.history.targets[i]
 	}
-	if problem.Code != apierror.ProviderUnavailable {
+	if problem.Code != apierror.ProviderUnavailable || j.history.targets[0].last.Body == nil {
 		return nil
 	}
 	for _, past := range j.history.targets {

@@ -28,14 +28,14 @@ func address(p *policy.Provider, path string, extra url.Values) string {
 }
 
 // callAddress returns the URL of a call. Some providers take a prefill only at an address of its own.
-func callAddress(spec *CallSpec) string {
+func callAddress(spec *CallSpec, via api.Endpoint) string {
 	p := spec.Target.Provider
-	if path := providerkind.Named(p.Kind).PrefillPath; path != "" && spec.Resume != nil && spec.Endpoint == api.Chat {
+	if path := providerkind.Named(p.Kind).PrefillPath; path != "" && spec.Resume != nil && via == api.Chat {
 		moved := *p
 		moved.URL = strings.TrimSuffix(strings.TrimSuffix(p.URL, "/v1"), path) + path
 		p = &moved
 	}
-	endpoint := spec.Endpoint.Spec()
+	endpoint := via.Spec()
 	if endpoint.TakesID() {
 		id, query := dialect.LocateResponse(spec.Body)
 		return address(p, strings.Replace(endpoint.ProviderPath, api.IDInPath, id, 1), query)

@@ -1,9 +1,9 @@
 // Package provider makes one attempt at a provider, and judges how it went.
 // It never retries: what happens next is the dispatcher's decision.
 //
-// [Client.Prepare] builds a call, and [Call.Do] sends it and returns a [Report]. A stream passes
-// through a relay. An error becomes evidence, which is matched against the table in package
-// providerkind to reach a verdict.
+// [Client.Prepare] builds a call, and [Call.Do] sends it and returns a [Report]. A target of another
+// API than the caller's gets a translation. A stream passes through a relay. An error becomes evidence,
+// which is matched against the table in package providerkind to reach a verdict.
 package provider
 
 import (
@@ -24,6 +24,7 @@ import (
 	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/providerkind"
+	"github.com/sluice/sluice/internal/translate"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -35,8 +36,8 @@ var errTooLarge = fmt.Errorf("an answer over the limit of %d MB", maxAnswer>>20)
 
 // CallSpec says what to send, and to which target.
 type CallSpec struct {
-	Endpoint api.Endpoint
-	Body     []byte // has passed dialect.Read; never written to
+	Endpoint api.Endpoint // the caller's
+	Body     []byte       // has passed dialect.Read; never written to
 	Stream   bool
 	Size     work.Size
 	Name     string // from the job's chain; the provider is asked for Target.Upstream, or else this
@@ -48,6 +49,10 @@ type CallSpec struct {
 	CapBinds bool
 	// DefaultCap is sent as the cap of a body that has none, so that its hold is true.
 	DefaultCap int64
+	// NoDefaultCap says that the target has refused the cap that Sluice chose.
+	NoDefaultCap bool
+	// NoReasoning leaves the earlier reasoning out of the history, since the target has refused it.
+	NoReasoning bool
 	// Resume continues a stream that broke.
 	Resume *attempt.Resume
 	// MayResume says that a model of the chain has prefill. Only then is a stream's text kept.
@@ -65,10 +70,14 @@ type CallSpec struct {
 type Call struct {
 	client  *Client
 	spec    CallSpec
+	via     api.Endpoint // the one that is called, whose dialect this is
 	dialect dialect.Provider
 	stream  dialect.Stream // nil for a plain call
 	request *http.Request
 	upload  upload
+
+	reply    *translate.Reply // nil unless the call is translated
+	estimate []byte           // the answer, to a count of tokens that needs no call
 
 	began     time.Time
 	billing   work.Billing // of the latest usage
@@ -79,28 +88,34 @@ type Call struct {
 }
 
 // Prepare builds a call. It is apart from Do so that the call can leave the moment that the pace allows.
+// If the target cannot carry the request, the error is an [*UntranslatableError].
 func (c *Client) Prepare(spec CallSpec) (*Call, error) {
-	providerSide, err := dialect.ForProvider(spec.Endpoint)
-	if err != nil {
-		return nil, err
-	}
-	call := &Call{client: c, spec: spec, dialect: providerSide}
-	provider, body := spec.Target.Provider, spec.Body
-	if spec.Resume != nil { // which adds to the prompt
-		body, err = call.fitBody(body)
-	} else {
-		body, err = dialect.EditSettings(spec.Endpoint, body, call.fitBody)
+	provider := spec.Target.Provider
+	call := &Call{client: c, spec: spec, via: cmp.Or(work.Route{Endpoint: spec.Endpoint}.Via(provider), spec.Endpoint)}
+	var body []byte
+	var err error
+	call.dialect, err = dialect.ForProvider(call.via)
+	switch {
+	case err != nil:
+	case !call.Translated():
+		body, err = call.ownBody()
+	case spec.Endpoint == api.CountTokens:
+		call.estimate = dialect.EstimateCount(spec.Body)
+		return call, nil
+	default:
+		body, err = call.translatedBody()
+		spec.Header = translatableHeaders(spec.Header, call.via)
 	}
 	if err != nil {
 		return nil, err
 	}
 	call.spec.Body = nil // only the edited copy need stay in memory
-	call.request, err = http.NewRequest(spec.Endpoint.Spec().Method(), callAddress(&spec), nil)
+	call.request, err = http.NewRequest(call.via.Spec().Method(), callAddress(&spec, call.via), nil)
 	if err != nil {
 		return nil, badURL(provider)
 	}
 	call.request.Header = header(provider, spec.Header, call.dialect)
-	if !spec.Endpoint.Spec().TakesID() {
+	if !call.via.Spec().TakesID() {
 		call.upload.sent = spec.Sent
 		call.upload.attach(call.request, body)
 		call.request.Header.Set("Content-Type", "application/json")
@@ -112,16 +127,19 @@ func (c *Client) Prepare(spec CallSpec) (*Call, error) {
 func (c *Call) fitBody(body []byte) (_ []byte, err error) {
 	spec, provider := &c.spec, c.spec.Target.Provider
 	if streamer, ok := c.dialect.(dialect.Streamer); ok && spec.Stream {
-		body, c.stream, err = streamer.Open(body, dialect.StreamOptions{
-			AskUsage: provider.IncludeUsage, Choices: spec.Size.Choices, KeepText: spec.MayResume, Resume: spec.Resume,
-			Prefill: providerkind.Named(provider.Kind).Prefill,
-		})
+		options := dialect.StreamOptions{AskUsage: provider.IncludeUsage, Choices: spec.Size.Choices, Prefill: providerkind.Named(provider.Kind).Prefill}
+		if c.Translated() {
+			options.Prefilled = spec.Resume != nil
+		} else {
+			options.KeepText, options.Resume = spec.MayResume, spec.Resume
+		}
+		body, c.stream, err = streamer.Open(body, options)
 		if err != nil {
 			return nil, err
 		}
 	}
-	body = dialect.Address(spec.Endpoint, body, cmp.Or(spec.Target.Upstream, spec.Name), provider.Drop)
-	return dialect.FitCap(spec.Endpoint, body, dialect.CapRule{
+	body = dialect.Address(c.via, body, cmp.Or(spec.Target.Upstream, spec.Name), provider.Drop)
+	return dialect.FitCap(c.via, body, dialect.CapRule{
 		Asked: spec.Size.Output, Default: spec.DefaultCap, MaxOutput: spec.Target.MaxOutput, Field: provider.CapField, Drop: provider.Drop, Binding: spec.CapBinds,
 	}), nil
 }
@@ -141,6 +159,9 @@ func (e timeoutError) Error() string {
 // For a stream, emit gets whole events in wire form as they arrive, starting with the
 // first content; it must not keep the slice. If ctx ends or emit fails, the call is Stopped.
 func (c *Call) Do(ctx context.Context, emit func(events []byte) error) Report {
+	if c.estimate != nil {
+		return countReport(c.estimate)
+	}
 	c.began = time.Now()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -156,6 +177,9 @@ func (c *Call) Do(ctx context.Context, emit func(events []byte) error) Report {
 	}
 	if c.late {
 		return Report{Verdict: attempt.Returned, Connecting: !c.connected.Load()}
+	}
+	if c.via == api.CountTokens {
+		return c.orEstimate(report)
 	}
 	report.Billing = c.billing
 	return report
@@ -196,10 +220,14 @@ func (c *Call) plain(ctx context.Context) Report {
 	if fault != nil {
 		return c.failedWithin(resp, fault, tally)
 	}
-	return Report{
-		Verdict: attempt.Answered, Status: resp.StatusCode, Body: body, Usage: c.usage(tally, true),
-		ContentType: contentType(resp, true),
+	used := c.usage(tally, true)
+	if c.reply != nil {
+		body, err = c.reply.Whole(body, used)
 	}
+	if err != nil {
+		return c.failedWithin(resp, dialect.Untranslatable(err), tally)
+	}
+	return Report{Verdict: attempt.Answered, Status: resp.StatusCode, Body: body, Usage: used, ContentType: contentType(resp, true)}
 }
 
 // readAnswer reads a plain answer within the memory that all answers share.

@@ -12,15 +12,9 @@ var (
 	tooLarge = regexp.MustCompile(`(?i)too large|context (length|window|size)|valid range|less than or equal|maximum allowed`)
 )
 
-// CapWasTooLarge reports whether the provider refused the call because the model cannot write as much as
+// capWasTooLarge reports whether the provider refused the call because the model cannot write as much as
 // the spec's DefaultCap, at all or after this input. The call is then within its hold with no cap.
-func (c *Call) CapWasTooLarge(r Report) bool {
-	status, body := r.Status, r.Body
-	if r.Failure != nil && body == nil {
-		status, body = r.Failure.Status, r.Failure.Body
-	}
-	if c.spec.DefaultCap == 0 || status != http.StatusBadRequest || r.SentContent {
-		return false
-	}
-	return tooLarge.Match(body) && (namesCap.Match(body) || bytes.Contains(body, strconv.AppendInt(nil, c.spec.DefaultCap, 10)))
+func (c *Call) capWasTooLarge(status int, body []byte) bool {
+	return c.spec.DefaultCap > 0 && status == http.StatusBadRequest &&
+		tooLarge.Match(body) && (namesCap.Match(body) || bytes.Contains(body, strconv.AppendInt(nil, c.spec.DefaultCap, 10)))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/providerkind"
+	"github.com/sluice/sluice/internal/translate"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -96,14 +97,25 @@ func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Repo
 			r.Limit = &attempt.Limit{RetryAfter: wait}
 		}
 	}
+	r.Failure.Overflow = ruled == unfit && e.overflows()
 	// The account's troubles are not for callers to read, and a proxy's page tells them nothing.
 	if fault.Detail.Exists() && ruled.blame != attempt.Account || status >= http.StatusBadRequest && ruled.blame == attempt.Unproven {
 		r.Failure.Status, r.Failure.Body = errorStatus(status, ruled.verdict), c.errorBody(status, fault, maxBody)
 	}
+	if ruled == refused || ruled == unfit {
+		r.CapTooLarge = c.capWasTooLarge(r.Failure.Status, fault.Body)
+		r.ReasoningRefused = c.via.Translatable() && !c.spec.NoReasoning && translate.RefusesReasoning(fault.Message)
+	}
+	reworded := r.Failure.Body != nil && (c.Translated() || r.Failure.Overflow && !fault.TellsOverflow(c.spec.Endpoint))
+	if reworded {
+		c.reword(r.Failure, fault)
+	}
 	switch {
 	case ruled != refused:
-	case c.spec.Fallback: // the model that the caller asked for may yet take the request
+	case c.spec.Fallback, r.CapTooLarge, r.ReasoningRefused: // the model that the caller asked for may yet take the request
 		r.Verdict = attempt.RequestUnfit
+	case reworded:
+		r.Status, r.ContentType, r.Body = r.Failure.Status, "application/json", r.Failure.Body
 	default:
 		r.Status, r.ContentType, r.Body = r.Failure.Status, contentType(resp, fault.Detail.Exists()), withoutSecrets(provider, fault.Body)
 	}
@@ -137,6 +149,20 @@ func (c *Call) errorBody(status int, fault *dialect.Fault, maxBytes int) []byte 
 		body, _ = sjson.SetBytes(body, "error.code", safeMessage(provider, code)) // clients act on the code
 	}
 	return body
+}
+
+// reword puts a provider's error in the form of the caller's API, and an overflow in the words that its agents act on.
+func (c *Call) reword(f *attempt.Failure, fault *dialect.Fault) {
+	const maxBytes = 2 << 10 // clients may need the end of a long message, but not a prompt that it quotes
+	provider := c.spec.Target.Provider
+	message := withoutSecrets(provider, []byte(cmp.Or(fault.Message, http.StatusText(f.Status))))
+	if f.Overflow {
+		f.Status = http.StatusBadRequest
+	}
+	f.Body = translate.Error(c.spec.Endpoint, translate.Failure{
+		Status: f.Status, Message: strings.ToValidUTF8(string(message[:min(len(message), maxBytes)]), ""), TooLong: f.Overflow,
+		Type: safeMessage(provider, fault.Type), Code: safeMessage(provider, fault.Code), Param: safeMessage(provider, fault.Detail.Get("param").Str),
+	})
 }
 
 // describe says in one line what happened. It includes the provider's own message only if it may quote.

@@ -107,7 +107,7 @@ func newFixture(t *testing.T, provider http.HandlerFunc) *fixture {
 	t.Cleanup(b.server.Close)
 	t.Cleanup(b.client.Close)
 	b.target = &policy.Target{Model: "m", Provider: &policy.Provider{
-		Name: "p", URL: b.server.URL + "/v1", Key: providerKey, IncludeUsage: true, APIs: []policy.API{policy.Chat},
+		Name: "p", URL: b.server.URL + "/v1", Key: providerKey, IncludeUsage: true, APIs: []policy.API{policy.Chat, policy.Responses, policy.Messages},
 	}}
 	return b
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/providerkind"
@@ -107,7 +108,8 @@ func (r *relay) run(ctx context.Context) Report {
 
 // exchange sends the request and relays the answer to its end.
 func (r *relay) exchange(ctx context.Context) Report {
-	if kind := providerkind.Named(r.call.spec.Target.Provider.Kind); r.call.spec.Resume != nil && kind.Prefill == providerkind.PrefillNone {
+	kind := providerkind.Named(r.call.spec.Target.Provider.Kind)
+	if r.call.spec.Resume != nil && (kind.Prefill == providerkind.PrefillNone || r.call.via == api.Responses) {
 		return Report{Verdict: attempt.RequestUnfit, Failure: &attempt.Failure{Message: "a provider of kind " + kind.Name + " cannot continue an answer"}}
 	}
 	resp, err := r.call.send(ctx)
@@ -122,8 +124,8 @@ func (r *relay) exchange(ctx context.Context) Report {
 	fault, err := r.follow(resp.Body)
 	complete := r.call.stream.Complete()
 	if complete {
-		r.pending = r.call.stream.Close(r.pending)
-		r.release()
+		fault = r.close()
+		complete = fault == nil
 	}
 	r.flush()
 	switch {
@@ -141,6 +143,19 @@ func (r *relay) exchange(ctx context.Context) Report {
 		err = errEmpty
 	}
 	return r.call.unanswered(ctx, resp.StatusCode, err, r.call.stream.Tally())
+}
+
+// close queues the ending of a complete answer.
+func (r *relay) close() (fault *dialect.Fault) {
+	if translated, ok := r.call.stream.(*dialect.TranslatedStream); ok {
+		r.pending, fault = translated.Finish(r.pending)
+	} else {
+		r.pending = r.call.stream.Close(r.pending)
+	}
+	if fault == nil {
+		r.release()
+	}
+	return fault
 }
 
 // follow takes events until the provider ends the stream or something goes wrong.

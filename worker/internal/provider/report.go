@@ -23,6 +23,8 @@ type Report struct {
 	SentContent bool // the caller has been sent content, by this attempt or the one it continues
 	// Connecting says that a Returned call had no connection in time.
 	Connecting bool
+	// CapTooLarge and ReasoningRefused say that the request is unfit only for something that it can be sent without.
+	CapTooLarge, ReasoningRefused bool
 	// Blameless says that a stream broke through no fault of the provider.
 	Blameless  bool
 	FirstToken time.Duration    // streams only

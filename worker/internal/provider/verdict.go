@@ -3,6 +3,7 @@ package provider
 import (
 	"net/http"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/providerkind"
 )
@@ -118,6 +119,11 @@ func (e *evidence) accountIsEmpty() bool {
 func (e *evidence) modelCannotServe() bool {
 	return e.fault.Unfit || e.shows(providerkind.TooLong) || e.shows(providerkind.Unsupported) ||
 		e.shows(providerkind.OutOfQuota) || (e.status == http.StatusNotImplemented && !e.optionalRoute)
+}
+
+// overflows reports whether the request is beyond the model's context, and not only beyond a minute of its tokens.
+func (e *evidence) overflows() bool {
+	return e.shows(providerkind.TooLong) && e.status != http.StatusTooManyRequests && e.fault.Code != string(apierror.RateLimitExceeded)
 }
 
 func (e *evidence) lacksModel() bool { return e.status/100 == 4 && e.shows(providerkind.NoSuchModel) }

@@ -79,6 +79,9 @@ func (r *report) provider(p *policy.Provider) {
 		apis[i] = string(api)
 	}
 	r.item("%s: %s, for %s (kind %s)", p.Name, p.URL, strings.Join(apis, ", "), cmp.Or(p.Kind, providerkind.Generic))
+	if text := translations(p); text != "" {
+		r.detail("%s", text)
+	}
 	if limits := pace(p.Limits); len(limits) > 0 {
 		r.detail("shared by its models: %s", limits)
 	}

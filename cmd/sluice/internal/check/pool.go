@@ -66,8 +66,8 @@ func (s *slips) pool(at string, m *policy.Model) {
 		if twin >= 0 {
 			s.add(true, "%s: %s and %s have the same address and key, so they are one account with one set of limits: remove one", at, members[twin].Name, t.Name)
 		}
-		s.add(!slices.ContainsFunc(t.Provider.APIs, members[0].Provider.Speaks),
-			"%s: %s and %s speak none of the same APIs, so no call can go to both", at, members[0].Name, t.Name)
+		s.add(!shareCalls(t.Provider, members[0].Provider),
+			"%s: %s and %s serve none of the same APIs, so no call can go to both", at, members[0].Name, t.Name)
 	}
 	last := members[len(members)-1]
 	if i := slices.IndexFunc(members, func(t *policy.Target) bool { return t.Rank < last.Rank && unlimited(t) }); i >= 0 {

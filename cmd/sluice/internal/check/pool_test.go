@@ -14,7 +14,9 @@ func checkModel(t *testing.T, model string) string {
   b: {kind: openai, key: two}
   copy: {kind: openai, key: one}
   project: {kind: openai, key: one, headers: {OpenAI-Project: other}}
-  claude: {kind: anthropic, api: messages}
+  claude: {kind: anthropic, api: messages, translate: false}
+  messages: {kind: anthropic, api: messages}
+  untranslated: {kind: openai, translate: false}
 `
 	file := filepath.Join(t.TempDir(), "policy.yaml")
 	if err := os.WriteFile(file, []byte(providers+"models: {n: {provider: a}, m: {"+model+"}}"), 0o600); err != nil {
@@ -38,6 +40,15 @@ func TestExplainsAPool(t *testing.T) {
 	}
 }
 
+func TestExplainsTranslation(t *testing.T) {
+	out := checkModel(t, "provider: [a, messages]")
+	for _, want := range []string{"messages calls are translated to responses", "chat calls are translated to messages", "takes no chat calls (translate: false)"} {
+		if !strings.Contains(out, want) || strings.Contains(out, "warning: ") {
+			t.Errorf("want %q, and no warning, in:\n%s", want, out)
+		}
+	}
+}
+
 func TestAddsUpAPoolsLimits(t *testing.T) {
 	out := checkModel(t, "pool: [{provider: a, rpm: 100, concurrency: 4}, {provider: b, rpm: 500}]")
 	if !strings.Contains(out, "add up to 600 calls a minute (one every 100ms)\n") {
@@ -48,7 +59,7 @@ func TestAddsUpAPoolsLimits(t *testing.T) {
 func TestWarnsOfSlipsInAPool(t *testing.T) {
 	for model, want := range map[string]string{
 		"provider: [a, b, copy]":                          "a and copy have the same address and key",
-		"provider: [a, claude]":                           "none of the same APIs",
+		"provider: [untranslated, claude]":                "none of the same APIs",
 		"pool: [a, {provider: b, rank: 2}]":               "a has no limit",
 		"provider: [a, b], price: {input: 15, output: 3}": "swapped",
 	} {

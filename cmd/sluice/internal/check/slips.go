@@ -127,8 +127,10 @@ func (s *slips) fallback(at string, m *policy.Model, name string) {
 		s.add(meant != "", `%s: %q has no entry, so "*" serves it: did you mean %q?`, at, name, meant)
 	}
 	switch {
-	case !shareAnAPI(m, next):
-		s.add(true, "%s: %s is never used here, since its provider speaks none of the same APIs", at, name)
+	case !anyPair(m, next, shareCalls):
+		s.add(true, "%s: %s is never used here, since its provider serves none of the same APIs", at, name)
+	case !anyPair(m, next, servesWhatIsSpoken):
+		s.add(true, "%s: %s is never used for a call in an API that %s speaks, since its provider has translate: false", at, name, m.Name)
 	case m.Name != policy.Wildcard && embeds(m.Name, m) != embeds(name, next):
 		s.add(true, "%s: %s can never answer here, if only one of the two is an embedding model, as their names suggest", at, name)
 	}
@@ -139,10 +141,11 @@ func embeds(name string, m *policy.Model) bool {
 	return slices.ContainsFunc(m.Targets(), func(t *policy.Target) bool { return strings.Contains(strings.ToLower(name+" "+t.Upstream), "embed") })
 }
 
-func shareAnAPI(a, b *policy.Model) bool {
+// anyPair reports whether the providers of some target of a, and of some target of b, are so related.
+func anyPair(a, b *policy.Model, related func(ofA, ofB *policy.Provider) bool) bool {
 	for _, ofA := range a.Targets() {
 		for _, ofB := range b.Targets() {
-			if slices.ContainsFunc(ofA.Provider.APIs, ofB.Provider.Speaks) {
+			if related(ofA.Provider, ofB.Provider) {
 				return true
 			}
 		}
