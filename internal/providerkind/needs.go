@@ -42,7 +42,7 @@ type ReasoningNeed int
 // The needs.
 const (
 	ReasoningOptional ReasoningNeed = iota
-	ReasoningRefused                // a chat message may have no member that OpenAI's API lacks
+	ReasoningRefused                // a chat message may have no member that the provider does not know, even an empty one
 	ReasoningSigned                 // a thinking block must have a signature
 	ReasoningText                   // a turn with tool calls must have "reasoning_content"
 	ReasoningOnCall                 // a turn's first tool call must have a "thought_signature"

@@ -90,6 +90,7 @@ func (c *cleaner) cleanChat(body value) {
 		switch message.Get("role").Text() {
 		case "assistant":
 			c.cleanChatReasoning(message)
+			c.cleanEmptyMembers(message)
 			for i, call := range message.Get("tool_calls").Elements {
 				c.cleanCallID(call.Get("id"))
 				c.cleanThoughtSignature(call, i == 0)
@@ -111,6 +112,18 @@ func (c *cleaner) cleanChatReasoning(message value) {
 		c.edits.Set(message, formReasoningContent, quoted(noReasoning))
 	case c.need != providerkind.ReasoningText && foreign:
 		c.edits.Remove(thought)
+	}
+}
+
+// cleanEmptyMembers removes the likes of "refusal": null, which come back when a caller replays an answer whole.
+func (c *cleaner) cleanEmptyMembers(message value) {
+	if c.need != providerkind.ReasoningRefused {
+		return
+	}
+	for name, member := range message.Members {
+		if name != "content" && member.IsZero() {
+			c.edits.Remove(member)
+		}
 	}
 }
 
