@@ -48,7 +48,15 @@ func (d *draft) instruct(words text) { d.system = append(d.system, part{text: wo
 // askForSchema asks in words for an output schema that the target cannot enforce.
 func (d *draft) askForSchema() {
 	d.leaveOut("strict")
+	d.describeFormat()
 	d.instruct("Answer with JSON alone, in no code fence, that fits this schema: " + jsonPart(d.format.schema).text)
+}
+
+// describeFormat tells the model what the output schema is for, where the target has no field for that.
+func (d *draft) describeFormat() {
+	if d.format.description != "" {
+		d.instruct("What your JSON answer is for: " + d.format.description)
+	}
 }
 
 // begin opens the body with what all three APIs write alike.

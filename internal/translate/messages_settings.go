@@ -28,6 +28,7 @@ func effortOfBudget(tokens int64) text {
 func (d *messagesDraft) fitFormat() {
 	f := d.format
 	if !f.isJSON || f.schema.IsSet() && !d.traits.NoOutputSchema && suitsClaude(f.schema) {
+		d.describeFormat()
 		return
 	}
 	if f.schema.IsSet() && !describesObject(f.schema) { // and so cannot be a tool's
