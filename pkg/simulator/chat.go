@@ -23,6 +23,9 @@ func (c chat) whole(a *answer) []byte {
 			}
 			body = append(body, ']')
 		}
+		if a.vendor == OpenAI { // callers send these back, and some providers refuse them
+			body = append(body, `,"refusal":null,"annotations":[]`...)
+		}
 		body = append(body, "}}"...)
 	}
 	if a.noUsage {

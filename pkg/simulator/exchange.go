@@ -127,7 +127,7 @@ func (x *exchange) settle(outcome Outcome) {
 }
 
 func (x *exchange) refuse(p *problem, outcome Outcome) {
-	x.result.Status = x.api.errorStatus(p)
+	x.result.Status, x.result.Message = x.api.errorStatus(p), p.message
 	x.settle(outcome)
 	p.write(x.w, x.api)
 }

@@ -97,9 +97,10 @@ type ToolCall struct {
 type Result struct {
 	Time             time.Time
 	Outcome          Outcome
-	Status           int  // 0 if none was sent
-	Fault            Kind // the fault that was drawn for the call, if any
-	InputTokens      int  // what a provider would bill, even where usage was not reported
+	Status           int    // 0 if none was sent
+	Message          string // of the error, if the call was refused or throttled
+	Fault            Kind   // the fault that was drawn for the call, if any
+	InputTokens      int    // what a provider would bill, even where usage was not reported
 	OutputTokens     int
 	CachedTokens     int   // the part of InputTokens that was read from the cache
 	CacheWriteTokens int   // the part that was added to it
