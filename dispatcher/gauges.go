@@ -24,30 +24,32 @@ func (d *Dispatcher) setGaugesLocked(current status.Dispatcher) {
 	setModelGauges(m, p, current.Models)
 	d.countedMembers = setMemberMetrics(m, p, current.Models, d.countedMembers)
 	setBudgetGauges(m, p, current.Spend)
+	d.term.refusing = setRefusingGauges(m, current.Shortages, d.term.refusing)
 }
 
 func setModelGauges(m *metrics.Metrics, p *policy.Policy, targets []status.Model) {
-	type gauges struct{ queued, running, breaker float64 }
+	type gauges struct{ queued, running, breaker, silent float64 }
 	byName := map[string]gauges{}
 	for _, target := range targets { // a pool is as well as its best member
 		g, seen := byName[target.Name]
 		if level := breakerLevels[target.Breaker]; !seen || level < g.breaker {
 			g.breaker = level
 		}
-		byName[target.Name] = gauges{g.queued + float64(target.Queued), g.running + float64(target.Running), g.breaker}
+		byName[target.Name] = gauges{g.queued + float64(target.Queued), g.running + float64(target.Running), g.breaker, max(g.silent, target.SilentFor.Seconds())}
 	}
 	// The names that the wildcard takes are callers' text, so they share its label.
 	byLabel := map[string]gauges{}
 	for name, g := range byName {
 		if model := p.Model(name); model != nil {
 			sum := byLabel[model.Name]
-			byLabel[model.Name] = gauges{sum.queued + g.queued, sum.running + g.running, max(sum.breaker, g.breaker)}
+			byLabel[model.Name] = gauges{sum.queued + g.queued, sum.running + g.running, max(sum.breaker, g.breaker), max(sum.silent, g.silent)}
 		}
 	}
 	for label, g := range byLabel {
 		m.QueueDepth.WithLabelValues(label).Set(g.queued)
 		m.Running.WithLabelValues(label).Set(g.running)
 		m.BreakerState.WithLabelValues(label).Set(g.breaker)
+		m.SilentFor.WithLabelValues(label).Set(g.silent)
 	}
 }
 
@@ -99,10 +101,31 @@ func setBudgetGauges(m *metrics.Metrics, p *policy.Policy, today status.Spend) {
 	}
 }
 
+// budgetLabels are a scope, a period, and the name of a team or a key. A user's budget goes under its key, since users are callers' text.
+type budgetLabels [3]string
+
+// setRefusingGauges shows the shortages in place of those before, and returns what it has shown.
+func setRefusingGauges(m *metrics.Metrics, shortages []status.Shortage, before map[budgetLabels]float64) map[budgetLabels]float64 {
+	counts := map[budgetLabels]float64{}
+	for _, s := range shortages {
+		counts[budgetLabels{string(s.Budget.Scope), string(s.Budget.Period), cmp.Or(s.Budget.Team, s.Budget.Owner.Key)}]++
+	}
+	for labels := range before {
+		if counts[labels] == 0 {
+			m.BudgetsRefusing.DeleteLabelValues(labels[:]...)
+		}
+	}
+	for labels, count := range counts {
+		m.BudgetsRefusing.WithLabelValues(labels[:]...).Set(count)
+	}
+	return counts
+}
+
 func (d *Dispatcher) clearGauges() {
 	m := d.cfg.Metrics
 	for _, gauge := range []*prometheus.GaugeVec{
 		m.QueueDepth, m.OldestWait, m.PoolSlots, m.Running, m.BreakerState, m.BudgetUsed, m.MonthlyBudgetUsed,
+		m.SilentFor, m.BudgetsRefusing,
 		m.MemberLoad, m.MemberRunning, m.MemberBreakerState,
 	} {
 		gauge.Reset()

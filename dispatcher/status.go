@@ -52,6 +52,7 @@ func (d *Dispatcher) takeStatusLocked(now time.Time) status.Dispatcher {
 	current.Process, current.Load.Seq, current.Spend = d.cfg.ID, d.jobSeq, d.spend.Spend(now)
 	// If more grants came back than were sent, the difference is taken off the next status.
 	current.Sent, d.term.sent = max(0, d.term.sent), min(0, d.term.sent)
+	current.Unpaid, d.term.unpaid = d.term.unpaid, 0
 	d.setGaugesLocked(current)
 	return current
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher/internal/core"
+	"github.com/sluice/sluice/internal/apierror"
 )
 
 // maxCatchUp is how far into the past a missed turn may be replayed. It comes out of the grant's lifetime.
@@ -70,6 +71,9 @@ func (d *Dispatcher) dispatchLocked(now, at time.Time) {
 	t.wakeAt = step.Wake
 	for _, job := range step.Abandoned {
 		d.results.add(resultOf(job))
+		if job.Problem != nil && job.Problem.Code == apierror.BudgetExceeded {
+			t.unpaid++
+		}
 	}
 	d.homes.Add(step.Homes)
 	d.raiseAlertsLocked(now, step)

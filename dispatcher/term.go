@@ -33,8 +33,10 @@ type term struct {
 	timer    *time.Timer
 	timerAt  time.Time // what timer is set for
 
-	gaugePolicy *policy.Policy // the one that the gauges' labels come from
-	sent        int            // grants since the last status, less those given back
+	gaugePolicy *policy.Policy           // the one that the gauges' labels come from
+	sent        int                      // grants since the last status, less those given back
+	refusing    map[budgetLabels]float64 // as the gauges show it
+	unpaid      int                      // calls that budgets have refused since the last status
 	// loadedBy has, by job, the worker that may have its body, from a prefetch or a grant that it gave back. That worker gets the next grant.
 	loadedBy *simplelru.LRU[string, string]
 	// endedInherited has the attempts of earlier terms whose outcomes have come, lest a late heartbeat revive one.

@@ -35,6 +35,11 @@ func (d *Dispatcher) onHeartbeat(heartbeat attempt.Heartbeat) {
 		if d.term == nil {
 			return
 		}
+		for _, running := range heartbeat.Running {
+			if running.SentContent {
+				d.core.Streaming(now, running.Attempt)
+			}
+		}
 		for _, a := range missing {
 			// The real outcome may be waiting in this process's subscription, so this one is sent to queue behind it.
 			// If it is lost, a later heartbeat repeats it.

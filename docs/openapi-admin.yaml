@@ -372,7 +372,11 @@ components:
             running: {type: integer}
             slots: {type: integer}
             oldest_wait_seconds: {type: number}
-            expected_wait_seconds: {type: [number, "null"], description: Null if the queue is stuck.}
+            expected_wait_seconds: {type: [number, "null"], description: "Of the jobs in line. Null if the queue is stuck."}
+            in_line: {type: integer, description: "Jobs that wait only for their turn. This and the next three add up to queued."}
+            stalled: {type: integer, description: "Jobs that wait for a model, a budget, a worker or a retry."}
+            paused: {type: integer}
+            background: {type: integer}
         spend:
           type: [object, "null"]
           description: Null while no dispatcher is heard.
@@ -404,8 +408,22 @@ components:
               cause: {enum: [model_missing, key_missing, token_limit_too_low, cost_unbounded, budget_too_low, budget_spent]}
               name: {type: string, description: "The model, key or budget."}
               jobs: {type: integer}
-        keys: {type: array, maxItems: 20, items: {$ref: "#/components/schemas/Caller"}}
-        users: {type: array, maxItems: 20, items: {$ref: "#/components/schemas/Caller"}}
+        backlogs:
+          description: Each batch, and each user's background jobs that name no batch, the largest first. Absent if there are none.
+          type: array
+          maxItems: 100
+          items:
+            properties:
+              key: {type: string}
+              user: {type: string}
+              batch: {type: string}
+              left: {type: integer, description: "Jobs that are queued, running or still to be sent."}
+              finish_in_seconds: {type: [number, "null"]}
+              deadline_in_seconds: {type: [number, "null"], description: Negative once it has passed.}
+              at_risk: {type: boolean, description: It is expected to be late.}
+        keys: {type: array, items: {$ref: "#/components/schemas/Caller"}, description: "The heaviest: up to 20 that are paused, and 20 that are not."}
+        users: {type: array, items: {$ref: "#/components/schemas/Caller"}, description: As for keys.}
+        blocks: {type: array, items: {$ref: "#/components/schemas/Target"}, description: Those of the pauses that also refuse new calls.}
         pauses: {type: array, items: {$ref: "#/components/schemas/Target"}}
         processes: {type: array, items: {$ref: "#/components/schemas/Process"}}
     Finding:
@@ -415,6 +433,7 @@ components:
         title: {type: string}
         detail: {type: string}
         suspect: {$ref: "#/components/schemas/Target", description: Whom to pause.}
+        still_sending: {$ref: "#/components/schemas/Target", description: "Whom to block, since a pause has not stopped it."}
     Account:
       properties:
         key: {type: string}
@@ -423,6 +442,8 @@ components:
         spent_usd: {type: number}
         held_usd: {type: number}
         budget_usd: {type: number, description: Left out for users and where there is none.}
+        estimated: {type: boolean, description: What is spent includes a charge by estimate.}
+        refusing: {type: boolean, description: Its budget cannot pay for the calls that come.}
     Model:
       description: >
         Success and latency cover the last 256 calls of the last five minutes.
@@ -445,6 +466,10 @@ components:
         mean_latency_seconds: {type: [number, "null"]}
         p95_latency_seconds: {type: [number, "null"]}
         last_error: {type: string}
+        silent_for_seconds: {type: number, description: "How long calls have waited for any word from the provider; 0 unless that is too long."}
+        unanswered: {type: integer, description: Those calls.}
+        paused_by: {$ref: "#/components/schemas/Target", description: "The pause that holds it, which may be a wider one."}
+        blocked: {type: boolean}
         members: {type: array, items: {$ref: "#/components/schemas/Member"}, description: Only for a pool.}
     Member:
       description: One member of a pool. The fields that a model has too mean the same.
@@ -463,6 +488,10 @@ components:
         mean_latency_seconds: {type: [number, "null"]}
         p95_latency_seconds: {type: [number, "null"]}
         last_error: {type: string}
+        silent_for_seconds: {type: number}
+        unanswered: {type: integer}
+        paused_by: {$ref: "#/components/schemas/Target"}
+        blocked: {type: boolean}
         load: {type: [number, "null"], description: The share of its scarcest limit in use; null if it has no limit.}
         cached_share: {type: [number, "null"], description: The share of its input tokens that was read from its cache.}
         spills: {type: integer, description: Calls that went elsewhere although it had their conversation.}
@@ -474,6 +503,8 @@ components:
         last_minute: {type: integer}
         jobs: {type: integer, description: Queued or running.}
         paused: {type: boolean}
+        paused_by: {$ref: "#/components/schemas/Target", description: "The pause that holds it, which for a user may be its key's."}
+        blocked: {type: boolean}
     Process:
       properties:
         id: {type: string}
@@ -496,4 +527,5 @@ components:
         sent: {type: array, items: {type: [number, "null"]}}
         limit: {type: array, items: {type: [number, "null"]}}
         queued: {type: array, items: {type: [integer, "null"]}}
+        waiting: {type: array, items: {type: [integer, "null"]}, description: "Queued, without paused jobs and background work."}
         expected_wait_seconds: {type: array, items: {type: [number, "null"]}}

@@ -78,13 +78,19 @@ func (t *traffic) take() status.Traffic {
 	t.mu.Unlock()
 	report.Busiest, report.Keys = ranked(users), ranked(keys)
 	report.Busiest = report.Busiest[:min(len(report.Busiest), maxReportedUsers)]
+	for _, caller := range slices.Concat(report.Busiest, report.Keys) {
+		caller.Jobs = users[caller.Owner].excess + keys[caller.Owner].excess // it is in only one of them
+		if caller.Jobs > 0 {
+			report.Excess = append(report.Excess, caller)
+		}
+	}
 	return report
 }
 
 func ranked(counts map[work.Owner]requests) []status.OwnerCount {
 	ranking := make([]status.OwnerCount, 0, len(counts))
 	for owner, n := range counts {
-		ranking = append(ranking, status.OwnerCount{Owner: owner, Jobs: n.offered, Excess: n.excess})
+		ranking = append(ranking, status.OwnerCount{Owner: owner, Jobs: n.offered})
 	}
 	slices.SortFunc(ranking, func(a, b status.OwnerCount) int { return cmp.Compare(b.Jobs, a.Jobs) })
 	return ranking

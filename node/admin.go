@@ -13,18 +13,32 @@ import (
 	"github.com/sluice/sluice/internal/openfiles"
 )
 
+// serveAdmin keeps an overview even with no port to serve it on, if there is a dispatcher: its alerts about floods rest on that.
 func (n *Node) serveAdmin(listener net.Listener) error {
-	if listener == nil {
+	if listener == nil && n.dispatcher == nil {
 		return nil
 	}
+	tokenFile := n.cfg.Settings.AdminTokenFile
+	if listener == nil {
+		tokenFile = "" // it need not exist
+	}
 	handler, err := admin.New(admin.Config{
-		Conn: n.conn, Control: n.Control, Spend: n.spend, Inventory: n.inventory, Token: n.cfg.Settings.AdminToken, TokenFile: n.cfg.Settings.AdminTokenFile,
+		Conn: n.conn, Control: n.Control, Spend: n.spend, Inventory: n.inventory, Token: n.cfg.Settings.AdminToken, TokenFile: tokenFile,
 		Alive: n.conn.CheckOwnStore, Ready: n.ready, Metrics: n.metrics.Handler(), Log: n.cfg.Log, Backups: n.backups(),
 	})
 	if err != nil {
 		return err
 	}
 	n.run(handler.Run)
+	if n.dispatcher != nil {
+		n.run(func(ctx context.Context) error {
+			n.dispatcher.AlertOnFloods(ctx, handler.Floods)
+			return nil
+		})
+	}
+	if listener == nil {
+		return nil
+	}
 	server := &http.Server{
 		Handler: handler, ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(n.cfg.Log.Handler(), slog.LevelWarn),

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/dispatcher"
 	"github.com/sluice/sluice/ingress"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/control"
@@ -59,6 +60,7 @@ type Node struct {
 	inventory *inventory.Inventory
 
 	ingress        atomic.Pointer[ingress.Ingress]
+	dispatcher     *dispatcher.Dispatcher
 	worker         *worker.Worker
 	stopDispatcher func()
 

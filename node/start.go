@@ -170,7 +170,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 		if err != nil {
 			return err
 		}
-		n.stopDispatcher = n.run(d.Run)
+		n.dispatcher, n.stopDispatcher = d, n.run(d.Run)
 	}
 	n.run(n.publishStatus)
 	if s.Has(settings.Worker) {

@@ -18,42 +18,66 @@ const maxListed = 20
 type Local struct {
 	Policy     *policy.Policy
 	Pauses     []work.Selector
+	Blocks     []work.Selector
 	Connected  bool  // to NATS
 	StoreError error // why an embedded server takes no job
 	Losses     []status.Loss
 }
 
+// pauseOf returns the pause that covers something, or nil, and whether a block does. Its own pause goes before a wider one.
+func (l Local) pauseOf(s work.Selector) (_ *work.Selector, blocked bool) {
+	pause, paused := s.FirstCovering(l.Pauses, l.Policy)
+	if !paused {
+		return nil, false
+	}
+	if slices.Contains(l.Pauses, s) {
+		pause = s
+	}
+	_, blocked = s.FirstCovering(l.Blocks, l.Policy)
+	return &pause, blocked
+}
+
 // paused reports whether any pause covers a target.
 func (l Local) paused(target status.Model) bool {
-	underWildcard := l.Policy.Models[target.Name] == nil
-	return slices.ContainsFunc(l.Pauses, func(p work.Selector) bool {
-		ofModel := p.Model == target.Name || p.Model == policy.Wildcard && underWildcard
-		if p.Provider == "" {
-			return ofModel
-		}
-		return p.Provider == target.Provider && (ofModel || p.Model == "")
-	})
+	_, paused := work.Selector{Model: target.Name, Provider: target.Provider}.FirstCovering(l.Pauses, l.Policy)
+	return paused
 }
 
 // Status returns the state of the whole system.
 func (r *Recorder) Status(now time.Time, local Local) Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := Status{Rates: r.ratesLocked(now), Models: []Model{}, Pauses: append([]work.Selector{}, local.Pauses...)}
+	s, dispatcher := r.figuresLocked(now, local)
+	traffic, money := trafficFindings(s, r.demandLocked(now, s, dispatcher), dispatcher.Stalls), moneyFindings(s.Spend, dispatcher)
+	s.Traffic, s.Money = traffic[0], money[0]
+	s.Health, s.Notices = healthFindings(s, local, r.meanLocked(now).queueFull, now.Sub(r.started) <= silentAfter)
+	rest := slices.Concat(s.Notices, traffic[1:], money[1:], lateWork(s.Backlogs))
+	s.Notices = append(append([]Finding{}, atLevel(rest, Critical)...), atLevel(rest, Warning)...)
+	s.Keys, s.Users = heaviest(s.Keys), heaviest(s.Users)
+	return s
+}
+
+// figuresLocked returns a Status with no findings and every caller, and the dispatcher's status that it rests on.
+func (r *Recorder) figuresLocked(now time.Time, local Local) (Status, status.Dispatcher) {
+	mean := r.meanLocked(now)
+	s := Status{
+		Rates:  Rates{Offered: round(mean.offered), Refused: round(mean.refused), Sent: round(mean.sent)},
+		Models: []Model{}, Pauses: append([]work.Selector{}, local.Pauses...), Blocks: append([]work.Selector{}, local.Blocks...),
+	}
 	var dispatcher status.Dispatcher // left empty if the latest is stale, so that old figures are not shown as current
 	if !r.dispatcherAt.IsZero() && now.Sub(r.dispatcherAt) <= silentAfter {
 		dispatcher = r.dispatcher
 		s.Rates.Limit = r.rateLimit.perSecond(dispatcher.Models, local)
-		s.Queue = &Queue{dispatcher.Queued, dispatcher.Running, dispatcher.Slots, round(dispatcher.OldestWait.Seconds()), expectedWait(dispatcher)}
-		s.Spend = spendView(now, dispatcher.Spend, local.Policy)
+		s.Queue = queueView(dispatcher)
+		s.Spend = spendView(now, dispatcher, local.Policy)
 		s.Spend.PerHour = r.spendPerHourLocked(now)
-		s.Parked = dispatcher.Parked
+		s.Parked, s.Backlogs = dispatcher.Parked, backgroundView(dispatcher.Backlogs)
 		pools := map[string][]status.Model{}
 		for _, m := range dispatcher.Models {
 			if m.Member != nil {
 				pools[m.Name] = append(pools[m.Name], m)
 			} else {
-				s.Models = append(s.Models, modelView(m, local.paused(m)))
+				s.Models = append(s.Models, modelView(m, local))
 			}
 		}
 		for _, members := range pools {
@@ -61,35 +85,45 @@ func (r *Recorder) Status(now time.Time, local Local) Status {
 		}
 		slices.SortFunc(s.Models, func(a, b Model) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name)) })
 	}
-	s.Keys, s.Users = r.heaviestLocked(now, dispatcher.Load, local.Pauses)
+	s.Keys, s.Users = r.callerLoadsLocked(now, dispatcher).ranked(local)
 	s.Processes = r.processesLocked(now, dispatcher.Process, local.Policy.Digest)
-
-	s.Traffic, s.Money = trafficFinding(s), moneyFinding(s.Spend)
-	s.Health, s.Notices = healthFindings(s, local, now.Sub(r.started) <= silentAfter)
-	return s
+	return s, dispatcher
 }
 
-func (r *Recorder) ratesLocked(now time.Time) Rates {
+// meanLocked returns the calls a second of the last rateSeconds.
+func (r *Recorder) meanLocked(now time.Time) (mean calls) {
 	from, to := r.settled(now, rateSeconds)
-	var sum second
 	for n := from; n < to; n++ {
-		s := r.secondLocked(n)
-		sum.offered, sum.refused, sum.sent = sum.offered+s.offered, sum.refused+s.refused, sum.sent+s.sent
+		mean.add(r.secondLocked(n).calls, 1/float64(to-from))
 	}
-	seconds := float64(max(1, to-from))
-	return Rates{Offered: round(sum.offered / seconds), Refused: round(sum.refused / seconds), Sent: round(sum.sent / seconds)}
+	return mean
 }
 
-func modelView(m status.Model, paused bool) Model {
-	return Model{Name: m.Name, Queued: m.Queued, Condition: conditionOf(m, paused)}
+func queueView(d status.Dispatcher) *Queue {
+	q := &Queue{
+		Queued: d.Queued, Running: d.Running, Slots: d.Slots, OldestWait: round(d.OldestWait.Seconds()), ExpectedWait: expectedWait(d),
+		InLine: movingJobs(d).Jobs, Paused: d.Paused, Background: d.BackgroundQueued,
+	}
+	q.Stalled = max(0, q.Queued-q.InLine-q.Paused-q.Background)
+	return q
 }
 
-func conditionOf(m status.Model, paused bool) Condition {
+func modelView(m status.Model, local Local) Model {
+	view := Model{Name: m.Name, Queued: m.Queued, Condition: conditionOf(m, local)}
+	if own := (work.Selector{Model: m.Name}); slices.Contains(local.Pauses, own) {
+		view.PausedBy = &own
+	}
+	return view
+}
+
+func conditionOf(m status.Model, local Local) Condition {
 	view := Condition{
 		Provider: m.Provider, Breaker: m.Breaker, RPM: round(m.RPM),
 		OpenFor: round(m.OpenFor.Seconds()), ThrottledFor: round(m.ThrottledFor.Seconds()),
-		Running: m.Running, LastError: m.LastError, Paused: paused,
+		Running: m.Running, LastError: m.LastError, SilentFor: round(m.SilentFor.Seconds()), Unanswered: m.Unanswered,
 	}
+	view.PausedBy, view.Blocked = local.pauseOf(work.Selector{Model: m.Name, Provider: m.Provider})
+	view.Paused = view.PausedBy != nil
 	if m.Outage != nil {
 		view.OpenOnlyFor = m.Outage.OnlyFor
 	}
@@ -102,7 +136,7 @@ func conditionOf(m status.Model, paused bool) Condition {
 	return view
 }
 
-func (c Condition) outOfUse() bool { return c.Breaker != status.Closed || c.Paused }
+func (c Condition) outOfUse() bool { return c.Breaker != status.Closed || c.Paused || c.SilentFor > 0 }
 
 // rank puts models in trouble first and unused ones last, for a list may run to hundreds.
 func (m Model) rank() int {

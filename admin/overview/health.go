@@ -16,7 +16,7 @@ const poorSuccess = 0.9
 
 // healthFindings says what is down: the worst of it, and then the rest.
 // A process that has only just started has not yet heard everyone, and draws no conclusion from silence.
-func healthFindings(s Status, local Local, justStarted bool) (worst Finding, rest []Finding) {
+func healthFindings(s Status, local Local, queueFull float64, justStarted bool) (worst Finding, rest []Finding) {
 	stored := storeTrouble(local)
 	if !local.Connected && local.StoreError != nil {
 		return stored[0], stored[1:]
@@ -29,7 +29,7 @@ func healthFindings(s Status, local Local, justStarted bool) (worst Finding, res
 	if justStarted && len(missing) > 0 {
 		return Finding{Level: Unknown, Title: "Listening…", Detail: "This process has only just started."}, stored
 	}
-	found := slices.Concat(stored, missing, modelTrouble(s.Models), parkedJobs(s.Parked), processTrouble(s.Processes))
+	found := slices.Concat(stored, missing, modelTrouble(s.Models), parkedJobs(s.Parked), fullQueue(queueFull), processTrouble(s.Processes))
 	if len(found) == 0 {
 		return Finding{Level: OK, Title: "Nothing is down", Detail: "No model is failing, and every process is heard."}, []Finding{}
 	}
@@ -52,6 +52,14 @@ func storeTrouble(local Local) []Finding {
 			Detail: sentences(loss.Text, "Found at "+loss.Found.Format(time.RFC3339)+".", "`sluice dismiss` ends this notice.")})
 	}
 	return found
+}
+
+func fullQueue(refusedEachSecond float64) []Finding {
+	if refusedEachSecond == 0 {
+		return nil
+	}
+	return []Finding{{Level: Warning, Title: "Calls are refused for want of room",
+		Detail: "Each second " + human.Rate(refusedEachSecond) + " get queue_full. The queue, a key’s part of it or an ingress is at its limit."}}
 }
 
 func missingRoles(s Status) (found []Finding) {
@@ -92,7 +100,7 @@ func modelTrouble(models []Model) (found []Finding) {
 	for _, m := range models {
 		// While a pool can serve, its members' findings say all that there is to say.
 		whole, troubled := trouble("Model "+human.Quote(m.Name), m.Condition, "fall back or wait")
-		if troubled && (m.Members == nil || m.Breaker != status.Closed || m.ThrottledFor > 0) {
+		if troubled && (m.Members == nil || m.Breaker != status.Closed || m.ThrottledFor > 0 || m.SilentFor > 0) {
 			found = append(found, whole)
 		} else {
 			found = append(found, memberTrouble(m)...)
@@ -117,6 +125,10 @@ func trouble(name string, c Condition, meanwhile string) (_ Finding, troubled bo
 	case c.Breaker == status.HalfOpen:
 		return Finding{Level: Warning, Title: name + " was down, and is on trial",
 			Detail: sentences("Its breaker lets a few calls through to see whether it is back.", lastError)}, true
+	case c.SilentFor > 0:
+		return Finding{Level: Warning, Title: name + " has gone silent",
+			Detail: "Its provider has said nothing for " + human.Seconds(c.SilentFor) + ", with " + human.Count(c.Unanswered, "call") +
+				" unanswered. It stays in use until calls time out, or you pause it."}, true
 	case c.ThrottledFor > 0:
 		return Finding{Level: Warning, Title: name + " is throttled",
 			Detail: "Its provider asks to wait for another " + human.Seconds(c.ThrottledFor) + "."}, true

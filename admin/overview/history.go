@@ -12,6 +12,7 @@ type History struct {
 	Sent         []*float64 `json:"sent"`
 	Limit        []*float64 `json:"limit"`
 	Queued       []*int     `json:"queued"`
+	Waiting      []*int     `json:"waiting"` // Queued, without paused jobs and background work
 	ExpectedWait []*float64 `json:"expected_wait_seconds"`
 }
 
@@ -24,13 +25,14 @@ func (r *Recorder) History(now time.Time) History {
 	h := History{
 		Time: make([]int64, size), Offered: make([]float64, size), Refused: make([]float64, size),
 		Sent: make([]*float64, size), Limit: make([]*float64, size),
-		Queued: make([]*int, size), ExpectedWait: make([]*float64, size),
+		Queued: make([]*int, size), Waiting: make([]*int, size), ExpectedWait: make([]*float64, size),
 	}
 	for i := range size {
 		s := r.secondLocked(from + i)
 		h.Time[i], h.Offered[i], h.Refused[i] = r.started.Unix()+s.n, round(s.offered), round(s.refused)
 		if !s.dispatcherAt.IsZero() {
 			h.Sent[i], h.Limit[i], h.Queued[i], h.ExpectedWait[i] = new(round(s.sent)), s.limit, new(s.queued), s.wait
+			h.Waiting[i] = new(s.waiting)
 		}
 	}
 	return h

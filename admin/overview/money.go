@@ -1,10 +1,13 @@
 package overview
 
 import (
+	"math"
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/budget"
 	"github.com/sluice/sluice/internal/human"
+	"github.com/sluice/sluice/internal/status"
 )
 
 // Fractions of a budget. allSpent is below 1 because calls are refused as soon as a call's hold no longer fits.
@@ -13,14 +16,63 @@ const (
 	allSpent    = 0.99
 )
 
-// moneyFinding says what it costs.
-func moneyFinding(s *Spend) Finding {
+// maxShortagesListed bounds the budgets that get a finding each.
+const maxShortagesListed = 5
+
+// moneyFindings says which budgets stop calls, or else what it costs. There is always one.
+func moneyFindings(s *Spend, dispatcher status.Dispatcher) (found []Finding) {
 	if s == nil {
-		return Finding{Level: Unknown, Title: "Spend is unknown", Detail: "Only a dispatcher adds it up, and none is heard."}
+		return []Finding{{Level: Unknown, Title: "Spend is unknown", Detail: "Only a dispatcher adds it up, and none is heard."}}
 	}
-	f := Finding{Level: OK, Title: human.USD(s.System.Spent) + " spent today"}
+	for _, shortage := range dispatcher.Shortages[:min(len(dispatcher.Shortages), maxShortagesListed)] {
+		found = append(found, shortageFinding(shortage, s))
+	}
+	spending := spendingFinding(s)
+	if len(found) > 0 {
+		found[0].Detail += " In all, " + spending.Title + "."
+		if more := len(dispatcher.Shortages) - len(found); more > 0 {
+			found[len(found)-1].Detail += " At least " + human.Count(more, "other budget") + " cannot pay either."
+		}
+		return found
+	}
+	if i := slices.IndexFunc(dispatcher.Stalls, func(stall status.Stall) bool { return stall.Cause == status.BudgetHeld }); i >= 0 {
+		stall := dispatcher.Stalls[i]
+		spending.Detail = human.Sprintf("Running calls hold what is left of %s, which stalls %s. %s", budgetName(stall.Budget), human.Count(stall.Jobs, "job"), spending.Detail)
+		if spending.Level == OK {
+			spending.Level = Warning
+		}
+	}
+	return []Finding{spending}
+}
+
+func shortageFinding(short status.Shortage, s *Spend) Finding {
+	f := Finding{Level: Critical, Title: "Jobs wait for " + budgetName(short.Budget)}
+	var refused, parked string
+	if short.Refused > 0 {
+		f.Title = "Calls are refused by " + budgetName(short.Budget)
+		refused = human.Sprintf("It has refused %s, the last %s ago.", human.Count(short.Refused, "call"), human.Seconds(math.Ceil(short.LastRefusal.Seconds())))
+	}
+	if short.Parked > 0 {
+		parked = "It holds back " + human.Count(short.Parked, "job") + "."
+	}
+	resetsIn := s.ResetsIn
+	if short.Budget.Period == budget.Monthly {
+		resetsIn = s.Month.ResetsIn
+	}
+	remedy := "It resets in " + human.Seconds(resetsIn) + "."
+	if short.Hold > short.Limit {
+		remedy = "Raise it, or lower max_output."
+	}
+	left := human.Sprintf("It has %s of %s left, and a call can cost up to %s.",
+		human.USD(max(0, short.Limit-short.Spent).USD()), human.USD(short.Limit.USD()), human.USD(short.Hold.USD()))
+	f.Detail = sentences(left, refused, parked, remedy)
+	return f
+}
+
+func spendingFinding(s *Spend) Finding {
+	f := Finding{Level: OK, Title: s.System.SpentText() + " spent today"}
 	if s.System.Budget > 0 {
-		f.Title = human.Sprintf("%s of %s spent today", human.USD(s.System.Spent), human.USD(s.System.Budget))
+		f.Title = human.Sprintf("%s of %s spent today", s.System.SpentText(), human.USD(s.System.Budget))
 	}
 	if s.PerHour > 0 {
 		f.Detail = "The last minute’s pace is " + human.USD(s.PerHour) + " an hour."
@@ -43,11 +95,14 @@ func moneyFinding(s *Spend) Finding {
 		f.Level, f.Detail = Critical, human.Sprintf("The month’s budget of %s is used up: calls are refused until it resets in %s.",
 			human.USD(month.Budget), human.Seconds(s.Month.ResetsIn))
 	case month.Budget > 0:
-		f.Detail += human.Sprintf(" This month, %s of %s is spent.", human.USD(month.Spent), human.USD(month.Budget))
+		f.Detail += human.Sprintf(" This month, %s of %s is spent.", month.SpentText(), human.USD(month.Budget))
 	}
 	ofDay, ofMonth := tightest(s.Teams, s.Keys), tightest(s.Month.Teams, s.Month.Keys)
 	f.Detail += nearlySpentNote(ofDay, "") + nearlySpentNote(ofMonth, " for the month")
-	if f.Level == OK && max(s.System.Used(), month.Used(), ofDay.Used(), ofMonth.Used()) >= nearlySpent {
+	used := max(s.System.Used(), month.Used(), ofDay.Used(), ofMonth.Used())
+	if used >= allSpent {
+		f.Level = Critical
+	} else if f.Level == OK && used >= nearlySpent {
 		f.Level = Warning
 	}
 	return f

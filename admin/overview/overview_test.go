@@ -124,8 +124,8 @@ func TestWhoIsFlooding(t *testing.T) {
 		}, "critical: Key “shop” is flooding"},
 		{"paused", func(s *system) { s.offer(90, load(bot, 95)); s.Pauses = []work.Selector{{Key: "shop", User: "bot"}} },
 			"warning: User “bot” of key “shop” is flooding. It is paused."},
-		{"everyone refused for want of budget", func(s *system) { s.offer(40, load(ann, 40)); s.dispatcher.Spend.System.Spent = 50 * policy.Dollar },
-			"ok: Nobody is flooding"},
+		{"everyone refused for want of budget", func(s *system) { s.offer(0, load(ann, 40)); s.dispatcher.Unpaid = 80 },
+			"ok: Nobody is flooding. Each second 80 calls come in, 80 are refused"},
 		{"a name that would clear the screen", func(s *system) { s.offer(90, load(work.Owner{User: "\x1b[2J\u202e"}, 95)) },
 			`critical: User “\x1b[2J\u202e” is flooding`},
 	})

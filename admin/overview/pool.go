@@ -21,8 +21,9 @@ func poolView(members []status.Model, local Local) Model {
 	}
 	best := slices.MinFunc(unpaused, compareHealth)
 	whole := status.Model{
-		Name: best.Name, Provider: members[0].Provider, RPM: poolRPM(unpaused, local.Policy),
+		Name: best.Name, RPM: poolRPM(unpaused, local.Policy),
 		Breaker: best.Breaker, OpenFor: best.OpenFor, Outage: best.Outage, ThrottledFor: best.ThrottledFor, LastError: best.LastError,
+		SilentFor: best.SilentFor, Unanswered: best.Unanswered,
 	}
 	var views []Member
 	var took time.Duration
@@ -34,8 +35,8 @@ func poolView(members []status.Model, local Local) Model {
 		views = append(views, memberView(m, local))
 	}
 	whole.MeanLatency = took / time.Duration(max(1, whole.Successes))
-	view := modelView(whole, allPaused)
-	view.Members = views
+	view := modelView(whole, local) // with no provider, so that one member's pause is not taken for the pool's
+	view.Provider, view.Paused, view.Members = members[0].Provider, allPaused, views
 	return view
 }
 
@@ -43,7 +44,7 @@ func poolView(members []status.Model, local Local) Model {
 func compareHealth(a, b status.Model) int {
 	order := []status.BreakerState{status.Closed, status.HalfOpen, status.Open}
 	return cmp.Or(cmp.Compare(slices.Index(order, a.Breaker), slices.Index(order, b.Breaker)),
-		cmp.Compare(a.OpenFor, b.OpenFor), cmp.Compare(a.ThrottledFor, b.ThrottledFor))
+		cmp.Compare(a.OpenFor, b.OpenFor), cmp.Compare(a.SilentFor, b.SilentFor), cmp.Compare(a.ThrottledFor, b.ThrottledFor))
 }
 
 // poolRPM returns the joint pace of the members that are up, or of all if none is; 0 is no limit.
@@ -58,7 +59,7 @@ func poolRPM(members []status.Model, p *policy.Policy) float64 {
 }
 
 func memberView(m status.Model, local Local) Member {
-	view := Member{Name: m.Member.Name, Rank: m.Member.Rank, Condition: conditionOf(m, local.paused(m)), Spills: m.Member.Spills}
+	view := Member{Name: m.Member.Name, Rank: m.Member.Rank, Condition: conditionOf(m, local), Spills: m.Member.Spills}
 	limited := func(l policy.Limits) bool { return l.RPM > 0 || l.TPM > 0 || l.Concurrency > 0 }
 	if model := local.Policy.Model(m.Name); model != nil {
 		if target := model.Target(view.Name); target != nil && (limited(target.Limits) || limited(target.Provider.Limits)) {

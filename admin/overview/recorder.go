@@ -7,6 +7,7 @@ package overview
 import (
 	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,26 +40,40 @@ type Recorder struct {
 	callers      [callerSeconds + 2]callerCounts // likewise, with two seconds that are still being added to
 	dispatcher   status.Dispatcher
 	dispatcherAt time.Time
+	catchingUp   bool // the backlog is what a stall has left behind
 	rateLimit    rateLimit
 	processes    map[string]heardProcess
 }
 
 // second is what happened in one second.
 type second struct {
-	n                      int64 // seconds since the Recorder started
-	offered, refused, sent float64
+	calls
 
-	dispatcherAt time.Time // when the dispatcher status that gave the rest arrived; zero if there was none
-	queued       int
-	wait         *float64
-	limit        *float64
-	spent        policy.Money
+	n int64 // seconds since the Recorder started
+
+	dispatcherAt    time.Time // when the dispatcher status that gave the rest arrived; zero if there was none
+	queued, waiting int
+	wait            *float64
+	limit           *float64
+	spent           policy.Money
 }
 
-// callerCounts is the calls that each key and user offered in one second.
+// calls are those of one second. Excess is the refusals that no status.Traffic excuses.
+type calls struct{ offered, background, refused, excess, queueFull, sent float64 }
+
+func (c *calls) add(more calls, share float64) {
+	c.offered += share * more.offered
+	c.background += share * more.background
+	c.refused += share * more.refused
+	c.excess += share * more.excess
+	c.queueFull += share * more.queueFull
+	c.sent += share * more.sent
+}
+
+// callerCounts is the calls that each key and user offered in one second, and its excess. A key has no User.
 type callerCounts struct {
-	n           int64
-	keys, users map[work.Owner]float64
+	n               int64
+	offered, excess map[work.Owner]float64
 }
 
 // heardProcess is a process's latest status, and when it arrived.
@@ -78,11 +93,13 @@ func (r *Recorder) RecordDispatcher(now time.Time, dispatcher status.Dispatcher,
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.rateLimit.observe(now, dispatcher.Models)
+	r.catchingUp = catchesUp(r.dispatcher, dispatcher, r.catchingUp)
 	r.dispatcher, r.dispatcherAt = dispatcher, now
 	limit := r.rateLimit.perSecond(dispatcher.Models, local)
 	r.spread(now, dispatcherStatusEvery, func(n int64, share float64) {
 		s := r.secondLocked(n)
-		s.sent += share * float64(dispatcher.Sent)
+		s.add(calls{sent: float64(dispatcher.Sent), refused: float64(dispatcher.Unpaid)}, share)
+		s.waiting = max(0, dispatcher.Queued-dispatcher.Paused-dispatcher.BackgroundQueued)
 		s.dispatcherAt, s.queued, s.wait, s.limit, s.spent = now, dispatcher.Queued, expectedWait(dispatcher), limit, dispatcher.Spend.OnCalls()
 	})
 }
@@ -93,16 +110,19 @@ func (r *Recorder) RecordProcess(now time.Time, p status.Process) {
 	defer r.mu.Unlock()
 	r.processes[p.ID] = heardProcess{p, now}
 	maps.DeleteFunc(r.processes, func(_ string, s heardProcess) bool { return s.Gone || now.Sub(s.at) > forgetAfter })
+	t := p.Traffic
+	heard := calls{
+		offered: float64(t.Offered), background: float64(t.Background),
+		refused: float64(t.Refused), excess: float64(t.Refused - t.Excused), queueFull: float64(t.QueueFull),
+	}
 	r.spread(now, processStatusEvery, func(n int64, share float64) {
-		s := r.secondLocked(n)
-		s.offered += share * float64(p.Traffic.Offered)
-		s.refused += share * float64(p.Traffic.Refused)
+		r.secondLocked(n).add(heard, share)
 		counts := r.callersLocked(n)
-		for _, key := range p.Traffic.Keys {
-			counts.keys[key.Owner] += share * float64(key.Jobs)
+		for _, caller := range slices.Concat(t.Keys, t.Busiest) {
+			counts.offered[caller.Owner] += share * float64(caller.Jobs)
 		}
-		for _, user := range p.Traffic.Busiest {
-			counts.users[user.Owner] += share * float64(user.Jobs)
+		for _, caller := range t.Excess {
+			counts.excess[caller.Owner] += share * float64(caller.Jobs)
 		}
 	})
 }
@@ -130,7 +150,7 @@ func (r *Recorder) secondLocked(n int64) *second {
 
 func (r *Recorder) callersLocked(n int64) callerCounts {
 	c := &r.callers[n%int64(len(r.callers))]
-	if c.n != n || c.keys == nil {
+	if c.n != n || c.offered == nil {
 		*c = callerCounts{n, map[work.Owner]float64{}, map[work.Owner]float64{}}
 	}
 	return *c

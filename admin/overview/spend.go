@@ -7,51 +7,78 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
 // spendView puts the spend of today and of this month beside the budgets that limit it.
-func spendView(now time.Time, today status.Spend, p *policy.Policy) *Spend {
+func spendView(now time.Time, dispatcher status.Dispatcher, p *policy.Policy) *Spend {
+	today, month := dispatcher.Spend, dispatcher.Spend.Month
+	daily := ledger{p, budget.Daily, today.Estimated, dispatcher.Shortages}
+	monthly := ledger{p, budget.Monthly, month.Estimated, dispatcher.Shortages}
 	s := &Spend{
 		Day: today.Day, Timezone: p.Budget.Timezone.String(), ResetsIn: math.Round(p.Budget.Reset(now).Sub(now).Seconds()),
-		System: accountOf(work.Owner{}, today.System, p.Budget.Daily), Users: []Account{},
-		Teams: teamAccounts(today.Teams, p, func(t *policy.Team) policy.Money { return t.DailyBudget }),
-		Month: monthView(now, today.Month, p),
+		System: daily.account(budget.ID{Scope: budget.System}, today.System), Teams: daily.teams(today.Teams), Users: []Account{},
+		Month: MonthSpend{
+			Name: month.Name, ResetsIn: math.Round(p.Budget.MonthlyReset(now).Sub(now).Seconds()),
+			System: monthly.account(budget.ID{Scope: budget.System}, month.System), Teams: monthly.teams(month.Teams),
+		},
 	}
 	for _, amount := range today.Hours[:now.In(p.Budget.Timezone).Hour()+1] {
 		s.Hours = append(s.Hours, amount.USD())
 	}
 	for _, spender := range today.Keys {
-		s.Keys = append(s.Keys, accountOf(spender.Owner, spender.Balance, keyOf(p, spender.Key).DailyBudget))
+		s.Keys = append(s.Keys, daily.account(budget.ID{Scope: budget.Key, Owner: spender.Owner}, spender.Balance))
 	}
-	s.Keys = worthListing(s.Keys)
-	// A user's budget is that of a tier, which may differ from call to call, so none is shown.
+	for name, balance := range month.Keys {
+		s.Month.Keys = append(s.Month.Keys, monthly.account(budget.ID{Scope: budget.Key, Owner: work.Owner{Key: name}}, balance))
+	}
 	for _, spender := range today.Users {
-		s.Users = append(s.Users, accountOf(spender.Owner, spender.Balance, 0))
+		s.Users = append(s.Users, daily.account(budget.ID{Scope: budget.User, Owner: spender.Owner}, spender.Balance))
 	}
+	s.Keys, s.Month.Keys = worthListing(s.Keys), worthListing(s.Month.Keys)
 	return s
 }
 
-func monthView(now time.Time, month status.MonthSpend, p *policy.Policy) MonthSpend {
-	var keys []Account
-	for name, balance := range month.Keys {
-		keys = append(keys, accountOf(work.Owner{Key: name}, balance, keyOf(p, name).MonthlyBudget))
-	}
-	return MonthSpend{
-		Name: month.Name, ResetsIn: math.Round(p.Budget.MonthlyReset(now).Sub(now).Seconds()),
-		System: accountOf(work.Owner{}, month.System, p.Budget.Monthly), Keys: worthListing(keys),
-		Teams: teamAccounts(month.Teams, p, func(t *policy.Team) policy.Money { return t.MonthlyBudget }),
+// A ledger makes the accounts of one period.
+type ledger struct {
+	policy    *policy.Policy
+	period    budget.Period
+	estimated []budget.ID
+	shortages []status.Shortage
+}
+
+func (l ledger) account(id budget.ID, balance budget.Balance) Account {
+	id.Period = l.period
+	return Account{
+		Owner: id.Owner, Team: id.Team, Spent: balance.Spent.USD(), Held: balance.Held.USD(), Budget: l.limit(id).USD(),
+		Estimated: slices.Contains(l.estimated, id),
+		Refusing:  slices.ContainsFunc(l.shortages, func(s status.Shortage) bool { return s.Budget == id }),
 	}
 }
 
-func teamAccounts(balances map[string]budget.Balance, p *policy.Policy, limit func(*policy.Team) policy.Money) []Account {
-	var teams []Account
+// limit is 0 for a team or a key that is gone. It is for a user too, whose tier may differ from call to call.
+func (l ledger) limit(id budget.ID) policy.Money {
+	var daily, monthly policy.Money
+	switch team, key := l.policy.Teams[id.Team], l.policy.Keys[id.Owner.Key]; {
+	case id.Scope == budget.System:
+		daily, monthly = l.policy.Budget.Daily, l.policy.Budget.Monthly
+	case id.Scope == budget.Team && team != nil:
+		daily, monthly = team.DailyBudget, team.MonthlyBudget
+	case id.Scope == budget.Key && key != nil:
+		daily, monthly = key.DailyBudget, key.MonthlyBudget
+	}
+	if l.period == budget.Monthly {
+		return monthly
+	}
+	return daily
+}
+
+func (l ledger) teams(balances map[string]budget.Balance) (teams []Account) {
 	for name, balance := range balances {
-		account := accountOf(work.Owner{}, balance, limit(cmp.Or(p.Teams[name], &policy.Team{})))
-		account.Team = name
-		teams = append(teams, account)
+		teams = append(teams, l.account(budget.ID{Scope: budget.Team, Team: name}, balance))
 	}
 	return worthListing(teams)
 }
@@ -63,18 +90,11 @@ func worthListing(accounts []Account) []Account {
 	})
 	listed := []Account{}
 	for i, a := range accounts {
-		if i < maxListed || a.Used() >= nearlySpent {
+		if i < maxListed || a.Used() >= nearlySpent || a.Refusing {
 			listed = append(listed, a)
 		}
 	}
 	return listed
-}
-
-// keyOf returns a key with no budgets for one that is gone.
-func keyOf(p *policy.Policy, name string) *policy.Key { return cmp.Or(p.Keys[name], &policy.Key{}) }
-
-func accountOf(owner work.Owner, balance budget.Balance, limit policy.Money) Account {
-	return Account{Owner: owner, Spent: balance.Spent.USD(), Held: balance.Held.USD(), Budget: limit.USD()}
 }
 
 // Used returns the fraction of the budget that is spent; 0 without a budget.
@@ -96,4 +116,12 @@ func (r *Recorder) spendPerHourLocked(now time.Time) float64 {
 		}
 	}
 	return 0
+}
+
+// SpentText writes what is spent, with a ~ if that includes an estimate.
+func (a Account) SpentText() string {
+	if a.Estimated {
+		return "~" + human.USD(a.Spent)
+	}
+	return human.USD(a.Spent)
 }

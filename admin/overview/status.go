@@ -16,14 +16,16 @@ type Status struct {
 
 	Rates Rates `json:"rates"`
 	// Queue and Spend are nil, and Models is empty, while no dispatcher is heard.
-	Queue     *Queue          `json:"queue"`
-	Spend     *Spend          `json:"spend"`
-	Models    []Model         `json:"models"`
-	Parked    []status.Parked `json:"parked,omitempty"`
-	Keys      []Caller        `json:"keys"`
-	Users     []Caller        `json:"users"`
-	Pauses    []work.Selector `json:"pauses"`
-	Processes []Process       `json:"processes"`
+	Queue     *Queue           `json:"queue"`
+	Spend     *Spend           `json:"spend"`
+	Models    []Model          `json:"models"`
+	Parked    []status.Parked  `json:"parked,omitempty"`
+	Backlogs  []BackgroundWork `json:"backlogs,omitempty"`
+	Keys      []Caller         `json:"keys"`
+	Users     []Caller         `json:"users"`
+	Pauses    []work.Selector  `json:"pauses"`
+	Blocks    []work.Selector  `json:"blocks"` // those of the Pauses that also refuse new calls
+	Processes []Process        `json:"processes"`
 }
 
 // Level is how much a Finding matters.
@@ -44,6 +46,8 @@ type Finding struct {
 	Detail string `json:"detail"`
 	// Suspect is whom an operator would pause to stop it.
 	Suspect *work.Selector `json:"suspect,omitempty"`
+	// StillSending is whom an operator would block, since a pause has not stopped it.
+	StillSending *work.Selector `json:"still_sending,omitempty"`
 }
 
 // Rates are calls a second, over the last five seconds.
@@ -63,6 +67,12 @@ type Queue struct {
 	OldestWait float64 `json:"oldest_wait_seconds"`
 	// ExpectedWait is how long the last job in line will wait; nil if the queue is stuck.
 	ExpectedWait *float64 `json:"expected_wait_seconds"`
+
+	// These divide Queued. Stalled jobs wait for a model, a budget, a worker or a retry. Only those InLine make up the ExpectedWait.
+	InLine     int `json:"in_line"`
+	Stalled    int `json:"stalled"`
+	Paused     int `json:"paused"`
+	Background int `json:"background"`
 }
 
 // Model is one model's state. A pool has the state of its best member, and the figures of all together.
@@ -104,6 +114,13 @@ type Condition struct {
 	MeanLatency *float64 `json:"mean_latency_seconds"`
 	P95Latency  *float64 `json:"p95_latency_seconds"`
 	LastError   string   `json:"last_error"`
+
+	// SilentFor is how long calls have waited for any word from the provider; 0 unless that is too long.
+	SilentFor  float64 `json:"silent_for_seconds"`
+	Unanswered int     `json:"unanswered,omitempty"`
+	// PausedBy is the pause that holds it, which may be a wider one. A pool whose members are paused one by one has none.
+	PausedBy *work.Selector `json:"paused_by,omitempty"`
+	Blocked  bool           `json:"blocked,omitempty"`
 }
 
 // Caller is a key, or one user of a key.
@@ -115,6 +132,12 @@ type Caller struct {
 	LastMinute int     `json:"last_minute"`
 	Jobs       int     `json:"jobs"` // queued or running
 	Paused     bool    `json:"paused"`
+	// PausedBy is the pause that holds it, which for a user may be its key's.
+	PausedBy *work.Selector `json:"paused_by,omitempty"`
+	Blocked  bool           `json:"blocked,omitempty"`
+
+	excess float64 // its calls a second that are refused with no excuse
+	moving int     // its jobs that wait only for their turn
 }
 
 // Spend is the money of today and of this month, in US dollars.
@@ -152,6 +175,10 @@ type Account struct {
 	Held  float64 `json:"held_usd"`
 	// Budget is 0 where there is none, and for users, whose tier may differ from call to call.
 	Budget float64 `json:"budget_usd,omitempty"`
+	// Estimated says that Spent includes a charge by estimate.
+	Estimated bool `json:"estimated,omitempty"`
+	// Refusing says that its budget cannot pay for the calls that come.
+	Refusing bool `json:"refusing,omitempty"`
 }
 
 // ProcessState is what a process is doing.

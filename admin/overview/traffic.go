@@ -1,115 +1,95 @@
 package overview
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/human"
-	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/internal/status"
 )
 
-const (
-	// A flood is at least floodRate calls a second that cannot be served, which are at least floodShare of all.
-	floodRate  = 2
-	floodShare = 0.25
-	// A backlog is at least backlogJobs that need at least backlogWait seconds.
-	backlogJobs = 10
-	backlogWait = 3
-	// blameShare is the part of a flood or backlog that one caller must account for to be named.
-	blameShare = 0.5
-)
-
-// trafficFinding says who is flooding.
-func trafficFinding(s Status) Finding {
-	excess := s.Rates.Refused
-	if s.Rates.Limit != nil && *s.Rates.Limit > 0 && backlogged(s.Queue) {
-		excess = max(excess, s.Rates.Offered-*s.Rates.Limit)
+// trafficFindings says who is flooding, or else why jobs pile up. The worst comes first, and there is always one.
+func trafficFindings(s Status, d demand, stalls []status.Stall) []Finding {
+	var found []Finding
+	flooders, flooded := d.flood()
+	for _, c := range flooders {
+		found = append(found, floodFinding(c, s.Rates, d))
 	}
-	if s.Spend != nil && s.Spend.System.Used() >= allSpent {
-		excess = 0 // everyone is refused, and nobody is to blame
-	}
+	filler, filled := d.queueFiller()
 	switch {
-	case excess >= floodRate && excess >= floodShare*s.Rates.Offered:
-		return flood(s)
-	case backlogged(s.Queue):
-		return backlog(s)
-	case s.Rates.Offered == 0:
-		return Finding{Level: OK, Title: "Nobody is flooding", Detail: "No calls are coming in."}
+	case flooded && len(flooders) == 0:
+		found = append(found, Finding{Level: Warning, Title: "Heavy traffic, from no one caller", Detail: sentences(describeRates(s.Rates), d.describeBacklog())})
+	case flooded || !d.backlogged():
+	case d.catchingUp:
+		found = append(found, Finding{Level: Warning, Title: "The queue is catching up",
+			Detail: sentences("Nobody is flooding: its jobs were stalled until now.", d.describeBacklog())})
+	case filled:
+		share := human.Sprintf("It has %d of the %d jobs in line.", filler.moving, d.moving)
+		found = append(found, blame(filler, " fills the queue", sentences(share, d.describeBacklog())))
 	default:
-		return Finding{Level: OK, Title: "Nobody is flooding", Detail: describeRates(s.Rates)}
+		found = append(found, Finding{Level: Warning, Title: "A backlog, from no one caller", Detail: sentences(d.describeBacklog(), describeRates(s.Rates))})
 	}
+	found = slices.Concat(found, pausedSenders(d), stallFindings(stalls, s.Parked))
+	if len(found) > 0 {
+		return found
+	}
+	calm := Finding{Level: OK, Title: "Nobody is flooding", Detail: "No calls are coming in."}
+	if s.Rates.Offered > 0 {
+		calm.Detail = sentences(describeRates(s.Rates), describeBlocked(d))
+	}
+	return []Finding{calm}
 }
 
-func backlogged(q *Queue) bool {
-	return q != nil && q.Queued >= backlogJobs && (q.ExpectedWait == nil || *q.ExpectedWait >= backlogWait)
-}
-
-func flood(s Status) Finding {
-	sender, found := dominantCaller(s, s.Rates.Offered, func(c Caller) float64 { return c.Offered })
-	if !found {
-		return Finding{Level: Warning, Title: "Heavy traffic, from no one caller", Detail: sentences(describeRates(s.Rates), describeBacklog(s.Queue))}
-	}
-	detail := human.Sprintf("It sends %s of the %s calls a second", human.Rate(sender.Offered), human.Rate(s.Rates.Offered))
-	if sender.Jobs > 0 {
-		detail += " and has " + human.Count(sender.Jobs, "job") + " in the queue"
+func floodFinding(c Caller, rates Rates, d demand) Finding {
+	detail := human.Sprintf("It sends %s of the %s calls a second", human.Rate(c.Offered), human.Rate(rates.Offered))
+	if c.Jobs > 0 {
+		detail += " and has " + human.Count(c.Jobs, "job") + " in the queue"
 	}
 	detail += "."
-	if sender.User == "" {
+	if c.User == "" {
 		detail += " They are spread over its users."
 	}
-	if s.Rates.Refused > 0 {
-		detail += human.Sprintf(" In all, %s a second are refused.", human.Rate(s.Rates.Refused))
+	if rates.Refused > 0 {
+		detail += human.Sprintf(" In all, %s a second are refused.", human.Rate(rates.Refused))
 	}
-	if filler, found := queueFiller(s); found && backlogged(s.Queue) && filler.selector() != sender.selector() {
+	filler, filled := d.queueFiller()
+	if filled && d.backlogged() && filler.selector() != c.selector() {
 		detail += human.Sprintf(" Most of the queue belongs to %s.", human.Describe(filler.selector()))
 	}
-	return blame(sender, " is flooding", detail)
+	return blame(c, " is flooding", detail)
 }
 
-func backlog(s Status) Finding {
-	filler, found := queueFiller(s)
-	if !found {
-		return Finding{Level: Warning, Title: "A backlog, from no one caller", Detail: sentences(describeBacklog(s.Queue), describeRates(s.Rates))}
-	}
-	share := human.Sprintf("It has %d of the %d jobs in hand.", filler.Jobs, max(filler.Jobs, s.Queue.Queued+s.Queue.Running))
-	if filler.Paused {
-		return blame(filler, " fills the queue", share+" They stay until it is resumed, they are cancelled or their wait runs out.")
-	}
-	return blame(filler, " fills the queue", sentences(share, describeBacklog(s.Queue)))
-}
-
-// blame returns a finding that names a caller, and suggests pausing it unless it already is.
+// blame returns a finding that names a caller, and suggests pausing it.
 func blame(c Caller, predicate, detail string) Finding {
-	f := Finding{Level: Critical, Title: capitalize(human.Describe(c.selector())) + predicate, Detail: detail, Suspect: new(c.selector())}
-	if c.Paused {
-		f.Level, f.Detail, f.Suspect = Warning, "It is paused. "+detail, nil
-	}
-	return f
+	return Finding{Level: Critical, Title: capitalize(human.Describe(c.selector())) + predicate, Detail: detail, Suspect: new(c.selector())}
 }
 
-func queueFiller(s Status) (Caller, bool) {
-	if s.Queue == nil {
-		return Caller{}, false
-	}
-	return dominantCaller(s, float64(s.Queue.Queued+s.Queue.Running), func(c Caller) float64 { return float64(c.Jobs) })
-}
-
-// dominantCaller finds the user that accounts for most of a total; or else the key, since a flood may rotate its user ids.
-func dominantCaller(s Status, total float64, part func(Caller) float64) (Caller, bool) {
-	for _, callers := range [][]Caller{s.Users, s.Keys} {
-		if len(callers) == 0 {
+// pausedSenders has a warning for each caller that a pause has not stopped from sending.
+func pausedSenders(d demand) (found []Finding) {
+	for _, c := range d.paused {
+		if len(found) == maxListed || c.Blocked || c.Offered < floodRate {
 			continue
 		}
-		top := slices.MaxFunc(callers, func(a, b Caller) int { return cmp.Compare(part(a), part(b)) })
-		if part(top) >= blameShare*total && top.selector() != (work.Selector{}) {
-			return top, true
+		f := Finding{
+			Level: Warning, Title: capitalize(human.Describe(c.selector())) + " is still sending", StillSending: new(c.selector()),
+			Detail: human.Sprintf("It is paused. It sends %s calls a second and has %s queued. A block would refuse its calls too.",
+				human.Rate(c.Offered), human.Count(c.Jobs, "job")),
 		}
+		if c.excess >= floodRate {
+			f.Title = capitalize(human.Describe(c.selector())) + " is flooding"
+		}
+		found = append(found, f)
 	}
-	return Caller{}, false
+	return found
 }
 
-func (c Caller) selector() work.Selector { return work.Selector{Key: c.Key, User: c.User} }
+func describeBlocked(d demand) string {
+	i := slices.IndexFunc(d.paused, func(c Caller) bool { return c.Blocked && c.Offered > 0 })
+	if i < 0 {
+		return ""
+	}
+	return human.Sprintf("%s is blocked, and sends %s of them.", capitalize(human.Describe(d.paused[i].selector())), human.Rate(d.paused[i].Offered))
+}
 
 func describeRates(r Rates) string {
 	if r.Refused > 0 {
@@ -118,14 +98,14 @@ func describeRates(r Rates) string {
 	return human.Sprintf("Each second %s calls come in and %s go out.", human.Rate(r.Offered), human.Rate(r.Sent))
 }
 
-func describeBacklog(q *Queue) string {
+func (d demand) describeBacklog() string {
 	switch {
-	case !backlogged(q):
+	case !d.backlogged():
 		return ""
-	case q.ExpectedWait == nil:
-		return human.Sprintf("%d are waiting, and cannot all leave.", q.Queued)
+	case d.wait == nil:
+		return human.Sprintf("%d are waiting.", d.moving)
 	default:
-		return human.Sprintf("The %d that wait need about %s.", q.Queued, human.Seconds(*q.ExpectedWait))
+		return human.Sprintf("The %d that wait need about %s.", d.moving, human.Seconds(*d.wait))
 	}
 }
 

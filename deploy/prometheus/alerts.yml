@@ -74,14 +74,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the workers' slots are in use."
+      # Callers who give up before a timeout leave only cancelled jobs. The shorter window lets one mass cancellation pass.
       - alert: SluiceJobsFailing
         expr: >
           sum(rate(sluice_jobs_total{status=~"failed|expired"}[5m]))
           / sum(rate(sluice_jobs_total{status!="cancelled"}[5m])) > 0.05
+          or sum(rate(sluice_jobs_total{status="cancelled"}[2m])) / sum(rate(sluice_jobs_total[2m])) > 0.5
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of jobs fail or expire."
+          summary: "{{ $value | humanizePercentage }} of jobs fail, expire or are given up."
 
   - name: sluice-providers
     rules:
@@ -98,6 +100,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Member {{ $labels.member }} of model {{ $labels.model }} is failing, and its breaker has opened.
+      - alert: SluiceModelSilent
+        expr: max by (model) (sluice_model_silent_seconds) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A provider of model {{ $labels.model }} has answered nothing for {{ $value | humanizeDuration }}.
       - alert: SluiceProviderThrottling
         expr: >
           sum by (model) (rate(sluice_attempts_total{outcome="throttled"}[5m]))
@@ -109,12 +117,17 @@ groups:
 
   - name: sluice-money
     rules:
+      # A call is refused once the most that it can cost no longer fits, which may be far short of the whole.
+      - alert: SluiceBudgetRefusing
+        expr: max by (scope, period, key) (sluice_budgets_refusing) > 0
+        labels: {severity: '{{ if eq $labels.scope "user" }}warning{{ else }}critical{{ end }}'}
+        annotations:
+          summary: A {{ $labels.period }} {{ $labels.scope }} budget{{ with $labels.key }} of {{ . }}{{ end }} cannot pay for its calls.
       - alert: SluiceBudgetNearlySpent
         expr: max by (scope, key) (sluice_budget_used_ratio) >= 0.8 < 0.99
         labels: {severity: warning}
         annotations:
           summary: The {{ $labels.scope }} budget{{ with $labels.key }} of {{ . }}{{ end }} is {{ $value | humanizePercentage }} spent.
-      # Calls are refused a little short of the whole, once the most that one can cost no longer fits.
       - alert: SluiceBudgetSpent
         expr: max by (scope, key) (sluice_budget_used_ratio) >= 0.99
         labels: {severity: critical}

@@ -101,3 +101,47 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, key: dead}
             exp_annotations: {summary: The webhook of key dead is not taking its events.}
+
+  - name: an outage in which callers give up first counts as failing
+    interval: 15s
+    input_series:
+      - {series: 'sluice_jobs_total{status="succeeded"}', values: 100x40}
+      - {series: 'sluice_jobs_total{status="cancelled"}', values: 0+30x40}
+      - {series: 'sluice_model_silent_seconds{model="mute"}', values: 0+15x40}
+      - {series: 'sluice_model_silent_seconds{model="fine"}', values: 0x40}
+    alert_rule_test:
+      - alertname: SluiceJobsFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "100% of jobs fail, expire or are given up."}
+      - alertname: SluiceModelSilent
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: mute}
+            exp_annotations: {summary: A provider of model mute has answered nothing for 2m 0s.}
+
+  - name: an operator's cancellation, and users who stop some answers, are no outage
+    interval: 15s
+    input_series:
+      - {series: 'sluice_jobs_total{status="succeeded"}', values: 0+30x40}
+      - {series: 'sluice_jobs_total{status="cancelled"}', values: 0+6x3 50000+6x36}
+    alert_rule_test:
+      - {alertname: SluiceJobsFailing, eval_time: 5m30s}
+      - {alertname: SluiceJobsFailing, eval_time: 6m}
+      - {alertname: SluiceJobsFailing, eval_time: 10m}
+
+  - name: a budget that refuses calls raises an alert, however little of it is spent
+    interval: 15s
+    input_series:
+      - {series: 'sluice_budget_used_ratio{scope="system"}', values: "0.74"}
+      - {series: 'sluice_budgets_refusing{scope="system", period="daily"}', values: "1"}
+      - {series: 'sluice_budgets_refusing{scope="user", period="monthly", key="shop"}', values: "3"}
+    alert_rule_test:
+      - alertname: SluiceBudgetRefusing
+        eval_time: 0s
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: system, period: daily}
+            exp_annotations: {summary: A daily system budget cannot pay for its calls.}
+          - exp_labels: {severity: warning, scope: user, period: monthly, key: shop}
+            exp_annotations: {summary: A monthly user budget of shop cannot pay for its calls.}

@@ -2,8 +2,10 @@
 package budget
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
@@ -22,10 +24,10 @@ const (
 
 // ID names one budget.
 type ID struct {
-	Scope  Scope
-	Period Period
-	Owner  work.Owner // only as much of it as the scope needs
-	Team   string     // only in a team's scope
+	Scope  Scope      `json:"scope"`
+	Period Period     `json:"period"`
+	Owner  work.Owner `json:"owner,omitzero"` // only as much of it as the scope needs
+	Team   string     `json:"team,omitempty"` // only in a team's scope
 }
 
 // String names the budget for a caller, as in: the monthly budget of team "web".
@@ -38,6 +40,13 @@ func (id ID) String() string {
 	default:
 		return fmt.Sprintf("the %s's %s budget", id.Scope, id.Period)
 	}
+}
+
+// Compare puts the widest scope first, and a month before its day.
+func (id ID) Compare(other ID) int {
+	scopes := []Scope{System, Team, Key, User}
+	return cmp.Or(cmp.Compare(slices.Index(scopes, id.Scope), slices.Index(scopes, other.Scope)), cmp.Compare(other.Period, id.Period),
+		cmp.Compare(id.Team, other.Team), cmp.Compare(id.Owner.Key, other.Owner.Key), cmp.Compare(id.Owner.User, other.Owner.User))
 }
 
 // Budget is a limit on what one scope may spend in one period.

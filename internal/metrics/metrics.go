@@ -33,6 +33,8 @@ type Metrics struct {
 	BreakerState      *prometheus.GaugeVec
 	BudgetUsed        *prometheus.GaugeVec
 	MonthlyBudgetUsed *prometheus.GaugeVec
+	BudgetsRefusing   *prometheus.GaugeVec
+	SilentFor         *prometheus.GaugeVec
 
 	// The active dispatcher, for each member of a pool.
 	MemberLoad         *prometheus.GaugeVec
@@ -80,6 +82,8 @@ func New() *Metrics {
 	m.BreakerState = m.gauge("sluice_breaker_state", "0 closed, 1 half open, 2 open.", "model")
 	m.BudgetUsed = m.gauge("sluice_budget_used_ratio", "Share of today's budget spent; scope is system, team or key, and key names the team or key.", "scope", "key")
 	m.MonthlyBudgetUsed = m.gauge("sluice_monthly_budget_used_ratio", "Share of this month's budget spent, with the same labels as today's.", "scope", "key")
+	m.BudgetsRefusing = m.gauge("sluice_budgets_refusing", "Budgets that refuse or park calls, spent or not; users' budgets are counted under their key.", "scope", "period", "key")
+	m.SilentFor = m.gauge("sluice_model_silent_seconds", "How long a provider of the model has answered nothing; 0 unless that is too long.", "model")
 
 	m.MemberLoad = m.gauge("sluice_member_load_ratio", "Share of a pool member's scarcest limit that was lately in use.", "model", "member")
 	m.MemberRunning = m.gauge("sluice_member_running_calls", "Calls under way to a pool member.", "model", "member")

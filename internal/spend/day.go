@@ -28,6 +28,8 @@ type day struct {
 	Quarters map[int64]policy.Money // by the Unix time of their start
 	Adjusted policy.Money           // the part of the system's spend that operators booked
 
+	Estimates estimates
+
 	top []status.Spender // who spent most, in order; nil when it must be worked out again
 }
 
@@ -119,5 +121,6 @@ func (d *day) summary(zone *time.Location) status.Spend {
 	for _, user := range d.top {
 		s.Users = append(s.Users, status.Spender{Owner: user.Owner, Balance: d.Accounts.Users[user.Owner]})
 	}
+	s.Estimated = d.Estimates.ofDay(s)
 	return s
 }

@@ -36,7 +36,8 @@ func monthOfDate(date string) monthID {
 type month struct {
 	Accounts balances
 	// Others is what each key's users beyond maxMonthUsers have spent. It is nil until there are any.
-	Others map[string]policy.Money
+	Others    map[string]policy.Money
+	Estimates estimates
 }
 
 func (m *month) of(p payer) budget.ByScope {
@@ -73,6 +74,7 @@ func (m *month) addToOthers(key string, spent policy.Money) {
 // summary has only the keys with a monthly budget, since it is sent every second.
 func (m *month) summary(keys map[string]*policy.Key) status.MonthSpend {
 	s := status.MonthSpend{System: m.Accounts.System, Teams: maps.Clone(m.Accounts.Teams), Keys: map[string]budget.Balance{}}
+	s.Estimated = m.Estimates.ofMonth()
 	for name, key := range keys {
 		if balance, spent := m.Accounts.Keys[name]; spent && key.MonthlyBudget > 0 {
 			s.Keys[name] = balance

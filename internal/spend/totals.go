@@ -136,6 +136,9 @@ func (t *totals) addUnheld(l line) {
 			t.openDay(l.At).adjust(p, l.Amount)
 		}
 		t.openMonth(t.monthAt(l.At)).add(p, budget.Balance{Spent: l.Amount}, adjusted)
+		if l.Usage.Estimated {
+			t.noteEstimate(hold{Entry: l.Entry, Day: t.openDay(l.At).ID, Month: t.monthAt(l.At)}, l.Amount)
+		}
 	}
 	if t.Sheets != nil {
 		t.addUsage(t.budget.Day(l.At), l.Entry, tallyOf(l))
@@ -159,6 +162,7 @@ func (t *totals) forfeit(h hold, e Entry) {
 		h.Amount = min(held, e.Amount)
 	}
 	t.addToBalances(h, budget.Balance{Spent: h.Amount, Held: -held})
+	t.noteEstimate(h, h.Amount)
 	t.addUsage(h.Date, h.Entry, h.charged())
 	t.Holds[h.Attempt] = h
 }
@@ -174,9 +178,13 @@ func (h hold) charged() tally {
 func (t *totals) settle(h hold, e Entry) {
 	if h.Forfeited {
 		t.addToBalances(h, budget.Balance{Spent: e.Amount - h.Amount})
+		t.noteEstimate(h, -h.Amount)
 		t.addUsage(h.Date, h.Entry, h.charged().negated())
 	} else {
 		t.addToBalances(h, budget.Balance{Spent: e.Amount, Held: -h.Amount})
+	}
+	if e.Usage.Estimated {
+		t.noteEstimate(h, e.Amount)
 	}
 	if !e.empty() {
 		t.addUsage(h.Date, h.Entry, tallyOf(line{Entry: e}))

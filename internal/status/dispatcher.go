@@ -17,11 +17,19 @@ type Dispatcher struct {
 	Slots      int           `json:"slots"`
 	Sent       int           `json:"sent"` // calls granted since the last report
 	OldestWait time.Duration `json:"oldest_wait"`
-	// DrainTime is how long the slowest model needs for what is queued; negative if it is stuck.
+	// DrainTime is how long the slowest model needs for the jobs that are moving; negative if some wait for a failure to end.
 	DrainTime time.Duration `json:"drain_time"`
 	Models    []Model       `json:"models"`
 	Parked    []Parked      `json:"parked,omitempty"` // at most 20, the largest first
 	Spend     Spend         `json:"spend"`
+
+	// Moving counts the queued jobs that wait only for their turn. It leaves out background work, and the first release sends none.
+	Moving *QueueCounts `json:"moving,omitempty"`
+	Stalls []Stall      `json:"stalls,omitempty"` // at most 20, the largest first
+	Paused int          `json:"paused,omitempty"` // the jobs that a pause stalls
+	// Shortages has the widest budget first. Unpaid is the calls that budgets have refused since the last report.
+	Shortages []Shortage `json:"shortages,omitempty"`
+	Unpaid    int        `json:"unpaid,omitempty"`
 
 	// BackgroundQueued is the part of Queued that is background work. OldestWait and DrainTime leave it out.
 	BackgroundQueued int `json:"background_queued,omitempty"`
@@ -43,6 +51,9 @@ type Spend struct {
 
 	Teams map[string]budget.Balance `json:"teams,omitempty"`
 	Month MonthSpend                `json:"month,omitzero"`
+
+	// Estimated has those of today's balances that include a charge by estimate.
+	Estimated []budget.ID `json:"estimated,omitempty"`
 }
 
 // OnCalls returns what the system has spent today, without adjustments.
@@ -54,6 +65,8 @@ type MonthSpend struct {
 	System budget.Balance            `json:"system"`
 	Teams  map[string]budget.Balance `json:"teams,omitempty"`
 	Keys   map[string]budget.Balance `json:"keys,omitempty"` // those with a monthly budget
+
+	Estimated []budget.ID `json:"estimated,omitempty"`
 }
 
 // Spender is a key or a user, with its balance.

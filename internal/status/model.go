@@ -28,6 +28,10 @@ type Model struct {
 	PoolTokenDebt     time.Duration `json:"pool_token_debt,omitempty"`
 	LastError         string        `json:"last_error,omitempty"`
 
+	// SilentFor is how long calls have waited for any word from the provider, once that is too long. Unanswered is how many.
+	SilentFor  time.Duration `json:"silent_for,omitempty"`
+	Unanswered int           `json:"unanswered,omitempty"`
+
 	// BackgroundQueued is the part of Queued that is background work.
 	BackgroundQueued int `json:"background_queued,omitempty"`
 

@@ -32,4 +32,6 @@ type Traffic struct {
 	// Busiest lists the users who sent most requests, admitted or not: at most 20. Keys lists every key, with no user.
 	Busiest []OwnerCount `json:"busiest,omitempty"`
 	Keys    []OwnerCount `json:"keys,omitempty"`
+	// Excess has, for those users and keys, the refusals that are not excused.
+	Excess []OwnerCount `json:"excess,omitempty"`
 }

@@ -26,8 +26,6 @@ type OwnerCount struct {
 	work.Owner
 
 	Jobs int `json:"jobs"`
-	// Excess is, in a Traffic, how many of its requests were refused and not excused.
-	Excess int `json:"excess,omitempty"`
 }
 
 // JobProgress is where an unfinished job stands.

@@ -1,4 +1,4 @@
-// Package alert tells a Slack-compatible webhook about budgets, breakers and lost data.
+// Package alert tells a Slack-compatible webhook about budgets, breakers, floods and lost data.
 //
 // An alert is raised in memory, claimed in a KV bucket, delivered, and then marked as done there.
 // So it is sent once across processes and restarts, or twice if a crash falls between the last two steps.
@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -26,8 +27,8 @@ const (
 	// Alerts about months have a bucket of their own, whose records outlast the longest month.
 	monthlyBucketName = "SLUICE_ALERTS_MONTHLY"
 	monthlyRecordTTL  = 33 * 24 * time.Hour
-	// Only alerts about losses have the later format, so that a process that cannot word them skips those alone.
-	format, lossFormat = 1, 2
+	// Only alerts about losses and floods have the later formats, so that a process that cannot word them skips those alone.
+	format, lossFormat, floodFormat = 1, 2, 3
 
 	// maxUserAlerts bounds the alerts about users' budgets of one day or month, whose number callers choose.
 	maxUserAlerts = 20_000
@@ -49,7 +50,8 @@ type Alerter struct {
 
 	mu      sync.Mutex
 	periods map[string]*period // by name
-	inbox   []*alert           // not yet claimed, oldest first
+	floods  map[work.Owner]episode
+	inbox   []*alert // not yet claimed, oldest first
 }
 
 // period is what has been raised about the budgets of one day or month.
@@ -77,6 +79,7 @@ func Open(ctx context.Context, conn *broker.Conn, current func() *policy.Policy,
 		grace:    time.Second,
 		now:      time.Now,
 		raised:   make(signal, 1),
+		floods:   map[work.Owner]episode{},
 		periods:  map[string]*period{},
 	}
 	a.kv, err = openBucket(ctx, conn, bucketName, recordTTL)

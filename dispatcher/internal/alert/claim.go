@@ -79,7 +79,7 @@ func (a *Alerter) readAll(ctx context.Context, kv jetstream.KeyValue) (stored []
 func (a *Alerter) decode(entry jetstream.KeyValueEntry) *alert {
 	al := &alert{revision: entry.Revision()}
 	err := json.Unmarshal(entry.Value(), al)
-	if al.Format > lossFormat {
+	if al.Format > floodFormat {
 		err = errors.New("it was stored by a newer version of Sluice; upgrade this process")
 	}
 	if err != nil {

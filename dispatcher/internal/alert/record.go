@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/pkg/policy"
 )
 
-// An alert is about a budget, a breaker or a loss. It is stored.
+// An alert is about a budget, a breaker, a flood or a loss. It is stored.
 type alert struct {
 	Format int       `json:"v"`
 	Due    time.Time `json:"due"`
@@ -26,6 +26,8 @@ type alert struct {
 	Member string              `json:"member,omitempty"` // of the model's pool
 	State  status.BreakerState `json:"state,omitempty"`
 	Reason string              `json:"reason,omitempty"`
+
+	Flood *status.Flood `json:"flood,omitempty"`
 
 	revision uint64
 }
@@ -63,6 +65,9 @@ const accountFault status.BreakerState = "account_fault"
 
 // topic names the run of alerts among which alerts.cooldown is kept.
 func (al *alert) topic() string {
+	if al.Flood != nil {
+		return fmt.Sprintf("\x00flood %q %q", al.Flood.Key, al.Flood.User)
+	}
 	topic := al.Model
 	if al.Member != "" {
 		topic += "\x00member " + al.Member

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -96,6 +97,8 @@ var breakerStates = map[status.BreakerState]string{
 func (al *alert) sentence(show func(string) string) string {
 	c := al.Crossing
 	switch {
+	case al.Flood != nil:
+		return floodSentence(al.Flood, show)
 	case al.State == accountFault:
 		return fmt.Sprintf("The provider of %s refuses calls, and waiting will not mend it. Cause: %s", al.target(show), show(al.Reason))
 	case al.aboutBreaker():
@@ -156,9 +159,9 @@ func (c crossing) whose(show func(string) string) string {
 
 func percent(level float64) string { return fmt.Sprintf("%.4g%%", 100*level) }
 
-func clip(text string, maxRunes int) string {
-	if runes := []rune(text); len(runes) > maxRunes {
-		return string(runes[:maxRunes]) + "…"
+func clip(text string, length int) string {
+	if kept := human.FirstCharacters(text, length); kept != text {
+		return kept + "…"
 	}
 	return text
 }

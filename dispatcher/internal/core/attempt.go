@@ -23,6 +23,7 @@ type runningAttempt struct {
 	size        work.Size
 	started     moment
 	sentContent bool // the caller has part of the answer
+	awaited     bool // nothing has been heard from its provider
 
 	// What its outcome was found to mean.
 	counted     bool             // its failure counted against the target
@@ -55,6 +56,8 @@ func (c *Core) start(j *job, t *target, a *runningAttempt) {
 	h.running, h.waitsForHolds, h.waitedInLine = a, false, false
 	c.running.Put(a.id, a)
 	t.running++
+	a.awaited = true
+	t.silence.await(c.now, 1)
 	for i, lim := range a.limiters {
 		lim.running++
 		a.occupies[i] = lim.concurrency > 0
@@ -68,6 +71,7 @@ func (c *Core) start(j *job, t *target, a *runningAttempt) {
 func (c *Core) release(a *runningAttempt, o attempt.Outcome) {
 	c.running.Delete(a.id)
 	c.endOvertaking(a)
+	c.endAwaiting(a, providerSpoke(a, o))
 	if a.home != nil {
 		a.home.running--
 	}

@@ -62,6 +62,7 @@ type Core struct {
 	holdWaits      map[budget.ID]*holdWait
 	recheckHoldsAt moment
 	reservations   map[budget.ID]*reservation
+	shortages      map[budget.ID]*shortage
 
 	noTranslation bool // a worker cannot translate
 
@@ -98,6 +99,7 @@ func New(p *policy.Policy, budgets Budgets, seed uint64) *Core {
 		workerSlots:      &limiter{limited: true},
 		parked:           map[obstacle]*queue{},
 		reservations:     map[budget.ID]*reservation{},
+		shortages:        map[budget.ID]*shortage{},
 		holdWaits:        map[budget.ID]*holdWait{},
 	}
 	c.configure(p)

@@ -24,8 +24,15 @@ const (
 
 // A holdWait is the jobs that would fit in one budget, once running attempts have settled their holds.
 type holdWait struct {
-	resume     []func() // each puts a waiting owner back in its queue's order
+	waiters    []holdWaiter
 	usersOfKey map[string]int
+}
+
+// A holdWaiter is a user, or a whole key, that is set aside in one queue.
+type holdWaiter struct {
+	owner  work.Owner
+	source *fair.Queue[*job]
+	resume func() // puts it back in the queue's order
 }
 
 // A reservation keeps a large job from starving while smaller ones overtake it. They may go on doing so,
@@ -128,9 +135,9 @@ func (c *Core) waitForHolds(j *job, t *target, source *fair.Queue[*job], id budg
 		wait.usersOfKey[j.user.Key]++
 	}
 	if wait.usersOfKey[j.user.Key] > maxUsersWaiting {
-		wait.resume = append(wait.resume, source.SuspendKey(c.share(j)))
+		wait.waiters = append(wait.waiters, holdWaiter{work.Owner{Key: j.user.Key}, source, source.SuspendKey(c.share(j))})
 	} else {
-		wait.resume = append(wait.resume, source.SuspendUser(c.share(j)))
+		wait.waiters = append(wait.waiters, holdWaiter{j.user.Owner, source, source.SuspendUser(c.share(j))})
 	}
 }
 
@@ -166,8 +173,8 @@ func (c *Core) endHoldWaitsOf(owner work.Owner) {
 
 func (c *Core) endHoldWait(id budget.ID) {
 	if wait := c.holdWaits[id]; wait != nil {
-		for _, resume := range wait.resume {
-			resume()
+		for _, waiter := range wait.waiters {
+			waiter.resume()
 		}
 		delete(c.holdWaits, id)
 	}

@@ -48,9 +48,8 @@ func (c *Core) park(j *job, problem *apierror.Problem) bool {
 	case apierror.ModelNotAllowed:
 		in.cause = status.CostUnbounded
 	case apierror.BudgetExceeded:
-		targets, _ := c.plan(j)
-		_, hold := cheapest(j, targets)
-		b := c.blockingBudget(j, hold)
+		b, hold := c.unaffordable(j)
+		c.noteShortage(j, b.ID, hold, false)
 		in, maxSpent = obstacle{cause: status.BudgetSpent, budget: b.ID}, b.Limit-hold
 		if hold > b.Limit {
 			in.cause = status.BudgetTooLow

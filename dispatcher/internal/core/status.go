@@ -76,8 +76,11 @@ func (c *Core) Status(now time.Time) status.Dispatcher {
 	c.advance(now)
 	report := status.Dispatcher{
 		Load: c.QueueCounts(), Queued: c.counts.waiting, Running: c.running.Len(), Slots: c.slots,
-		OldestWait: c.counts.oldest(c.now), DrainTime: c.drainTime(), Parked: c.parkedStatus(),
+		OldestWait: c.counts.oldest(c.now), Parked: c.parkedStatus(),
 	}
+	queues := c.surveyQueues(report.Load.Heaviest)
+	queues.report(&report)
+	report.DrainTime, report.Shortages = c.drainTime(queues), c.currentShortages()
 	inOrder := func(a, b targetID) int { return cmp.Or(cmp.Compare(a.model, b.model), cmp.Compare(a.member, b.member)) }
 	for _, id := range slices.SortedFunc(maps.Keys(c.targets), inOrder) {
 		report.Models = append(report.Models, c.targetStatus(c.targets[id]))
@@ -85,16 +88,19 @@ func (c *Core) Status(now time.Time) status.Dispatcher {
 	return report
 }
 
-// drainTime returns how long the busiest queue or limiter needs for what is queued.
-func (c *Core) drainTime() (longest time.Duration) {
+// drainTime returns how long the busiest queue or limiter needs for the jobs that are moving.
+func (c *Core) drainTime(queues survey) (longest time.Duration) {
+	if queues.stuck() {
+		return unknown
+	}
 	backlog := map[*limiter]float64{}
 	for _, q := range c.activeQueues {
-		jobs := q.jobs.Len()
+		jobs := queues.byQueue[q]
 		if jobs == 0 {
 			continue
 		}
 		t := c.serving(q)
-		if t == nil || c.slots == 0 {
+		if t == nil {
 			return unknown
 		}
 		longest = max(longest, c.timeFor(q, jobs))
@@ -132,6 +138,10 @@ func (c *Core) targetStatus(t *target) status.Model {
 	}
 	if s.Breaker != status.Closed {
 		s.Outage = &status.Outage{OnlyFor: slices.Clone(t.coverage.Owners), ProbeIn: max(0, t.breaker.EarlyProbeAt()-c.now)}
+	}
+	s.SilentFor = c.silentFor(t)
+	if s.SilentFor > 0 {
+		s.Unanswered = t.silence.calls
 	}
 	s.ProbeIn = t.throttle.ProbeIn(c.now)
 	_, s.ThrottledFor = t.throttle.Pause(c.now)

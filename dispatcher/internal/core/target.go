@@ -30,6 +30,7 @@ type target struct {
 	throttle pace.Throttle
 	forecast forecast
 	health   health
+	silence  silence
 
 	breaker   breaker.Breaker
 	coverage  breaker.Coverage // for whom the breaker is open

@@ -43,6 +43,10 @@ func (c *Core) abandon(j *job, problem *apierror.Problem) {
 			}
 		}
 	}
+	if problem.Code == apierror.BudgetExceeded {
+		b, hold := c.unaffordable(j)
+		c.noteShortage(j, b.ID, hold, true)
+	}
 	c.step.Abandoned = append(c.step.Abandoned, abandoned)
 	c.forget(j)
 }

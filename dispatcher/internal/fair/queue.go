@@ -13,6 +13,7 @@
 package fair
 
 import (
+	"iter"
 	"math"
 
 	"github.com/sluice/sluice/dispatcher/internal/compact"
@@ -182,6 +183,17 @@ func (q *Queue[T]) Queued(s Share) int {
 		return int(user.queued)
 	}
 	return 0
+}
+
+// Keys yields each key, with how many items it has.
+func (q *Queue[T]) Keys() iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		for name, key := range q.keys.nodes.All() {
+			if !yield(name, int(key.queued)) {
+				return
+			}
+		}
+	}
 }
 
 // Position estimates which turn, from 1, is that of a queued item.

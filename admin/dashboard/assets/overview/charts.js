@@ -93,7 +93,7 @@ export function makeCharts() {
     const now = history.time.at(-1) ?? Date.now() / 1000;
     const recent = (...columns) => columns.map((column) => column.slice(-seconds - 1));
     flow(now - seconds, now, recent(history.time, history.offered, history.refused, history.sent, history.limit));
-    queue(now - seconds, now, recent(history.time, history.queued, history.expected_wait_seconds));
+    queue(now - seconds, now, recent(history.time, history.waiting, history.expected_wait_seconds));
     spend(0, 24, spendColumns(status.spend));
   };
 }

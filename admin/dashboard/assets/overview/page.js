@@ -3,7 +3,7 @@
 import { call } from '../api.js';
 import { byId } from '../dom.js';
 import { makeCharts } from './charts.js';
-import { confirmAction } from './pauses.js';
+import { confirmAction, pauseByName } from './pauses.js';
 import { showStatus } from './view.js';
 
 let drawCharts;
@@ -21,3 +21,4 @@ export const overview = {
 byId('overview-page').addEventListener('click', ({ target: { dataset } }) => {
   if (dataset.verb) confirmAction(dataset.verb, JSON.parse(dataset.target));
 });
+byId('pause-by-name').addEventListener('click', pauseByName);

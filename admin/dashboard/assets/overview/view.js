@@ -1,8 +1,10 @@
 // Turns a status into everything on the page but the charts.
 
 import { byId, h, show } from '../dom.js';
-import { describe, number, percent, span, usd } from '../format.js';
+import { about, describe, number, percent, span, spent, usd } from '../format.js';
 import { badge, bar, empty, figure, name, table } from '../widgets.js';
+import { showCallers, who } from './callers.js';
+import { action, includes, pausedBadge, toggle } from './pauses.js';
 
 const MAX_ROWS = 6;
 const MAX_MODELS = 30;
@@ -10,55 +12,70 @@ const MAX_MEMBERS = 16;
 const NO_DISPATCHER = 'Unknown: no dispatcher is heard.';
 
 export function showStatus(status) {
-  const { traffic, health, money, rates, queue, spend } = status;
+  const { traffic, health, money, rates, queue, spend, backlogs = [] } = status;
   show(byId('answers'), answer('Who is flooding?', traffic), answer('What is down?', health), answer('What does it cost?', money));
-  show(byId('notices'), status.notices.map(notice), status.pauses.map(pause));
+  show(byId('notices'), status.notices.map(notice), status.pauses.map((target) => pause(target, includes(status.blocks, target))));
   show(byId('flow-figures'),
     figure('offered', 'Offered', number(rates.offered)),
     figure('refused', 'Refused', number(rates.refused)),
     figure('sent', 'Sent on', number(queue && rates.sent)),
     figure('limit', 'Limit', queue && rates.limit == null ? 'none' : number(rates.limit)));
   show(byId('queue-figures'),
-    figure('queued', 'Waiting', number(queue?.queued)),
-    figure('wait', 'Expected wait', queue && queue.expected_wait_seconds == null ? 'stuck' : span(queue?.expected_wait_seconds)),
+    figure('queued', 'Waiting', number(queue && queue.in_line + queue.stalled)),
+    figure('wait', 'Expected wait', expectedWait(queue)),
     figure('bare', 'Oldest', span(queue?.oldest_wait_seconds)),
-    figure('bare', 'Running', number(queue?.running)));
+    figure('bare', 'Running', number(queue?.running)),
+    queue?.stalled > 0 && figure('bare', 'Stalled', number(queue.stalled)),
+    queue?.paused > 0 && figure('bare', 'Paused', number(queue.paused)),
+    queue?.background > 0 && figure('bare', 'Background', number(queue.background)));
   show(byId('spend-figures'),
     figure('hour', 'This hour', usd(spend?.hours_usd.at(-1))),
-    figure('total', 'Today', usd(spend?.system.spent_usd)),
+    figure('total', 'Today', spent(spend?.system)),
     figure('limit', 'Budget', spend && !spend.system.budget_usd ? 'none' : usd(spend?.system.budget_usd)),
     figure('bare', 'On hold', usd(spend?.system.held_usd)));
   byId('day').textContent = spend ? `${spend.day}, ${spend.timezone}` : '';
-  show(byId('models'), queue ? models(status.models.slice(0, MAX_MODELS), status.pauses) : empty(NO_DISPATCHER),
+  show(byId('models'), queue ? models(status.models.slice(0, MAX_MODELS)) : empty(NO_DISPATCHER),
     status.models.length > MAX_MODELS && empty(`And ${status.models.length - MAX_MODELS} more, which “sluice status” lists.`));
   const pools = status.models.slice(0, MAX_MODELS).filter((m) => m.members);
   byId('pools-panel').hidden = !pools.length;
-  show(byId('pools'), pools.flatMap((pool) => members(pool, status.pauses)));
-  show(byId('users'), callers('User', status.users, rates.offered));
-  show(byId('keys'), callers('Key', status.keys, rates.offered));
+  show(byId('pools'), pools.flatMap(members));
+  showCallers('users', 'User', status);
+  showCallers('keys', 'Key', status);
+  byId('background-panel').hidden = !backlogs.length;
+  show(byId('background'), background(backlogs));
   show(byId('budgets'), spend ? budgets(spend) : empty(NO_DISPATCHER));
   show(byId('processes'), processes(status.processes));
 }
 
-const answer = (question, { level, title, detail, suspect }) =>
-  h(`article.answer.${level}`,
-    h('header', h('h2', question), suspect && action('pause', suspect, suspect.user ? 'Pause user…' : 'Pause key…')),
-    h('p.title', title),
-    h('p.detail', detail));
+function expectedWait(queue) {
+  if (queue?.expected_wait_seconds === null) return 'stuck';
+  return about(queue?.queued && !queue.in_line ? null : queue?.expected_wait_seconds); // with nobody in line, there is no wait to tell
+}
 
-const notice = ({ level, title, detail }) => h(`li.${level}`, h('p', h('strong', `${title}. `), detail));
+const remedy = ({ suspect, still_sending: sender }) =>
+  (suspect && action('pause', suspect, suspect.user ? 'Pause user…' : 'Pause key…')) || (sender && action('block', sender, 'Block…'));
 
-const pause = (target) => h('li.paused', h('p', h('strong', 'Paused: '), describe(target)), action('resume', target, 'Resume…'));
+const answer = (question, finding) =>
+  h(`article.answer.${finding.level}`,
+    h('header', h('h2', question), remedy(finding)),
+    h('p.title', finding.title),
+    h('p.detail', finding.detail));
 
-const action = (verb, target, label) =>
-  h('button', { 'data-verb': verb, 'data-target': JSON.stringify(target), 'aria-label': `${verb} ${describe(target)}` }, label);
+const notice = (finding) =>
+  h(`li.${finding.level}`, { 'data-id': JSON.stringify(finding.suspect ?? finding.still_sending ?? null) },
+    h('p', h('strong', `${finding.title}. `), finding.detail), remedy(finding));
 
-const toggle = (target, paused) => (paused ? action('resume', target, 'Resume') : action('pause', target, 'Pause'));
+const pause = (target, blocked) =>
+  h('li.paused', { 'data-id': JSON.stringify(['paused', target]) },
+    h('p', h('strong', blocked ? 'Blocked: ' : 'Paused: '), describe(target)),
+    !blocked && !target.provider && action('block', target, 'Block…'),
+    action('resume', target, 'Resume…'));
 
 function modelState(m) {
-  if (m.paused) return badge('paused', 'Paused');
+  if (m.paused) return pausedBadge(m);
   if (m.breaker === 'open') return badge('critical', `Down: breaker open, ${span(Math.ceil(m.open_for_seconds))}`);
   if (m.breaker === 'half_open') return badge('warning', 'On trial: breaker half open');
+  if (m.silent_for_seconds > 0) return badge('warning', `Silent, ${span(Math.floor(m.silent_for_seconds))}`);
   if (m.throttled_for_seconds > 0) return badge('warning', `Throttled, ${span(Math.ceil(m.throttled_for_seconds))}`);
   return badge('ok', 'Up');
 }
@@ -67,14 +84,7 @@ const modelName = (m) => name(m.name === '*' ? '* (any other name)' : m.name);
 
 const lastError = (m) => (m.breaker !== 'closed' || (m.success_rate ?? 1) < 1) && m.last_error && h('small.error', name(m.last_error));
 
-// targetToggle pauses a model or a member, or ends the pause that holds it, which may be a wider one.
-function targetToggle(own, { provider, paused }, pauses) {
-  const holds = (model) => (p) => p.model === model && (p.provider ? p.provider === provider : model);
-  const holding = pauses.find(holds(own.model)) ?? pauses.find(holds(undefined)) ?? pauses.find(holds('*'));
-  return toggle((paused && holding) || own, paused);
-}
-
-function models(rows, pauses) {
+function models(rows) {
   return table('table.stacked', rows, (m) => m.name, [
     ['Model', '.lead', (m) => [
       h('div.line', modelName(m), h('small', m.members ? `pool of ${m.members.length}` : name(m.provider))),
@@ -87,13 +97,13 @@ function models(rows, pauses) {
     ['Waiting', '.number', (m) => number(m.queued)],
     ['Running', '.number', (m) => number(m.running)],
     ['Limit/min', '.number', (m) => (m.rpm ? number(m.rpm) : 'none')],
-    ['', '.action', (m) => targetToggle({ model: m.name }, m, pauses)],
+    ['', '.action', (m) => toggle({ model: m.name }, m)],
   ]);
 }
 
-function members(pool, pauses) {
+function members(pool) {
   const ranked = pool.members.some((m) => m.rank !== pool.members[0].rank);
-  const ailing = (m) => m.paused || m.breaker !== 'closed';
+  const ailing = (m) => m.paused || m.breaker !== 'closed' || m.silent_for_seconds > 0;
   const rows = pool.members.filter((m, i) => i < MAX_MEMBERS || ailing(m));
   return [
     h('h3', modelName(pool)),
@@ -106,34 +116,30 @@ function members(pool, pauses) {
       ['Success', '.number', (m) => percent(m.success_rate)],
       ['Mean', '.number', (m) => span(m.mean_latency_seconds)],
       ['Running', '.number', (m) => number(m.running)],
-      ['', '.action', (m) => targetToggle({ model: pool.name, provider: m.provider }, m, pauses)],
+      ['', '.action', (m) => toggle({ model: pool.name, provider: m.provider }, m)],
     ]),
     rows.length < pool.members.length && empty(`And ${pool.members.length - rows.length} more, which “sluice status” lists.`),
   ];
 }
 
-const who = ({ key, user }) =>
-  h('div.line', name(user || key || 'no key'), user && key && h('small', name(key)));
-
-function callers(heading, rows, offered) {
-  if (!rows.length) return empty('Nobody has called in the last minute.');
-  return table('table', rows.slice(0, MAX_ROWS), (c) => [c.key, c.user], [
-    [heading, '.lead', who],
-    ['Share', '.share', (c) => bar(offered && c.offered / offered, 'offered')],
-    ['Calls/s', '.number', (c) => number(c.offered)],
-    heading === 'User' && ['Last minute', '.number.extra', (c) => number(c.last_minute)],
-    ['Jobs', '.number', (c) => number(c.jobs)],
-    ['', '.action', ({ key, user, paused }) => (key || user) && toggle({ key, user }, paused)],
-  ].filter(Boolean));
+function background(rows) {
+  const deadline = ({ deadline_in_seconds: left }) => (left == null ? 'none' : left < 0 ? 'passed' : `in ${span(left)}`);
+  return table('table.stacked', rows, (b) => [b.key, b.user, b.batch], [
+    ['Whose', '.lead', (b) => [who(b), b.batch && h('small', name(b.batch))]],
+    ['State', '.state', (b) => (b.at_risk ? badge('warning', 'Will be late') : b.finish_in_seconds == null ? badge('unknown', 'Waiting') : badge('ok', 'Under way'))],
+    ['Jobs left', '.number', (b) => number(b.left)],
+    ['Finished in', '.number', (b) => about(b.finish_in_seconds)],
+    ['Deadline', '.number', deadline],
+  ]);
 }
 
 function budgets({ system, teams, keys, users, month }) {
   const used = (account) => account.spent_usd / account.budget_usd || 0;
   const row = (label, account) =>
     h('li', label,
-      h('span.amount', usd(account.spent_usd), account.budget_usd && h('small', ` of ${usd(account.budget_usd)}`)),
-      account.budget_usd && bar(used(account), used(account) >= 0.99 ? 'critical' : used(account) >= 0.8 ? 'warning' : 'ok'));
-  const pressing = (account, i) => i < MAX_ROWS || (account.budget_usd && used(account) >= 0.8);
+      h('span.amount', account.refusing && badge('critical', 'Refusing'), spent(account), account.budget_usd && h('small', ` of ${usd(account.budget_usd)}`)),
+      account.budget_usd && bar(used(account), account.refusing || used(account) >= 0.99 ? 'critical' : used(account) >= 0.8 ? 'warning' : 'ok'));
+  const pressing = (account, i) => i < MAX_ROWS || account.refusing || (account.budget_usd && used(account) >= 0.8);
   const named = (accounts, scope) =>
     accounts.filter((a) => a[scope]).filter(pressing).map((a) => row(h('div.line', name(a[scope]), h('small', scope)), a));
   const period = (p) => h('ul.accounts', row(h('div.line', 'Whole system'), p.system), named(p.teams, 'team'), named(p.keys, 'key'));

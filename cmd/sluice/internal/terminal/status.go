@@ -29,24 +29,38 @@ func Status(w io.Writer, s overview.Status) error {
 		p.linef("    %s", human.Escape(f.Detail))
 	}
 	for _, selector := range s.Pauses {
-		p.linef("||  Paused: %s", human.Describe(selector))
+		p.linef("||  %s: %s", cmp.Or(when(slices.Contains(s.Blocks, selector), "Blocked"), "Paused"), human.Describe(selector))
 	}
 
 	p.linef("\nCalls a second: %s offered, %s refused, %s sent on, limit %s", human.Rate(s.Rates.Offered),
 		human.Rate(s.Rates.Refused), human.Rate(s.Rates.Sent), optional(s.Rates.Limit, human.Rate, none))
-	if q := s.Queue; q != nil {
-		p.linef("Queue: %s waiting, %s running in %s slots, oldest %s, expected wait %s", number(q.Queued), number(q.Running),
-			number(q.Slots), human.Seconds(q.OldestWait), optional(q.ExpectedWait, human.Seconds, "unknown (stuck)"))
+	if s.Queue != nil {
+		p.queue(*s.Queue)
 	}
 	p.models(s.Models)
 	p.members(s.Models)
 	p.callers([]string{"KEY", "USER"}, s.Users)
 	p.callers([]string{"KEY"}, s.Keys)
+	p.background(s.Backlogs)
 	if s.Spend != nil {
 		p.spend(*s.Spend)
 	}
 	p.processes(s.Processes)
 	return p.writeTo(w)
+}
+
+func (p *page) queue(q overview.Queue) {
+	wait := optional(q.ExpectedWait, human.Seconds, "unknown (stuck)")
+	if q.ExpectedWait != nil && q.InLine == 0 && q.Queued > 0 {
+		wait = none
+	} else if q.ExpectedWait != nil && *q.ExpectedWait > 0 {
+		wait = "~" + wait
+	}
+	p.linef("Queue: %s waiting%s, %s running in %s slots, oldest %s, expected wait %s", number(q.InLine+q.Stalled),
+		when(q.Stalled > 0, " ("+number(q.Stalled)+" stalled)"), number(q.Running), number(q.Slots), human.Seconds(q.OldestWait), wait)
+	if q.Paused+q.Background > 0 {
+		p.linef("Apart from the wait: %s paused, %s in the background", number(q.Paused), number(q.Background))
+	}
 }
 
 func (p *page) models(models []overview.Model) {
@@ -57,7 +71,7 @@ func (p *page) models(models []overview.Model) {
 			provider = "pool of " + number(len(m.Members))
 		}
 		rows = append(rows, []string{
-			human.Truncate(m.Name, maxName), provider, modelState(m.Condition), optional(m.SuccessRate, human.Percent, none),
+			human.Name(m.Name, maxName), provider, modelState(m.Condition), optional(m.SuccessRate, human.Percent, none),
 			optional(m.MeanLatency, human.Seconds, none), optional(m.P95Latency, human.Seconds, none),
 			number(m.Queued), number(m.Running), nonZero(m.RPM, human.Rate),
 		})
@@ -70,7 +84,7 @@ func (p *page) members(models []overview.Model) {
 	for _, pool := range models {
 		for _, m := range pool.Members {
 			rows = append(rows, []string{
-				human.Truncate(pool.Name, maxName), human.Truncate(m.Name, maxName), number(m.Rank), modelState(m.Condition),
+				human.Name(pool.Name, maxName), human.Name(m.Name, maxName), number(m.Rank), modelState(m.Condition),
 				optional(m.SuccessRate, human.Percent, none), optional(m.MeanLatency, human.Seconds, none), number(m.Running), nonZero(m.RPM, human.Rate),
 				optional(m.Load, human.Percent, none), optional(m.CachedShare, human.Percent, none), number(int(m.Spills)),
 			})
@@ -81,12 +95,16 @@ func (p *page) members(models []overview.Model) {
 
 func modelState(m overview.Condition) string {
 	switch {
+	case m.Blocked:
+		return "blocked"
 	case m.Paused:
 		return "paused"
 	case m.Breaker == status.Open:
 		return "DOWN (open " + human.Seconds(math.Ceil(m.OpenFor)) + ")"
 	case m.Breaker == status.HalfOpen:
 		return "on trial (half open)"
+	case m.SilentFor > 0:
+		return "SILENT " + human.Seconds(math.Floor(m.SilentFor))
 	case m.ThrottledFor > 0:
 		return "throttled " + human.Seconds(math.Ceil(m.ThrottledFor))
 	default:
@@ -96,11 +114,24 @@ func modelState(m overview.Condition) string {
 
 func (p *page) callers(names []string, callers []overview.Caller) {
 	var rows [][]string
-	for _, c := range callers[:min(len(callers), maxRows)] {
-		who := []string{cmp.Or(c.Key, none), human.Truncate(c.User, maxName)}[:len(names)]
-		rows = append(rows, append(who, human.Rate(c.Offered), number(c.LastMinute), number(c.Jobs), when(c.Paused, "paused")))
+	for _, c := range callers {
+		who := []string{cmp.Or(c.Key, none), human.Name(c.User, maxName)}[:len(names)]
+		rows = append(rows, append(who, human.Rate(c.Offered), number(c.LastMinute), number(c.Jobs), cmp.Or(when(c.Blocked, "blocked"), when(c.Paused, "paused"))))
 	}
 	p.table(append(names, "CALLS/S", "LAST MINUTE", "JOBS", ""), rows)
+}
+
+func (p *page) background(backlogs []overview.BackgroundWork) {
+	about := func(seconds float64) string { return "~" + human.Seconds(seconds) }
+	deadline := func(seconds float64) string { return cmp.Or(when(seconds < 0, "passed"), human.Seconds(seconds)) }
+	var rows [][]string
+	for _, b := range backlogs {
+		rows = append(rows, []string{
+			cmp.Or(human.Name(b.Batch, maxName), none), cmp.Or(b.Key, none), cmp.Or(human.Name(b.User, maxName), none), number(b.Left),
+			optional(b.FinishIn, about, none), optional(b.DeadlineIn, deadline, none), when(b.AtRisk, "WILL BE LATE"),
+		})
+	}
+	p.table([]string{"BACKGROUND", "KEY", "USER", "JOBS LEFT", "FINISHED IN", "DEADLINE IN", ""}, rows)
 }
 
 func (p *page) spend(s overview.Spend) {
@@ -113,11 +144,14 @@ func (p *page) spend(s overview.Spend) {
 func (p *page) accounts(title string, system overview.Account, lists ...[]overview.Account) {
 	row := func(name string, a overview.Account) []string {
 		used := when(a.Budget > 0, human.Percent(a.Used()))
-		return []string{name, human.USD(a.Spent), human.USD(a.Held), nonZero(a.Budget, human.USD), cmp.Or(used, none)}
+		return []string{name, a.SpentText(), human.USD(a.Held), nonZero(a.Budget, human.USD), cmp.Or(used, none) + when(a.Refusing, " REFUSING")}
 	}
 	rows := [][]string{row("whole system", system)}
 	for _, list := range lists {
-		for _, a := range list[:min(len(list), maxRows)] {
+		for i, a := range list {
+			if i >= maxRows && !a.Refusing {
+				continue
+			}
 			if a.Team != "" {
 				rows = append(rows, row("team "+human.Quote(a.Team), a))
 			} else if a.Owner != (work.Owner{}) {
