@@ -162,6 +162,7 @@ func (g gateway) run(t *testing.T, c client) (output string, err error) {
 	command.Env = []string{
 		"HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "NO_COLOR=1", "TESTDATA=" + testdata, "NODE_PATH=" + modules,
 		"PATH=" + filepath.Join(modules, ".bin") + ":" + os.Getenv("PATH"), "SLUICE=" + g.APIURL, "SLUICE_KEY=" + key,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLINE_NO_AUTO_UPDATE=1", "CLINE_TELEMETRY_DISABLED=1",
 	}
 	printed, err := command.CombinedOutput()
 	return string(printed), err
