@@ -21,32 +21,48 @@ func (d *Dispatcher) setGaugesLocked(current status.Dispatcher) {
 	}
 	m.OldestWait.WithLabelValues().Set(current.OldestWait.Seconds())
 	m.PoolSlots.WithLabelValues().Set(float64(current.Slots))
+	m.DeadlinesAtRisk.WithLabelValues().Set(countAtRisk(current.Backlogs))
 	setModelGauges(m, p, current.Models)
 	d.countedMembers = setMemberMetrics(m, p, current.Models, d.countedMembers)
 	setBudgetGauges(m, p, current.Spend)
 	d.term.refusing = setRefusingGauges(m, current.Shortages, d.term.refusing)
 }
 
+func countAtRisk(backlogs []status.Backlog) (count float64) {
+	for _, b := range backlogs {
+		if b.AtRisk {
+			count++
+		}
+	}
+	return count
+}
+
 func setModelGauges(m *metrics.Metrics, p *policy.Policy, targets []status.Model) {
-	type gauges struct{ queued, running, breaker, silent float64 }
+	type gauges struct{ queued, background, running, breaker, silent float64 }
 	byName := map[string]gauges{}
 	for _, target := range targets { // a pool is as well as its best member
 		g, seen := byName[target.Name]
 		if level := breakerLevels[target.Breaker]; !seen || level < g.breaker {
 			g.breaker = level
 		}
-		byName[target.Name] = gauges{g.queued + float64(target.Queued), g.running + float64(target.Running), g.breaker, max(g.silent, target.SilentFor.Seconds())}
+		ordinary, background := float64(target.Queued-target.BackgroundQueued), float64(target.BackgroundQueued)
+		byName[target.Name] = gauges{
+			g.queued + ordinary, g.background + background, g.running + float64(target.Running), g.breaker, max(g.silent, target.SilentFor.Seconds()),
+		}
 	}
 	// The names that the wildcard takes are callers' text, so they share its label.
 	byLabel := map[string]gauges{}
 	for name, g := range byName {
 		if model := p.Model(name); model != nil {
 			sum := byLabel[model.Name]
-			byLabel[model.Name] = gauges{sum.queued + g.queued, sum.running + g.running, max(sum.breaker, g.breaker), max(sum.silent, g.silent)}
+			byLabel[model.Name] = gauges{
+				sum.queued + g.queued, sum.background + g.background, sum.running + g.running, max(sum.breaker, g.breaker), max(sum.silent, g.silent),
+			}
 		}
 	}
 	for label, g := range byLabel {
 		m.QueueDepth.WithLabelValues(label).Set(g.queued)
+		m.BackgroundDepth.WithLabelValues(label).Set(g.background)
 		m.Running.WithLabelValues(label).Set(g.running)
 		m.BreakerState.WithLabelValues(label).Set(g.breaker)
 		m.SilentFor.WithLabelValues(label).Set(g.silent)
@@ -126,7 +142,7 @@ func (d *Dispatcher) clearGauges() {
 	for _, gauge := range []*prometheus.GaugeVec{
 		m.QueueDepth, m.OldestWait, m.PoolSlots, m.Running, m.BreakerState, m.BudgetUsed, m.MonthlyBudgetUsed,
 		m.SilentFor, m.BudgetsRefusing,
-		m.MemberLoad, m.MemberRunning, m.MemberBreakerState,
+		m.MemberLoad, m.MemberRunning, m.MemberBreakerState, m.BackgroundDepth, m.DeadlinesAtRisk,
 	} {
 		gauge.Reset()
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/sluice/sluice/ingress/internal/bucket"
 	"github.com/sluice/sluice/ingress/internal/capacity"
 	"github.com/sluice/sluice/ingress/internal/replies"
 	"github.com/sluice/sluice/internal/apierror"
@@ -41,7 +42,7 @@ type Admission struct {
 func (in *Ingress) Admit(ctx context.Context, caller Caller, request Request) (Admission, *apierror.Problem) {
 	var admission Admission
 	problem := in.admit(ctx, caller, request, &admission)
-	in.countRequest(admission.identity.owner, request.Background, problem)
+	in.countRequest(admission.identity.owner, request.Background || admission.identity.inBackground(caller.Policy), problem)
 	if problem != nil {
 		return Admission{RateLimit: admission.RateLimit}, problem
 	}
@@ -92,14 +93,14 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 	if err := in.cfg.Conn.CheckDiskSpace(); err != nil {
 		return in.storeUnavailable(err)
 	}
-	buckets, maxTokenWait := bucketsOf(caller.Key, a.identity), a.identity.tier.Wait
-	a.RateLimit, problem = in.peekAdmissionTokens(buckets, maxTokenWait)
+	buckets, ask := bucketsOf(caller.Key, a.identity), bucket.Ask{MaxWait: a.identity.tier.Wait, Deferred: job.Async || job.Background}
+	a.RateLimit, problem = in.peekAdmissionTokens(buckets, ask)
 	if problem != nil {
 		return problem
 	}
 	if !job.Kept() && countsByEstimate(caller.Policy, job) {
 		a.Answer = dialect.EstimateCount(body)
-		a.RateLimit, problem = in.takeAdmissionTokens(ctx, buckets, maxTokenWait)
+		a.RateLimit, problem = in.takeAdmissionTokens(ctx, buckets, ask)
 		return problem
 	}
 	if problem := in.bindToAccount(ctx, caller.Policy, job, parsed); problem != nil {
@@ -109,7 +110,7 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 	if problem != nil {
 		return problem
 	}
-	a.RateLimit, problem = in.takeAdmissionTokens(ctx, buckets, maxTokenWait)
+	a.RateLimit, problem = in.takeAdmissionTokens(ctx, buckets, ask)
 	if problem == nil {
 		problem = in.checkBlocks(job) // again, since it may have waited for its token
 	}
@@ -138,7 +139,7 @@ func (in *Ingress) reserve(ctx context.Context, caller Caller, job *store.Record
 				return nil, problem
 			}
 		}
-		return in.capacity.Reserve(caller.Policy, caller.Key, job.Owner, bytes)
+		return in.capacity.Reserve(caller.Policy, caller.Key, &job.Job, bytes)
 	}
 	reservation, problem := try()
 	if problem == nil {

@@ -65,6 +65,10 @@ func (who identity) jobTier() string {
 	return who.tier.Name
 }
 
+func (who identity) inBackground(p *policy.Policy) bool {
+	return p.InBackground(who.owner.Key, who.jobTier())
+}
+
 func (c Caller) mayUse(model string) bool { return c.Key == nil || c.Key.Allows(model) }
 
 // userID makes any bytes a short valid text, keeping different ids different.

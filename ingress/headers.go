@@ -21,7 +21,10 @@ func parseRequest(endpoint api.Endpoint, header http.Header, body []byte) Reques
 	}
 	if text := header.Get("Sluice-Max-Wait"); text != "" {
 		wait, problem := parseWait("Sluice-Max-Wait", text)
-		request.MaxWait, request.badMaxWait = &wait, problem
+		request.MaxWait, request.badHeader = &wait, problem
+	}
+	if problem := request.readPriority(header); problem != nil {
+		request.badHeader = problem
 	}
 	return request
 }

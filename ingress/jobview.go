@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"math"
+	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/bus"
@@ -26,6 +27,11 @@ type jobView struct {
 	WaitingFor status.Wait `json:"waiting_for,omitempty"`
 	Cost       *float64    `json:"cost_usd,omitempty"`
 	Result     *resultView `json:"result,omitempty"`
+
+	Priority       string `json:"priority,omitempty"`
+	Deadline       int64  `json:"deadline,omitempty"`
+	ExpectedFinish int64  `json:"expected_finish,omitempty"`
+	DeadlineAtRisk bool   `json:"deadline_at_risk,omitempty"`
 }
 
 type resultView struct {
@@ -47,12 +53,24 @@ func (in *Ingress) sendJob(ctx context.Context, x *exchange, status int, job *st
 
 func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jobView, *apierror.Problem) {
 	view := jobView{ID: job.ID, Object: "job", Model: job.Model, User: job.User, CreatedAt: job.Created.Unix()}
+	if job.Background {
+		view.Priority = "background"
+	}
+	if job.FinishWithin > 0 {
+		view.Deadline = job.Created.Add(job.FinishWithin).Round(time.Second).Unix()
+	}
 	result := job.Result
 	if result == nil {
 		progress := in.progress(ctx, job.ID)
 		view.Status, view.Position, view.WaitingFor = progress.Status, progress.Position, progress.WaitingFor
 		if progress.Status == work.Queued && progress.ETA >= 0 {
 			view.ETA = new(math.Ceil(progress.ETA.Seconds()))
+		}
+		if outlook := progress.Outlook; outlook != nil {
+			view.DeadlineAtRisk = outlook.AtRisk
+			if outlook.FinishIn >= 0 {
+				view.ExpectedFinish = in.cfg.Conn.Clock.Now().Add(outlook.FinishIn).Round(time.Second).Unix()
+			}
 		}
 		return view, nil
 	}

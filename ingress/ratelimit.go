@@ -40,29 +40,29 @@ func bucketsOf(key *policy.Key, who identity) []bucket.ID {
 
 // peekAdmissionTokens refuses a request if one of its buckets is known to be empty, and returns that
 // bucket. It looks only in memory, so a flood is turned away without a message to NATS.
-func (in *Ingress) peekAdmissionTokens(ids []bucket.ID, maxWait time.Duration) (*RateLimit, *apierror.Problem) {
+func (in *Ingress) peekAdmissionTokens(ids []bucket.ID, ask bucket.Ask) (*RateLimit, *apierror.Problem) {
 	for _, id := range ids {
-		if decision := in.buckets.Peek(id, maxWait); !decision.Granted {
-			return newRateLimit(id, decision.Level), rateLimited(id, decision.Wait-maxWait)
+		if decision := in.buckets.Peek(id, ask); !decision.Granted {
+			return newRateLimit(id, decision.Level), rateLimited(id, decision.Wait-ask.MaxWait)
 		}
 	}
 	return nil, nil
 }
 
-// takeAdmissionTokens takes one token from each bucket, waiting at most maxWait for those that are not there yet.
+// takeAdmissionTokens takes one token from each bucket, waiting at most ask.MaxWait for those that are not there yet.
 // It returns the bucket that refused, or else the one with the fewest tokens left.
-func (in *Ingress) takeAdmissionTokens(ctx context.Context, ids []bucket.ID, maxWait time.Duration) (*RateLimit, *apierror.Problem) {
+func (in *Ingress) takeAdmissionTokens(ctx context.Context, ids []bucket.ID, ask bucket.Ask) (*RateLimit, *apierror.Problem) {
 	storeCtx, cancel := in.storeContext(in.serving, 0) // not the caller's context: other requests may share the write
 	defer cancel()
 	var tightest *RateLimit
 	var wait time.Duration
 	for _, id := range ids {
-		decision, err := in.buckets.Take(storeCtx, id, maxWait)
+		decision, err := in.buckets.Take(storeCtx, id, ask)
 		switch {
 		case err != nil:
 			return tightest, in.storeUnavailable(err)
 		case !decision.Granted:
-			return newRateLimit(id, decision.Level), rateLimited(id, decision.Wait-maxWait)
+			return newRateLimit(id, decision.Level), rateLimited(id, decision.Wait-ask.MaxWait)
 		case tightest == nil || decision.Remaining < tightest.Remaining:
 			tightest = newRateLimit(id, decision.Level)
 		}

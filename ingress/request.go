@@ -54,8 +54,8 @@ type Request struct {
 	Batch     string
 	Remaining int
 
-	// badMaxWait says why MaxWait could not be parsed. It is reported in MaxWait's turn, after any fault in the body.
-	badMaxWait *apierror.Problem
+	// badHeader says why a header could not be parsed. It is reported after any fault in the body.
+	badHeader *apierror.Problem
 }
 
 // newJob checks a request. It returns the job's record, and the body to store with it.
@@ -73,9 +73,9 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 	}}
 	job.BatchLine = request.BatchLine
 	job.WantsEvent = request.Async && caller.Key != nil && caller.Key.Webhook != nil
-	problem := cmp.Or(checkModel(caller, job, parsed.Body), request.badMaxWait, checkIdempotencyKey(request.IdempotencyKey), checkForward(request.Forward))
+	problem := cmp.Or(checkModel(caller, job, parsed.Body), request.badHeader, checkIdempotencyKey(request.IdempotencyKey), checkForward(request.Forward))
 	if problem == nil {
-		problem = request.setPriority(&job.Job)
+		problem = request.setPriority(caller.Policy, &job.Job)
 	}
 	if problem != nil {
 		return nil, nil, problem

@@ -14,7 +14,7 @@ func (a *runningAttempt) recordMetrics(outcome attempt.Outcome, firstToken time.
 	m.Tokens.WithLabelValues(model, "cached_input").Add(float64(outcome.Usage.Cached))
 	m.Tokens.WithLabelValues(model, "output").Add(float64(outcome.Usage.Output))
 	m.Cost.WithLabelValues(model).Add(outcome.Cost.USD())
-	if a.grant.Number == 1 {
+	if a.grant.Number == 1 && !a.job.Background {
 		m.QueueWait.WithLabelValues(model).Observe(a.grant.Waited.Seconds())
 	}
 	if a.grant.OtherModel {

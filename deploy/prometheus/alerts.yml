@@ -68,6 +68,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The oldest job has waited {{ $value | humanizeDuration }}.
+      - alert: SluiceDeadlineAtRisk
+        expr: max(sluice_deadlines_at_risk) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Background work is expected to miss its deadline.
       - alert: SluiceWorkersFull
         expr: sum(sluice_running_calls) / (max(sluice_pool_slots) > 0) > 0.9
         for: 5m

@@ -28,6 +28,8 @@ type Metrics struct {
 	DispatcherActive  *prometheus.GaugeVec
 	QueueDepth        *prometheus.GaugeVec
 	OldestWait        *prometheus.GaugeVec
+	BackgroundDepth   *prometheus.GaugeVec
+	DeadlinesAtRisk   *prometheus.GaugeVec
 	PoolSlots         *prometheus.GaugeVec
 	Running           *prometheus.GaugeVec
 	BreakerState      *prometheus.GaugeVec
@@ -77,6 +79,8 @@ func New() *Metrics {
 	m.DispatcherActive = m.gauge("sluice_dispatcher_active", "1 while this dispatcher holds the lease.")
 	m.QueueDepth = m.gauge("sluice_queue_depth", "Jobs waiting.", "model")
 	m.OldestWait = m.gauge("sluice_queue_oldest_wait_seconds", "How long the oldest queued job has waited.")
+	m.BackgroundDepth = m.gauge("sluice_background_queue_depth", "Background jobs waiting. The queue's depth and waits leave them out.", "model")
+	m.DeadlinesAtRisk = m.gauge("sluice_deadlines_at_risk", "Batches and other backlogs that are expected to miss their deadlines, of the 100 largest.")
 	m.PoolSlots = m.gauge("sluice_pool_slots", "Calls that all workers together can run at once.")
 	m.Running = m.gauge("sluice_running_calls", "Provider calls under way.", "model")
 	m.BreakerState = m.gauge("sluice_breaker_state", "0 closed, 1 half open, 2 open.", "model")

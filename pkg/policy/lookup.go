@@ -112,3 +112,11 @@ func (b Budget) MonthlyReset(t time.Time) time.Time {
 	year, month, _ := t.In(b.Timezone).Date()
 	return b.Reset(time.Date(year, month+1, 0, 12, 0, 0, 0, b.Timezone)) // noon on its last day
 }
+
+// InBackground reports whether the policy makes all of a user's jobs background work. Either the user's tier
+// or the key's may, so a key cannot raise its priority by naming another tier.
+func (p *Policy) InBackground(key, tier string) bool {
+	background := func(t *Tier) bool { return t != nil && t.Background }
+	k := p.Keys[key]
+	return background(p.Tiers[tier]) || k != nil && background(p.Tiers[k.Tier])
+}

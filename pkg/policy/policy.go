@@ -111,6 +111,8 @@ type Tier struct {
 	MaxTokens   int64
 
 	MonthlyBudget Money `json:",omitempty"`
+	// Background says that its users' jobs take only capacity that nobody else wants.
+	Background bool `json:",omitempty"`
 }
 
 // Team is a group of keys that share budgets. Its spend is what its keys spent while they were in it.

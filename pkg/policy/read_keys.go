@@ -9,13 +9,16 @@ import (
 func (r *reader) readTier(name string, v value) {
 	t := cmp.Or(r.policy.Tiers[name], &Tier{Name: name, Weight: 1})
 	r.policy.Tiers[name] = t
-	f := v.fields("burst", "rate", "weight", "wait", "daily_budget", "monthly_budget", "max_tokens")
+	f := v.fields("burst", "rate", "weight", "wait", "daily_budget", "monthly_budget", "max_tokens", "priority")
 	f.bucket(&t.Burst, &t.Rate)
 	f["weight"].number(&t.Weight, 0.001, 1e6)
 	f["wait"].duration(&t.Wait, 0, day)
 	f["daily_budget"].budget(&t.DailyBudget)
 	f["monthly_budget"].budget(&t.MonthlyBudget)
 	whole(f["max_tokens"], &t.MaxTokens, 0, maxOutput)
+	if background := oneOf(f["priority"], "priority", map[string]*bool{"normal": new(false), "background": new(true)}); background != nil {
+		t.Background = *background
+	}
 }
 
 func (r *reader) readTeam(name string, v value) {

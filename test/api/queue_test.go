@@ -70,10 +70,7 @@ func TestJobThatCannotMeetItsDeadlineIsRefusedAtOnce(t *testing.T) {
 	t.Parallel()
 	g := start(t, "models: {m: {provider: sim, rpm: 0.1}}\nqueue: {max_wait: 15m}", simulator.Config{})
 	g.post(chat("m", "first")).want(http.StatusOK)
-	for range 3 {
-		g.submit(chat("m", "ahead"))
-	}
-	g.post(chat("m", "hopeless")).wantError(apierror.QueueTimeout, "cannot leave", "respond-async").wantHeaders("Retry-After")
+	g.with("Sluice-Max-Wait", "5m").post(chat("m", "hopeless")).wantError(apierror.QueueTimeout, "cannot leave", "respond-async").wantHeaders("Retry-After")
 }
 
 func TestSpikeIsAnsweredWithinThePace(t *testing.T) {

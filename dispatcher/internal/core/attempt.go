@@ -20,6 +20,8 @@ type runningAttempt struct {
 	targetID    targetID               // under the name that the job asked for, where names share a target
 	limiters    [limiterCount]*limiter // the target's may change with the policy
 	occupies    [limiterCount]bool     // it is counted in that limiter's occupants
+	spare       bool                   // it takes spare capacity
+	background  bool                   // its job is background work, urgent or not
 	size        work.Size
 	started     moment
 	sentContent bool // the caller has part of the answer
@@ -52,6 +54,7 @@ func (c *Core) start(j *job, t *target, a *runningAttempt) {
 	c.stopWaiting(j)
 	a.job, a.target, a.limiters = j, t, t.limiters
 	a.targetID, a.size, a.started = t.idFor(j), j.sizeAt(t), c.now
+	a.spare, a.background = j.yields(), j.background()
 	h := j.ensureHistory()
 	h.running, h.waitsForHolds, h.waitedInLine = a, false, false
 	c.running.Put(a.id, a)
@@ -60,7 +63,8 @@ func (c *Core) start(j *job, t *target, a *runningAttempt) {
 	t.silence.await(c.now, 1)
 	for i, lim := range a.limiters {
 		lim.running++
-		a.occupies[i] = lim.concurrency > 0
+		lim.noteStart(c.now, a)
+		a.occupies[i] = lim.concurrency > 0 && !a.spare
 		if a.occupies[i] {
 			lim.occupants.take(c.now, j.user.Owner)
 		}
@@ -79,6 +83,7 @@ func (c *Core) release(a *runningAttempt, o attempt.Outcome) {
 	t.running--
 	t.lastUsed = c.now
 	for i, lim := range a.limiters {
+		lim.noteEnd(c.now, a, o.Verdict == attempt.Answered)
 		lim.running--
 		if a.occupies[i] {
 			lim.occupants.release(c.now, a.job.user.Owner)
@@ -127,7 +132,7 @@ func (c *Core) requeue(j *job, backoff time.Duration) {
 	case j.cancelled() || j.history.problem != nil:
 		c.timers.Set(j, c.now)
 	case backoff > 0:
-		c.timers.Set(j, min(c.now+backoff, j.deadline()))
+		c.timers.Set(j, min(c.now+backoff, j.expiry()))
 	default:
 		j.history.problem = c.place(j)
 		if j.history.problem != nil {

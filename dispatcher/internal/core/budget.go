@@ -15,6 +15,8 @@ import (
 type appliedBudget struct {
 	budget.Budget
 	budget.Balance
+
+	kept policy.Money // from background work, and so taken off Limit
 }
 
 // appliedBudgets holds a job's budgets, narrowest first. It is an array so that each look at a job allocates nothing.
@@ -35,11 +37,28 @@ func (c *Core) budgets(j *job) (applied appliedBudgets) {
 		if applied.count == 0 {
 			balances = c.budgetView.Balances(c.wall, j.user.Owner)
 		}
-		applied.items[applied.count] = appliedBudget{b, balances.For(b.ID)}
+		var kept policy.Money
+		if j.background() && c.servesOrdinaryJobs(j, b.Scope) {
+			kept = b.Limit / reservedShare
+			b.Limit -= kept
+		}
+		applied.items[applied.count] = appliedBudget{b, balances.For(b.ID), kept}
 		applied.count++
 	}
 	applied.keyHeld = balances.Key.Held
 	return applied
+}
+
+// servesOrdinaryJobs reports whether one of a background job's budgets is also there for other work.
+func (c *Core) servesOrdinaryJobs(j *job, scope budget.Scope) bool {
+	switch scope {
+	case budget.User:
+		return !c.policy.InBackground(j.user.Key, j.class.Value().tier)
+	case budget.Key:
+		return !c.policy.InBackground(j.user.Key, "")
+	default:
+		return true
+	}
 }
 
 // bounded reports whether anything bounds what an attempt at a target can cost.
@@ -63,7 +82,7 @@ func (c *Core) affordablePlan(j *job) ([]*target, *apierror.Problem) {
 	for _, b := range applied.all() {
 		left = min(left, max(0, b.Limit-b.Spent))
 		at := c.policy.Budget.DegradeAt
-		degrade = degrade || at > 0 && float64(b.Spent) >= at*float64(b.Limit)
+		degrade = degrade || at > 0 && float64(b.Spent) >= at*float64(b.Limit+b.kept)
 	}
 	cheapest, minCost := cheapest(j, targets)
 	switch {
@@ -88,7 +107,7 @@ func (c *Core) affordablePlan(j *job) ([]*target, *apierror.Problem) {
 // noteShortfalls records the budgets that a call would fit in, had they not been spent.
 func (c *Core) noteShortfalls(j *job, all appliedBudgets, cost policy.Money) {
 	for _, b := range all.all() {
-		if cost <= b.Limit && b.Spent+cost > b.Limit && len(c.shortfalls) < maxWork { // a standby never collects them
+		if cost <= b.Limit && b.Spent+cost > b.Limit+b.kept && len(c.shortfalls) < maxWork { // a standby never collects them
 			if c.shortfalls == nil {
 				c.shortfalls = map[budget.ID]Shortfall{}
 			}
@@ -128,13 +147,17 @@ func (c *Core) overBudget(j *job, cheapest *target) *apierror.Problem {
 	parts := j.sizeAt(cheapest).Hold(cheapest.spec)
 	hold := parts.Total()
 	b := c.blockingBudget(j, hold)
+	named := fmt.Sprintf("%s of %s", b.ID, b.Limit+b.kept)
+	if b.kept > 0 {
+		named += fmt.Sprintf(" (less %s that is kept from background work)", b.kept)
+	}
 	if hold > b.Limit {
-		return apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, which is more than %s of %s. %s, or have the budget raised.",
-			hold, b.ID, b.Limit, howToShrink(parts, cheapest.spec, b.Limit))
+		return apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, which is more than %s. %s, or have the budget raised.",
+			hold, named, howToShrink(parts, cheapest.spec, b.Limit))
 	}
 	reset, left := b.Period.Reset(c.policy, c.wall), max(0, b.Limit-b.Spent)
-	problem := apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, and %s of %s has %s left. It resets at %s.",
-		hold, b.ID, b.Limit, left, reset.Format(time.RFC3339))
+	problem := apierror.Newf(apierror.BudgetExceeded, "This call can cost up to %s, and %s has %s left. It resets at %s.",
+		hold, named, left, reset.Format(time.RFC3339))
 	if left > 0 {
 		problem.Message += " " + howToShrink(parts, cheapest.spec, left) + "."
 	}

@@ -109,7 +109,10 @@ func TestStatusAndProgress(t *testing.T) {
 	want(t, "last", s.Progress(s.time(), last), status.JobProgress{Status: work.Queued, Position: 18, ETA: 18 * sec})
 
 	report := s.Status(s.time())
-	want(t, "load", fmt.Sprint(report.Load), "{0 20 map[k:{20 2}] [{{k heavy} 19} {{k light} 1}]}")
+	want(t, "load", fmt.Sprint(report.Load), fmt.Sprint(status.QueueCounts{
+		Jobs: 20, Keys: map[string]status.KeyCounts{"k": {Jobs: 20, Users: 2}},
+		Heaviest: []status.OwnerCount{{Owner: work.Owner{Key: "k", User: "heavy"}, Jobs: 19}, {Owner: work.Owner{Key: "k", User: "light"}, Jobs: 1}},
+	}))
 	want(t, "counts", [2]int{report.Queued, report.Running}, [2]int{18, 2})
 	want(t, "oldest wait", report.OldestWait, 2*sec)
 	want(t, "drain time", report.DrainTime, 19*sec)

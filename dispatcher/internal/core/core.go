@@ -36,7 +36,8 @@ type Core struct {
 	timers  compact.Heap[moment, *job] // each waiting job, by when it next needs attention
 	counts  queueCounts
 
-	asyncJobs compact.Map[string, *asyncJobs] // by key
+	asyncJobs  compact.Map[string, *asyncJobs] // by key
+	background backgroundWork
 
 	targets          map[targetID]*target
 	models           map[string][]*target
@@ -90,6 +91,7 @@ func New(p *policy.Policy, budgets Budgets, seed uint64) *Core {
 		random:           rand.New(rand.NewPCG(seed, 0)),
 		timers:           compact.NewHeap[moment](timerOrder),
 		counts:           newQueueCounts(),
+		background:       newBackgroundWork(),
 		targets:          map[targetID]*target{},
 		chains:           map[chainKey][]*target{},
 		targetLimiters:   map[targetID]*limiter{},
@@ -134,13 +136,16 @@ func (c *Core) ProbeSoon(now time.Time) {
 func (c *Core) SetSlots(n int) { c.slots, c.workerSlots.concurrency = n, n }
 
 // Add queues a job that has already waited so long, unless its id is known.
-// A user's jobs leave in the order of seq.
+// A user's jobs leave in the order of seq, but those that a caller waits on first.
 func (c *Core) Add(now time.Time, spec work.Job, seq uint64, waited time.Duration) {
 	c.advance(now)
 	if c.Has(spec.ID) {
 		return
 	}
-	j := newJob(spec, c.counts.addJob(spec.Owner), seq, c.now-waited)
+	j := newJob(spec, c.counts.addJob(spec), seq, c.now-waited)
+	if spec.Background {
+		c.addBackground(j, spec)
+	}
 	c.jobs.Put(j.id, j)
 	c.listAsync(j, spec)
 	c.counts.startWaiting(j)
@@ -181,6 +186,7 @@ func (c *Core) advance(now time.Time) {
 		c.sweepQueues()
 		c.sweepTargets()
 		c.sweepReservations()
+		c.sweepBackground()
 		c.counts.oldest(c.now)
 	}
 }
@@ -192,7 +198,10 @@ func (c *Core) forget(j *job) {
 	}
 	c.jobs.Delete(j.id)
 	c.unlistAsync(j)
-	c.counts.removeJob(j.user)
+	c.counts.removeJob(j)
+	if j.background() {
+		c.removeBackground(j)
+	}
 }
 
 func (c *Core) stopWaiting(j *job) {

@@ -15,9 +15,10 @@ const maxHeaviest = 100
 type user struct {
 	work.Owner
 
-	key   *status.KeyCounts
-	jobs  int32
-	index int32
+	key               *status.KeyCounts
+	jobs              int32
+	async, background int32 // parts of jobs
+	index             int32
 }
 
 // A cohort is the waiting jobs that were queued in one second. Keeping these
@@ -36,6 +37,9 @@ type queueCounts struct {
 	cohorts  compact.Map[moment, *cohort]
 	ages     compact.Heap[moment, *cohort]
 	waiting  int
+	// backgroundWaiting is a part of waiting. Such jobs are in no cohort, since their long waits are no sign of trouble.
+	backgroundWaiting int
+	deferred          status.Deferred
 }
 
 func newQueueCounts() queueCounts {
@@ -45,7 +49,8 @@ func newQueueCounts() queueCounts {
 	}
 }
 
-func (c *queueCounts) addJob(o work.Owner) *user {
+func (c *queueCounts) addJob(spec work.Job) *user {
+	o := spec.Owner
 	u := c.users.Get(o)
 	if u == nil {
 		u = &user{Owner: o, key: cmp.Or(c.keys.Get(o.Key), &status.KeyCounts{})}
@@ -55,11 +60,20 @@ func (c *queueCounts) addJob(o work.Owner) *user {
 	}
 	u.jobs++
 	u.key.Jobs++
+	c.countDeferred(u, status.DeferredOf(spec.Async, spec.Background), 1)
 	c.heaviest.Set(u, -u.jobs)
 	return u
 }
 
-func (c *queueCounts) removeJob(u *user) {
+func (c *queueCounts) countDeferred(u *user, one status.Deferred, change int) {
+	c.deferred, u.key.Deferred = c.deferred.Plus(one, change), u.key.Deferred.Plus(one, change)
+	u.async += int32(one.Async * change)
+	u.background += int32(one.Background * change)
+}
+
+func (c *queueCounts) removeJob(j *job) {
+	u := j.user
+	c.countDeferred(u, status.DeferredOf(j.async(), j.background()), -1)
 	u.key.Jobs--
 	u.jobs--
 	if u.jobs > 0 {
@@ -75,6 +89,11 @@ func (c *queueCounts) removeJob(u *user) {
 }
 
 func (c *queueCounts) startWaiting(j *job) {
+	c.waiting++
+	if j.background() {
+		c.backgroundWaiting++
+		return
+	}
 	second := j.since.Truncate(time.Second)
 	group := c.cohorts.Get(second)
 	if group == nil {
@@ -86,12 +105,15 @@ func (c *queueCounts) startWaiting(j *job) {
 		group.earliest = j.since
 	}
 	group.jobs++
-	c.waiting++
 }
 
 func (c *queueCounts) stopWaiting(j *job) {
-	c.cohorts.Get(j.since.Truncate(time.Second)).jobs--
 	c.waiting--
+	if j.background() {
+		c.backgroundWaiting--
+		return
+	}
+	c.cohorts.Get(j.since.Truncate(time.Second)).jobs--
 }
 
 // oldest returns the longest wait, at most a second too long. It drops the empty cohorts before it.
@@ -109,12 +131,13 @@ func (c *queueCounts) oldest(now moment) time.Duration {
 
 // QueueCounts returns the counts of unfinished jobs. Its cost grows with the keys, not with users or jobs.
 func (c *Core) QueueCounts() status.QueueCounts {
-	counts := status.QueueCounts{Jobs: c.jobs.Len(), Keys: make(map[string]status.KeyCounts, c.counts.keys.Len())}
+	counts := status.QueueCounts{Jobs: c.jobs.Len(), Deferred: c.counts.deferred, Keys: make(map[string]status.KeyCounts, c.counts.keys.Len())}
 	for name, key := range c.counts.keys.All() {
 		counts.Keys[name] = *key
 	}
 	for _, u := range c.counts.heaviest.Lowest(maxHeaviest) {
-		counts.Heaviest = append(counts.Heaviest, status.OwnerCount{Owner: u.Owner, Jobs: int(u.jobs)})
+		deferred := status.Deferred{Async: int(u.async), Background: int(u.background)}
+		counts.Heaviest = append(counts.Heaviest, status.OwnerCount{Owner: u.Owner, Jobs: int(u.jobs), Deferred: deferred})
 	}
 	return counts
 }

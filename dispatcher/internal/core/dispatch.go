@@ -24,6 +24,7 @@ func (c *Core) Dispatch(now time.Time) Step {
 	c.tickHolds()
 	c.tickParked()
 	c.fireTimers()
+	c.reviewDeadlines()
 
 	wakeForTimers := c.wake
 	for more := true; more; {
@@ -60,10 +61,14 @@ func (c *Core) runRound() bool {
 	workBefore := c.stepWork
 	c.dropEmptyQueues()
 	c.candidates = c.candidates[:0]
+	anyYields := false
 	for _, q := range c.activeQueues {
-		if q.lineFor == nil {
+		switch {
+		case q.yields:
+			anyYields = true
+		case q.lineFor == nil:
 			c.nominate(q)
-		} else {
+		default:
 			c.nominateFromLine(q)
 		}
 	}
@@ -73,6 +78,9 @@ func (c *Core) runRound() bool {
 		c.grant(&overdue)
 	}
 	clear(c.candidates)
+	if anyYields && c.stepWork == workBefore {
+		c.runSpareRound()
+	}
 	return c.stepWork > workBefore
 }
 
@@ -90,6 +98,13 @@ func (c *Core) nominate(q *queue) {
 		t := c.serving(q)
 		if t == nil {
 			return
+		}
+		if q.yields {
+			if c.nominateForSpare(j, q, t) {
+				return
+			}
+			c.stepWork++
+			continue
 		}
 		if t.inPool() && len(q.targets) > 1 {
 			chosen, lineWait := c.chooseMember(j, q, t)
@@ -132,7 +147,7 @@ func (c *Core) checkHead(source *fair.Queue[*job]) (*job, bool) {
 		return nil, true
 	}
 	switch {
-	case c.now >= j.deadline():
+	case c.now >= j.expiry():
 		c.abandon(j, c.expired(j))
 	case c.replan(j):
 	case c.keyPaused(j):

@@ -24,5 +24,7 @@
 //   - What an outcome says of a target's health and pace: outcome.go.
 //   - Whether a job can be paid for: budget.go. Whether its hold fits beside the others: holds.go.
 //   - Which async jobs wait for a budget to reset or a policy to be mended: parked.go.
+//   - What capacity is spare, for background work: spare.go, with lending.go for slots.
+//   - When background work becomes urgent: deadlines.go. When it will be finished: outlook.go, with backlogs.go and rivals.go.
 //   - What a new dispatcher takes over from the last: term.go.
 package core

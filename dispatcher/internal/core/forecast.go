@@ -22,8 +22,11 @@ const (
 // mean is a moving average.
 type mean struct{ value, samples float64 }
 
-func (m *mean) add(sample float64) {
-	m.samples = min(m.samples+1, meanSpan)
+func (m *mean) add(sample float64) { m.addOver(meanSpan, sample) }
+
+// addOver adds a sample to a mean of about so many.
+func (m *mean) addOver(span, sample float64) {
+	m.samples = min(m.samples+1, span)
 	m.value += (sample - m.value) / m.samples
 }
 

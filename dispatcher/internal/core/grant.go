@@ -34,6 +34,12 @@ func (c *Core) grant(cand *candidate) {
 		}
 		a.turns[i] = lim.requests.Take(c.now)
 		lim.tokens.Take(c.now, cand.need)
+		if j.yields() {
+			lim.tokens.EndSaving()
+		}
+	}
+	if c.background.workloads.Len() > 0 && !j.background() {
+		c.noteOrdinaryUse(t, a)
 	}
 	a.mark, a.pass = t.throttle.Take(c.now), t.breaker.Bypass()
 	if t.coverage.Covers(j.user.Owner) {

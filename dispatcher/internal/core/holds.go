@@ -26,6 +26,7 @@ const (
 type holdWait struct {
 	waiters    []holdWaiter
 	usersOfKey map[string]int
+	ordinary   bool // not all of the jobs are background work
 }
 
 // A holdWaiter is a user, or a whole key, that is set aside in one queue.
@@ -58,12 +59,17 @@ func (c *Core) holdFor(j *job, t *target, source *fair.Queue[*job]) (hold policy
 		if r := c.reservationAgainst(j, b.ID); r != nil {
 			inTheWay = max(inTheWay, r.hold+r.overtaking)
 		}
-		if hold > 0 && (b.Spent+inTheWay+hold > b.Limit || c.holdsTooMuchOf(b, j, applied.keyHeld, hold)) {
+		if hold > 0 && (b.Spent+inTheWay+hold > b.Limit || c.holdsTooMuchOf(b, j, applied.keyHeld, hold) || c.yieldsMoney(j, b.ID)) {
 			c.waitForHolds(j, t, source, b.ID)
 			return 0, false
 		}
 	}
 	return hold, true
+}
+
+// yieldsMoney reports whether a job must leave what a budget has to the ordinary jobs that wait for it.
+func (c *Core) yieldsMoney(j *job, id budget.ID) bool {
+	return j.yields() && c.holdWaits[id] != nil && c.holdWaits[id].ordinary
 }
 
 // holdsTooMuchOf reports whether a further hold would give a key the last tenth of what is left of a budget
@@ -77,12 +83,12 @@ func (c *Core) holdsTooMuchOf(b appliedBudget, j *job, held, further policy.Mone
 	return shared && held > 0 && held+further > left-left/reservedShare && c.workerSlots.occupants.keys.othersUntil(j.user.Key) > c.now
 }
 
-// reservationAgainst returns the reservation that another job has in a budget, or nil.
+// reservationAgainst returns the reservation that another job has in a budget, or nil. A background job's binds only its like.
 func (c *Core) reservationAgainst(j *job, id budget.ID) *reservation {
 	if len(c.reservations) == 0 {
 		return nil
 	}
-	if r := c.reservations[id]; r != nil && r.job != j && c.inForce(r) {
+	if r := c.reservations[id]; r != nil && r.job != j && c.inForce(r) && (j.background() || !r.job.background()) {
 		return r
 	}
 	return nil
@@ -127,6 +133,7 @@ func (c *Core) waitForHolds(j *job, t *target, source *fair.Queue[*job], id budg
 		wait = &holdWait{usersOfKey: map[string]int{}}
 		c.holdWaits[id] = wait
 	}
+	wait.ordinary = wait.ordinary || !j.background()
 	// Nobody is held up for a job that asks for more than the model can write: asking is free, and the provider may refuse it.
 	// Nor for one that only seeks a fallback, since it still has its place in its own queue.
 	size := j.sizeAt(t)

@@ -39,6 +39,10 @@ type class struct {
 	large       bool // its body
 	terms       work.Terms
 	account     string
+	background  bool
+	urgent      bool // a background job that has risen to its key's ordinary share
+	unmetered   bool // it took no admission token
+	batch       string
 }
 
 // history is what has happened to a job.
@@ -102,6 +106,7 @@ func newJob(spec work.Job, u *user, seq uint64, since moment) *job {
 		id: spec.ID, user: u, seq: seq, since: since, conversation: spec.Conversation,
 		class: unique.Make(class{
 			spec.Model, spec.Tier, spec.Route(), spec.MaxWait, spec.KeyGeneration, spec.Async, spec.Large, spec.Size.Terms, spec.Account,
+			spec.Background, false, spec.BatchLine, spec.Batch,
 		}),
 		input: narrow(spec.Size.Input), inputMax: narrow(spec.Size.InputMax),
 		output: narrow(spec.Size.Output), choices: narrow(spec.Size.Choices),
@@ -120,6 +125,11 @@ func (j *job) async() bool     { return j.class.Value().async }
 func (j *job) cancelled() bool { return j.history != nil && j.history.cancelled }
 func (j *job) overdue() bool   { return j.history != nil && j.history.overdueIndex != 0 }
 
+func (j *job) background() bool { return j.class.Value().background }
+
+// yields reports whether a job may take only spare capacity.
+func (j *job) yields() bool { return j.background() && !j.class.Value().urgent }
+
 func (j *job) running() *runningAttempt {
 	if j.history == nil {
 		return nil
@@ -134,7 +144,8 @@ func (j *job) resume() *attempt.Resume {
 	return j.history.resume
 }
 
-func (j *job) deadline() moment {
+// expiry returns when a job has waited for as long as it may.
+func (j *job) expiry() moment {
 	if wait := j.class.Value().maxWait; wait > 0 && wait < never/2 {
 		return j.since + wait
 	}
@@ -169,7 +180,7 @@ func (c *Core) selects(s work.Selector, j *job) bool {
 }
 
 func (c *Core) share(j *job) fair.Share {
-	s := fair.Share{Key: j.user.Key, User: j.user.User, KeyWeight: 1, UserWeight: c.weight(j.class.Value().tier)}
+	s := fair.Share{Key: j.user.Key, User: j.user.User, KeyWeight: 1, UserWeight: c.weight(j.class.Value().tier), Deferred: j.async()}
 	if key := c.policy.Keys[s.Key]; key != nil {
 		s.KeyWeight = c.weight(key.Tier)
 	}

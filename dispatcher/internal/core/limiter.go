@@ -29,14 +29,35 @@ type limiter struct {
 	limited     bool
 	paced       bool
 
-	// The arbiter keeps shares fair between queues. It is nil unless several have lately competed here.
-	arbiter       *fair.Arbiter
-	lastContended moment
+	// Spare capacity is shared out apart, so that what a key takes of it does not count against its ordinary share.
+	contest, spareContest contest
+	lending               lending
+	claim                 claim
+	ordinary              ordinaryUse
 
 	// These hold for one round of choosing.
 	round        uint64
 	best         *candidate
 	blockedRound uint64 // the round in which the best candidate waits here for tokens
+}
+
+// A contest keeps shares fair between the queues that draw on one limiter.
+type contest struct {
+	arbiter *fair.Arbiter // nil unless several have lately competed
+	at      moment        // when they last did
+}
+
+func (lim *limiter) contestOf(q *queue) *contest {
+	if q.yields {
+		return &lim.spareContest
+	}
+	return &lim.contest
+}
+
+func (c *contest) forgetIfOver(now moment) {
+	if now-c.at > arbiterLifetime {
+		c.arbiter = nil
+	}
 }
 
 // demand is what an attempt takes of a limiter.

@@ -176,9 +176,8 @@ func (c *Core) sweepTargets() {
 	}
 	for _, t := range c.targets {
 		for _, lim := range t.limiters {
-			if c.now-lim.lastContended > arbiterLifetime {
-				lim.arbiter = nil
-			}
+			lim.contest.forgetIfOver(c.now)
+			lim.spareContest.forgetIfOver(c.now)
 		}
 	}
 }

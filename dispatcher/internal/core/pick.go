@@ -39,7 +39,7 @@ func (c *Core) pickNext() *candidate {
 			cand := &c.candidates[i]
 			switch lim := cand.target.limiters[level]; {
 			case cand.passed != level || lim.limited && lim.best != cand:
-			case c.reached(lim.tokens.ReadyAt(cand.need)):
+			case c.reached(c.tokensAt(cand, lim)):
 				cand.passed++
 			default:
 				lim.blockedRound = c.round
@@ -52,6 +52,14 @@ func (c *Core) pickNext() *candidate {
 	return c.workerSlots.best
 }
 
+// tokensAt returns when a limiter has the tokens for a candidate.
+func (c *Core) tokensAt(cand *candidate, lim *limiter) moment {
+	if cand.queue.yields {
+		return lim.tokens.SaveFor(c.now, cand.need)
+	}
+	return lim.tokens.ReadyAt(cand.need)
+}
+
 // compete makes a candidate the limiter's best of this round, if it comes before the best so far.
 func (c *Core) compete(cand *candidate, lim *limiter) {
 	if !lim.limited {
@@ -61,18 +69,19 @@ func (c *Core) compete(cand *candidate, lim *limiter) {
 		lim.round, lim.best = c.round, cand
 		return
 	}
-	lim.lastContended = c.now
-	if lim.arbiter == nil {
-		lim.arbiter = &fair.Arbiter{}
+	contest := lim.contestOf(cand.queue)
+	contest.at = c.now
+	if contest.arbiter == nil {
+		contest.arbiter = &fair.Arbiter{}
 	}
-	if cand.precedes(lim.best, lim.arbiter) {
+	if cand.precedes(lim.best, contest.arbiter) {
 		lim.best = cand
 	}
 }
 
 func (cand *candidate) precedes(other *candidate, arbiter *fair.Arbiter) bool {
 	if cand.job.user == other.job.user {
-		return cand.job.seq < other.job.seq
+		return cand.share.Rank(cand.job.seq) < other.share.Rank(other.job.seq)
 	}
 	if order := arbiter.Compare(cand.share, other.share); order != 0 {
 		return order < 0
@@ -85,7 +94,8 @@ func (cand *candidate) precedes(other *candidate, arbiter *fair.Arbiter) bool {
 func (c *Core) chargeAcrossQueues(winner *candidate, a *runningAttempt) {
 	winner.queue.lastServed = c.round
 	for level, lim := range winner.target.limiters {
-		if lim.arbiter == nil {
+		arbiter := lim.contestOf(winner.queue).arbiter
+		if arbiter == nil {
 			continue
 		}
 		cost := lim.cost(a.demand)
@@ -101,7 +111,7 @@ func (c *Core) chargeAcrossQueues(winner *candidate, a *runningAttempt) {
 				cand.source.ChargeForOther(winner.share, cost)
 			}
 		}
-		lim.arbiter.Serve(winner.share, cost, keys, users)
-		a.arbiters[level] = lim.arbiter
+		arbiter.Serve(winner.share, cost, keys, users)
+		a.arbiters[level] = arbiter
 	}
 }

@@ -70,22 +70,22 @@ func (c *Core) place(j *job) *apierror.Problem {
 		return problem
 	}
 	q := c.queueFor(j, targets)
-	if problem := c.cannotMeetDeadline(j, q); problem != nil {
+	if problem := c.cannotLeaveInTime(j, q); problem != nil {
 		return problem
 	}
 	c.enqueue(j, q)
 	return nil
 }
 
-// cannotMeetDeadline refuses a new sync job that could not leave in time even if its user had the whole chain to itself.
-func (c *Core) cannotMeetDeadline(j *job, q *queue) *apierror.Problem {
-	deadline := j.deadline()
-	if j.async() || j.history != nil || deadline == never || deadline <= c.now {
+// cannotLeaveInTime refuses a new sync job that could not leave in time even if its user had the whole chain to itself.
+func (c *Core) cannotLeaveInTime(j *job, q *queue) *apierror.Problem {
+	expiry := j.expiry()
+	if j.async() || j.class.Value().urgent || j.history != nil || expiry == never || expiry <= c.now {
 		return nil
 	}
-	turns, ahead := 0.0, q.jobs.Queued(c.share(j))
+	turns, ahead := 0.0, q.jobs.Ahead(c.share(j))
 	for _, t := range q.targets {
-		turns += min(t.limiters[targetLimiter].requests.Available(c.now, deadline), t.limiters[providerLimiter].requests.Available(c.now, deadline))
+		turns += min(t.limiters[targetLimiter].requests.Available(c.now, expiry), t.limiters[providerLimiter].requests.Available(c.now, expiry))
 		if float64(ahead) < turns {
 			return nil
 		}
@@ -103,7 +103,7 @@ func (c *Core) replan(j *job) bool {
 		switch {
 		case j.history != nil && j.backoffEnds() > c.now: // the plan lacks a target that it may yet afford
 			c.dequeue(j)
-			c.timers.Set(j, min(j.backoffEnds(), j.deadline()))
+			c.timers.Set(j, min(j.backoffEnds(), j.expiry()))
 		case !c.park(j, problem):
 			c.abandon(j, problem)
 		}

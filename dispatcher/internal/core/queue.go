@@ -17,17 +17,19 @@ type queue struct {
 	// does, async jobs have queues of their own, since they wait where others are turned away.
 	standings []standing
 	async     bool
+	yields    bool // its jobs take only spare capacity
 	jobs      *fair.Queue[*job]
 	// overdue holds, a second time, the sync jobs that have waited for fallbackAfter.
 	// They keep their place in jobs, and leave from here if a later target has capacity first.
 	overdue *fair.Queue[*job]
 
-	input, output, choices int64  // tokens and choices, summed over jobs
-	lastServed             uint64 // the last round that it won
-	lastUsed               moment
-	active                 bool
-	lineFor                *queue   // nil unless this is a line for one member of a pool, of jobs whose turn has come in that queue
-	parking                *parking // nil unless its jobs are parked
+	sizes      sizeSum
+	background int    // how many of its jobs are background work, urgent or not
+	lastServed uint64 // the last round that it won
+	lastUsed   moment
+	active     bool
+	lineFor    *queue   // nil unless this is a line for one member of a pool, of jobs whose turn has come in that queue
+	parking    *parking // nil unless its jobs are parked
 }
 
 // queueLifetime is how long an empty queue is kept for its next job.
@@ -72,12 +74,13 @@ func (c *Core) queueFor(j *job, targets []*target) *queue {
 	standings := c.standings(j, targets)
 	async := standings != nil && j.async()
 	for _, q := range targets[0].queues {
-		if q.lineFor == nil && q.fallbackAfter == fallbackAfter && q.async == async && slices.Equal(q.targets, targets) && slices.Equal(q.standings, standings) {
+		if q.lineFor == nil && q.fallbackAfter == fallbackAfter && q.async == async && q.yields == j.yields() &&
+			slices.Equal(q.targets, targets) && slices.Equal(q.standings, standings) {
 			return q
 		}
 	}
 	q := c.newQueue(targets, fallbackAfter)
-	q.standings, q.async = standings, async
+	q.standings, q.async, q.yields = standings, async, j.yields()
 	return q
 }
 
@@ -85,7 +88,7 @@ func (c *Core) queueFor(j *job, targets []*target) *queue {
 func (c *Core) enqueue(j *job, q *queue) {
 	j.queue, q.lastUsed = q, c.now
 	q.jobs.Push(c.share(j), j, j.seq)
-	q.addSize(j, 1)
+	q.count(j, 1)
 	if q.parking == nil {
 		c.activate(q)
 	}
@@ -102,8 +105,8 @@ func (c *Core) activate(q *queue) {
 
 // setTimer sets when a queued job next needs attention, and lists it as overdue once it is.
 func (c *Core) setTimer(j *job) {
-	q, next := j.queue, j.deadline()
-	if q.firstFallback() < len(q.targets) && !j.async() && !j.overdue() {
+	q, next := j.queue, j.expiry()
+	if q.firstFallback() < len(q.targets) && !j.async() && !q.yields && !j.overdue() {
 		if c.now-j.since >= q.fallbackAfter {
 			q.overdue.Push(c.share(j), j, j.seq)
 		} else {
@@ -132,20 +135,30 @@ func (c *Core) dequeue(j *job) {
 	if q.lineFor != nil {
 		c.leaveLine(j, q)
 	}
-	q.addSize(j, -1)
+	q.count(j, -1)
 	j.queue, q.lastUsed = nil, c.now
 }
 
-func (q *queue) addSize(j *job, sign int64) {
-	q.input += sign * int64(j.input)
-	q.output += sign * int64(j.output)
-	q.choices += sign * int64(j.choices)
+func (q *queue) count(j *job, change int) {
+	q.sizes.add(j, int64(change))
+	if j.background() {
+		q.background += change
+	}
 }
 
-// meanSize returns the size of the queue's average job.
-func (q *queue) meanSize() work.Size {
-	n := max(1, int64(q.jobs.Len()))
-	return work.Size{Input: q.input / n, Output: q.output / n, Choices: (q.choices + n/2) / n}
+// A sizeSum adds up the sizes of some jobs.
+type sizeSum struct{ jobs, input, output, choices int64 }
+
+func (s *sizeSum) add(j *job, sign int64) {
+	s.jobs += sign
+	s.input += sign * int64(j.input)
+	s.output += sign * int64(j.output)
+	s.choices += sign * int64(j.choices)
+}
+
+func (s *sizeSum) mean() work.Size {
+	n := max(1, s.jobs)
+	return work.Size{Input: s.input / n, Output: s.output / n, Choices: (s.choices + n/2) / n}
 }
 
 // sweepQueues drops unused queues.

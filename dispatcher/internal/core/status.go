@@ -17,6 +17,14 @@ const unknown time.Duration = -1
 func (c *Core) Progress(now time.Time, id string) status.JobProgress {
 	c.advance(now)
 	j := c.jobs.Get(id)
+	progress := c.progress(j)
+	if j != nil && j.background() {
+		c.addOutlook(j, &progress)
+	}
+	return progress
+}
+
+func (c *Core) progress(j *job) status.JobProgress {
 	switch {
 	case j == nil:
 		return status.JobProgress{}
@@ -53,7 +61,7 @@ func (c *Core) timeFor(q *queue, jobs int) time.Duration {
 
 // secondsForEach returns how far apart a queue's jobs leave while a target serves it, together with the rest of its pool.
 func (c *Core) secondsForEach(q *queue, serving *target) float64 {
-	rate, d := 0.0, serving.usualDemand(q.meanSize())
+	rate, d := 0.0, serving.usualDemand(q.sizes.mean())
 	for _, t := range q.targets {
 		if t == serving || c.servesBeside(q, serving, t) {
 			each := t.cost(d)
@@ -77,6 +85,7 @@ func (c *Core) Status(now time.Time) status.Dispatcher {
 	report := status.Dispatcher{
 		Load: c.QueueCounts(), Queued: c.counts.waiting, Running: c.running.Len(), Slots: c.slots,
 		OldestWait: c.counts.oldest(c.now), Parked: c.parkedStatus(),
+		BackgroundQueued: c.counts.backgroundWaiting, Backlogs: c.backlogStatus(),
 	}
 	queues := c.surveyQueues(report.Load.Heaviest)
 	queues.report(&report)
@@ -88,14 +97,14 @@ func (c *Core) Status(now time.Time) status.Dispatcher {
 	return report
 }
 
-// drainTime returns how long the busiest queue or limiter needs for the jobs that are moving.
+// drainTime returns how long the busiest queue or limiter needs for the ordinary jobs that are moving.
 func (c *Core) drainTime(queues survey) (longest time.Duration) {
 	if queues.stuck() {
 		return unknown
 	}
 	backlog := map[*limiter]float64{}
 	for _, q := range c.activeQueues {
-		jobs := queues.byQueue[q]
+		jobs := max(0, queues.byQueue[q]-q.background)
 		if jobs == 0 {
 			continue
 		}
@@ -109,7 +118,7 @@ func (c *Core) drainTime(queues survey) (longest time.Duration) {
 			shared = shared[poolLimiter:]
 		}
 		for _, lim := range shared {
-			backlog[lim] += float64(jobs) * lim.cost(t.usualDemand(q.meanSize()))
+			backlog[lim] += float64(jobs) * lim.cost(t.usualDemand(q.sizes.mean()))
 			longest = max(longest, fromSeconds(backlog[lim]))
 		}
 	}
@@ -132,6 +141,7 @@ func (c *Core) targetStatus(t *target) status.Model {
 	}
 	for _, q := range t.queues {
 		s.Queued += q.jobs.Len()
+		s.BackgroundQueued += q.background
 	}
 	if s.Breaker == status.Open {
 		s.OpenFor = max(0, t.breaker.Until()-c.now)

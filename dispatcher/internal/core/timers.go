@@ -18,7 +18,7 @@ func (c *Core) fireTimers() {
 			c.abandon(j, apierror.Newf(apierror.JobCancelled, "An operator cancelled this job while it was queued."))
 		case j.history != nil && j.history.problem != nil:
 			c.abandon(j, j.history.problem)
-		case c.now >= j.deadline():
+		case c.now >= j.expiry():
 			c.abandon(j, c.expired(j))
 		case j.queue != nil && j.history == nil:
 			c.setTimer(j)

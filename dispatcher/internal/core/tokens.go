@@ -58,6 +58,16 @@ func (t *tokenLimits) ReadyAt(n tokenNeed) moment {
 	return at
 }
 
+func (t *tokenLimits) SaveFor(now moment, n tokenNeed) moment {
+	return max(t.total.SaveFor(now, n.total), t.input.SaveFor(now, n.input), t.output.SaveFor(now, n.output))
+}
+
+func (t *tokenLimits) EndSaving() {
+	t.total.EndSaving()
+	t.input.EndSaving()
+	t.output.EndSaving()
+}
+
 func (t *tokenLimits) Take(now moment, n tokenNeed) {
 	t.total.Take(now, n.total)
 	if t.split {

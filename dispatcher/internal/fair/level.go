@@ -20,6 +20,7 @@ type node[T any] struct {
 	index        int32
 	veteranIndex int32
 	queued       int32
+	deferred     int32 // a part of a user's queued
 	running      int32
 	ready        bool
 	suspended    bool

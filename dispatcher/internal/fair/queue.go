@@ -23,9 +23,20 @@ import (
 type Share struct {
 	Key, User             string
 	KeyWeight, UserWeight float64
+	// Deferred puts the item after all those of its user that are not.
+	Deferred bool
 }
 
-// Queue orders items fairly, and by sequence within a user. Its changes cost O(log n).
+// Rank returns an item's place in the order of its user's items.
+func (s Share) Rank(seq uint64) uint64 {
+	const afterAll = 1 << 61
+	if s.Deferred {
+		return seq + afterAll
+	}
+	return seq
+}
+
+// Queue orders items fairly, and by Share.Rank within a user. Its changes cost O(log n).
 type Queue[T any] struct {
 	keys      *level[T]
 	nodeOrder *compact.Order[*node[T]]
@@ -71,15 +82,15 @@ func (q *Queue[T]) Push(s Share, item T, seq uint64) {
 		key.users.nodes.Put(s.User, user)
 	}
 	q.reweigh(key, user, s)
-	user.items.Set(item, seq)
-	q.count(key, user, 1)
+	user.items.Set(item, s.Rank(seq))
+	q.count(key, user, s, 1)
 }
 
 // Remove takes out an item that was not served.
 func (q *Queue[T]) Remove(s Share, item T) {
 	key, user := q.find(s)
 	user.items.Remove(item)
-	q.count(key, user, -1)
+	q.count(key, user, s, -1)
 }
 
 // Serve takes out an item and charges for it. Settle must follow, once the true cost is known.
@@ -90,7 +101,7 @@ func (q *Queue[T]) Serve(s Share, item T) (charged float64) {
 	q.keys.serve(key, charged)
 	key.users.serve(user, charged)
 	user.items.Remove(item)
-	q.count(key, user, -1)
+	q.count(key, user, s, -1)
 	return charged
 }
 
@@ -185,6 +196,18 @@ func (q *Queue[T]) Queued(s Share) int {
 	return 0
 }
 
+// Ahead returns how many of a user's items would go before a new one.
+func (q *Queue[T]) Ahead(s Share) int {
+	switch _, user := q.find(s); {
+	case user == nil:
+		return 0
+	case s.Deferred:
+		return int(user.queued)
+	default:
+		return int(user.queued - user.deferred)
+	}
+}
+
 // Keys yields each key, with how many items it has.
 func (q *Queue[T]) Keys() iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
@@ -226,7 +249,10 @@ func (q *Queue[T]) reweigh(key, user *node[T], s Share) {
 	key.users.reweigh(user, s.UserWeight)
 }
 
-func (q *Queue[T]) count(key, user *node[T], change int32) {
+func (q *Queue[T]) count(key, user *node[T], s Share, change int32) {
+	if s.Deferred {
+		user.deferred += change
+	}
 	q.length += int(change)
 	key.queued += change
 	user.queued += change

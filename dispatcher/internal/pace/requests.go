@@ -10,6 +10,9 @@ import (
 // maxWait bounds every wait, so that sums of moments cannot overflow.
 const maxWait = 10 * 365 * 24 * time.Hour
 
+// A call that takes only spare capacity may use one in spareShare of a burst.
+const spareShare = 10
+
 // seconds rounds up, so that rounding never lets a call go early.
 func seconds(s float64) time.Duration {
 	return time.Duration(math.Ceil(min(s, maxWait.Seconds()) * float64(time.Second)))
@@ -47,6 +50,14 @@ func (r *Requests) Interval() time.Duration { return r.interval }
 
 // ReadyAt returns the first moment at which a call may go.
 func (r *Requests) ReadyAt() time.Duration { return r.due - r.slack }
+
+// SpareAt returns the first moment at which a call may go and leave nine tenths of the burst to others.
+func (r *Requests) SpareAt() time.Duration { return r.due - r.slack/spareShare }
+
+// ReadyAfter returns what ReadyAt would, if a call went now.
+func (r *Requests) ReadyAfter(now time.Duration) time.Duration {
+	return max(r.due, now) + r.interval - r.slack
+}
 
 // Available returns how many calls may go from now until just before end.
 func (r *Requests) Available(now, end time.Duration) float64 {

@@ -16,6 +16,9 @@ type Tokens struct {
 	// surplus is what refunds could not put into a full bucket. It covers the part of later reservations
 	// that is likely to come back too, so callers who ask for far more than they use do not waste the limit.
 	surplus float64
+	// saving is how far the buckets may fill beyond the burst, until savingEnds, for a call that takes only spare tokens.
+	saving     Need
+	savingEnds time.Duration
 
 	limit      float64 // the configured tokens a second, which rate is below while it is eased
 	easings    int
@@ -70,6 +73,30 @@ func (t *Tokens) ReadyAt(n Need) time.Duration {
 	return t.earnedAt(max(min(n.Reserved-t.covered(n), t.burst)-t.reserved, min(n.Likely, t.burst)-t.likely))
 }
 
+// SaveFor returns the first moment at which a call may go and leave nine tenths of the burst to others.
+// Where other calls go into debt, such a call saves up first: the buckets are let fill that far, until EndSaving.
+func (t *Tokens) SaveFor(now time.Duration, n Need) time.Duration {
+	const patience = 10 * time.Second // for a call that has gone away
+	if t.rate == 0 {
+		return 0
+	}
+	kept := t.burst - t.burst/spareShare
+	goal := Need{Reserved: kept + n.Reserved - t.covered(n), Likely: kept + n.Likely}
+	at := t.earnedAt(max(goal.Reserved-t.reserved, goal.Likely-t.likely))
+	slack := t.burst - kept // so that a refund which overshoots the goal is not lost
+	t.saving = Need{Reserved: max(t.saving.Reserved, goal.Reserved+slack), Likely: max(t.saving.Likely, goal.Likely+slack)}
+	t.savingEnds = max(at, now) + patience
+	return at
+}
+
+// EndSaving brings the buckets back to the size of the burst.
+func (t *Tokens) EndSaving() { t.saving = Need{} }
+
+// size returns how much each bucket holds.
+func (t *Tokens) size() (reserved, likely float64) {
+	return max(t.burst, t.saving.Reserved), max(t.burst, t.saving.Likely)
+}
+
 // Take reserves a call's tokens.
 func (t *Tokens) Take(now time.Duration, n Need) {
 	if t.rate == 0 {
@@ -88,10 +115,11 @@ func (t *Tokens) Correct(now time.Duration, n Need, used float64) {
 		return
 	}
 	t.refill(now)
-	t.likely = min(t.likely+n.Likely-used, t.burst)
+	maxReserved, maxLikely := t.size()
+	t.likely = min(t.likely+n.Likely-used, maxLikely)
 	t.reserved += n.Reserved - used
-	if t.reserved > t.burst {
-		t.reserved, t.surplus = t.burst, min(t.surplus+t.reserved-t.burst, 60*t.rate)
+	if t.reserved > maxReserved {
+		t.reserved, t.surplus = maxReserved, min(t.surplus+t.reserved-maxReserved, 60*t.rate)
 	}
 }
 
@@ -120,6 +148,12 @@ func (t *Tokens) refill(now time.Duration) {
 		t.setEasings(t.easings - 1)
 		t.easedUntil = now + minHold
 	}
-	t.surplus = max(0, t.surplus-max(0, t.likely+earned-t.burst)) // an idle limit must not save up
-	t.reserved, t.likely = min(t.reserved+earned, t.burst), min(t.likely+earned, t.burst)
+	if now > t.savingEnds {
+		t.EndSaving()
+	}
+	maxReserved, maxLikely := t.size()
+	if t.saving == (Need{}) { // an idle limit must not save up
+		t.surplus = max(0, t.surplus-max(0, t.likely+earned-maxLikely))
+	}
+	t.reserved, t.likely = min(t.reserved+earned, maxReserved), min(t.likely+earned, maxLikely)
 }

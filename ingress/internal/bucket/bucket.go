@@ -49,7 +49,8 @@ type Buckets struct {
 // snapshot is a bucket as this process last read or wrote it. Other processes can only have
 // made the stored one emptier, so what the snapshot refuses needs no read.
 type snapshot struct {
-	fullAt     time.Time
+	state
+
 	seq        uint64    // of the stored message, for compare-and-set
 	expires    time.Time // when JetStream drops that message
 	prefetched prefetched
@@ -66,7 +67,7 @@ type localBucket struct {
 
 // request is one call of Take.
 type request struct {
-	maxWait  time.Duration
+	ask      Ask
 	decision Decision
 	err      error
 	// turn gets true if this request is to make the next write, and false once another has answered it.
@@ -102,15 +103,15 @@ func (b *Buckets) sweep(now time.Time) {
 }
 
 // Peek answers from memory, and takes nothing. If it refuses, so would Take; if it grants, Take still may not.
-func (b *Buckets) Peek(id ID, maxWait time.Duration) Decision {
+func (b *Buckets) Peek(id ID, ask Ask) Decision {
 	now := b.conn.Clock.Now()
-	fullAt := now
+	var known state
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if local, ok := b.known[id]; ok && local.prefetched.left(now) == 0 {
-		fullAt = local.fullAt
+		known = local.state
 	}
-	decision, _ := id.take(now, fullAt, maxWait)
+	decision, _ := id.answer(now, known, ask)
 	return decision
 }
 
@@ -121,13 +122,13 @@ func (b *Buckets) Level(ctx context.Context, id ID) (Level, error) {
 	return id.level(b.conn.Clock.Now(), stored.fullAt), err
 }
 
-// Take asks for a token that is good now, or within maxWait. Other requests may share
+// Take asks for a token that is good now, or within its MaxWait. Other requests may share
 // its write, so ctx should end by a timeout and not when one caller hangs up.
-func (b *Buckets) Take(ctx context.Context, id ID, maxWait time.Duration) (Decision, error) {
+func (b *Buckets) Take(ctx context.Context, id ID, ask Ask) (Decision, error) {
 	if decision, ok := b.takePrefetched(id); ok {
 		return decision, nil
 	}
-	mine := &request{maxWait: maxWait}
+	mine := &request{ask: ask}
 	b.mu.Lock()
 	local := b.known[id]
 	if local == nil {
@@ -143,15 +144,15 @@ func (b *Buckets) Take(ctx context.Context, id ID, maxWait time.Duration) (Decis
 		}
 		b.mu.Lock()
 	}
-	batch, state := local.waiting, snapshot{fullAt: local.fullAt, seq: local.seq, expires: local.expires}
+	batch, stored := local.waiting, snapshot{state: local.state, seq: local.seq, expires: local.expires}
 	local.writing, local.waiting = true, nil
 	b.mu.Unlock()
 
-	err := broker.Retry(ctx, func(ctx context.Context) error { return b.write(ctx, id, &state, batch) })
+	err := broker.Retry(ctx, func(ctx context.Context) error { return b.write(ctx, id, &stored, batch) })
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	local.snapshot = state
+	local.snapshot = stored
 	for _, r := range batch {
 		r.err = err
 		if r != mine {

@@ -27,7 +27,7 @@ func open(t *testing.T, server *broker.Server) *Buckets {
 
 func granted(t *testing.T, b *Buckets, id ID) bool {
 	t.Helper()
-	decision, err := b.Take(t.Context(), id, 0)
+	decision, err := b.Take(t.Context(), id, Ask{})
 	if err != nil {
 		t.Error(err)
 	}
@@ -52,7 +52,7 @@ func TestProcessesShareOneBucket(t *testing.T) {
 	}
 	for _, b := range processes {
 		sent := b.conn.NATS.Stats().OutMsgs
-		if b.Peek(ann, 0).Granted || granted(t, b, ann) || b.conn.NATS.Stats().OutMsgs != sent {
+		if b.Peek(ann, Ask{}).Granted || granted(t, b, ann) || b.conn.NATS.Stats().OutMsgs != sent {
 			t.Error("a bucket known to be empty was not refused from memory")
 		}
 	}
@@ -84,7 +84,7 @@ func TestNoTokenWithoutTheStore(t *testing.T) {
 	server.Stop()
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := b.Take(ctx, ann, 0); err == nil {
+	if _, err := b.Take(ctx, ann, Ask{}); err == nil {
 		t.Error("no error")
 	}
 }
@@ -94,7 +94,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	if _, err := b.conn.JS.Publish(t.Context(), ann.subject(), []byte("2 anything")); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := b.Take(t.Context(), ann, 0); err == nil || !strings.Contains(err.Error(), "format") {
+	if _, err := b.Take(t.Context(), ann, Ask{}); err == nil || !strings.Contains(err.Error(), "format") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -105,14 +105,14 @@ func TestOnlyLargeFastBucketsArePrefetchedFrom(t *testing.T) {
 		{Burst: 10, Rate: 1}: 0, {Burst: 200, Rate: 19}: 0, {Burst: 10000, Rate: 1}: 0,
 		{Burst: 2000, Rate: 1000}: 10, {Burst: 10000, Rate: 1000}: 50,
 	} {
-		ahead, fullAt := limit.prefetch(now, now)
-		if paid := limit.Burst - limit.level(now, fullAt).Remaining; ahead.count != want || paid != want {
+		ahead, after := limit.prefetch(now, state{now, now})
+		if paid := limit.Burst - limit.level(now, after.fullAt).Remaining; ahead.count != want || paid != want {
 			t.Errorf("%+v: %d prefetched for %d tokens, want %d", limit, ahead.count, paid, want)
 		}
 		if ahead.left(now.Add(prefetchLifetime+time.Second)) != 0 {
 			t.Errorf("%+v: prefetched tokens outlast their time", limit)
 		}
-		ahead, _ = limit.prefetch(now, now.Add(limit.Window()*2/3))
+		ahead, _ = limit.prefetch(now, state{fullAt: now.Add(limit.Window() * 2 / 3)})
 		if ahead.count != 0 {
 			t.Errorf("%+v: %d prefetched from a bucket that is running low", limit, ahead.count)
 		}
@@ -129,5 +129,23 @@ func TestPrefetchingSavesWrites(t *testing.T) {
 	}
 	if writes := b.conn.NATS.Stats().OutMsgs - sent; writes != 2 {
 		t.Errorf("%d writes for one token, its 50 prefetched and one more; want 2", writes)
+	}
+}
+
+func TestDeferredJobsCostAWaitingCallerNoToken(t *testing.T) {
+	server := brokertest.Start(t)
+	take := func(id ID, ask Ask) (tokens int) {
+		b := open(t, server) // another process each time, which knows only what is stored
+		for range 15 {
+			if decision, err := b.Take(t.Context(), id, ask); err == nil && decision.Granted {
+				tokens++
+			}
+		}
+		return tokens
+	}
+	bob := ID{work.Owner{Key: "shop", User: "bob"}, ann.Limit}
+	got := [...]int{take(ann, Ask{Deferred: true}), take(ann, Ask{}), take(ann, Ask{}), take(bob, Ask{}), take(bob, Ask{Deferred: true})}
+	if want := [...]int{10, 10, 0, 10, 0}; got != want {
+		t.Errorf("tokens: got %v, want %v", got, want)
 	}
 }

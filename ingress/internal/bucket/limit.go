@@ -4,7 +4,7 @@ import "time"
 
 // Limit is a token bucket's size (Burst), and how many tokens it regains each second (Rate).
 //
-// A bucket's whole state is one time: when it will be full again. Each token taken moves that time
+// A bucket's level is kept as a time: when it will be full again. Each token taken moves that time
 // on by one interval. This is the generic cell rate algorithm (GCRA).
 type Limit struct {
 	Burst int
@@ -54,4 +54,30 @@ func (l Limit) level(now, fullAt time.Time) Level {
 	}
 	remaining := max(0, int((l.Window()-debt)/l.interval()))
 	return Level{Remaining: remaining, Next: debt - l.Window() + time.Duration(remaining+1)*l.interval()}
+}
+
+// An Ask is a request for one token.
+type Ask struct {
+	MaxWait time.Duration // for a token that is not there yet
+	// Deferred is for a job that no caller waits on. Its token counts only against other such jobs.
+	Deferred bool
+}
+
+// A state is when a bucket will be full again, by all the tokens taken, and by those alone that were not deferred.
+//
+// So a flood of deferred jobs never costs a waiting caller its token. The tokens that such callers take still
+// count against deferred jobs, which keeps the two kinds together at the bucket's rate.
+type state struct{ fullAt, promptFullAt time.Time }
+
+// answer decides an ask, and returns the bucket's new state.
+func (l Limit) answer(now time.Time, s state, ask Ask) (decision Decision, next state) {
+	if ask.Deferred {
+		decision, s.fullAt = l.take(now, s.fullAt, ask.MaxWait)
+		return decision, s
+	}
+	decision, s.promptFullAt = l.take(now, s.promptFullAt, ask.MaxWait)
+	if decision.Granted {
+		s.fullAt = now.Add(max(0, s.fullAt.Sub(now)) + l.interval())
+	}
+	return decision, s
 }

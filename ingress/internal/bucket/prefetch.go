@@ -18,12 +18,13 @@ type prefetched struct {
 }
 
 // prefetch returns how many tokens to take ahead from a bucket that is over half full, and its new state.
-func (l Limit) prefetch(now, fullAt time.Time) (prefetched, time.Time) {
+func (l Limit) prefetch(now time.Time, s state) (prefetched, state) {
 	count := min(l.Burst/prefetchDivisor, int(prefetchRefill/l.interval()))
-	if count == 0 || fullAt.Sub(now) > l.Window()/2 {
-		return prefetched{}, fullAt
+	if count == 0 || s.fullAt.Sub(now) > l.Window()/2 {
+		return prefetched{}, s
 	}
-	return prefetched{count, now.Add(prefetchLifetime)}, fullAt.Add(time.Duration(count) * l.interval())
+	debt := time.Duration(count) * l.interval() // against both kinds of job, since either may use them
+	return prefetched{count, now.Add(prefetchLifetime)}, state{s.fullAt.Add(debt), now.Add(max(0, s.promptFullAt.Sub(now)) + debt)}
 }
 
 func (p prefetched) left(now time.Time) int {

@@ -23,8 +23,8 @@ const retryAfter = 5 * time.Second
 // It is safe for concurrent use. The zero value is an empty queue.
 type Tracker struct {
 	mu       sync.Mutex
-	counts   status.QueueCounts // the dispatcher's latest
-	heaviest map[work.Owner]int // counts.Heaviest, by owner
+	counts   status.QueueCounts   // the dispatcher's latest
+	heaviest map[work.Owner]tally // counts.Heaviest, by owner
 	size     store.Size
 	// uncounted is the number of records stored since the latest counts. It is 0 while a dispatcher is active.
 	uncounted int
@@ -35,13 +35,15 @@ type Tracker struct {
 	// What this process has admitted, and counts or size does not include yet.
 	reservations map[*Reservation]struct{}
 	byKey        map[string]status.KeyCounts
-	byUser       map[work.Owner]int
+	byUser       map[work.Owner]tally
+	deferred     status.Deferred
 	bytes        int64
 }
 
 // Reservation is a job's place within the queue's capacity. It lasts until the dispatcher's counts include the job, or until Release.
 type Reservation struct {
 	owner work.Owner
+	kind  status.Deferred // counts the job, if it is deferred
 	bytes int64
 	seq   uint64 // 0 until the job is stored
 }
@@ -50,9 +52,9 @@ type Reservation struct {
 func (tr *Tracker) SetCounts(counts status.QueueCounts) {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
-	tr.counts, tr.uncounted, tr.heaviest = counts, 0, make(map[work.Owner]int, len(counts.Heaviest))
+	tr.counts, tr.uncounted, tr.heaviest = counts, 0, make(map[work.Owner]tally, len(counts.Heaviest))
 	for _, user := range counts.Heaviest {
-		tr.heaviest[user.Owner] = user.Jobs
+		tr.heaviest[user.Owner] = tally{user.Jobs, user.Deferred}
 	}
 	for reservation := range tr.reservations {
 		if reservation.seq != 0 && reservation.seq <= counts.Seq {
@@ -102,19 +104,19 @@ func (tr *Tracker) Jobs() int {
 func (tr *Tracker) jobsLocked() int { return tr.counts.Jobs + tr.uncounted + len(tr.reservations) }
 
 // Reserve counts a new job in, or says why the queue cannot take it. The key is nil on a keyless API.
-func (tr *Tracker) Reserve(p *policy.Policy, key *policy.Key, owner work.Owner, bytes int64) (*Reservation, *apierror.Problem) {
+func (tr *Tracker) Reserve(p *policy.Policy, key *policy.Key, job *work.Job, bytes int64) (*Reservation, *apierror.Problem) {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
-	if problem := tr.checkLocked(p, key, owner, bytes); problem != nil {
+	if problem := tr.checkLocked(p, key, job, bytes); problem != nil {
 		return nil, problem.After(retryAfter)
 	}
 	if tr.reservations == nil {
-		tr.reservations, tr.byKey, tr.byUser = map[*Reservation]struct{}{}, map[string]status.KeyCounts{}, map[work.Owner]int{}
+		tr.reservations, tr.byKey, tr.byUser = map[*Reservation]struct{}{}, map[string]status.KeyCounts{}, map[work.Owner]tally{}
 	}
-	reservation := &Reservation{owner: owner, bytes: bytes}
+	reservation := &Reservation{owner: job.Owner, kind: status.DeferredOf(job.Async, job.Background), bytes: bytes}
 	tr.reservations[reservation] = struct{}{}
 	tr.bytes += bytes
-	tr.countLocked(owner, +1)
+	tr.countLocked(reservation, +1)
 	return reservation, nil
 }
 
@@ -141,18 +143,20 @@ func (tr *Tracker) Release(reservation *Reservation) {
 func (tr *Tracker) releaseLocked(reservation *Reservation) {
 	if _, ok := tr.reservations[reservation]; ok {
 		delete(tr.reservations, reservation)
-		tr.countLocked(reservation.owner, -1)
+		tr.countLocked(reservation, -1)
 	}
 }
 
-func (tr *Tracker) countLocked(owner work.Owner, change int) {
-	key := tr.byKey[owner.Key]
-	key.Jobs += change
-	if tr.byUser[owner] == 0 {
+func (tr *Tracker) countLocked(reservation *Reservation, change int) {
+	owner := reservation.owner
+	key, user := tr.byKey[owner.Key], tr.byUser[owner]
+	if user.jobs == 0 {
 		key.Users++
 	}
-	tr.byUser[owner] += change
-	if tr.byUser[owner] == 0 {
+	tr.deferred = tr.deferred.Plus(reservation.kind, change)
+	key.Jobs, key.Deferred = key.Jobs+change, key.Plus(reservation.kind, change)
+	tr.byUser[owner] = tally{user.jobs + change, user.deferred.Plus(reservation.kind, change)}
+	if user.jobs+change == 0 {
 		key.Users--
 		delete(tr.byUser, owner)
 	}

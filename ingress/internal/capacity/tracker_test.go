@@ -26,7 +26,7 @@ func fill(tr *Tracker, p *policy.Policy, key *policy.Key, user string) (reservat
 		if user == "" {
 			owner.User = strconv.Itoa(tr.Jobs())
 		}
-		reservation, problem := tr.Reserve(p, key, owner, 10)
+		reservation, problem := tr.Reserve(p, key, &work.Job{Owner: owner}, 10)
 		if problem != nil {
 			break
 		}
@@ -78,7 +78,7 @@ func TestJobIsCountedOnce(t *testing.T) {
 
 func TestWithNoDispatcherRecordsCountAsJobs(t *testing.T) {
 	var tr Tracker
-	reservation, _ := tr.Reserve(twoKeys(policy.Queue{}), guests, bot, 10)
+	reservation, _ := tr.Reserve(twoKeys(policy.Queue{}), guests, &work.Job{Owner: bot}, 10)
 	tr.Stored(reservation, 7)
 	tr.SetSize(store.Size{Records: 7, LastSeq: 7}, tr.StoredBytes(), false)
 	wantCount(t, "ours and other processes'", tr.Jobs(), 7)
@@ -108,7 +108,7 @@ func TestScarceBytesAreKeptFromTheLargeNotTheMany(t *testing.T) {
 	var tr Tracker
 	admit := func(key *policy.Key, bytes int64, limit int) (admitted int) {
 		for ; admitted < limit; admitted++ {
-			if _, problem := tr.Reserve(p, key, work.Owner{Key: key.Name, User: "u"}, bytes); problem != nil {
+			if _, problem := tr.Reserve(p, key, &work.Job{Owner: work.Owner{Key: key.Name, User: "u"}}, bytes); problem != nil {
 				break
 			}
 		}
@@ -117,4 +117,28 @@ func TestScarceBytesAreKeptFromTheLargeNotTheMany(t *testing.T) {
 	wantCount(t, "small jobs", admit(customers, 10, 1000), 1000)
 	wantCount(t, "large jobs", admit(guests, 10_000, 1000), 88)
 	wantCount(t, "small jobs after them", admit(customers, 10, 2000), 2000)
+}
+
+func TestJobsThatGiveWayDoNotShutOutTheOthers(t *testing.T) {
+	fillWith := func(tr *Tracker, p *policy.Policy, key *policy.Key) (counts [3]int) {
+		owner := work.Owner{Key: key.Name, User: "u"}
+		for i, job := range []work.Job{{Owner: owner, Async: true, Background: true}, {Owner: owner, Async: true}, {Owner: owner}} {
+			for _, problem := tr.Reserve(p, key, &job, 10); problem == nil; _, problem = tr.Reserve(p, key, &job, 10) {
+				counts[i]++
+			}
+		}
+		return counts
+	}
+	for name, c := range map[string]struct {
+		queue     policy.Queue
+		maxQueued int
+		want      [3]int
+	}{
+		"max_queued": {policy.Queue{}, 20, [3]int{20, 20, 20}},
+		"max_jobs":   {policy.Queue{MaxJobs: 1000}, 0, [3]int{800, 180, 18}},
+	} {
+		if got := fillWith(&Tracker{}, twoKeys(c.queue), &policy.Key{Name: "guests", MaxQueued: c.maxQueued}); got != c.want {
+			t.Errorf("%s: background, async and waiting jobs: got %v, want %v", name, got, c.want)
+		}
+	}
 }
