@@ -23,6 +23,10 @@ paths:
         - $ref: "#/components/parameters/UserTier"
         - $ref: "#/components/parameters/MaxWait"
         - $ref: "#/components/parameters/Prefer"
+        - $ref: "#/components/parameters/Priority"
+        - $ref: "#/components/parameters/Deadline"
+        - $ref: "#/components/parameters/Batch"
+        - $ref: "#/components/parameters/Remaining"
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/Traceparent"
       requestBody: {$ref: "#/components/requestBodies/Call"}
@@ -285,6 +289,10 @@ components:
     UserTier: {name: X-User-Tier, in: header, schema: {type: string}, description: Believed where X-User-Id is. An unknown tier has free's bucket with the budgets and cap of the key's tier.}
     MaxWait: {name: Sluice-Max-Wait, in: header, schema: {type: string}, example: 30s, description: The longest that the job may queue.}
     Prefer: {name: Prefer, in: header, schema: {type: string}, example: respond-async, description: Answer 202 once the job is stored.}
+    Priority: {name: Sluice-Priority, in: header, schema: {enum: [normal, background]}, description: A background job takes only spare capacity.}
+    Deadline: {name: Sluice-Deadline, in: header, schema: {type: string}, example: 8h, description: "When a background job should be finished: a duration, or an RFC 3339 time."}
+    Batch: {name: Sluice-Batch, in: header, schema: {type: string, maxLength: 128}, description: The larger piece of work that a background job is a part of.}
+    Remaining: {name: Sluice-Remaining, in: header, schema: {type: integer, minimum: 0, maximum: 1000000000}, description: How many jobs of that work are still to be sent.}
     IdempotencyKey: {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 1024}, description: A repeat joins the first job.}
     Traceparent: {name: traceparent, in: header, schema: {type: string}, description: Sent to the provider and logged with the job.}
 
@@ -416,6 +424,10 @@ components:
         waiting_for: {enum: [pace, throttled, backoff, model_down, pause, budget, policy, workers, dispatcher], description: While queued.}
         position: {type: integer, description: While queued; 1 is next.}
         eta_seconds: {type: number, description: While queued.}
+        priority: {const: background, description: Left out for an ordinary or a finished job.}
+        deadline: {type: integer, description: Unix seconds.}
+        expected_finish: {type: integer, description: "Unix seconds, for a background job that has not ended."}
+        deadline_at_risk: {type: boolean, description: It is expected to end after its deadline.}
         cost_usd: {type: number, description: Once it has ended.}
         result: {$ref: "#/components/schemas/Result"}
     Result:

@@ -37,7 +37,7 @@ type Job struct {
 	// pause, budget, policy, workers or dispatcher. It is empty if that is not known yet.
 	WaitingFor string `json:"waiting_for,omitempty"`
 
-	// These are set on a background job, the last two only until it ends. The times are Unix seconds, and 0 if there is none.
+	// These are set on a background job that has not ended. The times are Unix seconds, and 0 if there is none.
 	Priority       string `json:"priority,omitempty"`
 	Deadline       int64  `json:"deadline,omitempty"`
 	ExpectedFinish int64  `json:"expected_finish,omitempty"`  // of its whole batch, if it names one

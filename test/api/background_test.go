@@ -23,11 +23,12 @@ keys: [{name: shop, key: shop-secret}, {name: reports, key: reports-secret, tier
 	shop.submit(chat("m", "async"))
 	waiting := later(func() answer { return shop.post(chat("m", "waiting")) })
 	g.awaitJobs(5)
+	equal(t, "priority", reports.job(byTier).json("priority").Str, "background")
 	g.release()
 	waiting().want(http.StatusOK)
 	g.awaitJobs(0)
 	equal(t, "order", strings.Join(g.prompts()[1:], " "), "waiting async background background")
-	equal(t, "priority", reports.await(byTier, work.Succeeded).json("priority").Str, "background")
+	reports.await(byTier, work.Succeeded)
 }
 
 func TestAsyncJobsNeverHaveTheirUsersCallRefused(t *testing.T) {
