@@ -14,8 +14,7 @@ func jobsCommand() *cobra.Command {
 		caller  apiCaller
 		gateway *submit.Gateway
 		wait    time.Duration
-		after   string
-		limit   int
+		listing submit.Listing
 	)
 	connect := func(*cobra.Command, []string) (err error) {
 		gateway, err = caller.gateway()
@@ -57,17 +56,20 @@ func jobsCommand() *cobra.Command {
 	}
 
 	list := &cobra.Command{
-		Use: "list", Short: "List finished async jobs, in the order in which they finished", Args: cobra.NoArgs, PreRunE: connect,
+		Use: "list", Short: "List async jobs in the order in which they finished, or those still queued", Args: cobra.NoArgs, PreRunE: connect,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			page, err := gateway.List(cmd.Context(), after, limit)
+			page, err := gateway.List(cmd.Context(), listing)
 			if err != nil {
 				return err
 			}
 			return showAs(&caller, cmd, page, submit.ShowPage)
 		},
 	}
-	list.Flags().StringVar(&after, "after", "", "start after this `cursor`, which the page before gave")
-	list.Flags().IntVar(&limit, "limit", 0, "jobs on the page (default the gateway's)")
+	list.Flags().StringVar(&listing.After, "after", "", "start after this `cursor`, which the page before gave")
+	list.Flags().IntVar(&listing.Limit, "limit", 0, "jobs on the page (default the gateway's)")
+	list.Flags().BoolVar(&listing.AllUsers, "all-users", false, "list the jobs of all the key's users")
+	list.Flags().BoolVar(&listing.Queued, "queued", false, "list the jobs that are still queued or running")
+	list.Flags().DurationVar(&listing.Wait, "wait", 0, "wait this long for a job to finish, if none has")
 
 	cmd := &cobra.Command{
 		Use: "jobs", Short: "Get, cancel, delete or list your async jobs at SLUICE_URL, with SLUICE_KEY", Args: cobra.NoArgs,

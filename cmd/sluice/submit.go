@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -49,6 +50,11 @@ func submitCommand() *cobra.Command {
 	flags.IntVar(&options.Parallel, "parallel", submit.DefaultParallel, "jobs to keep in the gateway at once")
 	flags.BoolVar(&options.RetryFailed, "retry-failed", false, "send again the requests that failed in earlier runs")
 	flags.StringVar(&options.Run, "run", "", "a `name` for this run; a new name gets, and pays for, new answers to every line")
+	flags.BoolVar(&options.Background, "background", false, "take only capacity that nobody else wants")
+	flags.Func("deadline", "`when` a background run should be finished: 06:00, 8h or an RFC 3339 time; implies --background", func(text string) (err error) {
+		options.Deadline, err = submit.ParseDeadline(text, time.Now())
+		return err
+	})
 	return cmd
 }
 

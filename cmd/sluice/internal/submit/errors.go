@@ -2,6 +2,7 @@ package submit
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -39,6 +40,13 @@ func (e unreachableError) Error() string {
 	return fmt.Sprintf("cannot reach Sluice (%v): check that it runs at SLUICE_URL", e.cause)
 }
 
+// outcomeUnknown reports whether a submission that ended in err may have made a job all the same.
+func outcomeUnknown(err error) bool {
+	_, unreachable := errors.AsType[unreachableError](err)
+	refusal, refused := errors.AsType[*refusedError](err)
+	return unreachable || refused && refusal.code == string(apierror.StoreUnavailable)
+}
+
 // refusal classifies an answer that is not a success. A refusedError concerns one request,
 // an unreachableError is worth retrying, and any other error ends the run.
 func (g *Gateway) refusal(resp *http.Response, body []byte) error {
@@ -48,6 +56,8 @@ func (g *Gateway) refusal(resp *http.Response, body []byte) error {
 	switch {
 	case resp.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("%s: set SLUICE_KEY to a key of this gateway", strings.TrimSuffix(refusal.Error(), "."))
+	case code == string(apierror.Blocked): // every line would fail alike
+		return fmt.Errorf("%s: run the same command again once that has ended", strings.TrimSuffix(refusal.Error(), "."))
 	case resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusRequestEntityTooLarge:
 		return refusal // whether from Sluice or from a proxy before it
 	case resp.StatusCode == http.StatusServiceUnavailable && code != "":

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -85,28 +86,51 @@ func (g *Gateway) DeleteResult(ctx context.Context, id string) error {
 	return err
 }
 
-// List returns a page of finished jobs.
-func (g *Gateway) List(ctx context.Context, after string, limit int) (*client.Page, error) {
+// Listing says which jobs to list.
+type Listing struct {
+	client.Listing
+
+	Queued bool          // the jobs that have not finished, and not those that have
+	Wait   time.Duration // for a job to finish, if none has
+}
+
+// List returns a page of jobs.
+func (g *Gateway) List(ctx context.Context, listing Listing) (*client.Page, error) {
 	query := url.Values{}
-	if after != "" {
-		query.Set("after", after)
+	if listing.After != "" {
+		query.Set("after", listing.After)
 	}
-	if limit != 0 {
-		query.Set("limit", strconv.Itoa(limit))
+	if listing.Limit != 0 {
+		query.Set("limit", strconv.Itoa(listing.Limit))
 	}
-	body, err := g.do(ctx, httpRequest{method: http.MethodGet, path: "/v1/jobs?" + query.Encode()})
+	if listing.AllUsers {
+		query.Set("users", "all")
+	}
+	if listing.Queued {
+		query.Set("status", "queued")
+	}
+	if listing.Wait > 0 {
+		query.Set("wait", listing.Wait.String())
+	}
+	answer, err := g.do(ctx, httpRequest{method: http.MethodGet, path: "/v1/jobs?" + query.Encode(), wait: listing.Wait})
 	if err != nil {
 		return nil, err
 	}
 	var page client.Page
-	if json.Unmarshal(body, &page) != nil {
+	if json.Unmarshal(answer.body, &page) != nil {
 		return nil, g.notSluice()
 	}
 	return &page, nil
 }
 
-func (g *Gateway) submit(ctx context.Context, req request, idempotencyKey string) (*client.Job, error) {
-	return g.job(ctx, httpRequest{method: http.MethodPost, path: req.path(), body: req.body, idempotencyKey: idempotencyKey})
+// submit makes a request an async job. If its idempotency key has made one already, that one is replayed.
+func (g *Gateway) submit(ctx context.Context, req request, header http.Header) (_ *client.Job, replayed bool, err error) {
+	answer, err := g.do(ctx, httpRequest{method: http.MethodPost, path: req.path(), header: header, body: req.body})
+	if err != nil {
+		return nil, false, err
+	}
+	job, err := g.jobIn(answer)
+	return job, answer.header.Get("Idempotent-Replayed") == "true", err
 }
 
 // asOwnerOf returns the gateway as the user that a request's job will belong to, since only that user can see it.
@@ -119,25 +143,35 @@ func (g *Gateway) asOwnerOf(req request) *Gateway {
 
 // httpRequest is one request to the gateway.
 type httpRequest struct {
-	method, path   string
-	body           []byte
-	idempotencyKey string
-	wait           time.Duration
+	method, path string
+	body         []byte
+	header       http.Header
+	wait         time.Duration
+}
+
+// httpAnswer is the gateway's answer to a request that has succeeded.
+type httpAnswer struct {
+	header http.Header
+	body   []byte
 }
 
 func (g *Gateway) job(ctx context.Context, r httpRequest) (*client.Job, error) {
-	body, err := g.do(ctx, r)
+	answer, err := g.do(ctx, r)
 	if err != nil {
 		return nil, err
 	}
+	return g.jobIn(answer)
+}
+
+func (g *Gateway) jobIn(answer *httpAnswer) (*client.Job, error) {
 	var job client.Job
-	if json.Unmarshal(body, &job) != nil || job.ID == "" || job.Status == "" {
+	if json.Unmarshal(answer.body, &job) != nil || job.ID == "" || job.Status == "" {
 		return nil, g.notSluice()
 	}
 	return &job, nil
 }
 
-func (g *Gateway) do(ctx context.Context, r httpRequest) ([]byte, error) {
+func (g *Gateway) do(ctx context.Context, r httpRequest) (*httpAnswer, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.wait+replyTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, r.method, g.base+r.path, bytes.NewReader(r.body))
@@ -157,7 +191,7 @@ func (g *Gateway) do(ctx context.Context, r httpRequest) ([]byte, error) {
 	case len(body) > maxReply:
 		return nil, fmt.Errorf("the answer from %s is over 256 MiB", g.base)
 	case resp.StatusCode < http.StatusMultipleChoices:
-		return body, nil
+		return &httpAnswer{resp.Header, body}, nil
 	default:
 		return nil, g.refusal(resp, body)
 	}
@@ -175,6 +209,6 @@ func (g *Gateway) setHeaders(header http.Header, r httpRequest) {
 	if r.method == http.MethodPost {
 		header.Set("Content-Type", "application/json")
 		header.Set("Prefer", "respond-async")
-		header.Set("Idempotency-Key", r.idempotencyKey)
 	}
+	maps.Copy(header, r.header)
 }

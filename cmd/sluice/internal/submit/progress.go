@@ -1,66 +1,205 @@
 package submit
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+
+	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/pkg/client"
 )
 
-const noticeInterval = 30 * time.Second
+const (
+	// noticeInterval is the least time between two notices of the same kind.
+	noticeInterval = 30 * time.Second
+	// With no terminal, the gap between lines of progress doubles from firstLineGap, so that a night's log stays short.
+	firstLineGap   = time.Second
+	longestLineGap = time.Minute
+)
 
-// progress draws the bar, and prints the first failures and now and then why the run is waiting.
-type progress struct {
-	mu         sync.Mutex
-	out        io.Writer
-	bar        *progressbar.ProgressBar // nil unless out is a terminal
-	failed     int
-	lastNotice time.Time
+// waits puts in words what a job may be waiting for.
+var waits = map[status.Wait]string{
+	status.WaitPace:       "turns, at the pace that the model's limits allow",
+	status.WaitThrottled:  "the provider, which has asked for a rest (429)",
+	status.WaitBackoff:    "another attempt, after one that failed",
+	status.WaitModelDown:  "a model that is down",
+	status.WaitPause:      "an operator to end a pause",
+	status.WaitBudget:     "room in a budget",
+	status.WaitPolicy:     "a change to the policy, which no longer lets these jobs run",
+	status.WaitWorkers:    "a Sluice worker to start",
+	status.WaitDispatcher: "a Sluice dispatcher to start",
 }
 
-func newProgress(out io.Writer, total int) *progress {
-	p := &progress{out: out}
-	if file, ok := out.(*os.File); ok && total > 0 && term.IsTerminal(int(file.Fd())) {
+// progress draws a bar on a terminal, and otherwise prints a line now and then.
+// Either way it prints the first failures, why the run is waiting, and whether it will be late.
+type progress struct {
+	background bool
+	deadline   time.Time
+	started    time.Time
+
+	mu  sync.Mutex
+	out io.Writer
+	bar *progressbar.ProgressBar // nil unless out is a terminal
+
+	total, finished, failed, replayed int
+	costUSD                           float64 // of the results that are not replayed
+
+	lineGap  time.Duration
+	nextLine time.Time
+	wait     status.Wait          // as last told
+	late     bool                 // as last told
+	noticed  map[string]time.Time // when each kind of notice was last printed
+}
+
+func newProgress(o Options, total int, now time.Time) *progress {
+	p := &progress{
+		background: o.Background, deadline: o.Deadline, started: now,
+		out: o.Progress, total: total, lineGap: firstLineGap, noticed: map[string]time.Time{},
+	}
+	if file, ok := p.out.(*os.File); ok && total > 0 && term.IsTerminal(int(file.Fd())) {
 		p.bar = progressbar.NewOptions(total,
-			progressbar.OptionSetWriter(out),
+			progressbar.OptionSetWriter(p.out),
 			progressbar.OptionShowCount(),
-			progressbar.OptionSetWidth(30),
+			progressbar.OptionSetWidth(20),
+			progressbar.OptionSetPredictTime(false), // it knows nothing of replays, or of the gateway's forecast
 			progressbar.OptionSetRenderBlankState(true),
 			progressbar.OptionThrottle(100*time.Millisecond),
 		)
 	}
+	if !p.deadline.IsZero() && total > 0 {
+		p.printLocked("the deadline is " + p.deadline.In(now.Location()).Format(time.DateTime+" MST"))
+	}
 	return p
 }
 
-func (p *progress) done(line int, failure *lineError) {
+// done counts a line's result. A replayed one is of a job that was made before this run.
+func (p *progress) done(line int, result *record, replayed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if failure != nil {
+	p.finished++
+	if replayed {
+		p.replayed++
+	} else {
+		p.costUSD += result.Sluice.CostUSD
+	}
+	if failure := result.Error; failure != nil {
 		p.failed++
 		if p.failed <= maxReported {
 			p.printLocked(fmt.Sprintf("line %d failed: %s: %.300s", line, failure.Code, failure.Message))
 		}
 	}
-	if p.bar == nil {
-		return
+	if p.bar != nil {
+		_ = p.bar.Add(1)
 	}
-	if failure != nil {
-		p.bar.Describe(fmt.Sprint(p.failed, " failed"))
-	}
-	_ = p.bar.Add(1)
 }
 
-func (p *progress) waiting(reason error) {
+// refused says why the gateway takes no more jobs for now.
+func (p *progress) refused(reason error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if time.Since(p.lastNotice) >= noticeInterval {
-		p.lastNotice = time.Now()
-		p.printLocked("waiting: " + reason.Error())
+	p.noticeLocked(time.Now(), "refused", "waiting: "+reason.Error())
+}
+
+// update shows how the run stands. job is one of its unfinished jobs, or nil.
+func (p *progress) update(now time.Time, job *client.Job) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	job = cmp.Or(job, &client.Job{})
+	wait, finish := status.Wait(job.WaitingFor), p.expectedFinishLocked(now, job)
+	if wait != "" && wait != p.wait && p.noticeLocked(now, string(wait), "waiting for "+p.describe(wait, job, now)) {
+		p.wait = wait
 	}
+	p.tellIfLateLocked(now, job, finish)
+
+	var parts []string
+	if p.failed > 0 {
+		parts = append(parts, fmt.Sprint(p.failed, " failed"))
+	}
+	if p.replayed > 0 {
+		parts = append(parts, fmt.Sprint(p.replayed, " replayed"))
+	}
+	if p.costUSD > 0 {
+		parts = append(parts, dollars(p.costUSD)+" spent")
+	}
+	if !finish.IsZero() {
+		parts = append(parts, "expected finish "+clock(finish, now))
+	}
+	switch {
+	case p.bar != nil:
+		p.bar.Describe(strings.Join(parts, ", "))
+	case !now.Before(p.nextLine):
+		if wait != "" {
+			parts = append(parts, "waiting for: "+string(wait))
+		}
+		head := fmt.Sprintf("%s %d of %d done", now.Format(time.TimeOnly), p.finished, p.total)
+		p.printLocked(strings.Join(append([]string{head}, parts...), ", "))
+		p.nextLine, p.lineGap = now.Add(p.lineGap), min(2*p.lineGap, longestLineGap)
+	}
+}
+
+func (p *progress) describe(wait status.Wait, job *client.Job, now time.Time) string {
+	switch {
+	case wait == status.WaitPace && job.Priority == "background":
+		return "spare capacity, at the pace that the model's limits allow"
+	case wait == status.WaitModelDown:
+		return waits[wait] + ": " + job.Model
+	case wait == status.WaitBudget && job.ETASeconds > time.Minute.Seconds(): // it is spent, and not just held
+		return waits[wait] + ", until about " + clock(now.Add(time.Duration(job.ETASeconds)*time.Second), now)
+	default:
+		return cmp.Or(waits[wait], string(wait)) // a later gateway may know more
+	}
+}
+
+// expectedFinishLocked is zero if that cannot be told. The gateway forecasts a background run, of which it knows the size.
+// Any other is taken to go on as it has, unless something is holding it up.
+func (p *progress) expectedFinishLocked(now time.Time, job *client.Job) time.Time {
+	fresh, wait := p.finished-p.replayed, status.Wait(job.WaitingFor)
+	switch {
+	case p.background && job.ExpectedFinish > 0:
+		return time.Unix(job.ExpectedFinish, 0)
+	case p.background || fresh == 0 || wait != "" && wait != status.WaitPace:
+		return time.Time{}
+	default:
+		return now.Add(now.Sub(p.started) / time.Duration(fresh) * time.Duration(p.total-p.finished))
+	}
+}
+
+// tellIfLateLocked says so each time that the gateway changes its mind about the deadline.
+func (p *progress) tellIfLateLocked(now time.Time, job *client.Job, finish time.Time) {
+	if p.deadline.IsZero() || job.Deadline == 0 || job.DeadlineAtRisk == p.late {
+		return
+	}
+	text := "the deadline " + clock(p.deadline, now)
+	switch {
+	case !job.DeadlineAtRisk && finish.IsZero():
+		return
+	case !job.DeadlineAtRisk:
+		text += " can be met after all"
+	case finish.IsZero():
+		text += " cannot be met as things stand; the run goes on"
+	default:
+		text += " cannot be met: the expected finish is " + clock(finish, now) + "; the run goes on"
+	}
+	if p.noticeLocked(now, "deadline", text) {
+		p.late = job.DeadlineAtRisk
+	}
+}
+
+// noticeLocked prints a text and reports true, unless one of its kind has been printed lately.
+func (p *progress) noticeLocked(now time.Time, kind, text string) bool {
+	if now.Sub(p.noticed[kind]) < noticeInterval {
+		return false
+	}
+	p.noticed[kind] = now
+	p.printLocked(text)
+	return true
 }
 
 func (p *progress) printLocked(text string) {

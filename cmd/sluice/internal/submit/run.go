@@ -12,11 +12,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
@@ -46,7 +50,9 @@ type Options struct {
 	Run         string // a different name makes every line a new request
 	Parallel    int    // jobs in the gateway at once
 	RetryFailed bool
-	Progress    io.Writer // gets a bar if it is a terminal, and the reasons for failures and waits
+	Background  bool
+	Deadline    time.Time // zero for none; it implies Background
+	Progress    io.Writer // gets a bar if it is a terminal and otherwise lines, and the reasons for failures and waits
 }
 
 // Summary describes the output of a finished run.
@@ -58,6 +64,11 @@ type Summary struct {
 	Kept      int     `json:"kept"`      // results that earlier runs had written
 	SetAside  int     `json:"set_aside"` // results of requests that are no longer in the input
 	CostUSD   float64 `json:"cost_usd"`  // of all the results in the output
+
+	// The results that are not Kept are either of these.
+	Replayed   int     `json:"replayed"` // of jobs that an earlier run had made, which cost nothing more
+	New        int     `json:"new"`
+	NewCostUSD float64 `json:"new_cost_usd"` // what this run has added to the bill
 }
 
 type run struct {
@@ -66,6 +77,7 @@ type run struct {
 	gateway     *Gateway
 	output      *output
 	progress    *progress
+	sent        sentJobs
 	sending     *semaphore.Weighted // bytes of requests on their way to the gateway
 	everReached atomic.Bool         // whether the gateway has answered at all
 }
@@ -94,8 +106,9 @@ func Run(ctx context.Context, gateway *Gateway, options Options) (Summary, error
 			summary.Kept++
 		}
 	}
-	r.progress = newProgress(options.Progress, len(items)-summary.Kept)
-	err = r.sendAll(ctx, items)
+	due := len(items) - summary.Kept
+	r.progress = newProgress(options, due, time.Now())
+	err = r.sendAll(ctx, items, due)
 	r.progress.close()
 	if ctx.Err() != nil {
 		return Summary{}, errors.New("interrupted: jobs already sent go on running; run the same command again to collect them and send the rest")
@@ -110,6 +123,7 @@ func Run(ctx context.Context, gateway *Gateway, options Options) (Summary, error
 			summary.Failed++
 		}
 	}
+	summary.Replayed, summary.New, summary.NewCostUSD = r.progress.replayed, due-r.progress.replayed, r.progress.costUSD
 	summary.Succeeded = summary.Requests - summary.Failed
 	summary.SetAside, err = output.finish(items)
 	return summary, err
@@ -119,6 +133,7 @@ func Run(ctx context.Context, gateway *Gateway, options Options) (Summary, error
 func (o *Options) complete() error {
 	o.Output = cmp.Or(o.Output, strings.TrimSuffix(o.Input, filepath.Ext(o.Input))+".results.jsonl")
 	o.Parallel = cmp.Or(o.Parallel, DefaultParallel)
+	o.Background = o.Background || !o.Deadline.IsZero()
 	if o.Progress == nil {
 		o.Progress = io.Discard
 	}
@@ -152,15 +167,19 @@ func (r *run) nextTry(it item) int {
 	return e.try + 1
 }
 
-func (r *run) sendAll(ctx context.Context, items []item) error {
+func (r *run) sendAll(ctx context.Context, items []item, due int) error {
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(r.Parallel + 1) // one more for feed
-	group.Go(func() error { return r.feed(ctx, group, items) })
+	group.SetLimit(r.Parallel + 1)      // one more for feed
+	watcher.Go(func() { r.watch(ctx) }) // which ends with the group
+	group.Go(func() error { return r.feed(ctx, group, items, due) })
 	return group.Wait()
 }
 
 // feed reads the input again and starts a goroutine for each request that is due.
-func (r *run) feed(ctx context.Context, group *errgroup.Group, items []item) error {
+func (r *run) feed(ctx context.Context, group *errgroup.Group, items []item, due int) error {
+	batch := fmt.Sprintf("submit-%.6x", digestOf(items[0].id[:], items[len(items)-1].id[:])) // the same when a run is resumed
 	changed := fmt.Errorf("%s changed while it was being sent: run the same command again", r.Input)
 	file, err := os.Open(r.Input)
 	if err != nil {
@@ -188,7 +207,9 @@ func (r *run) feed(ctx context.Context, group *errgroup.Group, items []item) err
 		if err := r.sending.Acquire(ctx, req.sendingCost()); err != nil {
 			return err
 		}
-		group.Go(func() error { return r.runRequest(ctx, it, &req, try) })
+		due--
+		header := r.headerOf(it, try, batch, due)
+		group.Go(func() error { return r.runRequest(ctx, it, &req, try, header) })
 	}
 	if len(items) > 0 {
 		return changed
@@ -201,12 +222,35 @@ func (r request) sendingCost() int64 {
 	return int64(min(max(len(r.body), sendingBytes/maxSending), sendingBytes))
 }
 
+// headerOf returns the headers of one try of a request, after which so many of its batch remain to be sent.
+func (r *run) headerOf(it item, try int, batch string, remaining int) http.Header {
+	header := nats.Header{}
+	client.WithIdempotencyKey(fmt.Sprintf("batch-%x-%d", it.id, try))(header)
+	if r.Background {
+		client.WithBackground()(header)
+		client.WithBatch(batch, remaining)(header)
+	}
+	if !r.Deadline.IsZero() {
+		client.WithDeadline(r.Deadline)(header)
+	}
+	return http.Header(header)
+}
+
 // runRequest submits one request, waits for its job to finish, and adds the result to the output.
-func (r *run) runRequest(ctx context.Context, it item, req *request, try int) error {
-	gateway, key := r.gateway.asOwnerOf(*req), fmt.Sprintf("batch-%x-%d", it.id, try)
-	job, err := r.retry(ctx, func() (*client.Job, error) { return gateway.submit(ctx, *req, key) })
+func (r *run) runRequest(ctx context.Context, it item, req *request, try int, header http.Header) error {
+	gateway := r.gateway.asOwnerOf(*req)
+	var replayed, mayHaveMade bool
+	job, err := r.retry(ctx, func() (job *client.Job, err error) {
+		job, replayed, err = gateway.submit(ctx, *req, header)
+		// If the answer to an earlier call was lost, the job that is replayed may be this run's own.
+		replayed, mayHaveMade = replayed && !mayHaveMade, mayHaveMade || outcomeUnknown(err)
+		return job, err
+	})
 	r.sending.Release(req.sendingCost())
 	req.body = nil // the wait may be long
+	if err == nil {
+		defer r.sent.add(it.line, sentJob{job.ID, gateway})()
+	}
 	// A repeated submission may report a finished job without its result, so ask at least once.
 	for asked := false; err == nil && job.Result == nil && (!asked || !job.Done()); asked = true {
 		id := job.ID
@@ -225,6 +269,6 @@ func (r *run) runRequest(ctx context.Context, it item, req *request, try int) er
 	if err := r.output.add(it, result); err != nil {
 		return err
 	}
-	r.progress.done(it.line, result.Error)
+	r.progress.done(it.line, result, replayed)
 	return nil
 }

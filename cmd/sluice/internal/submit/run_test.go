@@ -74,7 +74,7 @@ type notice struct {
 }
 
 func (n *notice) Write(text []byte) (int, error) {
-	if strings.HasPrefix(string(text), "waiting") {
+	if strings.HasPrefix(string(text), "waiting:") {
 		n.once.Do(func() { close(n.seen) })
 	}
 	return len(text), nil
@@ -85,7 +85,7 @@ func TestEditingTheInputPaysOnlyForNewLines(t *testing.T) {
 	ofUser := `{"model":"m","user":" ann\n","messages":[{"role":"user","content":"hi"}]}` + "\n"
 	options := Options{Input: fileWith(t, prompts("a", "a", "b")+ofUser+batchLine)}
 	summary, first := mustRun(t, gateway, options)
-	equal(t, "summary", summary, Summary{Output: strings.Replace(options.Input, "in.jsonl", "in.results.jsonl", 1), Requests: 5, Succeeded: 5})
+	equal(t, "summary", summary, Summary{Output: strings.Replace(options.Input, "in.jsonl", "in.results.jsonl", 1), Requests: 5, Succeeded: 5, New: 5})
 	equal(t, "ids", customIDs(first), []string{"line-1", "line-2", "line-3", "line-4", "a"})
 	equal(t, "answer", gjson.GetBytes(first[0].Response.Body, "choices.0.message.content").Str, sim.Text())
 	equal(t, "embedding", gjson.GetBytes(first[4].Response.Body, "data.0.object").Str, "embedding")
@@ -213,14 +213,14 @@ func TestWrongAddressStopsAtOnce(t *testing.T) {
 
 func TestJobsAreShownAsText(t *testing.T) {
 	gateway, _ := start(t, nodetest.OpenPolicy, simulator.Config{Faults: []simulator.Fault{{Kind: simulator.Silence}}})
-	job, err := gateway.submit(t.Context(), request{endpoint: api.Chat, body: []byte(bareLine)}, "k")
+	job, _, err := gateway.submit(t.Context(), request{endpoint: api.Chat, body: []byte(bareLine)}, nil)
 	must(t, err)
 	job, err = gateway.Await(t.Context(), job.ID, 10*time.Millisecond)
 	must(t, err)
 	equal(t, "done", job.Done(), false)
 	job, err = gateway.Cancel(t.Context(), job.ID)
 	must(t, err)
-	page, err := gateway.List(t.Context(), "", 5)
+	page, err := gateway.List(t.Context(), Listing{Listing: client.Listing{Limit: 5}})
 	must(t, err)
 	equal(t, "listed", page.Jobs, []client.Job{*job})
 

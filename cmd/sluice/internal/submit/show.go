@@ -20,11 +20,21 @@ import (
 func ShowSummary(out io.Writer, s Summary) error {
 	w := bufio.NewWriter(out)
 	fmt.Fprintf(w, "%d succeeded, %d failed", s.Succeeded, s.Failed)
+	var earlier []string
 	if s.Kept > 0 {
-		fmt.Fprintf(w, " (%d from earlier runs)", s.Kept)
+		earlier = append(earlier, fmt.Sprint(s.Kept, " from earlier runs"))
 	}
-	if s.CostUSD > 0 {
-		fmt.Fprintf(w, ", costing %s", dollars(s.CostUSD))
+	if s.Replayed > 0 {
+		earlier = append(earlier, fmt.Sprint(s.Replayed, " replayed at no new cost"))
+	}
+	if len(earlier) > 0 {
+		fmt.Fprintf(w, " (%s)", strings.Join(earlier, ", "))
+	}
+	switch {
+	case s.NewCostUSD > 0 && len(earlier) > 0:
+		fmt.Fprintf(w, ", costing %s for the %d new", dollars(s.NewCostUSD), s.New)
+	case s.NewCostUSD > 0:
+		fmt.Fprintf(w, ", costing %s", dollars(s.NewCostUSD))
 	}
 	fmt.Fprintf(w, ". Results are in %s\n", s.Output)
 	if s.SetAside > 0 {
@@ -42,6 +52,12 @@ func ShowJob(w io.Writer, job *client.Job) error {
 	}
 	if job.ETASeconds > 0 {
 		fmt.Fprintf(table, "Expected wait\t%s\n", time.Duration(math.Ceil(job.ETASeconds))*time.Second)
+	}
+	if job.WaitingFor != "" {
+		fmt.Fprintf(table, "Waiting for\t%s\n", printable(job.WaitingFor))
+	}
+	if job.ExpectedFinish > 0 {
+		fmt.Fprintf(table, "Expected finish\t%s\n", time.Unix(job.ExpectedFinish, 0).Format(time.DateTime))
 	}
 	if job.Done() {
 		fmt.Fprintf(table, "Cost\t%s\n", dollars(job.CostUSD))
@@ -61,12 +77,17 @@ func ShowJob(w io.Writer, job *client.Job) error {
 func ShowPage(w io.Writer, page *client.Page) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if len(page.Jobs) == 0 {
-		fmt.Fprintln(table, "No finished async jobs.")
+		fmt.Fprintln(table, "No async jobs to list.")
 	} else {
-		fmt.Fprintln(table, "JOB\tSTATUS\tMODEL\tCREATED\tCOST")
+		fmt.Fprintln(table, "JOB\tSTATUS\tMODEL\tCREATED\tCOST\tUSER")
 	}
 	for _, job := range page.Jobs {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(job.ID), printable(string(job.Status)), printable(job.Model), created(&job), dollars(job.CostUSD))
+		status := string(job.Status)
+		if job.WaitingFor != "" {
+			status += " (" + job.WaitingFor + ")"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n",
+			printable(job.ID), printable(status), printable(job.Model), created(&job), dollars(job.CostUSD), printable(job.User))
 	}
 	if page.HasMore {
 		fmt.Fprintf(table, "There are more: add --after %s\n", printable(page.Next))
