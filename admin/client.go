@@ -100,11 +100,7 @@ func (c *Client) RevokeKey(ctx context.Context, name string) (RevokedKey, error)
 
 // UpdateKey changes some settings of a created key, and returns them all.
 func (c *Client) UpdateKey(ctx context.Context, name string, update KeyUpdate) (ListedKey, error) {
-	data, err := json.Marshal(update)
-	if err != nil {
-		return ListedKey{}, fmt.Errorf("encode the request: %w", err)
-	}
-	return send[ListedKey](ctx, c, http.MethodPatch, keyPath(name), bytes.NewReader(data))
+	return sendJSON[ListedKey](ctx, c, http.MethodPatch, keyPath(name), update)
 }
 
 // RotateKey gives a created key a new secret, which cannot be had again.
@@ -112,8 +108,31 @@ func (c *Client) RotateKey(ctx context.Context, name string, rotation Rotation) 
 	return post[RotatedKey](ctx, c, keyPath(name)+"/rotate", rotation)
 }
 
-func keyPath(name string) string {
-	return "keys/" + strings.ReplaceAll(url.PathEscape(name), ".", "%2E") // or a key named .. would be read as a path
+// Teams lists the policy's teams and the created ones.
+func (c *Client) Teams(ctx context.Context) (TeamList, error) {
+	return send[TeamList](ctx, c, http.MethodGet, "teams", nil)
+}
+
+// CreateTeam makes a team.
+func (c *Client) CreateTeam(ctx context.Context, team Team) (ListedTeam, error) {
+	return post[ListedTeam](ctx, c, "teams", team)
+}
+
+// UpdateTeam changes some budgets of a created team.
+func (c *Client) UpdateTeam(ctx context.Context, name string, update TeamUpdate) (ListedTeam, error) {
+	return sendJSON[ListedTeam](ctx, c, http.MethodPatch, teamPath(name), update)
+}
+
+// RemoveTeam removes a created team that has no keys.
+func (c *Client) RemoveTeam(ctx context.Context, name string) (RemovedTeam, error) {
+	return send[RemovedTeam](ctx, c, http.MethodDelete, teamPath(name), nil)
+}
+
+func keyPath(name string) string  { return "keys/" + pathSegment(name) }
+func teamPath(name string) string { return "teams/" + pathSegment(name) }
+
+func pathSegment(name string) string {
+	return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") // or the name .. would be read as a path
 }
 
 // DismissLosses ends the notices of lost data.
@@ -121,12 +140,16 @@ func (c *Client) DismissLosses(ctx context.Context) (Dismissed, error) {
 	return send[Dismissed](ctx, c, http.MethodDelete, "losses", nil)
 }
 
-func post[Answer, Body any](ctx context.Context, c *Client, path string, body Body) (answer Answer, err error) {
+func post[Answer, Body any](ctx context.Context, c *Client, path string, body Body) (Answer, error) {
+	return sendJSON[Answer](ctx, c, http.MethodPost, path, body)
+}
+
+func sendJSON[Answer, Body any](ctx context.Context, c *Client, method, path string, body Body) (answer Answer, err error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return answer, fmt.Errorf("encode the request: %w", err)
 	}
-	return send[Answer](ctx, c, http.MethodPost, path, bytes.NewReader(data))
+	return send[Answer](ctx, c, method, path, bytes.NewReader(data))
 }
 
 func send[Answer any](ctx context.Context, c *Client, method, path string, body io.Reader) (Answer, error) {

@@ -19,6 +19,11 @@ const (
 
 // endpoint makes an API route of a function: it checks access, bounds the time and the body, and writes the answer or the error as JSON.
 func endpoint[Answer any](s *Server, status int, handle func(*http.Request) (Answer, error)) http.HandlerFunc {
+	return endpointAs(s, handle, func(w http.ResponseWriter, answer Answer) { writeJSON(w, status, answer) })
+}
+
+// endpointAs is an endpoint that writes its answer in a form of its own.
+func endpointAs[Answer any](s *Server, handle func(*http.Request) (Answer, error), write func(http.ResponseWriter, Answer)) http.HandlerFunc {
 	return s.guarded(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 		defer cancel()
@@ -32,7 +37,7 @@ func endpoint[Answer any](s *Server, status int, handle func(*http.Request) (Ans
 			s.cfg.Log.Warn("an admin call failed", "route", r.Pattern, "error", err)
 			writeProblem(w, apierror.Newf(apierror.StoreUnavailable, "%v; check NATS, and try again", err))
 		} else {
-			writeJSON(w, status, answer)
+			write(w, answer)
 		}
 	})
 }

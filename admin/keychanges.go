@@ -132,11 +132,15 @@ func (u KeyUpdate) check() error {
 		}
 		var amount *float64
 		if strings.HasSuffix(name, "_budget") && json.Unmarshal(u[name], &amount) == nil && amount != nil && *amount == 0 {
-			return apierror.Newf(apierror.InvalidRequest,
-				"a %[1]s of 0 is ambiguous: for no limit send null (--clear %[1]s), and to stop spending use `sluice pause`", name)
+			return zeroBudget(name)
 		}
 	}
 	return nil
+}
+
+func zeroBudget(setting string) error {
+	return apierror.Newf(apierror.InvalidRequest,
+		"a %[1]s of 0 is ambiguous: for no limit send null (--clear %[1]s), and to stop spending use `sluice pause`", setting)
 }
 
 // apply copies the settings that the update names.

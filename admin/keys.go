@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -66,6 +67,10 @@ func exactMoney(setting string, dollars float64) (policy.Money, error) {
 // KeyList is every key, by name.
 type KeyList struct {
 	Keys []ListedKey `json:"keys"`
+	// Tiers are those that a key may have.
+	Tiers []string `json:"tiers"`
+	// Keyless says that the API needs no key, until the first is created.
+	Keyless bool `json:"keyless,omitempty"`
 }
 
 // ListedKey is a key that exists. Neither its secret nor its hash is ever listed.
@@ -83,7 +88,8 @@ type ListedKey struct {
 }
 
 func (s *Server) listKeys(*http.Request) (KeyList, error) {
-	list, state := KeyList{Keys: []ListedKey{}}, s.cfg.Control.State()
+	state := s.cfg.Control.State()
+	list := KeyList{Keys: []ListedKey{}, Tiers: slices.Sorted(maps.Keys(state.Policy.Tiers)), Keyless: state.Keyless}
 	for _, k := range s.cfg.Control.Keys() {
 		list.Keys = append(list.Keys, listed(state, k))
 	}

@@ -42,6 +42,7 @@ func TestOpenAPIHasExactlyTheFields(t *testing.T) {
 	schemas := openAPI().Get("components.schemas")
 	for _, answer := range []reflect.Type{
 		reflect.TypeFor[overview.Status](), reflect.TypeFor[overview.History](), reflect.TypeFor[admin.Usage](), reflect.TypeFor[admin.ListedKey](),
+		reflect.TypeFor[admin.ListedTeam](),
 	} {
 		compareFields(t, schemas, schemas.Get(answer.Name()), answer)
 	}

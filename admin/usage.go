@@ -56,6 +56,11 @@ func (s *Server) usage(r *http.Request) (answer Usage, err error) {
 	return answer, nil
 }
 
+func writeUsageCSV(w http.ResponseWriter, u Usage) {
+	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+	_ = u.WriteCSV(w) // the caller hung up
+}
+
 // checkNames tells a mistyped name from one that used nothing. A key or a team that is gone can still have usage.
 func checkNames(p *policy.Policy, filter spend.Filter) error {
 	switch {

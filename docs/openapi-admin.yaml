@@ -58,7 +58,7 @@ paths:
   /admin/v1/usage:
     get:
       summary: Calls, tokens and cost
-      parameters:
+      parameters: &usage-query
         - name: by
           in: query
           description: Grouping by user also groups by key.
@@ -72,6 +72,30 @@ paths:
         "200":
           description: The report.
           content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/usage.csv:
+    get:
+      summary: The same report as CSV
+      parameters: *usage-query
+      responses:
+        "200":
+          description: What `sluice usage --csv` prints.
+          content: {text/csv: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/spend:
+    get:
+      summary: What each team and key has spent today and this month, as its budgets count it
+      responses:
+        "200":
+          description: Those that have spent nothing are left out.
+          content:
+            application/json:
+              schema:
+                properties:
+                  day: {type: string, format: date}
+                  timezone: {type: string}
+                  teams: {$ref: "#/components/schemas/SpentByName"}
+                  keys: {$ref: "#/components/schemas/SpentByName"}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/spend/adjust:
     post:
@@ -156,6 +180,8 @@ paths:
               schema:
                 properties:
                   keys: {type: array, items: {$ref: "#/components/schemas/ListedKey"}}
+                  tiers: {type: array, items: {type: string}, description: Those that a key may have.}
+                  keyless: {type: boolean, description: "The API needs no key, until the first is created."}
         default: {$ref: "#/components/responses/Error"}
     post:
       summary: Create a key
@@ -226,6 +252,56 @@ paths:
                   name: {type: string}
                   key: {type: string}
                   overlap_ends_at: {type: string, format: date-time}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/teams:
+    get:
+      summary: The policy's teams and the created ones
+      responses:
+        "200":
+          description: The teams, by name.
+          content:
+            application/json:
+              schema:
+                properties:
+                  teams: {type: array, items: {$ref: "#/components/schemas/ListedTeam"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Create a team
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Team"}}}
+      responses:
+        "201":
+          description: The team.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ListedTeam"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/teams/{name}:
+    patch:
+      summary: Change the budgets of a created team
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              description: Null clears a budget, and one that is left out stays. A budget of 0 is refused.
+              properties:
+                daily_budget: {type: [number, "null"]}
+                monthly_budget: {type: [number, "null"]}
+      responses:
+        "200":
+          description: The team as it now is.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ListedTeam"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Remove a created team that has no keys
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: It is removed.
+          content: {application/json: {schema: {properties: {name: {type: string}}}}}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/losses:
     delete:
@@ -304,6 +380,23 @@ components:
         expired: {type: boolean}
         overlap_ends_at: {type: string, format: date-time, description: Present while the secret before the last rotation works.}
         shadowed: {type: boolean, description: "It does not work, because the policy file has a key of this name."}
+    Team:
+      required: [name]
+      properties:
+        name: {type: string}
+        daily_budget: {type: number, description: "US dollars, for all its keys together."}
+        monthly_budget: {type: number}
+    ListedTeam:
+      allOf: [{$ref: "#/components/schemas/Team"}]
+      properties:
+        source: {enum: [policy, created]}
+        keys: {type: array, items: {type: string}}
+        shadowed: {type: boolean, description: "It has no effect, because the policy file has a team of this name."}
+    SpentByName:
+      additionalProperties:
+        properties:
+          today_usd: {type: number}
+          month_usd: {type: number}
     Usage:
       properties:
         from: {type: string, format: date}

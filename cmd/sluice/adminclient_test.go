@@ -23,7 +23,7 @@ type operator struct {
 
 func (o operator) try(line string) (string, error) {
 	root := &cobra.Command{SilenceErrors: true, SilenceUsage: true}
-	root.AddCommand(statusCommand(), usageCommand(), keysCommand(), pauseCommand(), resumeCommand())
+	root.AddCommand(statusCommand(), usageCommand(), keysCommand(), teamsCommand(), pauseCommand(), resumeCommand())
 	var out strings.Builder
 	root.SetOut(&out)
 	root.SetErr(o.t.Output())
@@ -135,4 +135,36 @@ teams: {web: {}}
 	o.see("keys revoke shop", "1 job queued, now cancelled")
 	o.see("status", "0 waiting")
 	o.see("pause key shop --cancel --json", `"cancelled": \d`)
+}
+
+func TestACreatedTeamsBudgetHoldsItsKeys(t *testing.T) {
+	t.Parallel()
+	_, provider := nodetest.Provider(t, simulator.Config{Tokens: 100})
+	o := operator{t, nodetest.Start(t, nodetest.Policy(t, `
+providers: {main: {url: "${PROVIDER}"}}
+models: {m: {provider: main, price: {input: 0, output: 10000}, max_output: 100}}
+`, provider))}
+
+	o.see("teams create web --daily-budget 1.50", `web +created +\$1.50 +- +-`)
+	first := strings.TrimSpace(o.see("keys create shop --team web", `^\S+\n$`))
+	second := strings.TrimSpace(o.see("keys create blog --team web", `^\S+\n$`))
+	o.wantCall(first, "", "", http.StatusOK)
+	o.wantCall(second, "", "", http.StatusPaymentRequired)
+	o.see("teams update web --monthly-budget 5 --clear daily-budget", `web +created +- +\$5.00 +blog,shop`)
+
+	for line, want := range map[string]string{
+		"teams update web":                                       "no setting",
+		"teams update web --daily-budget 0":                      "daily_budget of 0",
+		"teams update web --daily-budget 1 --clear daily-budget": "both",
+		"teams update web --clear budget":                        `"budget" is not a setting`,
+		"teams remove web":                                       "still in team",
+	} {
+		if _, err := o.try(line); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("sluice %s: got %v, want an error with %q", line, err, want)
+		}
+	}
+	o.see("keys revoke shop", "Revoked")
+	o.see("keys update blog --clear team", "blog")
+	o.see("teams remove web", "Removed")
+	o.see("usage --by team", `web +1 .*\$1.00`)
 }

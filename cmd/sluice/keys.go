@@ -35,7 +35,7 @@ func createKeyCommand() *cobra.Command {
 		Use:     "create NAME",
 		Short:   "Create a key, and print it this once",
 		Example: "  sluice keys create shop --tier free --names-users --daily-budget 20",
-		Args:    oneKeyName,
+		Args:    oneName,
 	}
 	key := addKeyFlags(cmd)
 	return usesAdminAPI(cmd, func(client *admin.Client, args []string) (admin.CreatedKey, error) {
@@ -103,7 +103,7 @@ func updateKeyCommand() *cobra.Command {
 		Use:     "update NAME",
 		Short:   "Change some settings of a created key; the others stay",
 		Example: "  sluice keys update shop --monthly-budget 400 --clear expires",
-		Args:    oneKeyName,
+		Args:    oneName,
 	}
 	key := addKeyFlags(cmd)
 	var settings []*pflag.Flag
@@ -156,7 +156,7 @@ func rotateKeyCommand() *cobra.Command {
 		Use:     "rotate NAME",
 		Short:   "Give a created key a new secret, and print it this once",
 		Example: "  SHOP_KEY=$(sluice keys rotate shop --overlap 24h)",
-		Args:    oneKeyName,
+		Args:    oneName,
 	}
 	var rotation admin.Rotation
 	cmd.Flags().StringVar(&rotation.Overlap, "overlap", "", "`duration` for which the old secret goes on working, such as 24h (default none)")
@@ -175,13 +175,13 @@ func listKeysCommand() *cobra.Command {
 }
 
 func revokeKeyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke NAME", Short: "Revoke a created key, and cancel its queued jobs", Args: oneKeyName}
+	cmd := &cobra.Command{Use: "revoke NAME", Short: "Revoke a created key, and cancel its queued jobs", Args: oneName}
 	return usesAdminAPI(cmd, func(client *admin.Client, args []string) (admin.RevokedKey, error) {
 		return client.RevokeKey(cmd.Context(), args[0])
 	}, terminal.RevokedKey)
 }
 
-func oneKeyName(cmd *cobra.Command, args []string) error {
+func oneName(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 || args[0] == "" {
 		return errors.New("give one name, as in: " + cmd.CommandPath() + " shop")
 	}

@@ -28,7 +28,7 @@ func usageCommand() *cobra.Command {
 		return client.QueryUsage(cmd.Context(), query)
 	}, func(w io.Writer, usage admin.Usage) error {
 		if *asCSV {
-			return terminal.UsageCSV(w, usage)
+			return usage.WriteCSV(w)
 		}
 		return terminal.Usage(w, usage)
 	})

@@ -1,5 +1,5 @@
 // Package control holds the policy in force, and what operators change at run time:
-// the policy file, created keys and pauses.
+// the policy file, created keys and teams, and pauses.
 package control
 
 import (

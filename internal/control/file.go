@@ -112,13 +112,8 @@ func (c *Control) checkPolicy(p *policy.Policy) error {
 		return errors.New("the policy file has no keys any more, which would open the API to anyone: " +
 			"put a key back, or set allow_anonymous: true")
 	}
-	for _, key := range r.policyKeys() {
-		if p.Keys[key.Name] != nil {
-			continue
-		}
-		if err := p.CheckBudgets(key); err != nil {
-			return fmt.Errorf("the policy does not fit the created key %q: %w", key.Name, err)
-		}
+	if err := r.checkKeys(p); err != nil {
+		return fmt.Errorf("the policy does not fit %w", err)
 	}
 	return nil
 }

@@ -16,11 +16,11 @@ func (c *Control) CreateKey(ctx context.Context, key policy.Key) (secret string,
 	}
 	secret, key.Hash = newSecret()
 	file, _ := c.sources()
-	checked, err := file.NewKey(key)
-	if err != nil {
-		return "", invalidf("cannot create the key: %v", err)
-	}
 	err = c.change(ctx, func(r *record, _ bool) error {
+		checked, err := r.addTeams(file).NewKey(key)
+		if err != nil {
+			return invalidf("cannot create the key: %v", err)
+		}
 		switch i := r.keyIndex(key.Name); {
 		case i >= 0 && r.Keys[i].policyKey().Hash == key.Hash: // an earlier try got through
 		case i >= 0 || file.Keys[key.Name] != nil:
@@ -42,10 +42,10 @@ func (c *Control) CreateKey(ctx context.Context, key policy.Key) (secret string,
 // UpdateKey changes the settings of a created key. edit is given the latest ones, and may run several times.
 func (c *Control) UpdateKey(ctx context.Context, name string, edit func(*policy.Key)) (updated KeyInfo, err error) {
 	file, _ := c.sources()
-	err = c.changeKey(ctx, name, "change it there", func(stored *storedKey) error {
+	err = c.changeKey(ctx, name, "change it there", func(stored *storedKey, p *policy.Policy) error {
 		key := stored.policyKey()
 		edit(key)
-		checked, err := file.NewKey(*key)
+		checked, err := p.NewKey(*key)
 		if err != nil {
 			return invalidf("cannot update the key: %v", err)
 		}
@@ -56,8 +56,9 @@ func (c *Control) UpdateKey(ctx context.Context, name string, edit func(*policy.
 	return updated, err
 }
 
-// changeKey edits a created key. inFile says how to do the same to a key of the policy file.
-func (c *Control) changeKey(ctx context.Context, name, inFile string, edit func(*storedKey) error) error {
+// changeKey edits a created key, under a policy that has the created teams.
+// inFile says how to do the same to a key of the policy file.
+func (c *Control) changeKey(ctx context.Context, name, inFile string, edit func(*storedKey, *policy.Policy) error) error {
 	file, _ := c.sources()
 	if file.Keys[name] != nil {
 		return invalidf("key %q is in the policy file: %s, and Sluice reads it within a second", name, inFile)
@@ -67,7 +68,7 @@ func (c *Control) changeKey(ctx context.Context, name, inFile string, edit func(
 		if i < 0 {
 			return noSuchKey(name)
 		}
-		return edit(&r.Keys[i])
+		return edit(&r.Keys[i], r.addTeams(file))
 	})
 }
 
@@ -108,7 +109,7 @@ type KeyInfo struct {
 	Shadowed bool
 }
 
-// Source says where a key is kept.
+// Source says where a key or a team is kept.
 type Source string
 
 // The sources.

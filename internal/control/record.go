@@ -26,6 +26,7 @@ type record struct {
 	Edition int             `json:"edition,omitempty"` // see release.go
 	Keyed   bool            `json:"keyed,omitempty"`   // a key was created at some time
 	Keys    []storedKey     `json:"keys,omitempty"`
+	Teams   []storedTeam    `json:"teams,omitempty"`
 	Pauses  []work.Selector `json:"pauses,omitempty"`
 	// ProviderPauses stand apart, since the first release would read one as a pause of a whole model, or of all keyless callers.
 	ProviderPauses []work.Selector `json:"provider_pauses,omitempty"`
@@ -51,7 +52,7 @@ func decodeRecord(data []byte) (record, error) {
 }
 
 func (r record) clone() record {
-	r.Keys, r.Pauses = slices.Clone(r.Keys), slices.Clone(r.Pauses)
+	r.Keys, r.Teams, r.Pauses = slices.Clone(r.Keys), slices.Clone(r.Teams), slices.Clone(r.Pauses)
 	r.ProviderPauses, r.Blocks = slices.Clone(r.ProviderPauses), slices.Clone(r.Blocks)
 	return r
 }
@@ -82,6 +83,20 @@ func (r record) policyKeys() []*policy.Key {
 		keys[i] = stored.policyKey()
 	}
 	return keys
+}
+
+// checkKeys finds a created key whose budgets could not be kept under a policy file. Its error starts by naming the key.
+func (r record) checkKeys(file *policy.Policy) error {
+	p := r.addTeams(file)
+	for _, key := range r.policyKeys() {
+		if p.Keys[key.Name] != nil {
+			continue
+		}
+		if err := p.CheckBudgets(key); err != nil {
+			return fmt.Errorf("the created key %q: %w", key.Name, err)
+		}
+	}
+	return nil
 }
 
 // storedKey is a created key as the record keeps it. Its money is stored exactly, in billionths of a dollar.

@@ -21,7 +21,7 @@ func (r record) withDropped(before record) (record, bool) {
 		return r, false
 	}
 	whole := r.clone()
-	whole.Generations, whole.ProviderPauses = before.Generations, before.ProviderPauses
+	whole.Teams, whole.Generations, whole.ProviderPauses = before.Teams, before.Generations, before.ProviderPauses
 	for _, block := range before.Blocks {
 		if slices.Contains(r.Pauses, block) { // or that release has resumed it
 			whole.Blocks = append(whole.Blocks, block)

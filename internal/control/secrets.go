@@ -37,7 +37,7 @@ func (c *Control) RotateKey(ctx context.Context, name string, overlap time.Durat
 		ends = time.Now().Add(overlap).UTC().Truncate(time.Millisecond)
 	}
 	secret, hash := newSecret()
-	err = c.changeKey(ctx, name, "give it a new secret there", func(stored *storedKey) error {
+	err = c.changeKey(ctx, name, "give it a new secret there", func(stored *storedKey, _ *policy.Policy) error {
 		key := stored.policyKey()
 		if key.Hash == hash || slices.ContainsFunc(stored.OldSecrets, func(old oldSecret) bool { return old.Hash == hash }) {
 			return nil // an earlier try got through

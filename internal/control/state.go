@@ -10,7 +10,7 @@ import (
 
 // State is everything in force at one moment. It never changes, so goroutines may share it.
 type State struct {
-	// Policy is the file's, with the created keys added.
+	// Policy is the file's, with the created teams and keys added.
 	Policy *policy.Policy
 	Pauses []work.Selector
 	// Blocks are those of the Pauses that also refuse new calls.
@@ -30,7 +30,7 @@ type State struct {
 
 func newState(file *policy.Policy, r record, fileError string) *State {
 	s := &State{
-		Policy:      file.WithKeys(r.policyKeys()),
+		Policy:      r.addTeams(file).WithKeys(r.policyKeys()),
 		Pauses:      slices.Concat(r.Pauses, r.ProviderPauses),
 		Blocks:      r.Blocks,
 		Keyless:     len(file.Keys) == 0 && !r.Keyed,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/budget"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -66,6 +67,26 @@ func (s *Snapshot) Rows() (rows int) {
 		rows += len(usage.Rows)
 	}
 	return rows
+}
+
+// Spent is what the budgets of a team or a key count as spent.
+type Spent struct{ Today, Month policy.Money }
+
+// Spent returns the spend of each team and key that has any, by name.
+func (s *Snapshot) Spent(now time.Time) (teams, keys map[string]Spent) {
+	today := cmp.Or(s.totals.dayOf(now), &day{}).Accounts
+	thisMonth := cmp.Or(s.totals.Months[s.totals.monthAt(now)], &month{}).Accounts
+	return spentByName(today.Teams, thisMonth.Teams), spentByName(today.Keys, thisMonth.Keys)
+}
+
+func spentByName(today, thisMonth map[string]budget.Balance) map[string]Spent {
+	spent := map[string]Spent{}
+	for _, period := range []map[string]budget.Balance{today, thisMonth} {
+		for name := range period {
+			spent[name] = Spent{today[name].Spent, thisMonth[name].Spent}
+		}
+	}
+	return spent
 }
 
 // Usage hands visit each row that a filter chooses, day by day, and returns the adjustments among them, oldest first.

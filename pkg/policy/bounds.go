@@ -7,7 +7,6 @@ const (
 	maxModels    = 1000
 	maxProviders = 1000
 	maxTiers     = 1000
-	maxTeams     = 10_000
 	maxFallbacks = 16
 	maxMembers   = 256
 	maxParams    = 64

@@ -43,7 +43,7 @@ func (r *reader) readPolicy(v value) {
 	}
 	p.DefaultModel = r.modelName(f["default_model"])
 	f["tiers"].each(maxTiers, r.readTier)
-	f["teams"].each(maxTeams, r.readTeam)
+	f["teams"].each(MaxTeams, r.readTeam)
 	r.readBudget(f["budget"])
 	r.readKeys(f["keys"])
 	f["allow_anonymous"].flag(&p.AllowAnonymous)

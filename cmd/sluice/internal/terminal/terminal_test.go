@@ -43,7 +43,7 @@ func TestNoControlCharacterReachesTheTerminal(t *testing.T) {
 	err := errors.Join(
 		terminal.Status(&out, status), terminal.JSON(&out, status),
 		terminal.Adjusted(&out, adjustment), terminal.Usage(&out, adjusted),
-		terminal.Usage(&out, usageOf(hostile)), terminal.UsageCSV(&out, usageOf(hostile)),
+		terminal.Usage(&out, usageOf(hostile)), usageOf(hostile).WriteCSV(&out),
 		terminal.Keys(&out, admin.KeyList{Keys: []admin.ListedKey{{Key: admin.Key{KeyJSON: control.KeyJSON{Name: hostile}}}}}),
 		terminal.Paused(&out, admin.Paused{Selector: target}), terminal.Resumed(&out, target),
 	)
@@ -74,7 +74,7 @@ func TestCSVHasNoFormulas(t *testing.T) {
 		`a,"b"`: `a,"b"`, "ann@example.com": "ann@example.com",
 	} {
 		var out strings.Builder
-		if err := terminal.UsageCSV(&out, usageOf(name)); err != nil {
+		if err := usageOf(name).WriteCSV(&out); err != nil {
 			t.Fatal(err)
 		}
 		records, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()

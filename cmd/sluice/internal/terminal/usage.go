@@ -2,10 +2,8 @@ package terminal
 
 import (
 	"cmp"
-	"encoding/csv"
 	"io"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -29,12 +27,12 @@ func Usage(w io.Writer, u admin.Usage) error {
 	}
 	var rows [][]string
 	for _, row := range u.Rows {
-		cells := groupCells(row.Group, u.By, func(name string) string { return cmp.Or(human.Truncate(name, maxName), none) })
+		cells := row.Cells(u.By, func(name string) string { return cmp.Or(human.Truncate(name, maxName), none) })
 		rows = append(rows, append(cells, amounts(row.Amounts)...))
 	}
 	total := make([]string, len(u.By))
 	total[0] = "total"
-	heading := append(headings(u.By, strings.ToUpper), "CALLS", "INPUT", "CACHED", "CACHE WRITE", "OUTPUT", "REASONING", "COST")
+	heading := append(headings(u.By), "CALLS", "INPUT", "CACHED", "CACHE WRITE", "OUTPUT", "REASONING", "COST")
 	p.table(heading, append(rows, append(total, amounts(u.Total)...)))
 	if u.Total.Estimated {
 		p.linef("\n~ includes calls whose usage the provider did not report, charged by estimate")
@@ -70,47 +68,9 @@ func adjustedParty(a admin.BookedAdjustment) string {
 
 func signedUSD(dollars float64) string { return when(dollars < 0, "-") + human.USD(math.Abs(dollars)) }
 
-// UsageCSV writes a report for a spreadsheet.
-func UsageCSV(w io.Writer, u admin.Usage) error {
-	integer := func(n int64) string { return strconv.FormatInt(n, 10) }
-	dollars := func(amount float64) string { return strconv.FormatFloat(amount, 'f', -1, 64) }
-	// New columns go at the end, since scripts pick them by position.
-	records := [][]string{append(headings(u.By, strings.ToLower),
-		"calls", "input_tokens", "cached_tokens", "output_tokens", "cost_usd", "estimated", "cache_write_tokens", "reasoning_tokens", "adjusted_usd")}
-	for _, row := range u.Rows {
-		records = append(records, append(groupCells(row.Group, u.By, notAFormula),
-			integer(row.Calls), integer(row.InputTokens), integer(row.CachedTokens), integer(row.OutputTokens),
-			dollars(row.CostUSD), strconv.FormatBool(row.Estimated), integer(row.CacheWriteTokens), integer(row.ReasoningTokens), dollars(row.AdjustedUSD)))
-	}
-	return csv.NewWriter(w).WriteAll(records)
-}
-
-// notAFormula marks as text a name that a spreadsheet would otherwise run.
-func notAFormula(name string) string {
-	name = human.Escape(name)
-	if strings.IndexAny(strings.TrimSpace(name), "=+-@＝＋－＠") == 0 {
-		return "'" + name
-	}
-	return name
-}
-
-func headings(by []usage.Dimension, inCase func(string) string) (cells []string) {
+func headings(by []usage.Dimension) (cells []string) {
 	for _, d := range by {
-		cells = append(cells, inCase(string(d)))
-	}
-	return cells
-}
-
-func groupCells(g usage.Group, by []usage.Dimension, write func(name string) string) (cells []string) {
-	if g.Others {
-		g.User = "(others)"
-	}
-	values := map[usage.Dimension]string{
-		usage.ByMonth: g.Month, usage.ByDay: g.Day, usage.ByTeam: g.Team, usage.ByKey: g.Key,
-		usage.ByUser: g.User, usage.ByModel: g.Model, usage.ByProvider: g.Provider,
-	}
-	for _, d := range by {
-		cells = append(cells, write(values[d]))
+		cells = append(cells, strings.ToUpper(string(d)))
 	}
 	return cells
 }
