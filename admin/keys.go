@@ -80,6 +80,7 @@ type ListedKey struct {
 	Source  control.Source `json:"source"`
 	Created time.Time      `json:"created_at,omitzero"`
 	Paused  bool           `json:"paused"`
+	Blocked bool           `json:"blocked,omitempty"` // the pause also refuses new calls
 	Expired bool           `json:"expired,omitempty"`
 	// OverlapEnds is set while the secret before the last rotation still works.
 	OverlapEnds time.Time `json:"overlap_ends_at,omitzero"`
@@ -101,7 +102,8 @@ func listed(state *control.State, k control.KeyInfo) ListedKey {
 	shown := ListedKey{
 		Key:    Key{KeyJSON: control.KeyJSON(k.Key), DailyBudget: k.DailyBudget.USD(), MonthlyBudget: k.MonthlyBudget.USD()},
 		Source: k.Source, Created: k.Created, Shadowed: k.Shadowed, Expired: k.Expired(now),
-		Paused: slices.Contains(state.Pauses, work.Selector{Key: k.Name}),
+		Paused:  slices.Contains(state.Pauses, work.Selector{Key: k.Name}),
+		Blocked: slices.Contains(state.Blocks, work.Selector{Key: k.Name}),
 	}
 	if !k.Expires.IsZero() {
 		shown.Expires = k.Expires.In(state.Policy.Budget.Timezone).Format(time.RFC3339)

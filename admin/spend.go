@@ -19,6 +19,9 @@ type Spend struct {
 type Spent struct {
 	Today float64 `json:"today_usd"`
 	Month float64 `json:"month_usd"`
+	// These say that a part was charged by estimate.
+	TodayEstimated bool `json:"today_estimated,omitempty"`
+	MonthEstimated bool `json:"month_estimated,omitempty"`
 }
 
 func (s *Server) spend(r *http.Request) (Spend, error) {
@@ -34,7 +37,7 @@ func (s *Server) spend(r *http.Request) (Spend, error) {
 func spentInDollars(byName map[string]spend.Spent) map[string]Spent {
 	dollars := make(map[string]Spent, len(byName))
 	for name, spent := range byName {
-		dollars[name] = Spent{spent.Today.USD(), spent.Month.USD()}
+		dollars[name] = Spent{spent.Today.USD(), spent.Month.USD(), spent.TodayEstimated, spent.MonthEstimated}
 	}
 	return dollars
 }

@@ -377,6 +377,7 @@ components:
         source: {enum: [policy, created]}
         created_at: {type: string, format: date-time}
         paused: {type: boolean}
+        blocked: {type: boolean, description: The pause also refuses new calls.}
         expired: {type: boolean}
         overlap_ends_at: {type: string, format: date-time, description: Present while the secret before the last rotation works.}
         shadowed: {type: boolean, description: "It does not work, because the policy file has a key of this name."}
@@ -397,6 +398,8 @@ components:
         properties:
           today_usd: {type: number}
           month_usd: {type: number}
+          today_estimated: {type: boolean, description: A part was charged by estimate.}
+          month_estimated: {type: boolean}
     Usage:
       properties:
         from: {type: string, format: date}

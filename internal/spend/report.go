@@ -70,23 +70,28 @@ func (s *Snapshot) Rows() (rows int) {
 }
 
 // Spent is what the budgets of a team or a key count as spent.
-type Spent struct{ Today, Month policy.Money }
+type Spent struct {
+	Today, Month                   policy.Money
+	TodayEstimated, MonthEstimated bool // whether a part was charged by estimate
+}
 
 // Spent returns the spend of each team and key that has any, by name.
 func (s *Snapshot) Spent(now time.Time) (teams, keys map[string]Spent) {
-	today := cmp.Or(s.totals.dayOf(now), &day{}).Accounts
-	thisMonth := cmp.Or(s.totals.Months[s.totals.monthAt(now)], &month{}).Accounts
-	return spentByName(today.Teams, thisMonth.Teams), spentByName(today.Keys, thisMonth.Keys)
-}
-
-func spentByName(today, thisMonth map[string]budget.Balance) map[string]Spent {
-	spent := map[string]Spent{}
-	for _, period := range []map[string]budget.Balance{today, thisMonth} {
-		for name := range period {
-			spent[name] = Spent{today[name].Spent, thisMonth[name].Spent}
+	d, m := cmp.Or(s.totals.dayOf(now), &day{}), cmp.Or(s.totals.Months[s.totals.monthAt(now)], &month{})
+	byName := func(today, thisMonth map[string]budget.Balance, idOf func(name string) budget.ID) map[string]Spent {
+		spent := map[string]Spent{}
+		for _, period := range []map[string]budget.Balance{today, thisMonth} {
+			for name := range period {
+				daily, monthly := idOf(name), idOf(name)
+				daily.Period, monthly.Period = budget.Daily, budget.Monthly
+				spent[name] = Spent{today[name].Spent, thisMonth[name].Spent, d.Estimates[daily] > 0, m.Estimates[monthly] > 0}
+			}
 		}
+		return spent
 	}
-	return spent
+	team := func(name string) budget.ID { return budget.ID{Scope: budget.Team, Team: name} }
+	key := func(name string) budget.ID { return budget.ID{Scope: budget.Key, Owner: work.Owner{Key: name}} }
+	return byName(d.Accounts.Teams, m.Accounts.Teams, team), byName(d.Accounts.Keys, m.Accounts.Keys, key)
 }
 
 // Usage hands visit each row that a filter chooses, day by day, and returns the adjustments among them, oldest first.

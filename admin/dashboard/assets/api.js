@@ -12,7 +12,8 @@ export const token = {
 // A call may rightly take long, as a cancellation does. So none has a time limit: all are given up once the status goes unanswered.
 let underWay = new AbortController();
 
-// call returns the answer's JSON. It throws an Error whose message is for the operator, with the HTTP status if there was one.
+// call returns the answer's JSON, or its CSV as a Blob.
+// It throws an Error whose message is for the operator, with the HTTP status if there was one.
 export async function call(method, path, body, signal = underWay.signal) {
   // A header carries bytes, and the server compares them with the token's UTF-8.
   const headers = token.get() ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token.get()))}` } : {};
@@ -21,7 +22,7 @@ export async function call(method, path, body, signal = underWay.signal) {
     response = await fetch(`admin/v1/${path}`, {
       method, headers, signal, body: body && new Blob([JSON.stringify(body)], { type: 'application/json' }),
     });
-    answer = await response.json();
+    answer = await (response.headers.get('Content-Type').startsWith('text/csv') ? response.blob() : response.json());
   } catch {
     throw new Error(`Sluice does not answer.${method === 'GET' ? '' : ' The change may still be made: check once it is back.'}`);
   }

@@ -36,6 +36,7 @@ function showState(label, { busy = false, error = '' } = {}) {
   byId('go').textContent = label;
   byId('go').disabled = busy;
   byId('confirm-error').textContent = error;
+  if (error) byId('go').focus(); // it lost the focus while disabled, and in a tall dialog this scrolls to the error
 }
 
 // tell shows a sentence at the foot of the window, until it is closed or another takes its place.

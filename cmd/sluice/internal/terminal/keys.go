@@ -26,7 +26,8 @@ func Keys(w io.Writer, list admin.KeyList) error {
 			cmp.Or(when(k.NamesUsers, "yes"), "no"), nonZero(float64(k.Burst), exact), nonZero(k.Rate, exact),
 			nonZero(float64(k.MaxQueued), exact), nonZero(k.DailyBudget, human.USD), nonZero(k.MonthlyBudget, human.USD),
 			cmp.Or(k.Team, "-"), cmp.Or(strings.Join(k.Models, ","), "all"), cmp.Or(k.Expires, "-"),
-			cmp.Or(when(k.Shadowed, "unusable: the policy has this name"), when(k.Expired, "expired"), when(k.Paused, "paused"), "active") +
+			cmp.Or(when(k.Shadowed, "unusable: the policy has this name"), when(k.Expired, "expired"),
+				when(k.Blocked, "blocked"), when(k.Paused, "paused"), "active") +
 				when(!k.OverlapEnds.IsZero(), ", old secret until "+k.OverlapEnds.Format(time.RFC3339)),
 		})
 	}
