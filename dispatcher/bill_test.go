@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -64,6 +65,11 @@ func TestBooksMatchTheProvidersBill(t *testing.T) {
 		{"America/Havana", time.Date(2026, 11, 1, 4, 0, 0, 0, time.UTC)},   // the month's first hour comes twice
 		{"America/Asuncion", time.Date(2023, 10, 1, 4, 0, 0, 0, time.UTC)}, // its first midnight is skipped
 	}
+	// The NATS client pools its timers, and one of simulated time would crash a later test. Two collections empty a sync.Pool.
+	t.Cleanup(func() {
+		runtime.GC()
+		runtime.GC()
+	})
 	for seed := range 8 {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
