@@ -35,6 +35,7 @@ type Outcome struct {
 
 // Untranslatable is what a worker has learnt by trying to translate a request.
 type Untranslatable struct {
+	// Barred holds for every target. One whose API is not among these has refused for its own kind or model.
 	Barred work.Barred `json:"barred"`
 	Reason string      `json:"reason"` // names the field; for the job's own caller
 }

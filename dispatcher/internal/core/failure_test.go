@@ -112,7 +112,9 @@ func TestRetriesBackOffButAFallbackDoesNot(t *testing.T) {
 
 func TestARequestThatFitsNoModelGetsTheFirstRefusal(t *testing.T) {
 	s := newSim(t, mustPolicy(t, twoModels))
-	s.script(fail(attempt.RequestUnfit, 400, "first"), fail(attempt.RequestUnfit, 400, "second"))
+	first := fail(attempt.RequestUnfit, 400, "first")
+	first.Failure.Body = []byte(`{"error":{"message":"first"}}`)
+	s.script(first, fail(attempt.RequestUnfit, 400, "second"))
 	s.add(1, async(chat("", "u", "a")))
 	s.run(sec)
 	if len(s.ended) != 1 || s.ended[0].Problem != nil || s.ended[0].Refusal.Message != "first" {

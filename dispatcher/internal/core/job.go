@@ -60,7 +60,9 @@ type history struct {
 	cutShort *apierror.Problem
 	resume   *attempt.Resume
 
-	untranslatable string // why some targets of its chain cannot carry it, if a worker has found so
+	// Once a worker has found that targets cannot carry it: which, and the latest reason.
+	passedOver     []targetID
+	untranslatable string
 
 	waitsForHolds bool      // money held for other attempts is in its way
 	waitingSince  moment    // for holds

@@ -28,7 +28,7 @@ func (c *Core) plan(j *job) ([]*target, *apierror.Problem) {
 			continue
 		}
 		switch past := j.historyAt(t.idFor(j)); {
-		case account != "" && account != t.spec.Provider.Name && !route.Translates(t.spec):
+		case account != "" && account != t.spec.Provider.Name && !route.Translates(t.spec), j.passesOver(t):
 		case !size.At(route, t.spec).Fits(t.spec), j.resume() != nil && !t.spec.Prefill, c.ruledOut(j, past):
 		case past != nil && (c.tried(past) || c.now >= c.movesOnAt(j, past)): // better than waiting for one that is down
 			targets = append(targets, t)

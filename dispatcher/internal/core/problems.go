@@ -121,7 +121,7 @@ func (j *job) lastErrors() string {
 		errors = append(errors, fmt.Sprintf("%s: %s.", past.id, describe(past.last)))
 	}
 	if reason := j.history.untranslatable; reason != "" {
-		errors = append(errors, "A fallback was passed over: "+reason)
+		errors = append(errors, "A model was passed over: "+reason)
 	}
 	return strings.Join(errors, " ")
 }

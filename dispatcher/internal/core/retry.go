@@ -98,7 +98,7 @@ func (c *Core) decideRetry(a *runningAttempt, o attempt.Outcome) (wait time.Dura
 	if o.Verdict == attempt.Returned {
 		h.attempts--
 		if o.Untranslatable != nil {
-			c.afterUntranslatable(a.job, o.Untranslatable)
+			c.afterUntranslatable(a, o.Untranslatable)
 			return 0
 		}
 		// A longer grant would let slow connections bunch, and the next grant nearly always finds the one that was made.
@@ -270,7 +270,7 @@ func (c *Core) membersFor(j *job, t *target) int {
 	count := 1
 	if t.inPool() && j.class.Value().account == "" {
 		for _, other := range c.chain(j) {
-			if other != t && other.id.model == t.id.model && j.sizeAt(other).Fits(other.spec) {
+			if other != t && other.id.model == t.id.model && !j.passesOver(other) && j.sizeAt(other).Fits(other.spec) {
 				count++
 			}
 		}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 	"unique"
 
@@ -24,13 +25,19 @@ func (j *job) route() work.Route { return j.class.Value().route }
 // sizeAt returns the size of the call that a job makes at a target.
 func (j *job) sizeAt(t *target) work.Size { return j.size().At(j.route(), t.spec) }
 
-// afterUntranslatable takes out of a job's chain the targets that a worker has found cannot carry its request.
-func (c *Core) afterUntranslatable(j *job, u *attempt.Untranslatable) {
+// passesOver reports whether a worker has found that a target cannot carry the job's request.
+func (j *job) passesOver(t *target) bool {
+	return j.history != nil && slices.Contains(j.history.passedOver, t.idFor(j))
+}
+
+// afterUntranslatable keeps a job from the target that could not carry its request, and from the APIs that no target could carry it in.
+func (c *Core) afterUntranslatable(a *runningAttempt, u *attempt.Untranslatable) {
+	j := a.job
 	class := j.class.Value()
 	class.route.Barred = u.Barred
 	j.class = unique.Make(class)
-	j.history.untranslatable = u.Reason
-	if len(c.chain(j)) == 0 {
+	j.history.passedOver, j.history.untranslatable = append(j.history.passedOver, a.targetID), u.Reason
+	if !slices.ContainsFunc(c.chain(j), func(t *target) bool { return !j.passesOver(t) }) {
 		j.history.problem = apierror.Newf(apierror.InvalidRequest, "%s", u.Reason)
 	}
 }

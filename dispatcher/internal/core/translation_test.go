@@ -78,6 +78,19 @@ func TestAJobThatNoTargetCanCarryEndsAtOnce(t *testing.T) {
 	s.wantEnd(apierror.InvalidRequest, `"n"`)
 }
 
+func TestWhatOneTargetLacksDoesNotBarOthersOfItsAPI(t *testing.T) {
+	s := newSim(t, mustPolicy(t, mixedAPIs))
+	lacks := untranslatable()
+	lacks.Untranslatable.Barred = work.Barred{}
+	s.script(lacks, lacks, lacks)
+	job := chat("k", "u", "pinned")
+	job.Endpoint = api.Responses
+	s.add(1, job)
+	s.run(sec)
+	want(t, "grants", s.models(), "pinned twin alone")
+	s.wantEnd(apierror.InvalidRequest, `"n"`)
+}
+
 func TestAnOutageSaysWhyAFallbackWasPassedOver(t *testing.T) {
 	s := newSim(t, mustPolicy(t, mixedAPIs))
 	s.script(fail(attempt.Faulted, 503, "down"), untranslatable())

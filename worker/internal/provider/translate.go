@@ -84,7 +84,7 @@ func (c *Call) translatedBody() ([]byte, error) {
 	}
 	body, c.reply, err = request.Write(target)
 	if err != nil {
-		return nil, &UntranslatableError{attempt.Untranslatable{Barred: request.Barred.With(via), Reason: err.Error()}}
+		return nil, &UntranslatableError{attempt.Untranslatable{Barred: request.Barred, Reason: err.Error()}}
 	}
 	if spec.Resume != nil {
 		body, err = c.fitBody(body)
