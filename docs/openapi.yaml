@@ -429,6 +429,7 @@ components:
         expected_finish: {type: integer, description: "Unix seconds, for a background job that has not ended."}
         deadline_at_risk: {type: boolean, description: It is expected to end after its deadline.}
         cost_usd: {type: number, description: Once it has ended.}
+        left_out: {type: array, items: {type: string}, description: The hints and tools of the request that a translation did not carry.}
         result: {$ref: "#/components/schemas/Result"}
     Result:
       type: object

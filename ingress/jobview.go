@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
@@ -26,6 +27,7 @@ type jobView struct {
 	ETA        *float64    `json:"eta_seconds,omitempty"`
 	WaitingFor status.Wait `json:"waiting_for,omitempty"`
 	Cost       *float64    `json:"cost_usd,omitempty"`
+	LeftOut    []string    `json:"left_out,omitempty"`
 	Result     *resultView `json:"result,omitempty"`
 
 	Priority       string `json:"priority,omitempty"`
@@ -75,6 +77,9 @@ func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jo
 		return view, nil
 	}
 	view.Status, view.Model, view.Cost = result.JobStatus, result.ModelOr(job.Model), new(result.Cost.USD())
+	if result.LeftOut != "" {
+		view.LeftOut = strings.Split(result.LeftOut, ", ")
+	}
 	if result.Problem != nil {
 		view.Result = &resultView{result.Problem.HTTPStatus(), dialect.ForCaller(job.Endpoint).ErrorBody(result.Problem)}
 		return view, nil //nolint:nilerr // the job's failure is this answer's content

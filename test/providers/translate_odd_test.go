@@ -90,12 +90,36 @@ func TestRefusedReasoningIsLeftOut(t *testing.T) {
 	equal(t, "attempts", r.header.Get("Sluice-Attempts"), "2")
 }
 
+const musingAnswer = `{"choices":[{"message":{"role":"assistant","reasoning_content":"Musing.","content":"Yes?"},"finish_reason":"stop"}]}`
+
+func TestTranslatedReasoningTiesACallToNoAccount(t *testing.T) {
+	t.Parallel()
+	g := startOdd(t, oneAPIEach+`
+  second: {url: "${PROVIDER}", api: [responses]}
+models:
+  chat: {provider: chat}
+  gpt:  {provider: responses, fallback: [twin]}
+  twin: {provider: second}
+`, func(w http.ResponseWriter, r *http.Request, body []byte) []byte {
+		if r.URL.Path == chat.path {
+			return answerWith(w, http.StatusOK, musingAnswer)
+		}
+		return body
+	})
+	said := g.ask(t, responses, "chat", plain).get("output")
+	equal(t, "the first item", said.Get("0.type").Str, "reasoning")
+
+	g.provider.SetFaults(simulator.Fault{Kind: simulator.Unavailable, Model: "gpt"})
+	r := g.post(t, responses.path, `{"model":"gpt","input":[{"role":"user","content":"hi"},`+said.Raw[1:len(said.Raw)-1]+`,{"role":"user","content":"Go on."}]}`)
+	equal(t, "who answered", r.header.Get("Sluice-Provider"), "second")
+}
+
 func TestAnotherProvidersReasoningStaysOutOfAnUntranslatedCall(t *testing.T) {
 	t.Parallel()
 	var sent atomic.Value
 	g := startOdd(t, oneAPIEach+modelsByAPI, func(w http.ResponseWriter, r *http.Request, body []byte) []byte {
 		if r.URL.Path == chat.path {
-			return answerWith(w, http.StatusOK, `{"choices":[{"message":{"role":"assistant","reasoning_content":"Musing.","content":"Yes?"},"finish_reason":"stop"}]}`)
+			return answerWith(w, http.StatusOK, musingAnswer)
 		}
 		sent.Store(string(body))
 		return body

@@ -2,6 +2,7 @@ package providers
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"strings"
 	"testing"
@@ -177,6 +178,76 @@ func TestWhatCannotBeCarried(t *testing.T) {
 		wantErrorForm(t, chat, g.ask(t, chat, "own", plain), http.StatusNotFound, "not served on the chat API")
 		g.wantAnswer(t, messages, plain, g.ask(t, messages, "own", plain))
 	})
+}
+
+func TestWhatOneKindLacksGoesToAnotherOfItsAPI(t *testing.T) {
+	t.Parallel()
+	g := start(t, `
+providers:
+  deepseek: {kind: deepseek, url: "${PROVIDER}", key: a-key, api: [chat]}
+  other:    {url: "${PROVIDER}", api: [chat]}
+models:
+  alone:    {provider: deepseek}
+  deepseek: {provider: deepseek, fallback: [other]}
+  other:    {provider: other}
+`, simulator.Config{})
+	withPDF := func(model string) string {
+		const pdf = `{"type":"document","source":{"type":"base64","media_type":"application/pdf","data":"JVBERi0="}}`
+		return `{"model":"` + model + `","max_tokens":20,"messages":[{"role":"user","content":[` + pdf + `]}]}`
+	}
+	r := g.post(t, messages.path, withPDF("deepseek"))
+	equal(t, "model and attempts", []string{r.header.Get("Sluice-Model"), r.header.Get("Sluice-Attempts")}, []string{"other", "1"})
+	wantErrorForm(t, messages, g.post(t, messages.path, withPDF("alone")), http.StatusBadRequest, "messages[0]")
+	equal(t, "calls", g.provider.Stats().Received, 1)
+}
+
+func TestACallerIsToldWhatWasLeftOut(t *testing.T) {
+	t.Parallel()
+	g := start(t, oneAPIEach+modelsByAPI, simulator.Config{})
+	const hints = `"seed":7,"verbosity":"low"`
+	for _, m := range modes {
+		hinted := func(model string) string { return strings.TrimSuffix(chat.body(model, m), "}") + "," + hints + "}" }
+		equal(t, "translated", g.post(t, chat.path, hinted("messages")).header.Get("Sluice-Left-Out"), "seed, verbosity")
+		equal(t, "untranslated", g.post(t, chat.path, hinted("chat")).header.Values("Sluice-Left-Out"), nil)
+		equal(t, "carried whole", g.ask(t, chat, "messages", m).header.Values("Sluice-Left-Out"), nil)
+	}
+	accepted := g.post(t, chat.path, chat.with("messages", hints), "Prefer", "respond-async")
+	job := g.do(t, http.MethodGet, accepted.header.Get("Location")+"?wait=50s", "")
+	equal(t, "async", job.get("left_out").Raw, `["seed","verbosity"]`)
+}
+
+func TestATargetOfTheCallersAPIGetsItsBytes(t *testing.T) {
+	t.Parallel()
+	g := start(t, oneAPIEach+modelsByAPI, simulator.Config{})
+	for _, a := range textAPIs {
+		body := a.with(a.name, ` "unheard_of" : [1.0, "\u00e9"]`)
+		g.wantAnswer(t, a, plain, g.post(t, a.path, body))
+		equal(t, a.name, string(g.lastCall(t, a.name).Body), body)
+	}
+}
+
+func TestOtherAPIsUseAndPayForAnthropicsCache(t *testing.T) {
+	t.Parallel()
+	const tariff = "{input: 3, cached_input: 0.3, cache_write: 3.75, output: 15}"
+	rates := simulator.Rates{Input: 3, CachedInput: 0.3, CacheWrite: 3.75, Output: 15}
+	for _, c := range []struct {
+		from             api
+		history, details string
+	}{
+		{chat, "messages", "usage.prompt_tokens_details"},
+		{responses, "input", "usage.input_tokens_details"},
+	} {
+		g := start(t, oneAPIEach+"models: {claude: {provider: messages, max_output: 500, price: "+tariff+"}}",
+			simulator.Config{CacheTokens: 1e6, Tariff: &simulator.Tariff{Rates: rates}})
+		turns, charged := `{"role":"user","content":"`+strings.Repeat("word ", 4000)+`"}`, 0.0
+		for _, counted := range []string{"cache_write_tokens", "cached_tokens"} {
+			r := g.post(t, c.from.path, fmt.Sprintf(`{"model":"claude",%q:[%s]}`, c.history, turns))
+			equal(t, c.from.name+": most of the prompt is in "+counted, r.get(c.details+"."+counted).Int() > 4500, true)
+			charged += gjson.Parse(r.header.Get("Sluice-Cost-Usd")).Float()
+			turns += `,{"role":"assistant","content":"Yes?"},{"role":"user","content":"Go on."}`
+		}
+		equal(t, c.from.name+": charged and billed", int64(math.Round(charged*1e9)), g.provider.Stats().Bill)
+	}
 }
 
 func TestStoredStateStaysUntranslated(t *testing.T) {
