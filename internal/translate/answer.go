@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/translate/rawjson"
 	"github.com/sluice/sluice/internal/work"
 )
@@ -68,7 +67,7 @@ type block struct {
 
 	// Of a call.
 	id       text
-	tool     *tool
+	tool     *callable
 	freeText bool            // the provider sends the input of a custom tool, and not JSON
 	raw      strings.Builder // the arguments as the provider sends them, if the caller gets another form
 	input    *inputExtractor // nil unless the provider sends JSON and the caller gets free text
@@ -76,8 +75,12 @@ type block struct {
 
 func (b *block) text() text { return text(b.content.String()) }
 
-// blockOverhead is what a block counts for in an answer's size, besides its content.
-const blockOverhead = 256
+const (
+	// blockOverhead is what a block counts for in an answer's size, besides its content.
+	blockOverhead = 256
+	// maxBlank is how much white space is held back. A model that gives more is stuck, and its caller should see that.
+	maxBlank = 256
+)
 
 func newAnswer(p *Reply) *answer {
 	return &answer{reply: p, id: text(rand.Text()), ids: callIDs{rule: portableIDs}}
@@ -97,7 +100,7 @@ func (a *answer) begin(model text, created int64) {
 // say takes a piece of text, or of a refusal.
 func (a *answer) say(kind blockKind, piece text) {
 	b := a.growing(kind)
-	if b == nil && piece.IsBlank() && len(a.blank) < blockOverhead {
+	if b == nil && piece.IsBlank() && len(a.blank) < maxBlank {
 		a.blank += piece
 		return
 	}
@@ -110,7 +113,7 @@ func (a *answer) say(kind blockKind, piece text) {
 
 // think takes a piece of reasoning. The form says how it can go back to the provider, if no signature follows.
 func (a *answer) think(form sealForm, piece text) {
-	if piece == "" || a.hidesReasoning() {
+	if piece == "" || a.reply.caller.hidesReasoning {
 		return
 	}
 	b := a.growing(blockReasoning)
@@ -124,8 +127,7 @@ func (a *answer) think(form sealForm, piece text) {
 func (a *answer) sign(form sealForm, payload text) {
 	b := a.growing(blockReasoning)
 	if b == nil {
-		// A caller who neither asks for reasoning nor has tools expects the text to come first.
-		if r := a.reply.request; a.hidesReasoning() || !r.thinking.isWanted() && len(r.tools) == 0 {
+		if a.reply.caller.hidesReasoning || !a.reply.caller.needsSignatures {
 			return
 		}
 		b = a.push(&block{kind: blockReasoning})
@@ -140,10 +142,6 @@ func (a *answer) thought() text {
 		return b.text()
 	}
 	return ""
-}
-
-func (a *answer) hidesReasoning() bool {
-	return a.reply.request.from == api.Messages && a.reply.request.thinking.effort == effortNone
 }
 
 // growing returns the last block, if it is of a kind and can take more.

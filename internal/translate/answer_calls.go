@@ -3,28 +3,24 @@ package translate
 import (
 	"strings"
 
-	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/translate/rawjson"
 )
 
 // call starts a tool call. freeText says that the provider sends the input of a custom tool, in place of JSON.
 func (a *answer) call(id, name text, freeText bool) *block {
-	r := a.reply.request
-	b := &block{kind: blockCall, tool: r.toolByName[name], freeText: freeText}
+	b := &block{kind: blockCall, tool: a.reply.caller.tools[name], freeText: freeText}
 	switch {
-	case a.reply.answerTool != nil && name == a.reply.answerTool.name:
-		b.kind, b.tool = blockText, a.reply.answerTool
-		return a.push(b)
 	case b.tool == nil: // the model has made it up, which is for the caller to tell it
-		b.tool = &tool{name: name, callersName: name}
-	case !freeText && (b.tool.kind == toolCustom || r.from == api.Chat && standsForCustom(b.tool.schema)):
+		b.tool = &callable{name: name}
+	case b.tool.kind == toolAnswer:
+		b.kind = blockText
+		return a.push(b)
+	case b.tool.takesText && !freeText:
 		b.input = &inputExtractor{}
 	}
 	if a.calls == 0 { // some servers give the same id in every turn, and agents then take the call for done
-		for _, t := range r.turns {
-			for _, c := range t.calls {
-				a.ids.take(c.id)
-			}
+		for used := range strings.FieldsSeq(a.reply.caller.usedIDs) {
+			a.ids.take(text(used))
 		}
 	}
 	a.calls++
@@ -73,7 +69,17 @@ func (b *block) hasWholeArguments() bool {
 	if b.input != nil {
 		sent = text(b.raw.String())
 	}
-	return strings.HasSuffix(strings.TrimRight(string(sent), ` \nrt`), "}") && isObject(sent.Decode())
+	const escapedSpace = ` \nrt` // the bytes that white space is written with
+	return strings.HasSuffix(strings.TrimRight(string(sent), escapedSpace), "}") && isObject(sent.Decode())
+}
+
+// argumentsIn returns the arguments or the input that a call has, or a piece of them. Some servers give them as an object.
+func argumentsIn(call value) text {
+	given := call.Get("arguments").Or(call.Get("input"))
+	if given.IsObject() {
+		return jsonPart(given).text
+	}
+	return given.Text()
 }
 
 func (a *answer) completeArguments(b *block) {

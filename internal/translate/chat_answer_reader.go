@@ -3,6 +3,7 @@ package translate
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/translate/rawjson"
 )
@@ -54,14 +55,7 @@ func (r *chatReader) event(_ text, chunk value) {
 
 // readMessage takes all of a message or a delta but its calls.
 func (r *chatReader) readMessage(message value) {
-	if thought := message.Get(formReasoningContent).Text(); thought != "" {
-		r.think(formReasoningContent, thought)
-	} else { // some servers send both
-		r.think(formReasoning, message.Get(formReasoning).Text())
-	}
-	for _, detail := range message.Get("reasoning_details").Elements {
-		r.readDetail(detail)
-	}
+	r.readReasoning(message)
 	content := message.Get("content")
 	r.say(blockText, content.Text())
 	for _, piece := range content.Elements { // as Mistral's models that reason send it
@@ -72,6 +66,21 @@ func (r *chatReader) readMessage(message value) {
 	}
 	if refusal := message.Get("refusal").Text(); refusal != "" {
 		r.say(blockRefusal, refusal)
+	}
+}
+
+// readReasoning takes the text from the first place that has it, since some servers give it in several.
+func (r *chatReader) readReasoning(message value) {
+	form, thought := formReasoningContent, message.Get(formReasoningContent).Text()
+	if thought == "" {
+		form, thought = formReasoning, message.Get(formReasoning).Text()
+	}
+	r.think(form, thought)
+	for _, detail := range message.Get("reasoning_details").Elements {
+		if thought == "" {
+			r.think(formSummary, detail.Get("text").Or(detail.Get("summary")).Text())
+		}
+		r.readDetail(detail)
 	}
 }
 
@@ -108,7 +117,7 @@ func (r *chatReader) callOf(delta value) *chatCall {
 		}
 	}
 	if known != nil && known.block != nil && details.Get("name").Text() != "" {
-		startsAgain := details.Get("arguments").Text().HasPrefix("{") && known.block.hasWholeArguments()
+		startsAgain := argumentsIn(details).HasPrefix("{") && known.block.hasWholeArguments()
 		if id != "" && id != known.id || startsAgain {
 			r.endCall(known.block)
 			known = nil
@@ -130,10 +139,7 @@ func (r *chatReader) readCall(c *chatCall, v value) {
 	}
 	details := detailsOfCall(v)
 	c.id = cmp.Or(c.id, v.Get("id").Text())
-	piece := details.Get("arguments").Or(details.Get("input")).Text()
-	if object := details.Get("arguments"); object.IsObject() {
-		piece = jsonPart(object).text
-	}
+	piece := argumentsIn(details)
 	if name := details.Get("name").Text(); c.block == nil && name != "" {
 		c.block, piece = r.call(c.id, name, v.Type() == "custom"), c.early+piece
 	}
@@ -146,14 +152,15 @@ func (r *chatReader) readCall(c *chatCall, v value) {
 }
 
 func (r *chatReader) readFinish(choice value) {
-	switch choice.Get("finish_reason").Text() {
-	case "length", "max_tokens", "model_length":
+	reason, _, _ := choice.Get("finish_reason").Text().Cut(":") // after which Gemini says more
+	switch strings.ToLower(string(reason)) {
+	case "length", "max_tokens", "model_length", "model_context_window_exceeded":
 		r.stop = stopLength
-	case "content_filter":
+	case "content_filter", "refusal", "safety", "sensitive":
 		r.stop = stopFiltered
 	case "stop":
 		// vLLM and SGLang say which sequence it was.
-		if matched := choice.Get("stop_reason").Or(choice.Get("matched_stop")).Text(); matched != "" && len(r.reply.request.stop) > 0 {
+		if matched := choice.Get("stop_reason").Or(choice.Get("matched_stop")).Text(); matched != "" && r.reply.caller.hasStop {
 			r.stop, r.stopSequence = stopSequence, matched
 		}
 	}

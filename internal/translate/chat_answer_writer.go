@@ -82,7 +82,7 @@ func chatCallMembers(b *block) (details, arguments text) {
 
 func (c *chatWriter) writeCall(w *rawjson.Writer, b *block, given text) *rawjson.Writer {
 	details, arguments := chatCallMembers(b)
-	return w.Text("id", b.id).Text("type", details).Object(details).Text("name", b.tool.callersName).Text(arguments, given).End()
+	return w.Text("id", b.id).Text("type", details).Object(details).Text("name", b.tool.name).Text(arguments, given).End()
 }
 
 func (c *chatWriter) writeUsage() *rawjson.Writer {
@@ -139,7 +139,7 @@ func (c *chatWriter) close(b *block) {
 func (c *chatWriter) end() {
 	c.delta()
 	c.sendDelta(finishReasons[c.a.stop])
-	if c.a.reply.request.streamsUsage {
+	if c.a.reply.caller.streamsUsage {
 		c.writeHead(c.w.unnamed(), "chat.completion.chunk").Raw("choices", "[]")
 		c.writeUsage()
 		c.w.send()

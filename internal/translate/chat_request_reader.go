@@ -57,6 +57,9 @@ func (r *requestReader) readChatMessage(message value) {
 	case message.Get("audio").IsSet():
 		r.bar(r.here()+".audio", reasonStored)
 	}
+	if !message.Get("name").IsZero() {
+		r.leaveOut("messages.name")
+	}
 	who := r.readRole(message)
 	if who != roleAssistant {
 		r.sayAs(who, parts)

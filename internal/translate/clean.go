@@ -17,7 +17,7 @@ var documents = sync.Pool{New: func() any { return new(rawjson.Document) }}
 // the conversation, and mends the ids of tool calls that this one would refuse. All other bytes stay as they are.
 // It returns body itself if there is nothing to do, and never writes to it.
 func Clean(body []byte, t Target) []byte {
-	if t.API != api.Chat && t.API != api.Responses && t.API != api.Messages && t.API != api.CountTokens {
+	if !mayNeedCleaning(rawjson.View(body), t) {
 		return body
 	}
 	doc := documents.Get().(*rawjson.Document)
@@ -40,6 +40,30 @@ func Clean(body []byte, t Target) []byte {
 		return body
 	}
 	return c.edits.Apply(root)
+}
+
+// mayNeedCleaning spares most calls the index: it looks for words that must be there if anything is to be done.
+func mayNeedCleaning(body string, t Target) bool {
+	var calls, reasoning string
+	switch t.API {
+	case api.Chat:
+		calls, reasoning = `_calls"`, `reasoning_`
+	case api.Responses:
+		calls = `_call"`
+	case api.Messages, api.CountTokens:
+		calls, reasoning = `_use"`, `thinking"`
+	default:
+		return false
+	}
+	kind := t.kind()
+	if kind.Name == providerkind.Generic && idRuleOf(t) == (idRule{}) {
+		calls = "" // nothing is known that it would refuse of them
+	}
+	if kind.Needs.Reasoning != providerkind.ReasoningRefused && kind.Needs.Reasoning != providerkind.ReasoningSigned {
+		reasoning = "" // it takes any that the gateway did not make
+	}
+	has := func(word string) bool { return word != "" && strings.Contains(body, word) }
+	return t.NoReasoning || has(calls) || has(reasoning) || has(ownName)
 }
 
 type cleaner struct {

@@ -187,7 +187,7 @@ func (a arguments) asObject() string {
 		return a.object.Compact()
 	case a.object.IsSet():
 		return `{"arguments":` + a.object.Compact() + `}`
-	case a.encoded.IsBlank():
+	case a.encoded.IsBlank() || a.encoded == "null":
 		return "{}"
 	}
 	if decoded := a.encoded.Decode(); isObject(decoded) {

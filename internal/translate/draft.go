@@ -38,7 +38,7 @@ func newDraft(r *Request, t Target) *draft {
 }
 
 func (d *draft) reply() *Reply {
-	return &Reply{request: d.Request, target: d.target, issuer: d.issuer, answerTool: d.answerTool, leftOut: d.leftOut}
+	return &Reply{caller: d.expectation(), target: d.target, issuer: d.issuer, leftOut: d.leftOut}
 }
 
 func (d *draft) leaveOut(name text) { d.leftOut = noteLeftOut(d.leftOut, name) }

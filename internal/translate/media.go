@@ -50,6 +50,18 @@ func (m *media) asURL() []text {
 	return []text{"data:", m.mediaType, ";base64,", m.data}
 }
 
+// imageOpenings is how the base64 of each kind of image starts.
+var imageOpenings = map[string]text{"/9j/": "image/jpeg", `\/9j`: "image/jpeg", "iVBO": "image/png", "R0lG": "image/gif", "UklG": "image/webp"}
+
+// realType goes by an image's data. Many programs call every image a JPEG, which OpenAI forgives and Anthropic does not.
+func (m *media) realType() text {
+	const opening = 4
+	if m.mediaType.HasPrefix("image/") && len(m.data) >= opening {
+		return cmp.Or(imageOpenings[string(m.data[:opening])], m.mediaType)
+	}
+	return m.mediaType
+}
+
 // name returns a file name, which OpenAI demands with a file's data.
 func (m *media) name() text {
 	if m.mediaType == pdf && !m.filename.HasSuffix(".pdf") {

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/translate/rawjson"
 )
@@ -41,7 +42,7 @@ func (m messagesWriter) writeThinking(name, thinking, signature text) {
 }
 
 func (m messagesWriter) writeCall(name text, b *block, input string) {
-	m.w.Typed(name, "tool_use").Text("id", b.id).Text("name", b.tool.callersName).Raw("input", input).End()
+	m.w.Typed(name, "tool_use").Text("id", b.id).Text("name", b.tool.name).Raw("input", input).End()
 }
 
 func (m messagesWriter) writeStop() *rawjson.Writer {
@@ -92,10 +93,17 @@ func (m messagesWriter) add(b *block, piece text) {
 	case blockReasoning:
 		m.sendDelta(b, "thinking_delta", "thinking", piece)
 	case blockCall:
-		m.sendDelta(b, "input_json_delta", "partial_json", piece)
+		if startsAnObject(b) {
+			m.sendDelta(b, "input_json_delta", "partial_json", piece)
+		}
 	default:
 		m.sendDelta(b, "text_delta", "text", piece)
 	}
+}
+
+// startsAnObject reports whether a call's arguments can be sent as they come. Any others are sent inside an object, at their end.
+func startsAnObject(b *block) bool {
+	return strings.HasPrefix(strings.TrimLeft(string(b.text()), " "), "{")
 }
 
 func (m messagesWriter) sendDelta(b *block, kind, name, piece text) {
@@ -104,8 +112,11 @@ func (m messagesWriter) sendDelta(b *block, kind, name, piece text) {
 }
 
 func (m messagesWriter) close(b *block) {
-	if b.kind == blockReasoning {
+	switch {
+	case b.kind == blockReasoning:
 		m.sendDelta(b, "signature_delta", "signature", b.seal.text())
+	case b.kind == blockCall && !startsAnObject(b):
+		m.sendDelta(b, "input_json_delta", "partial_json", rawjson.Escape(m.a.argumentsObject(b)))
 	}
 	m.w.named("content_block_stop").Int("index", b.index)
 	m.w.send()

@@ -3,6 +3,7 @@ package translate
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/sluice/sluice/internal/translate/rawjson"
 )
@@ -129,17 +130,22 @@ func (r *requestReader) readUserBlocks(who role, content value) {
 }
 
 func (r *requestReader) readAssistantBlocks(content value) {
-	afterText := false
+	var run []string // of text blocks, which are one text: citations cut a sentence into several
+	endRun := func() {
+		if len(run) > 0 {
+			r.say(roleAssistant, part{text: text(strings.Join(run, ""))})
+			run = run[:0]
+		}
+	}
 	for _, block := range content.Elements {
 		kind := block.Type()
+		if kind == "text" {
+			run = append(run, string(block.Get("text").Text()))
+			r.readCacheMark(block) // no other API marks blocks, but it counts as asking for a cache
+			continue
+		}
+		endRun()
 		switch kind {
-		case "text":
-			if afterText { // citations cut a sentence into several blocks
-				parts := r.turnOf(roleAssistant).parts
-				parts[len(parts)-1].text += block.Get("text").Text()
-			} else {
-				r.say(roleAssistant, r.textPart(block.Get("text").Text(), block))
-			}
 		case "thinking", "redacted_thinking":
 			r.addReasoning(block.Get("thinking").Text(), block.Get("signature").Or(block.Get("data")).Text())
 		case "tool_use":
@@ -152,8 +158,8 @@ func (r *requestReader) readAssistantBlocks(content value) {
 		default: // the work of a provider's own tools, whose outcome is in the text that follows
 			r.leaveOut("messages." + kind)
 		}
-		afterText = kind == "text"
 	}
+	endRun()
 }
 
 // readBlocks takes a string, or blocks that hold what a user or a tool gives.

@@ -129,7 +129,7 @@ func writeSource(w *rawjson.Writer, m *media) {
 	if m.url != "" {
 		w.Typed("source", "url").Text("url", m.url).End()
 	} else {
-		w.Typed("source", "base64").Text("media_type", m.mediaType).Text("data", m.data).End()
+		w.Typed("source", "base64").Text("media_type", m.realType()).Text("data", m.data).End()
 	}
 }
 

@@ -10,13 +10,17 @@ import (
 // suitsClaude reports whether Anthropic can enforce a schema once writeForClaude has been at it.
 // It cannot enforce an object with keys of the model's choosing, a value of any type, or a schema that holds itself.
 func suitsClaude(schema value) bool {
-	const maxReferences = 1000 // a schema that holds itself has no end of them
-	references := 0
+	// Both are far beyond what Anthropic compiles. A schema that holds itself has no end of visits.
+	const maxBytes, maxVisits = 128 << 10, 2000
+	visits := 0
 	var suits func(value) bool
 	suits = func(s value) bool {
+		visits++
+		if visits > maxVisits {
+			return false
+		}
 		if target := s.Get("$ref"); target.Exists() {
-			references++
-			return references < maxReferences && everywhere(definitionOf(schema, target.Text()), suits)
+			return everywhere(definitionOf(schema, target.Text()), suits)
 		}
 		if describesObject(s) {
 			more := s.Get("additionalProperties")
@@ -24,7 +28,7 @@ func suitsClaude(schema value) bool {
 		}
 		return slices.ContainsFunc([]text{"type", "enum", "const", "anyOf", "oneOf", "allOf"}, func(name text) bool { return s.Get(name).Exists() })
 	}
-	return everywhere(schema, suits)
+	return len(schema.Raw()) <= maxBytes && everywhere(schema, suits)
 }
 
 // definitionOf returns the definition that a reference such as "#/$defs/Name" points to, if there is one.

@@ -14,13 +14,12 @@ const maxAnswerBytes = 32 << 20
 
 var errAnswerTooLarge = errors.New("the answer is too large to translate")
 
-// A Reply translates a target's answer to one request.
+// A Reply translates a target's answer to one request. It keeps nothing of the request's body in memory.
 type Reply struct {
-	request    *Request
-	target     Target
-	issuer     text
-	answerTool *tool
-	leftOut    []string
+	caller  expectation
+	target  Target
+	issuer  text
+	leftOut []string
 }
 
 // LeftOut names the hints and tools of the request that the target was not given, such as "seed" and "tools.web_search".
@@ -55,7 +54,7 @@ func (p *Reply) Whole(body []byte, used work.Usage) ([]byte, error) {
 	a.finish(used)
 	var w eventWriter
 	w.Bytes = make([]byte, 0, a.size+1024)
-	codecs[p.request.from].answerWriter(a, &w).whole()
+	codecs[p.caller.api].answerWriter(a, &w).whole()
 	return w.Bytes, nil
 }
 
@@ -71,7 +70,7 @@ type Stream struct {
 func (p *Reply) Stream(inputEstimate int64) *Stream {
 	s := &Stream{answer: newAnswer(p)}
 	s.answer.used.Input = inputEstimate
-	s.answer.live = codecs[p.request.from].answerWriter(s.answer, &s.out)
+	s.answer.live = codecs[p.caller.api].answerWriter(s.answer, &s.out)
 	s.reader = codecs[p.target.API].answerReader(s.answer)
 	return s
 }

@@ -65,7 +65,7 @@ func noteLeftOut(names []string, name text) []string {
 		return names
 	}
 	if plain := label(name); !slices.Contains(names, plain) {
-		return append(names, plain)
+		return append(names, strings.Clone(plain)) // the list outlives the body
 	}
 	return names
 }

@@ -1,6 +1,9 @@
 package translate
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 type responsesReader struct {
 	*answer
@@ -22,8 +25,12 @@ func newResponsesReader(a *answer) answerReader {
 
 func (r *responsesReader) whole(response value) {
 	r.begin(response.Get("model").Text(), response.Get("created_at").Int())
-	if r.last == nil { // or else a stream has told of them already
-		for _, v := range response.Get("output").Elements {
+	// A stream has told of the items already, though some servers tell of calls only here, or do not finish them.
+	toldItems, toldCalls := r.last != nil, slices.ContainsFunc(r.blocks, (*block).takesArguments)
+	for _, v := range response.Get("output").Elements {
+		if begun := r.items[v.Get("call_id").Raw()]; begun != nil {
+			r.finishItem(begun, v)
+		} else if !toldItems || !toldCalls && isCall(v) {
 			r.finishItem(&outputItem{}, v)
 		}
 	}
@@ -109,10 +116,13 @@ func (r *responsesReader) summarize(item *outputItem, part int64, piece text) {
 	r.think(formSummary, piece)
 }
 
+func isCall(item value) bool {
+	return item.Type() == "function_call" || item.Type() == "custom_tool_call"
+}
+
 func (r *responsesReader) startCall(item *outputItem, v value) {
-	kind, name := v.Type(), v.Get("name").Text()
-	if item.call == nil && name != "" && (kind == "function_call" || kind == "custom_tool_call") {
-		item.call = r.call(v.Get("call_id").Or(v.Get("id")).Text(), name, kind == "custom_tool_call")
+	if name := v.Get("name").Text(); item.call == nil && name != "" && isCall(v) {
+		item.call = r.call(v.Get("call_id").Or(v.Get("id")).Text(), name, v.Type() == "custom_tool_call")
 	}
 }
 
@@ -136,7 +146,7 @@ func (r *responsesReader) finishItem(item *outputItem, v value) {
 
 func (r *responsesReader) readContent(item *outputItem, v value) {
 	if item.call != nil {
-		r.addArguments(item.call, v.Get("arguments").Or(v.Get("input")).Text())
+		r.addArguments(item.call, argumentsIn(v))
 	}
 	for i, summary := range v.Get("summary").Elements {
 		r.summarize(item, int64(i), summary.Get("text").Text())

@@ -1,14 +1,13 @@
 package translate
 
 import (
-	"cmp"
 	"strconv"
 
 	"github.com/sluice/sluice/internal/translate/rawjson"
 )
 
 // ownItem is in the id of every item that the gateway makes. No provider has stored those.
-const ownItem = "_sluice"
+const ownItem = "_" + ownName
 
 // responsesWriter makes an item of each block, and sends each item's whole series of events, without which Codex ignores it.
 type responsesWriter struct {
@@ -17,11 +16,10 @@ type responsesWriter struct {
 
 	sequence int64
 	openID   text // of the item that is open
-	tools    string
 }
 
 func newResponsesWriter(a *answer, w *eventWriter) answerWriter {
-	return &responsesWriter{a: a, w: w, tools: cmp.Or(a.reply.request.root.Get("tools").Compact(), "[]")}
+	return &responsesWriter{a: a, w: w}
 }
 
 // An itemForm is how Responses writes one kind of block.
@@ -91,10 +89,10 @@ func (r *responsesWriter) status() text {
 }
 
 func (r *responsesWriter) writeResponse(name text, done bool) {
-	a, asked := r.a, r.a.reply.request
+	a, asked := r.a, &r.a.reply.caller
 	w := r.w.Object(name).Text("id", "resp", ownItem, a.id).Text("object", "response").Int("created_at", a.created).Text("model", a.model)
 	w.Null("error").Bool("store", false).Bool("parallel_tool_calls", !asked.oneCall)
-	w.Raw("tool_choice", cmp.Or(asked.root.Get("tool_choice").Compact(), `"auto"`)).Raw("tools", r.tools)
+	w.Raw("tool_choice", asked.choiceJSON).Raw("tools", asked.toolsJSON)
 	if !done {
 		w.Text("status", "in_progress").Null("incomplete_details").Raw("output", "[]").Null("usage").End()
 		return
@@ -141,7 +139,7 @@ func (r *responsesWriter) writeItem(name text, b *block, done bool) {
 		w.Text("status", status).Text("call_id", b.id).Text("execution", "client").Raw("arguments", parsed(input).Compact())
 	default:
 		w.Text("status", status).Text("call_id", b.id).TextIfAny("namespace", b.tool.namespace)
-		w.Text("name", b.tool.callersName).Text(form.member, content)
+		w.Text("name", b.tool.name).Text(form.member, content)
 	}
 	if form.list != "" {
 		w.Array(form.list)
@@ -223,7 +221,7 @@ func (r *responsesWriter) close(b *block) {
 	if hasPart || form.list == "" && form.done != "" {
 		w := r.contentEvent(form.done, b).Text(form.member, b.text())
 		if form == &functionItem {
-			w.Text("name", b.tool.callersName)
+			w.Text("name", b.tool.name)
 		}
 		r.w.send()
 	}

@@ -1,6 +1,9 @@
 package translate
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 func readResponsesRequest(r *requestReader, body value) {
 	r.list, r.index = "instructions", -1
@@ -93,12 +96,12 @@ func (r *requestReader) readItem(item value) {
 
 // readMoreTools takes an item that adds tools in mid-conversation. The other APIs have only one list of them.
 func (r *requestReader) readMoreTools(item value) {
-	found := text("These tools can now be called:")
+	found := []string{"These tools can now be called:"}
 	for _, v := range item.Get("tools").Elements {
 		r.readOpenAITool(v, "")
-		found += " " + v.Get("name").Text()
+		found = append(found, string(v.Get("name").Text()))
 	}
 	if item.Type() == "tool_search_output" && item.Get("execution").Text() != "server" {
-		r.addResult(item.Get("call_id").Text(), result{parts: []part{{text: found}}})
+		r.addResult(item.Get("call_id").Text(), result{parts: []part{{text: text(strings.Join(found, " "))}}})
 	}
 }

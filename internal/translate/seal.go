@@ -18,7 +18,11 @@ type seal struct {
 	payload text
 }
 
-const sealPrefix = "sluice1:"
+const (
+	// ownName is in all that the gateway adds to an answer, and that a provider would not know.
+	ownName    = "sluice"
+	sealPrefix = ownName + "1:"
+)
 
 // A sealForm says what a seal's payload is, and where the provider wants it.
 type sealForm = text

@@ -77,7 +77,7 @@ func (u *Unsupported) Error() string {
 	return fmt.Sprintf("%q cannot be translated to the API of this model's provider: %s.", u.Field, u.Reason)
 }
 
-// Read reads a request's body, which must not change while the Request or a Reply of it is in use.
+// Read reads a request's body, which must not change while the Request is in use.
 // The error is an *Unsupported if no other API can carry the request.
 func Read(from api.Endpoint, body []byte) (*Request, error) {
 	read := codecs[from].readRequest

@@ -27,6 +27,9 @@ func (t Text) Decode() string {
 	return plain
 }
 
+// Clone returns a copy, which does not keep its Document's text in memory.
+func (t Text) Clone() Text { return Text(strings.Clone(string(t))) }
+
 // HasPrefix reports whether the text starts with a prefix that needs no escapes.
 func (t Text) HasPrefix(prefix string) bool { return strings.HasPrefix(string(t), prefix) }
 

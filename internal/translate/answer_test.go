@@ -1,0 +1,115 @@
+package translate_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/sse"
+	"github.com/sluice/sluice/internal/translate"
+)
+
+func TestWhyAChatAnswerStopped(t *testing.T) {
+	call, cutCall := chatCalls(chatCall("a", "read", "{}")), chatCalls(chatCall("a", "read", `{"path":"/et`))
+	for name, c := range map[string]struct{ reason, message, want string }{
+		"stop after calls is for the calls":  {"stop", call, "tool_calls"},
+		"a call that is cut off is not run":  {"length", cutCall, "length"},
+		"calls that never came":              {"tool_calls", assistant("Hi"), "stop"},
+		"a word of the server's own":         {"eos", assistant("Hi"), "stop"},
+		"the cap in Gemini's words":          {"MAX_TOKENS", assistant("Hi"), "length"},
+		"a filter that says more":            {"content_filter: PROHIBITED_CONTENT", assistant("Hi"), "content_filter"},
+		"the cap before there is any answer": {"length", assistant(""), "length"},
+	} {
+		for _, caller := range []api.Endpoint{messages, responses} {
+			_, reply := write(t, caller, smallest[caller], generic(chat))
+			plain := hear(t, caller, whole(t, reply, chat, chatAnswer(c.reason, c.message)))
+			equal(t, name, plain.Stop, c.want)
+			equal(t, name+", streamed", hearStream(t, caller, streamed(t, reply, chat, chatStream(c.reason, chunk(c.message))...)), plain)
+		}
+	}
+}
+
+func TestWhyAnAnswerOfMessagesStopped(t *testing.T) {
+	for reason, want := range map[string]string{
+		"tool_use": "tool_calls", "max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "content_filter",
+	} {
+		for _, caller := range []api.Endpoint{chat, responses} {
+			_, reply := write(t, caller, smallest[caller], claude)
+			equal(t, reason, hear(t, caller, whole(t, reply, messages, messagesAnswer(reason, toolUse("a", "read", "{}")))).Stop, want)
+		}
+	}
+}
+
+func TestCachedTokensCountOnce(t *testing.T) {
+	_, reply := write(t, messages, smallest[messages], generic(chat))
+	has(t, whole(t, reply, chat, chatAnswer("stop", assistant("Hi"))), "usage.[input_tokens,cache_read_input_tokens]", "[40,60]")
+
+	_, reply = write(t, chat, smallest[chat], claude)
+	has(t, whole(t, reply, messages, messagesAnswer("end_turn", textBlock("Hi"))), "usage.[prompt_tokens,total_tokens,prompt_tokens_details]",
+		`[100,109,{"cached_tokens":60,"cache_write_tokens":10}]`)
+}
+
+func TestMessagesStartsWithAnEstimateAndEndsWithTheUsageThatCameLast(t *testing.T) {
+	_, reply := write(t, messages, smallest[messages], generic(chat))
+	events := list(eventsIn(t, streamed(t, reply, chat, chatStream("stop", chunk(assistant("Hi")))...))...)
+	has(t, events, "0.message.usage.input_tokens", "77")
+	has(t, events, `#(type=="message_delta")#.usage.[input_tokens,cache_read_input_tokens,output_tokens]`, "[[40,60,9]]")
+}
+
+func TestChatGetsAChunkOfUsageOnlyIfItAsks(t *testing.T) {
+	_, reply := write(t, chat, request(chat, "", user("Hi")), claude)
+	wire := streamed(t, reply, messages, messagesStream("end_turn", blockEvents(0, textBlock("Hi")))...)
+	equal(t, "usage", strings.Contains(wire, "usage"), false)
+}
+
+func TestEachPieceIsPassedOnAsItComes(t *testing.T) {
+	for _, caller := range []api.Endpoint{messages, responses} {
+		_, reply := write(t, caller, smallest[caller], generic(chat))
+		stream := reply.Stream(inputEstimate)
+		for _, step := range [][2]string{
+			{chunk(`{"reasoning_content":"piece1"}`), "piece1"},
+			{chunk(`{"content":"piece2"}`), "piece2"},
+			{callStart(0, "a", "first"), "first"},
+			{callPiece(0, `{"piece3`), "piece3"},
+			{callPiece(0, `":"piece4"}`), "piece4"},
+			{callStart(1, "b", "second"), "second"},
+		} {
+			out, err := stream.Event(nil, sse.Event{Data: []byte(step[0])})
+			must(t, err)
+			if !strings.Contains(string(out), step[1]) {
+				t.Errorf("%s gave %s", step[0], out)
+			}
+		}
+	}
+}
+
+func TestAnEndlessAnswerIsStopped(t *testing.T) {
+	_, reply := write(t, messages, smallest[messages], generic(chat))
+	stream, megabyte := reply.Stream(inputEstimate), sse.Event{Data: []byte(chunk(`{"content":"` + strings.Repeat("x", 1<<20) + `"}`))}
+	for range 33 {
+		if _, err := stream.Event(nil, megabyte); err != nil {
+			return
+		}
+	}
+	t.Error("33 MB were kept")
+}
+
+func TestTooLongComesInTheWordsThatAgentsLookFor(t *testing.T) {
+	for said, want := range map[string]string{
+		"This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens.": "prompt is too long: 9000 tokens > 8192 maximum",
+		"This model's maximum context length is 8192 tokens. However, you requested 9000 tokens (5000 in the messages, 4000 in the completion).": "prompt is too long: 9000 tokens > 8192 maximum; " +
+			"input length and `max_tokens` exceed context limit: 5000 + 4000 > 8192",
+		"request (9000 tokens) exceeds the available context size (8192 tokens)": "prompt is too long: 9000 tokens > 8192 maximum",
+		"Your input exceeds the context window of this model.":                   "prompt is too long: Your input exceeds the context window of this model.",
+	} {
+		failure := translate.Failure{Status: 500, Message: said, TooLong: true}
+		has(t, string(translate.Error(messages, failure)), "error", `{"type":"invalid_request_error","message":`+quote(want)+`}`)
+		has(t, string(translate.Error(responses, failure)), "error.code", `"context_length_exceeded"`)
+	}
+}
+
+func TestErrorsHaveTheCallersForm(t *testing.T) {
+	failure := translate.Failure{Status: 429, Message: "Slow \"down\"", Code: "429"}
+	has(t, string(translate.Error(messages, failure)), "@this", `{"type":"error","error":{"type":"rate_limit_error","message":"Slow \"down\""}}`)
+	has(t, string(translate.Error(chat, failure)), "@this", `{"error":{"type":"rate_limit_error","message":"Slow \"down\"","param":null,"code":null}}`)
+}

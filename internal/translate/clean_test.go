@@ -1,0 +1,64 @@
+package translate_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/internal/translate"
+)
+
+func cleaned(body string, to translate.Target) string {
+	return string(translate.Clean([]byte(body), to))
+}
+
+func TestCleanDropsForeignThinkingAndKeepsTheRestAsItIs(t *testing.T) {
+	const genuine = `{ "type":"thinking", "thinking":"\u00e9", "signature":"c2ln" }`
+	for _, foreign := range []string{
+		`{"type":"thinking","thinking":"Hm.","signature":"sluice1:00000000:summary:"}`,
+		`{"type":"thinking","thinking":"Hm.","signature":""}`,
+		`{"type":"thinking","thinking":"Hm."}`,
+	} {
+		with := func(first ...string) string {
+			return request(messages, thinks, user("Hi"), blocks("assistant", first...), user("More"), blocks("assistant", genuine, textBlock("B")), user("More"))
+		}
+		equal(t, "cleaned", cleaned(with(foreign, textBlock("A")), claude), with(textBlock("A")))
+
+		retry := claude
+		retry.NoReasoning = true
+		has(t, cleaned(with(foreign, textBlock("A")), retry), `messages.#.content.#(type=="thinking")`, "[]")
+	}
+}
+
+func TestCleanMendsIDsOnEveryRoute(t *testing.T) {
+	id := "call_1__thought__" + strings.Repeat("c2ln+/", 40)
+	inChat := []string{user("Hi"), chatCalls(chatCall(id, "read", "{}")), chatResult(id, "ok")}
+	for to, conversation := range map[translate.Target][]string{
+		gptChat: inChat,
+		mistral: inChat,
+		gpt:     {user("Hi"), functionCall(id, "read", "{}"), functionOutput(id, "ok")},
+		claude:  {user("Hi"), blocks("assistant", toolUse(id, "read", "{}")), blocks("user", toolResult(id, "ok"))},
+	} {
+		sent := cleaned(request(to.API, `"model":`+quote(to.Model)+","+readTool[to.API], conversation...), to)
+		vendorOf(to).call(t, sent)
+		equal(t, "the signature is left", strings.Contains(sent, "c2ln"), false)
+	}
+}
+
+func TestCleanReturnsASoundBodyItself(t *testing.T) {
+	for to, conversation := range map[translate.Target][]string{
+		gptChat:       {user("Hi"), chatCalls(chatCall("call_1", "read", "{}")), chatResult("call_1", "sluice1:")},
+		generic(chat): {user("Hi"), chatCalls(chatCall("functions.read:0", "read", "{}")), chatResult("functions.read:0", "ok")},
+		gpt:           {user("Hi"), `{"type":"reasoning","id":"rs_1","encrypted_content":"gAAA"}`, functionCall("call_1", "read", "{}"), functionOutput("call_1", "ok")},
+		claude:        {user("Hi"), blocks("assistant", toolUse("toolu_1", "read", "{}")), blocks("user", toolResult("toolu_1", "ok"))},
+	} {
+		body := []byte(request(to.API, readTool[to.API], conversation...))
+		equal(t, "the same bytes at "+to.Model, &translate.Clean(body, to)[0] == &body[0], true)
+	}
+}
+
+func TestCleanAllocatesNothingForAPlainCall(t *testing.T) {
+	for _, v := range vendors {
+		body := []byte(request(v.target.API, "", user("Hi"), assistant("Hello"), user("More")))
+		equal(t, "allocations", testing.AllocsPerRun(10, func() { translate.Clean(body, v.target) }), 0)
+	}
+}
