@@ -40,6 +40,13 @@ func TestWhyAnAnswerOfMessagesStopped(t *testing.T) {
 	}
 }
 
+func TestASecondChoiceIsNotMixedIntoTheFirst(t *testing.T) {
+	_, reply := write(t, messages, smallest[messages], generic(chat))
+	second := `{"choices":[{"index":1,"delta":{"content":"No"},"finish_reason":"length"}]}`
+	got := hearStream(t, messages, streamed(t, reply, chat, chatStream("stop", chunk(assistant("Yes")), second)...))
+	equal(t, "text and stop", got.Text+" "+got.Stop, "Yes stop")
+}
+
 func TestCachedTokensCountOnce(t *testing.T) {
 	_, reply := write(t, messages, smallest[messages], generic(chat))
 	has(t, whole(t, reply, chat, chatAnswer("stop", assistant("Hi"))), "usage.[input_tokens,cache_read_input_tokens]", "[40,60]")

@@ -46,11 +46,13 @@ func (r *chatReader) event(_ text, chunk value) {
 		r.begin(chunk.Get("model").Text(), chunk.Get("created").Int())
 	}
 	delta := choice.Get("delta")
-	r.readMessage(delta)
+	if choice.Get("index").Int() == 0 { // the caller gets one answer, though some servers number the choices of its calls
+		r.readMessage(delta)
+		r.readFinish(choice)
+	}
 	for _, v := range delta.Get("tool_calls").Elements {
 		r.readCall(r.callOf(v), v)
 	}
-	r.readFinish(choice)
 }
 
 // readMessage takes all of a message or a delta but its calls.

@@ -44,14 +44,14 @@ func Clean(body []byte, t Target) []byte {
 
 // mayNeedCleaning spares most calls the index: it looks for words that must be there if anything is to be done.
 func mayNeedCleaning(body string, t Target) bool {
-	var calls, reasoning string
+	var calls, replayed string
 	switch t.API {
 	case api.Chat:
-		calls, reasoning = `_calls"`, `reasoning_`
+		calls, replayed = `_calls"`, `"assistant"`
 	case api.Responses:
 		calls = `_call"`
 	case api.Messages, api.CountTokens:
-		calls, reasoning = `_use"`, `thinking"`
+		calls, replayed = `_use"`, `thinking"`
 	default:
 		return false
 	}
@@ -60,10 +60,10 @@ func mayNeedCleaning(body string, t Target) bool {
 		calls = "" // nothing is known that it would refuse of them
 	}
 	if kind.Needs.Reasoning != providerkind.ReasoningRefused && kind.Needs.Reasoning != providerkind.ReasoningSigned {
-		reasoning = "" // it takes any that the gateway did not make
+		replayed = "" // it takes any earlier answer that the gateway had no part in
 	}
 	has := func(word string) bool { return word != "" && strings.Contains(body, word) }
-	return t.NoReasoning || has(calls) || has(reasoning) || has(ownName)
+	return t.NoReasoning || has(calls) || has(replayed) || has(ownName)
 }
 
 type cleaner struct {

@@ -14,9 +14,9 @@ import (
 
 // Failure is a provider's error, in the words of any API.
 type Failure struct {
-	Status                     int
-	Message, Type, Code, Param string
-	TooLong                    bool // the request is beyond the model's context
+	Status               int
+	Message, Code, Param string
+	TooLong              bool // the request is beyond the model's context
 }
 
 // Error returns a provider's error as a whole answer in the caller's API.

@@ -54,14 +54,20 @@ func (r *requestReader) readOpenAIFile(v value) part {
 		m = &media{url: file.Get("file_url").Text()}
 	case strings.Contains(string(data), ":"):
 		m = mediaAt(data)
-		if m.url != "" {
-			r.bar(r.here(), "its file_data is not a data URL in base64")
+		if m.url != "" && !isPDFOnTheWeb(m.url, file.Get("filename").Text()) {
+			r.bar(r.here(), "its file_data is neither a data URL in base64 nor the web address of a PDF")
 		}
 	default:
 		m = &media{mediaType: pdf, data: data}
 	}
 	m.filename = file.Get("filename").Text()
 	return r.documentPart(m, v)
+}
+
+// isPDFOnTheWeb tells of a URL in file_data, where OpenRouter takes one. It takes sound and video there too, as no other API does.
+func isPDFOnTheWeb(url, filename text) bool {
+	path, _, _ := url.Cut("?")
+	return url.HasPrefix("http") && (path.HasSuffix(".pdf") || filename.HasSuffix(".pdf"))
 }
 
 func (r *requestReader) uploadedFile(v value) part {

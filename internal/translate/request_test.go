@@ -110,6 +110,14 @@ func TestImagesAndFilesCarryOver(t *testing.T) {
 	}
 }
 
+func TestOnlyAPDFMayBeNamedByAURLInFileData(t *testing.T) {
+	with := func(url string) string {
+		return request(chat, "", blocks("user", `{"type":"file","file":{"file_data":"`+url+`"}}`))
+	}
+	has(t, accepted(t, chat, with("https://example.com/a.pdf"), claude), "messages.0.content.0.source.url", `"https://example.com/a.pdf"`)
+	refused(t, chat, with("https://example.com/a.mp4"), claude, "messages[0]")
+}
+
 func TestClaudeIsToldAnImagesRealType(t *testing.T) {
 	body := request(chat, "", blocks("user", `{"type":"image_url","image_url":{"url":"data:image/jpeg;base64,iVBORw0K"}}`))
 	has(t, accepted(t, chat, body, claude), "messages.0.content.0.source.media_type", `"image/png"`)

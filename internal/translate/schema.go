@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/segmentio/encoding/json"
-
 	"github.com/sluice/sluice/internal/translate/rawjson"
 )
 
@@ -17,12 +15,7 @@ func parsed(valid string) value {
 
 // isObject reports whether a string that nobody has checked yet is one JSON object.
 func isObject(s string) bool {
-	if !strings.HasPrefix(strings.TrimLeft(s, " \t\r\n"), "{") {
-		return false
-	}
-	// The index bounds the depth, which the validator does not.
-	_, err := rawjson.Parse(s)
-	return err == nil && json.Valid([]byte(s))
+	return strings.HasPrefix(strings.TrimLeft(s, " \t\r\n"), "{") && rawjson.Valid(s)
 }
 
 // refusedAtTop is the keywords that OpenAI or Anthropic refuses at the top of a tool's schema.

@@ -10,6 +10,8 @@ import (
 	"math"
 	"strings"
 	"unsafe"
+
+	"github.com/segmentio/encoding/json"
 )
 
 const (
@@ -36,7 +38,22 @@ type node struct {
 }
 
 // Parse indexes a text in a new Document.
-func Parse(src string) (Value, error) { return new(Document).Parse(src) }
+func Parse(src string) (Value, error) {
+	const usualValueBytes, maxGuess = 128, 4096
+	d := &Document{nodes: make([]node, 0, min(len(src)/usualValueBytes+8, maxGuess))}
+	return d.Parse(src)
+}
+
+// Valid reports whether a text is JSON that Parse can index.
+func Valid(src string) bool {
+	// Only the index bounds the depth, and few texts have enough brackets to need that.
+	if len(src) > MaxValues || strings.Count(src, "{")+strings.Count(src, "[") > maxDepth {
+		if _, err := Parse(src); err != nil {
+			return false
+		}
+	}
+	return json.Valid(unsafe.Slice(unsafe.StringData(src), len(src)))
+}
 
 // View returns bytes as a string without copying them. They must not change while it is in use.
 func View(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }

@@ -26,6 +26,9 @@ func TestDepthIsBounded(t *testing.T) {
 	if _, err := Parse(strings.Repeat("[", 1<<20)); !errors.Is(err, errTooLarge) {
 		t.Errorf("got %v", err)
 	}
+	if Valid(strings.Repeat("[", 2000) + strings.Repeat("]", 2000)) {
+		t.Error("what cannot be indexed is taken for valid")
+	}
 }
 
 // rewrite writes a value anew, through its index.
@@ -56,6 +59,9 @@ func FuzzAgreesWithTheStandardLibrary(f *testing.F) {
 	f.Fuzz(func(t *testing.T, src string) {
 		src = strings.ToValidUTF8(src, "")
 		root, err := Parse(src)
+		if err == nil && Valid(src) && !json.Valid([]byte(src)) {
+			t.Fatalf("%s is taken for valid", src)
+		}
 		var got, want any
 		if json.Unmarshal([]byte(src), &want) != nil || errors.Is(err, errTooLarge) {
 			return

@@ -161,7 +161,7 @@ func (c *Call) reword(f *attempt.Failure, fault *dialect.Fault) {
 	}
 	f.Body = translate.Error(c.spec.Endpoint, translate.Failure{
 		Status: f.Status, Message: strings.ToValidUTF8(string(message[:min(len(message), maxBytes)]), ""), TooLong: f.Overflow,
-		Type: safeMessage(provider, fault.Type), Code: safeMessage(provider, fault.Code), Param: safeMessage(provider, fault.Detail.Get("param").Str),
+		Code: safeMessage(provider, fault.Code), Param: safeMessage(provider, fault.Detail.Get("param").Str),
 	})
 }
 
