@@ -22,6 +22,9 @@ type backgroundWork struct {
 	workloads compact.Map[workloadID, *workload]
 	reviews   compact.Heap[moment, *workload] // those with deadlines, by when to look at them next
 	deadlines compact.Map[*job, *deadline]
+
+	busyFor      map[*limiter]float64 // what ordinaryBacklogAt last worked out
+	busyForUntil moment
 }
 
 func newBackgroundWork() backgroundWork {

@@ -62,6 +62,28 @@ func BenchmarkSpike(b *testing.B) {
 	}
 }
 
+// BenchmarkBackground drains the background jobs of 1,000 users, of which every second one has a deadline of its own.
+func BenchmarkBackground(b *testing.B) {
+	for _, jobs := range []int{50_000, 500_000} {
+		b.Run(fmt.Sprint(jobs), func(b *testing.B) {
+			for b.Loop() {
+				c, now := newSim(b, mustPolicy(b, `models: {a: {provider: p, rpm: 6000}}`)).Core, noon
+				for i := range jobs {
+					job := background(benchJob(i))
+					job.User, job.FinishWithin = fmt.Sprint("user", i%1000), time.Duration(i%2*i)*10*ms
+					c.Add(now, job, uint64(i), 0)
+				}
+				for ; c.jobs.Len() > 0; now = now.Add(10 * ms) {
+					for _, g := range c.Dispatch(now).Grants {
+						c.Report(now, attempt.Outcome{Attempt: g.Attempt, Job: g.Job, Verdict: attempt.Answered, Took: ms})
+					}
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*jobs), "ns/job")
+		})
+	}
+}
+
 // BenchmarkPassThrough is a job's whole life when nothing is queued.
 func BenchmarkPassThrough(b *testing.B) {
 	c, job := newSim(b, mustPolicy(b, `models: {a: {provider: p}}`)).Core, benchJob(0)

@@ -72,6 +72,22 @@ func TestADeadlineThatCannotBeMetIsSaidEarlyAndGainsNoMore(t *testing.T) {
 	wantBetween(t, "its calls in 100 s", s.count(from("u")), 490, 502)
 }
 
+func TestTheForecastWaitsForOrdinaryJobsThatHaveJustArrived(t *testing.T) {
+	for name, text := range map[string]string{"alone": tenASecond, "in a pool": "models: {m: {pool: [{provider: p, rpm: 300}, {provider: q, rpm: 300}]}}"} {
+		t.Run(name, func(t *testing.T) {
+			s := newSim(t, mustPolicy(t, text))
+			s.SetPauses(s.time(), []work.Selector{{Key: "paused"}})
+			s.add(5000, async(chat("paused", "bob", "m")))
+			s.add(900, async(chat("shop", "ann", "m")))
+			patient := s.Progress(s.time(), s.add(100, background(chat("night", "u", "m"))))
+			wantBetween(t, "its turn, after 90 s of ordinary jobs", patient.ETA, 95*sec, 110*sec)
+			wantBetween(t, "its finish", patient.Outlook.FinishIn, 95*sec, 110*sec)
+			hurried := s.Progress(s.time(), s.add(1, dueIn(30*sec, chat("night", "u", "m"))))
+			wantBetween(t, "the turn of one with a deadline", hurried.ETA, 20*sec, 30*sec)
+		})
+	}
+}
+
 func TestOnlyTheJobThatIsDueRises(t *testing.T) {
 	s := newSim(t, mustPolicy(t, tenASecond))
 	s.add(20_000, async(chat("shop", "ann", "m")))

@@ -24,6 +24,15 @@ type prospect struct {
 	seconds float64 // that one of its calls takes
 	// Parts of the scarcest limit: what ordinary jobs leave to its model's background work, and what its urgent jobs can count on.
 	spare, share float64
+	busyFor      float64 // seconds until the ordinary jobs that are queued have left
+}
+
+// spareTurnsTake returns the seconds until so many jobs have left on spare capacity, which are infinite if there is none.
+func (p prospect) spareTurnsTake(turns float64) float64 {
+	if p.spare < minShare {
+		return math.Inf(1)
+	}
+	return p.busyFor + turns*p.each/p.spare
 }
 
 func (c *Core) prospectOf(w *workload) prospect {
@@ -56,6 +65,7 @@ func (c *Core) newProspect(w *workload) prospect {
 		usable -= float64(headroom(lim.concurrency)) / float64(lim.concurrency)
 	}
 	p.spare = max(0, usable-lim.ordinaryLoad(c.now)) / float64(1+c.otherModelsYieldingAt(lim, j.model()))
+	p.busyFor = c.ordinaryBacklogAt(lim)
 	if len(w.dues) > 0 {
 		p.share = min(usable, lim.ordinary.sureShare(c.now, c.share(j), j.model()))
 	}
@@ -71,6 +81,22 @@ func (t *target) bottleneck(d demand, each float64) *limiter {
 	return slices.MaxFunc(t.limiters[:], byCost)
 }
 
+// ordinaryBacklogAt returns for how many seconds the ordinary jobs that wait for a limiter will keep it busy.
+func (c *Core) ordinaryBacklogAt(lim *limiter) float64 {
+	all := &c.background
+	if c.now >= all.busyForUntil {
+		all.busyFor, all.busyForUntil = map[*limiter]float64{}, c.now+prospectLifetime
+		for q, jobs := range c.surveyQueues(nil).byQueue {
+			t := c.serving(q)
+			if t != nil && !q.yields {
+				each := c.secondsForEach(q, t)
+				all.busyFor[t.bottleneck(t.usualDemand(q.sizes.mean()), each)] += float64(jobs) * each
+			}
+		}
+	}
+	return all.busyFor[lim]
+}
+
 func (c *Core) otherModelsYieldingAt(lim *limiter, model string) (count int) {
 	for _, q := range c.activeQueues {
 		if q.yields && q.jobs.Len() > 0 && q.targets[0].id.model != model && slices.Contains(q.targets[0].limiters[:], lim) {
@@ -82,13 +108,22 @@ func (c *Core) otherModelsYieldingAt(lim *limiter, model string) (count int) {
 
 // addOutlook completes the progress of a background job. If it is part of a batch, the outlook is the whole batch's.
 func (c *Core) addOutlook(j *job, progress *status.JobProgress) {
-	if spare := c.prospectOf(c.workloadOf(j)).spare; j.queue != nil && j.queue.yields && progress.ETA >= 0 {
-		progress.ETA = fromSeconds(progress.ETA.Seconds() / max(spare, minShare))
-	}
 	if id := backlogOf(j); id.batch != "" {
 		progress.Outlook = new(c.backlogOutlook(c.background.backlogs.Get(id)))
 	} else {
 		progress.Outlook = new(c.outlook(j, c.background.deadlines.Get(j), float64(progress.Position), 0))
+	}
+	if j.queue == nil || !j.queue.yields || j.queue.parking != nil || progress.ETA == unknown {
+		return
+	}
+	p := c.prospectOf(c.workloadOf(j))
+	leavesIn := p.spareTurnsTake(float64(progress.Position - 1))
+	if progress.Outlook.FinishIn != unknown { // a deadline may bring that forward
+		leavesIn = min(leavesIn, max(0, progress.Outlook.FinishIn.Seconds()-p.seconds))
+	}
+	progress.ETA = unknown
+	if !math.IsInf(leavesIn, 1) {
+		progress.ETA = fromSeconds(leavesIn)
 	}
 }
 
@@ -141,13 +176,13 @@ func (c *Core) outlook(j *job, d *deadline, turns, atLeast float64) status.Outlo
 	switch {
 	case turns == 0:
 		leavesIn = 0
-	case p.spare >= minShare && j.yields():
-		leavesIn = turns * p.each / p.spare
+	case j.yields():
+		leavesIn = p.spareTurnsTake(turns)
 	}
 	if d != nil {
 		jobs, urgent := w.dueBy(d.dueAt)
 		o.DeadlineIn, o.Urgent = new(d.at-c.now), urgent > 0
-		ifUrgent := float64(jobs) * p.each / max(p.share, p.spare)
+		ifUrgent := min(float64(jobs)*p.each/p.share, p.spareTurnsTake(float64(jobs)))
 		if j.yields() { // it does not hurry until it must
 			ifUrgent = max(ifUrgent, (d.dueAt-c.now).Seconds()-p.seconds)
 		} else if atLeast == 0 && j.class.Value().batch == "" {
