@@ -52,6 +52,8 @@ type backlog struct {
 	newest   *job
 	deadline *deadline // the newest job's, or nil
 	unsent   int
+	// The deadline that its jobs have lately had, and what the first of them aimed for.
+	sharedDeadline, sharedDueAt moment
 
 	lingersUntil moment // 0 while it has a job
 	index        int32
@@ -87,9 +89,6 @@ func (c *Core) addBackground(j *job, spec work.Job) {
 	}
 	w.sizes.add(j, 1)
 	w.sample = j
-	if spec.FinishWithin > 0 {
-		c.addDeadline(w, j, spec.FinishWithin)
-	}
 
 	b := all.backlogs.Get(backlogOf(j))
 	if b == nil {
@@ -97,6 +96,11 @@ func (c *Core) addBackground(j *job, spec work.Job) {
 		all.backlogs.Put(b.id, b)
 	} else {
 		c.countUnsent(b, -1)
+	}
+	if spec.FinishWithin > 0 {
+		d := newDeadline(j, spec.FinishWithin)
+		b.keepMargin(d)
+		c.addDeadline(w, d)
 	}
 	b.jobs++
 	b.newest, b.deadline, b.unsent, b.lingersUntil = j, all.deadlines.Get(j), spec.Remaining, 0

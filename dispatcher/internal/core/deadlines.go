@@ -19,6 +19,8 @@ const (
 	safetyFactor = 1.15
 	// One in marginShare of the time that a job was given is kept in hand.
 	marginShare = 32
+	// sameDeadline is by how much the time that it takes to store a job can shift its deadline.
+	sameDeadline = time.Minute
 
 	minReviewGap = 100 * time.Millisecond
 	maxReviewGap = time.Second
@@ -51,13 +53,28 @@ func dueAt(deadline moment, given time.Duration) moment {
 	return (deadline - given/marginShare).Truncate(step)
 }
 
-func (c *Core) addDeadline(w *workload, j *job, within time.Duration) {
+func newDeadline(j *job, within time.Duration) *deadline {
 	given := within
 	if j.expiry() != never { // a job that may not wait until its deadline must leave before that
 		given = min(within, j.expiry()-j.since)
 	}
-	d := &deadline{job: j, at: j.since + within, dueAt: dueAt(j.since+given, given)}
-	c.background.deadlines.Put(j, d)
+	return &deadline{job: j, at: j.since + within, dueAt: dueAt(j.since+given, given)}
+}
+
+// keepMargin gives a job the margin of the first in its backlog with about the same deadline.
+// A batch's last lines are sent shortly before their deadline, and would have next to none of their own.
+func (b *backlog) keepMargin(d *deadline) {
+	switch {
+	case d.job.expiry() < d.at: // it aims for a moment of its own
+	case (d.at - b.sharedDeadline).Abs() < min(b.sharedDeadline-b.sharedDueAt, sameDeadline):
+		d.dueAt = min(d.dueAt, b.sharedDueAt)
+	default:
+		b.sharedDeadline, b.sharedDueAt = d.at, d.dueAt
+	}
+}
+
+func (c *Core) addDeadline(w *workload, d *deadline) {
+	c.background.deadlines.Put(d.job, d)
 	w.pending.Set(d, d.dueAt)
 	w.count(d.dueAt, 1, 0)
 	c.background.reviews.Set(w, w.reviewedAt+minReviewGap)

@@ -163,7 +163,7 @@ func TestABatchFillsTheGapsInAChatbotsLoad(t *testing.T) {
 // The chatbot swings once an hour, and what it leaves until 06:00 is a little too little for the batch.
 func TestADaysBatchMeetsItsDeadline(t *testing.T) {
 	const deadline = 18 * time.Hour // from noon
-	for limit, minUse := range map[string]float64{"rpm: 30": 0.95, "tpm: 6000, token_burst: 1000": 0.95, "concurrency: 20": 0.75} {
+	for limit, minUse := range map[string]float64{"rpm: 30": 0.95, "tpm: 6000, token_burst: 1000": 0.95, "concurrency: 20": 0.85} {
 		t.Run(limit, func(t *testing.T) {
 			s := newSim(t, withKeys(mustPolicy(t, fmt.Sprintf("models: {m: {provider: p, %s}}", limit)), "night", "vip"))
 			s.provider = answerIn(40 * sec) // so each limit allows a call every 2 s
@@ -185,7 +185,7 @@ func TestADaysBatchMeetsItsDeadline(t *testing.T) {
 			}
 			want(t, "lines left at 06:00", *unfinished, 0)
 			wantBetween(t, "when it first rose", firstUrgent, 6*time.Hour, finished)
-			wantBetween(t, "the finish", finished, deadline-time.Hour, deadline)
+			wantBetween(t, "the finish", finished, deadline-70*time.Minute, deadline-30*time.Minute)
 			calls := s.count(func(call sent) bool { return call.at < finished })
 			wantBetween(t, "the limit's use", 2*float64(calls)/finished.Seconds(), minUse, 1.01)
 		})
