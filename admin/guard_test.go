@@ -53,7 +53,7 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 			if linkedTo || slices.Contains([]string{"/healthz", "/readyz", "/metrics"}, route.Path) {
 				want = 0
 			}
-			served := response.Code < 300 || response.Code == http.StatusBadRequest
+			served := response.Code < 300 || response.Code == http.StatusBadRequest || strings.Contains(response.Body.String(), "nothing with the id")
 			if (want == 0 && !served) || (want != 0 && response.Code != want) {
 				t.Errorf("%s, %v: got %d, want refusal %d", c.name, route, response.Code, want)
 			}

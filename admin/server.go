@@ -18,8 +18,10 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/inventory"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/store"
 )
 
 // Config is what a Server needs. Only Token, TokenFile and Backups may be left out.
@@ -28,6 +30,8 @@ type Config struct {
 	Control   *control.Control
 	Spend     *spend.Writer
 	Inventory *inventory.Inventory
+	Jobs      *store.Jobs
+	Requests  *requestlog.Log
 	// Token guards the dashboard and the API. Without one they are served on loopback only.
 	Token string
 	// TokenFile holds the token in place of Token, and is read again when it changes.
@@ -92,6 +96,8 @@ func (s *Server) routes() []route {
 		{Route{http.MethodGet, "/admin/v1/usage"}, endpoint(s, http.StatusOK, s.usage)},
 		{Route{http.MethodGet, "/admin/v1/usage.csv"}, endpointAs(s, s.usage, writeUsageCSV)},
 		{Route{http.MethodGet, "/admin/v1/spend"}, endpoint(s, http.StatusOK, s.spend)},
+		{Route{http.MethodGet, "/admin/v1/requests"}, endpoint(s, http.StatusOK, s.listRequests)},
+		{Route{http.MethodGet, "/admin/v1/requests/{id}"}, endpoint(s, http.StatusOK, s.getRequest)},
 		{Route{http.MethodPost, "/admin/v1/spend/adjust"}, endpoint(s, http.StatusOK, s.adjust)},
 		{Route{http.MethodPost, "/admin/v1/pause"}, endpoint(s, http.StatusOK, s.pause)},
 		{Route{http.MethodPost, "/admin/v1/resume"}, endpoint(s, http.StatusOK, s.resume)},

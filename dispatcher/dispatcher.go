@@ -30,6 +30,7 @@ import (
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/inventory"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
@@ -44,6 +45,7 @@ type Config struct {
 	Jobs      *store.Jobs
 	Spend     *spend.Writer
 	Inventory *inventory.Inventory
+	Requests  *requestlog.Log
 	Control   *control.Control
 	Metrics   *metrics.Metrics
 	Log       *slog.Logger
@@ -123,6 +125,7 @@ func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
 		found.Seq = d.jobSeq
 		return found
 	})))
+	d.subs.Add(bus.AskActivity.Serve(d.bus, whileActive(d, d.core.Activity)))
 	d.subs.Add(bus.AskQueued.Serve(d.bus, whileActive(d, d.core.CountQueued)))
 	d.subs.Add(bus.AskBalances.Serve(d.bus, whileActive(d, d.spend.Balances)))
 	d.subs.Add(bus.AskCancel.Serve(d.bus, d.onCancel))

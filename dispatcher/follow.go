@@ -33,6 +33,7 @@ func (d *Dispatcher) onJobChange(change store.Change) {
 		if spent := d.core.Spent(change.ID); spent > 0 { // whoever cancelled it could not know
 			d.results.add(pendingResult{job: change.ID, lateCost: spent})
 		}
+		d.noteLastWaitLocked(now, change.ID)
 		d.core.Remove(now, change.ID)
 		d.results.confirm(change.ID)
 		if a := d.workers.For(change.ID); a != nil && a.ID.String() != change.FinishedBy {

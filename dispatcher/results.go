@@ -33,11 +33,12 @@ func resultOf(e core.Abandoned) pendingResult {
 	pending := pendingResult{job: e.Job}
 	if e.Refusal != nil {
 		pending.result = store.Result{AnswerHead: work.AnswerHead{Status: e.Refusal.Status, ContentType: "application/json"}, JobStatus: work.Failed}
-		pending.result.Provider, pending.answer = e.Provider, e.Refusal.Body
+		pending.result.Provider, pending.result.RequestID, pending.answer = e.Provider, e.Refusal.RequestID, e.Refusal.Body
 	} else {
 		pending.result = store.ResultOf(e.Problem)
 	}
 	pending.result.Attempts, pending.result.Waited, pending.result.Cost = e.Attempts, e.Waited, e.Spent
+	pending.result.Cause = e.Cause
 	return pending
 }
 

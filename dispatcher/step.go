@@ -70,6 +70,7 @@ func (d *Dispatcher) dispatchLocked(now, at time.Time) {
 	step := d.core.Dispatch(at)
 	t.wakeAt = step.Wake
 	for _, job := range step.Abandoned {
+		d.noteWait(job.Job, job.LastWait)
 		d.results.add(resultOf(job))
 		if job.Problem != nil && job.Problem.Code == apierror.BudgetExceeded {
 			t.unpaid++

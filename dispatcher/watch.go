@@ -50,6 +50,7 @@ func (d *Dispatcher) removeDeadWorkersLocked(now time.Time) {
 		d.cfg.Log.Warn("a worker has gone silent; its jobs go to another", "worker", lost[0].Worker, "jobs", len(lost))
 	}
 	for _, a := range lost {
+		d.noteLostAttemptLocked(now, a.Job)
 		d.core.Report(now, attempt.Outcome{Attempt: a.ID, Job: a.Job, Verdict: attempt.Lost, SentContent: a.SentContent})
 	}
 }
@@ -61,6 +62,7 @@ func (d *Dispatcher) removeDeadIngressesLocked(now time.Time) {
 		return
 	}
 	for _, job := range d.ingresses.takeOrphans(cutoff) {
+		d.noteLastWaitLocked(now, job)
 		d.core.Remove(now, job)
 		d.results.add(pendingResult{job: job, result: callerGone})
 	}

@@ -97,6 +97,40 @@ paths:
                   teams: {$ref: "#/components/schemas/SpentByName"}
                   keys: {$ref: "#/components/schemas/SpentByName"}
         default: {$ref: "#/components/responses/Error"}
+  /admin/v1/requests:
+    get:
+      summary: Requests that have ended, newest first
+      parameters:
+        - {name: id, in: query, description: "Sluice's id, or a provider's.", schema: {type: string}}
+        - {name: key, in: query, description: A key's name., schema: {type: string}}
+        - {name: user, in: query, schema: {type: string}}
+        - {name: model, in: query, description: "The model that was asked for, or the one that answered.", schema: {type: string}}
+        - {name: status, in: query, description: "succeeded, failed, cancelled, expired, refused, an HTTP status or an error code.", schema: {type: string}}
+        - {name: since, in: query, description: "The earliest ending: how long ago, such as 10m, or a date or time. One with no zone is in the budget's.", schema: {type: string}}
+        - {name: until, in: query, description: "The latest ending, written as since is.", schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - {name: after, in: query, description: The next of the page before., schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                properties:
+                  data: {type: array, items: {$ref: "#/components/schemas/Request"}}
+                  next: {type: string, description: Empty after the last page.}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/requests/{id}:
+    get:
+      summary: One request, which may still be queued or running
+      parameters:
+        - {name: id, in: path, required: true, description: "A job's id, a refusal's, or a provider's id for any attempt.", schema: {type: string}}
+      responses:
+        "200":
+          description: The newest request with that id.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}
+        "404": {description: "not_found: neither the log nor the job store has it."}
+        default: {$ref: "#/components/responses/Error"}
   /admin/v1/spend/adjust:
     post:
       summary: Book a signed correction to spend
@@ -339,6 +373,67 @@ components:
                   code: {type: string}
                   message: {type: string, description: The cause and the way out.}
   schemas:
+    Request:
+      description: What became of one request, or of several refusals that were merged. A field that is unknown, or differs among those, is left out.
+      required: [id, status, count, created_at, seconds, wait_seconds, waited_for, usage, cost_usd, attempts]
+      properties:
+        id: {type: string}
+        status: {enum: [queued, running, succeeded, failed, cancelled, expired, refused]}
+        http_status: {type: integer, description: That of its answer.}
+        code: {type: string, description: "That of Sluice's own error, if it ended in one."}
+        cause: {type: string, description: Why it did not succeed.}
+        count: {type: integer, description: How many requests it stands for.}
+        key: {type: string}
+        user: {type: string}
+        tier: {type: string}
+        endpoint: {type: string}
+        model: {type: string, description: As asked for.}
+        async: {type: boolean}
+        stream: {type: boolean}
+        background: {type: boolean}
+        trace_id: {type: string}
+        created_at: {type: string, format: date-time}
+        ended_at: {type: string, format: date-time}
+        seconds: {type: number, description: "From its start to its end, or to now."}
+        wait_seconds: {type: number, description: All its time in the queue.}
+        waited_for: {$ref: "#/components/schemas/WaitCauses"}
+        usage: {$ref: "#/components/schemas/Tokens"}
+        cost_usd: {type: number}
+        attempts:
+          type: array
+          maxItems: 100
+          items:
+            properties:
+              model: {type: string}
+              provider: {type: string}
+              status: {type: integer, description: "The provider's HTTP status, or 0 if it gave none."}
+              verdict: {enum: [running, answered, refused, throttled, faulted, unusable, unfit, broke, stopped, interrupted, lost]}
+              provider_request_id: {type: string}
+              error: {type: string, description: What went wrong. It never has the provider's own message.}
+              started_at: {type: string, format: date-time}
+              seconds: {type: number}
+              first_token_seconds: {type: number}
+              wait_seconds: {type: number, description: The wait just before it.}
+              waited_for: {$ref: "#/components/schemas/WaitCauses"}
+              usage: {$ref: "#/components/schemas/Tokens"}
+              cost_usd: {type: number}
+        attempts_omitted: {type: integer, description: How many are left out after the first.}
+        last_wait:
+          description: A wait that no attempt has followed.
+          properties:
+            seconds: {type: number}
+            waited_for: {$ref: "#/components/schemas/WaitCauses"}
+    WaitCauses:
+      type: array
+      items: {enum: [rpm, tpm, concurrency, throttled, backoff, model_down, pause, budget, workers, dispatcher, spare_capacity, policy]}
+    Tokens:
+      properties:
+        input_tokens: {type: integer}
+        cached_tokens: {type: integer, description: A part of the input.}
+        cache_write_tokens: {type: integer, description: Another part of it.}
+        output_tokens: {type: integer}
+        reasoning_tokens: {type: integer, description: A part of the output.}
+        estimated: {type: boolean}
     Target:
       description: A model, or a key, or a user with its key (which a keyless API leaves out), or a provider with or without a model.
       properties:

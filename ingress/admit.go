@@ -1,8 +1,10 @@
 package ingress
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/sluice/sluice/ingress/internal/bucket"
 	"github.com/sluice/sluice/ingress/internal/capacity"
@@ -30,6 +32,7 @@ type Admission struct {
 	Answer []byte
 
 	identity identity
+	model    string // that it asked for, if that could be read
 	// These two are set only if the job's reply comes to this request. Release gives them up.
 	buffer      *replies.Buffer
 	reservation *capacity.Reservation
@@ -44,7 +47,7 @@ func (in *Ingress) Admit(ctx context.Context, caller Caller, request Request) (A
 	problem := in.admit(ctx, caller, request, &admission)
 	in.countRequest(admission.identity.owner, request.Background || admission.identity.inBackground(caller.Policy), problem)
 	if problem != nil {
-		return Admission{RateLimit: admission.RateLimit}, problem
+		return Admission{RateLimit: admission.RateLimit, identity: admission.identity, model: admission.model}, problem
 	}
 	return admission, nil
 }
@@ -64,6 +67,9 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 	a.identity = caller.identify(parsed.User)
 	if problem != nil {
 		return problem
+	}
+	if name := cmp.Or(parsed.Model, defaultModel(caller.Policy, request.Endpoint)); validModelName(name) {
+		a.model = strings.Clone(name) // or it would keep the body in memory
 	}
 	if tier := a.identity.unknownTier; tier != "" {
 		in.unknownTiers.Do(func() {

@@ -27,6 +27,9 @@ func (x *exchange) deliver(chunk replies.Chunk) (*apierror.Problem, error) {
 		if head.Model != "" {
 			x.transport.header().Set("Sluice-Model", head.Model)
 		}
+		if head.RequestID != "" {
+			x.setRequestID(head.RequestID)
+		}
 		if head.Provider != "" {
 			x.transport.header().Set("Sluice-Provider", head.Provider)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/dialect"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/sse"
 	"github.com/sluice/sluice/internal/work"
 )
@@ -25,6 +26,9 @@ type exchange struct {
 	caller   Caller
 	identity identity  // on a route that makes a job, known only once it is admitted
 	args     arguments // on the other routes
+
+	model  string // that a refused request asked for, if it was read so far
+	hasJob bool   // it was admitted, so its ending is its job's
 
 	wantsStream   bool
 	streamStarted bool     // events of the answer have been sent
@@ -44,7 +48,7 @@ func (in *Ingress) serve(ctx context.Context, r route, requestHeader http.Header
 		}
 	}()
 	if problem := in.run(ctx, r, x); problem != nil {
-		x.refuse(problem)
+		in.refuse(x, problem)
 	}
 }
 
@@ -63,6 +67,7 @@ func (in *Ingress) run(ctx context.Context, r route, x *exchange) (problem *apie
 			return problem
 		}
 		x.identity = x.caller.identify(x.args.User)
+		x.setRequestID(requestlog.NewID())
 	}
 	return r.serve(in, ctx, x)
 }

@@ -45,7 +45,7 @@ func (in *Ingress) startHTTP() *httpServer {
 		})
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		newExchange("", r.Header, newTransport(w, r)).refuse(noRoute(w.Header(), r))
+		in.refuse(newExchange("", r.Header, newTransport(w, r)), noRoute(w.Header(), r))
 	})
 	s := &httpServer{served: make(chan struct{}), server: &http.Server{
 		Handler: in.withCORS(mux), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,

@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/issued"
 	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
@@ -39,6 +40,7 @@ type Config struct {
 	Jobs     *store.Jobs
 	Spend    *spend.Writer
 	Issued   *issued.Records
+	Requests *requestlog.Log
 	Control  *control.Control
 	Metrics  *metrics.Metrics
 	Log      *slog.Logger

@@ -50,6 +50,7 @@ func (in *Ingress) sendJob(ctx context.Context, x *exchange, status int, job *st
 		return problem
 	}
 	x.transport.header().Set("Sluice-Job-Id", job.ID)
+	x.setRequestID(job.RequestID())
 	return sendJSON(x, status, view)
 }
 

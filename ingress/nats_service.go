@@ -81,8 +81,8 @@ func (s *natsService) handle(r route, request micro.Request) {
 		s.in.serve(ctx, r, header, transport)
 	})
 	if !started {
-		newExchange(r.endpoint, header, transport).refuse(apierror.Newf(apierror.QueueFull,
-			"%d calls are waiting on this Sluice process. Try again shortly, or send Prefer: respond-async.", maxNATSCalls).After(5 * time.Second))
+		s.in.refuse(newExchange(r.endpoint, header, transport), apierror.Newf(apierror.QueueFull,
+			"%d calls are waiting on this Sluice process. Try again shortly, or send Prefer: respond-async.", maxNATSCalls).After(5*time.Second))
 	}
 }
 

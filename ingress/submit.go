@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
 )
@@ -26,6 +27,7 @@ func (in *Ingress) submit(ctx context.Context, x *exchange) *apierror.Problem {
 	admission, problem := in.Admit(ctx, x.caller, request)
 	releaseBody() // nothing below may use the request, or its body would stay in memory while the job waits
 
+	x.identity, x.model = admission.identity, admission.model
 	header := x.transport.header()
 	if admission.RateLimit != nil {
 		setRateLimitHeaders(header, *admission.RateLimit)
@@ -34,13 +36,15 @@ func (in *Ingress) submit(ctx context.Context, x *exchange) *apierror.Problem {
 		return problem
 	}
 	if admission.Answer != nil {
+		x.setRequestID(requestlog.NewID())
 		header.Set("Content-Type", jsonType)
 		x.transport.send(http.StatusOK, admission.Answer)
 		return nil
 	}
 	defer in.Release(admission)
 	x.wantsStream = admission.Job.Stream
-	x.identity = admission.identity
+	x.hasJob = true
+	x.setRequestID(admission.Job.ID)
 	header.Set("Sluice-Job-Id", admission.Job.ID)
 	if admission.Replayed {
 		header.Set("Idempotent-Replayed", "true")

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/issued"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/openfiles"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/node/settings"
@@ -58,6 +59,7 @@ type Node struct {
 	spend     *spend.Writer
 	issued    *issued.Records
 	inventory *inventory.Inventory
+	requests  *requestlog.Log
 
 	ingress        atomic.Pointer[ingress.Ingress]
 	dispatcher     *dispatcher.Dispatcher

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/inventory"
 	"github.com/sluice/sluice/internal/issued"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/version"
@@ -133,6 +134,9 @@ func (n *Node) openStores(ctx context.Context) (err error) {
 		return err
 	}
 	n.run(n.Control.Run)
+	n.requests = requestlog.New(n.conn, func() *policy.Policy { return n.Control.State().Policy }, n.metrics, log)
+	n.jobs.UseRequestLog(n.requests)
+	n.run(n.requests.Run)
 	n.jobs.UseKeys(func(name string) *policy.Key { return n.Control.State().Policy.Keys[name] })
 	n.inventory, err = inventory.Open(ctx, n.conn, n.jobs, n.spend, log)
 	if err != nil {
@@ -165,7 +169,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Dispatcher) { // first, so that it hears the other roles' first reports
 		d, err := dispatcher.New(ctx, dispatcher.Config{
 			ID: n.id, Conn: n.conn,
-			Jobs: n.jobs, Spend: n.spend, Inventory: n.inventory, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Inventory: n.inventory, Requests: n.requests, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err
@@ -176,7 +180,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Worker) {
 		n.worker, err = worker.Start(worker.Config{
 			ID: n.id, Slots: n.files.Slots, Conn: n.conn,
-			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Requests: n.requests, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err
@@ -185,7 +189,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Ingress) {
 		in, err := ingress.Start(ctx, ingress.Config{
 			ID: n.id, Listener: ports.api, Conn: n.conn,
-			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Requests: n.requests, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err

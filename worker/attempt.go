@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/memory"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/pkg/policy"
 	"github.com/sluice/sluice/worker/internal/provider"
@@ -26,6 +27,7 @@ type runningAttempt struct {
 	job          *store.Record
 	target       *policy.Target
 	answerMemory *memory.Claim
+	step         *requestlog.Entry // its call, until the request log has that
 }
 
 func (a *runningAttempt) describe() attempt.Running {
@@ -83,6 +85,7 @@ func (a *runningAttempt) run(ctx context.Context) attempt.Outcome {
 		body.keep()
 		return a.giveBack()
 	}
+	defer a.logStep()
 	return a.send(ctx, prepared)
 }
 

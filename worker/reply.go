@@ -21,6 +21,7 @@ const maxKeptStream = 64 << 20
 // reply carries one attempt's answer to the caller and to the store.
 type reply struct {
 	attempt *runningAttempt
+	call    *provider.Call
 	head    work.AnswerHead
 	writer  *bus.ReplyWriter
 
@@ -32,7 +33,7 @@ type reply struct {
 }
 
 func (a *runningAttempt) newReply(call *provider.Call) *reply {
-	r := &reply{attempt: a, head: work.AnswerHead{Model: a.grant.Model, Provider: a.target.Provider.Name, Attempts: a.grant.Number, Waited: a.grant.Waited}}
+	r := &reply{attempt: a, call: call, head: work.AnswerHead{Model: a.grant.Model, Provider: a.target.Provider.Name, Attempts: a.grant.Number, Waited: a.grant.Waited}}
 	r.head.LeftOut = strings.Join(call.LeftOut(), ", ")
 	if !call.Translated() { // the ids that a translation makes up name nothing at the provider
 		r.state = dialect.WatchState(a.job.Endpoint, a.job.StoresAnswer)
@@ -51,7 +52,7 @@ func (r *reply) stream(ctx context.Context, events []byte) error {
 	r.recordIssued(r.state.InEvents(events))
 	piece := bus.Piece{Data: bytes.Clone(events)} // the receiver may keep it
 	if !r.head.Streamed {
-		r.head.Status, r.head.Streamed = http.StatusOK, true
+		r.head.Status, r.head.Streamed, r.head.RequestID = http.StatusOK, true, r.call.RequestID()
 		r.attempt.sentContent.Store(true)
 		piece.Head = &r.head
 	}
@@ -80,11 +81,11 @@ func (r *reply) finish(response provider.Report, cost policy.Money) error {
 	last, answer := bus.Piece{Last: true}, r.kept
 	if !r.head.Streamed {
 		r.recordIssued(r.state.InAnswer(response.Body))
-		r.head.Status, r.head.ContentType = response.Status, response.ContentType
+		r.head.Status, r.head.ContentType, r.head.RequestID = response.Status, response.ContentType, r.call.RequestID()
 		r.head.Cost = grant.Spent + cost
 		last.Head, last.Data, answer = &r.head, response.Body, response.Body
 	}
-	result := store.Result{AnswerHead: r.head, JobStatus: work.Succeeded, By: grant.Attempt.String()}
+	result := store.Result{AnswerHead: r.head, JobStatus: work.Succeeded, By: grant.Attempt.String(), Step: r.attempt.step}
 	result.Cost = grant.Spent + cost
 	if response.Verdict == attempt.Refused {
 		result.JobStatus = work.Failed
@@ -97,6 +98,9 @@ func (r *reply) finish(response provider.Report, cost policy.Money) error {
 		r.publish(last)
 	}
 	won, err := w.cfg.Jobs.Finish(w.life, job, result, answer, w.policy().Queue.KeepResults)
+	if won {
+		r.attempt.step = nil // the job's ending has it
+	}
 	if job.Kept() && won {
 		r.publish(last)
 	}

@@ -48,6 +48,7 @@ func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) atte
 	reply := a.newReply(prepared)
 	sent := time.Now()
 	response := prepared.Do(ctx, func(events []byte) error { return reply.stream(ctx, events) })
+	a.noteCall(prepared, response, time.Since(sent))
 	if response.CapTooLarge && !response.SentContent {
 		a.worker.largeCaps.Do(func() {
 			a.worker.cfg.Log.Warn("the provider refuses the cap that Sluice adds, so calls are sent twice; give the model a lower max_output", "model", a.grant.Model)
@@ -69,6 +70,7 @@ func (a *runningAttempt) send(ctx context.Context, prepared *provider.Call) atte
 	if outcome.Verdict == attempt.Stopped && !errors.Is(context.Cause(ctx), errUnwanted) {
 		outcome.Verdict = attempt.Interrupted
 	}
+	a.step.Attempt.Verdict, a.step.Attempt.Cost = outcome.Verdict, outcome.Cost
 	a.recordMetrics(outcome, response.FirstToken)
 	a.settle(outcome)
 	if outcome.Verdict == attempt.Answered || outcome.Verdict == attempt.Refused {

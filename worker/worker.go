@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/issued"
 	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/pkg/policy"
@@ -38,15 +39,16 @@ var (
 
 // Config is what a Worker works with.
 type Config struct {
-	ID      string
-	Slots   int
-	Conn    *broker.Conn
-	Jobs    *store.Jobs
-	Spend   *spend.Writer
-	Issued  *issued.Records
-	Control *control.Control
-	Metrics *metrics.Metrics
-	Log     *slog.Logger
+	ID       string
+	Slots    int
+	Conn     *broker.Conn
+	Jobs     *store.Jobs
+	Spend    *spend.Writer
+	Issued   *issued.Records
+	Requests *requestlog.Log
+	Control  *control.Control
+	Metrics  *metrics.Metrics
+	Log      *slog.Logger
 }
 
 // Worker is the worker role of one process.

@@ -33,7 +33,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		serveCommand(), demoCommand(), simulateCommand(), checkCommand(), benchCommand(),
 		submitCommand(), jobsCommand(),
-		statusCommand(), usageCommand(), spendCommand(), keysCommand(), teamsCommand(), pauseCommand(), resumeCommand(),
+		statusCommand(), requestsCommand(), usageCommand(), spendCommand(), keysCommand(), teamsCommand(), pauseCommand(), resumeCommand(),
 		backupCommand(), restoreCommand(), dismissCommand(),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Args: cobra.NoArgs,

@@ -105,3 +105,16 @@ func (p *Problem) HTTPStatus() int {
 	}
 	return 500
 }
+
+// Known reports whether a code is one of Sluice's.
+func (c Code) Known() bool { return httpStatuses[c] != 0 }
+
+// Summary returns the message for operators and logs. It is empty where the message may quote the request, or a provider that quotes it.
+func (p *Problem) Summary() string {
+	switch p.Code {
+	case InvalidRequest, ProviderUnavailable, QueueTimeout, WorkerLost:
+		return ""
+	default:
+		return p.Message
+	}
+}

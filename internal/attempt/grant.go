@@ -3,6 +3,7 @@ package attempt
 import (
 	"time"
 
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -16,6 +17,9 @@ type Grant struct {
 	Waited  time.Duration `json:"waited"`           // the job's time in the queue so far
 	Spent   policy.Money  `json:"spent,omitempty"`  // by its earlier attempts
 	Hold    policy.Money  `json:"hold,omitempty"`   // money set aside, for the worker to settle
+	// LastWait is the part of Waited since the job's last attempt, if it has made one. WaitedFor is what held it up, then or before its first.
+	LastWait  time.Duration   `json:"last_wait,omitempty"`
+	WaitedFor work.WaitCauses `json:"waited_for,omitempty"`
 	// OnlyTarget says that no other target will do: it is a member of a pool, or has the job's stored state.
 	OnlyTarget bool `json:"only_target,omitempty"`
 	// NoDefaultCap says that the target has refused the cap that Sluice added: see Outcome.CapTooLarge.

@@ -49,6 +49,8 @@ type Failure struct {
 	// Body is the provider's error in the caller's API. The caller gets it, with Status, if no
 	// target does better and nothing shows that the model or the account is at fault.
 	Body []byte `json:"body,omitempty"`
+	// RequestID is the provider's id for the call, which goes with Body.
+	RequestID string `json:"request_id,omitempty"`
 	// Blame is whose fault the failure itself shows it to be.
 	Blame Blame `json:"blame,omitempty"`
 	// Overflow says that the request is beyond the model's context. An agent that hears so shortens its history and goes on.

@@ -38,12 +38,17 @@ const Outcomes = LeaderTopic[attempt.Outcome](Prefix + "outcome")
 // it also stops the call while no dispatcher is active, and because released processes send and expect it.
 const Withdrawals = Topic[string](Prefix + "withdrawn")
 
+// LogFlushes ask every process to store the entries that it has for the request log.
+const LogFlushes = Topic[struct{}](Prefix + "flushlog")
+
 // Questions that the active dispatcher answers.
 const (
 	AskQueueCounts = Question[struct{}, status.QueueCounts](Prefix + "ask.load")
 	AskJobProgress = Question[string, status.JobProgress](Prefix + "ask.place")
 	AskBalances    = Question[work.Owner, budget.Balances](Prefix + "ask.accounts")
 	AskCancel      = Question[status.Cancel, status.CancelProgress](Prefix + "ask.cancelling")
+	// AskActivity says what an unfinished job is doing, for an operator.
+	AskActivity = Question[string, status.Activity](Prefix + "ask.activity")
 	// AskQueued counts the queued jobs that a selector matches.
 	AskQueued = Question[work.Selector, int](Prefix + "ask.queued")
 	// AskUnfinished names a caller's async jobs that have not finished.

@@ -20,6 +20,8 @@ type Metrics struct {
 	NATSConnected prometheus.Gauge
 	StoreLosses   prometheus.Gauge
 
+	RequestLogDropped prometheus.Counter
+
 	// Ingress.
 	Admissions *prometheus.CounterVec
 	Refusals   *prometheus.CounterVec
@@ -72,6 +74,7 @@ func New() *Metrics {
 	m.PolicyValid = m.gauge("sluice_policy_valid", "1 if the policy file on disk is the one in force.").WithLabelValues()
 	m.NATSConnected = m.gauge("sluice_nats_connected", "1 while connected to NATS.").WithLabelValues()
 	m.StoreLosses = m.gauge("sluice_store_losses", "Notices of lost data that have not been dismissed.").WithLabelValues()
+	m.RequestLogDropped = m.counter("sluice_request_log_dropped_total", "Entries that the request log could not store.").WithLabelValues()
 
 	m.Admissions = m.counter("sluice_admissions_total", "Jobs stored, by the user's tier.", "tier")
 	m.Refusals = m.counter("sluice_refusals_total", "Calls refused at the door, by error code.", "reason")

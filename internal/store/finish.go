@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -39,6 +38,9 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 			ID: queued.ID, Endpoint: queued.Endpoint, Model: queued.Model, Async: queued.Async,
 		},
 		Format: format, Created: queued.Created, Stream: queued.Stream, Digest: queued.Digest, Result: &result,
+	}
+	if trace := queued.Trace(); trace != "" {
+		finished.Forward = []Header{{TraceParent, trace}}
 	}
 	// The answer's blob is written before the record and must outlast it. It has been paid for,
 	// so a full disk is waited out.
@@ -114,26 +116,6 @@ func (s *Jobs) overwrite(ctx context.Context, seq uint64, finished *Record, rete
 	msg.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
 	_, err = s.conn.JS.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(seq), broker.TTL(retention))
 	return err
-}
-
-// announce tells those who wait, the metrics and the log that a job has finished.
-func (s *Jobs) announce(ctx context.Context, queued *Record, result *Result) {
-	if queued.Kept() {
-		ofOwner, ofKey := s.listsOf(queued)
-		_ = bus.Finishes(queued.ID).Publish(s.conn.Bus, bus.Finish{OwnerList: string(ofOwner), KeyList: string(ofKey)}) // those who wait also poll
-	}
-	s.metrics.Jobs.WithLabelValues(string(result.JobStatus)).Inc()
-	attrs := append(make([]slog.Attr, 0, 10),
-		slog.String("job", queued.ID), slog.String("status", string(result.JobStatus)),
-		slog.String("key", queued.Key), slog.String("user", queued.User), slog.String("model", result.ModelOr(queued.Model)),
-		slog.Int64("wait_ms", result.Waited.Milliseconds()), slog.Int("attempts", result.Attempts), slog.Float64("cost_usd", result.Cost.USD()))
-	if result.Problem != nil {
-		attrs = append(attrs, slog.String("code", string(result.Problem.Code)))
-	}
-	if trace := queued.trace(); trace != "" {
-		attrs = append(attrs, slog.String("traceparent", trace))
-	}
-	s.log.LogAttrs(ctx, slog.LevelInfo, "job finished", attrs...)
 }
 
 // Withdraw is Finish for a result that no attempt produced, as when a job is cancelled or expires.

@@ -54,6 +54,14 @@ type Header struct {
 // Kept reports whether the job's answer is stored for callers to fetch.
 func (r *Record) Kept() bool { return r.Async || r.Digest != "" }
 
+// RequestID returns the id that the job's answers carry: the provider's own, or else the job's.
+func (r *Record) RequestID() string {
+	if r.Result != nil && r.Result.RequestID != "" {
+		return r.Result.RequestID
+	}
+	return r.ID
+}
+
 // BodySize returns the length of the request, or of the stored answer.
 func (r *Record) BodySize() int64 {
 	if r.Blob != nil {
@@ -65,7 +73,8 @@ func (r *Record) BodySize() int64 {
 // TraceParent is the header that carries a caller's trace.
 const TraceParent = "Traceparent"
 
-func (r *Record) trace() string {
+// Trace returns the traceparent that the job's steps belong to, or "".
+func (r *Record) Trace() string {
 	for _, h := range r.Forward {
 		if h.Name == TraceParent {
 			return h.Value

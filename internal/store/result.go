@@ -2,6 +2,7 @@ package store
 
 import (
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -23,6 +24,10 @@ type Result struct {
 	Replaces uint64 `json:"replaces,omitempty"`
 	// Amends is set once the result has been given a cost or new entries, to the sequence of the record that lacked them.
 	Amends uint64 `json:"amends,omitempty"`
+
+	// These are for the logs, and are not stored.
+	Cause string            `json:"-"` // why the job failed, without a provider's own words
+	Step  *requestlog.Entry `json:"-"` // the attempt that gave the result
 }
 
 // ResultOf returns the Result of a job that ends in a problem.

@@ -22,6 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -38,6 +39,8 @@ type Jobs struct {
 	conn    *broker.Conn
 	log     *slog.Logger
 	metrics *metrics.Metrics
+
+	requests *requestlog.Log
 
 	// keyNamed returns nil for a key that this process does not know.
 	keyNamed func(name string) *policy.Key

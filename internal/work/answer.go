@@ -14,8 +14,9 @@ type AnswerHead struct {
 	Streamed    bool              `json:"streamed,omitempty"` // the body is server-sent events
 	Model       string            `json:"model,omitempty"`
 	Provider    string            `json:"provider,omitempty"`
-	LeftOut     string            `json:"left_out,omitempty"` // the request's fields that a translation did not carry, with commas between
-	Cost        policy.Money      `json:"cost,omitempty"`     // of all the job's attempts; not yet known at the start of a stream
+	RequestID   string            `json:"request_id,omitempty"` // the provider's, if it gave one
+	LeftOut     string            `json:"left_out,omitempty"`   // the request's fields that a translation did not carry, with commas between
+	Cost        policy.Money      `json:"cost,omitempty"`       // of all the job's attempts; not yet known at the start of a stream
 	Attempts    int               `json:"attempts,omitempty"`
 	Waited      time.Duration     `json:"waited,omitempty"`
 	Problem     *apierror.Problem `json:"problem,omitempty"` // in place of a status and a body

@@ -25,7 +25,8 @@ type Policy struct {
 	Retry          Retry
 	Timeouts       Timeouts
 	Queue          Queue
-	CORS           CORS `json:",omitzero"`
+	RequestLog     RequestLog `json:",omitzero"`
+	CORS           CORS       `json:",omitzero"`
 
 	// Digest is equal in processes that were given the same policy, whichever secrets they hold.
 	Digest string

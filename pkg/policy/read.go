@@ -28,7 +28,7 @@ func (r *reader) note(line int, field, message string) {
 func (r *reader) readPolicy(v value) {
 	p := r.policy
 	f := v.fields("providers", "models", "default_model", "tiers", "teams", "keys", "allow_anonymous",
-		"budget", "alerts", "breaker", "retry", "timeouts", "queue", "cors")
+		"budget", "alerts", "breaker", "retry", "timeouts", "queue", "request_log", "cors")
 	if v.node.kind == scalar || v.node.kind == list {
 		return
 	}
@@ -52,6 +52,7 @@ func (r *reader) readPolicy(v value) {
 	r.readBreaker(f["breaker"])
 	r.readRetry(f["retry"])
 	r.readQueue(f["queue"])
+	r.readRequestLog(f["request_log"])
 	for _, gap := range p.budgetGaps() {
 		// A model that was misread may only seem to lack a price.
 		if at := modelValues[gap.model]; !r.misreadCost(at) {

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/dispatcher/internal/fair"
 	"github.com/sluice/sluice/dispatcher/internal/pace"
 	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -24,8 +25,9 @@ type runningAttempt struct {
 	background  bool                   // its job is background work, urgent or not
 	size        work.Size
 	started     moment
-	sentContent bool // the caller has part of the answer
-	awaited     bool // nothing has been heard from its provider
+	wait        status.Stay // the one before it
+	sentContent bool        // the caller has part of the answer
+	awaited     bool        // nothing has been heard from its provider
 
 	// What its outcome was found to mean.
 	counted     bool             // its failure counted against the target

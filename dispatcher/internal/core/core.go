@@ -67,6 +67,8 @@ type Core struct {
 
 	noTranslation bool // a worker cannot translate
 
+	waits waits
+
 	// These gather between two calls of Dispatch.
 	breakerChanges []BreakerChange
 	newHomes       []Home

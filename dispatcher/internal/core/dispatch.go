@@ -20,6 +20,7 @@ func (c *Core) Dispatch(now time.Time) Step {
 	c.advance(now)
 	c.step = Step{Grants: c.step.Grants[:0], Abandoned: c.step.Abandoned[:0], Breakers: c.step.Breakers[:0]}
 	c.wake, c.stepWork = never, 0
+	c.endDelays()
 	c.tickBreakers()
 	c.tickHolds()
 	c.tickParked()
@@ -35,6 +36,7 @@ func (c *Core) Dispatch(now time.Time) Step {
 		}
 		more = c.runRound()
 	}
+	c.noteDelays()
 	c.restoreSkipped()
 	c.wakeForHolds()
 	c.wakeForParked()

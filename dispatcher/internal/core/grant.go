@@ -1,6 +1,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/sluice/sluice/dispatcher/internal/fair"
 	"github.com/sluice/sluice/internal/attempt"
 )
@@ -15,6 +17,7 @@ func (c *Core) grant(cand *candidate) {
 	}
 	c.lastAttempt.N++
 	a := &runningAttempt{id: c.lastAttempt, need: cand.need, share: cand.share, demand: t.demand(c.now, j), source: cand.source}
+	a.wait = c.waitOf(j)
 	a.costTarget = cand.queue.targets[0]
 	if cand.source == cand.queue.overdue {
 		a.costTarget = cand.queue.targets[cand.queue.firstFallback()]
@@ -52,13 +55,18 @@ func (c *Core) grant(cand *candidate) {
 		c.takeHold(a, hold)
 	}
 	past := j.historyAt(a.targetID)
+	var lastWait time.Duration
+	if j.history.attempts > 1 {
+		lastWait = max(1, a.wait.Took)
+	}
 	c.step.Grants = append(c.step.Grants, Grant{
 		Grant: attempt.Grant{
 			Attempt: a.id, Job: j.id, Model: a.targetID.model, Target: t.spec.Name, Number: j.history.attempts,
 			Waited: c.now - j.since, Spent: j.history.spent, Hold: hold, Resume: j.history.resume,
 			NoDefaultCap: past != nil && past.refusedCap,
 			NoReasoning:  past != nil && past.noReasoning,
-			OnlyTarget:   t.inPool() || j.class.Value().account != "",
+			LastWait:     lastWait, WaitedFor: a.wait.For,
+			OnlyTarget: t.inPool() || j.class.Value().account != "",
 		},
 		Owner:     j.user.Owner,
 		Tier:      j.class.Value().tier,

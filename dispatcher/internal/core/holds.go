@@ -184,6 +184,7 @@ func (c *Core) endHoldWait(id budget.ID) {
 			waiter.resume()
 		}
 		delete(c.holdWaits, id)
+		noteEnd(&c.waits.budgetFreed, id, c.now)
 	}
 }
 

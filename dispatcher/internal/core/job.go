@@ -47,14 +47,15 @@ type class struct {
 
 // history is what has happened to a job.
 type history struct {
-	running  *runningAttempt
-	reported attempt.ID // its last attempt that ended
-	attempts int
-	returns  int // grants in a row that a worker gave back unsent
-	connects int // further ones, whose calls were still connecting
-	losses   int // workers that died under it
-	spent    policy.Money
-	targets  []targetHistory
+	running   *runningAttempt
+	reported  attempt.ID // its last attempt that ended
+	lastEnded moment     // when its last call did
+	attempts  int
+	returns   int // grants in a row that a worker gave back unsent
+	connects  int // further ones, whose calls were still connecting
+	losses    int // workers that died under it
+	spent     policy.Money
+	targets   []targetHistory
 
 	// Once an answer has broken off: the first cause, and how to continue it.
 	cutShort *apierror.Problem

@@ -80,6 +80,7 @@ func (c *Core) park(j *job, problem *apierror.Problem) bool {
 func (c *Core) unpark(in obstacle) {
 	q := c.parked[in]
 	delete(c.parked, in)
+	noteEnd(&c.waits.budgetFreed, in.budget, c.now)
 	q.parking = nil
 	c.activate(q)
 }

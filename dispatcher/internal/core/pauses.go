@@ -11,6 +11,9 @@ import (
 // breaker is open. The jobs of a paused key or user stay queued.
 func (c *Core) SetPauses(now time.Time, paused []work.Selector) {
 	c.advance(now)
+	for selector := range c.pauses {
+		noteEnd(&c.waits.pauseEnded, selector, c.now)
+	}
 	c.pauses = make(map[work.Selector]bool, len(paused))
 	for _, selector := range paused {
 		c.pauses[selector] = true

@@ -33,7 +33,7 @@ func (c *Core) noTargetLeft(j *job, chain []*target) *apierror.Problem {
 	case j.resume() != nil:
 		return j.history.cutShort
 	case j.history != nil && len(j.history.targets) > 0 && !outgrown:
-		return apierror.Newf(apierror.ProviderUnavailable, "Every model failed. %s Try again later.", j.lastErrors())
+		return apierror.Newf(apierror.ProviderUnavailable, "Every model failed. %s Try again later.", j.lastErrors(describe))
 	default:
 		return apierror.Newf(apierror.RequestTooLarge,
 			"The request is larger than a minute's allowance (tpm) of %q and of each of its fallbacks. Send less, or raise tpm.", j.model())
@@ -82,7 +82,7 @@ func (c *Core) expired(j *job) *apierror.Problem {
 	if c.slots == 0 {
 		sentences = append(sentences, "No worker is running.")
 	}
-	if errors := j.lastErrors(); errors != "" {
+	if errors := j.lastErrors(describe); errors != "" {
 		sentences = append(sentences, errors)
 	}
 	for _, t := range c.chain(j) {
@@ -112,13 +112,18 @@ func (c *Core) retryAfter(q *queue, jobs int) time.Duration {
 	return min(max(wait, time.Second), time.Minute)
 }
 
-func (j *job) lastErrors() string {
+// causeOf says why a job ends in a problem, with none of a provider's own words.
+func (j *job) causeOf(problem *apierror.Problem) string {
+	return cmp.Or(problem.Summary(), j.lastErrors(summarize), problem.Message)
+}
+
+func (j *job) lastErrors(say func(attempt.Failure) string) string {
 	if j.history == nil {
 		return ""
 	}
 	var errors []string
 	for _, past := range j.history.targets {
-		errors = append(errors, fmt.Sprintf("%s: %s.", past.id, describe(past.last)))
+		errors = append(errors, fmt.Sprintf("%s: %s.", past.id, say(past.last)))
 	}
 	if reason := j.history.untranslatable; reason != "" {
 		errors = append(errors, "A model was passed over: "+reason)

@@ -110,7 +110,7 @@ func (c *Core) decideRetry(a *runningAttempt, o attempt.Outcome) (wait time.Dura
 		}
 		return 0
 	}
-	h.returns, h.connects = 0, 0
+	h.returns, h.connects, h.lastEnded = 0, 0, c.now
 	switch o.Verdict {
 	case attempt.Throttled:
 		return c.afterThrottle(a, o)

@@ -55,6 +55,8 @@ type Abandoned struct {
 	// Refusal stands in for Problem when nothing shows that a target was at fault. It is the provider's own error, for the caller.
 	Refusal  *attempt.Failure
 	Provider string // the one that gave Refusal
+	Cause    string // for operators, who must not see a prompt
+	LastWait status.Stay
 	Attempts int
 	Waited   time.Duration
 	Spent    policy.Money

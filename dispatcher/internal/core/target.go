@@ -31,6 +31,7 @@ type target struct {
 	forecast forecast
 	health   health
 	silence  silence
+	delays   delays
 
 	breaker   breaker.Breaker
 	coverage  breaker.Coverage // for whom the breaker is open

@@ -18,7 +18,7 @@ import (
 // status. That dispatcher may just have used each burst, so limiters start empty unless this is the first term.
 func (c *Core) BeginTerm(now time.Time, epoch uint64, first bool, last []status.Model) {
 	c.advance(now)
-	c.lastAttempt.Epoch = epoch
+	c.lastAttempt.Epoch, c.waits.grantingSince = epoch, never
 	var running []*runningAttempt
 	for _, a := range c.running.All() {
 		running = append(running, a)

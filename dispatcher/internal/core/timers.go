@@ -33,7 +33,7 @@ func (c *Core) fireTimers() {
 
 // abandon gives up on a waiting job.
 func (c *Core) abandon(j *job, problem *apierror.Problem) {
-	abandoned := Abandoned{Job: j.id, Problem: problem, Waited: c.now - j.since}
+	abandoned := Abandoned{Job: j.id, Problem: problem, Cause: j.causeOf(problem), Waited: c.now - j.since, LastWait: c.waitOf(j)}
 	if j.history != nil {
 		abandoned.Attempts, abandoned.Spent = j.history.attempts, j.history.spent
 		if past := c.providersOwnError(j, problem); past != nil {

@@ -80,6 +80,8 @@ type Call struct {
 	estimate []byte           // the answer, to a count of tokens that needs no call
 
 	began     time.Time
+	status    int
+	requestID string
 	billing   work.Billing // of the latest usage
 	silence   silence
 	late      bool        // its gate turned it back
@@ -195,6 +197,9 @@ func (c *Call) send(ctx context.Context) (*http.Response, error) {
 	}
 	resp, err := c.client.sendThrough(httptrace.WithClientTrace(ctx, trace), c.spec.Gate, c.request)
 	c.late = errors.Is(err, errLate)
+	if err == nil {
+		c.hear(resp)
+	}
 	if err == nil && succeeded(resp) { // an error is first compared with the request, which it may quote
 		c.upload.forget()
 	}

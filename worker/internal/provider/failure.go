@@ -83,7 +83,7 @@ func (c *Call) judge(resp *http.Response, status int, fault *dialect.Fault) Repo
 	e := c.gatherEvidence(resp.Header, status, fault)
 	ruled := e.rule()
 	r := Report{Verdict: ruled.verdict, Failure: &attempt.Failure{
-		Status: status, Blame: ruled.blame, AllModels: ruled.blame == attempt.Account && ruled.cause != causeMissing,
+		Status: status, RequestID: c.requestID, Blame: ruled.blame, AllModels: ruled.blame == attempt.Account && ruled.cause != causeMissing,
 		Message: e.describe(provider, ruled.cause, ruled != refused), Summary: e.describe(provider, ruled.cause, false),
 	}}
 	maxBody := maxFailureBody

@@ -1,0 +1,36 @@
+package ingress
+
+import (
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/requestlog"
+	"github.com/sluice/sluice/internal/store"
+)
+
+// setRequestID names the answer in both the headers that SDKs read: OpenAI's and Anthropic's.
+func (x *exchange) setRequestID(id string) {
+	header, value := x.transport.header(), []string{id}
+	header["X-Request-Id"], header["Request-Id"] = value, value
+}
+
+// refuse sends one of Sluice's own errors. Unless it is how a job ended, it goes in the request log, under an id of its own.
+func (in *Ingress) refuse(x *exchange, problem *apierror.Problem) {
+	if !x.hasJob {
+		x.setRequestID(in.cfg.Requests.AddRefusal(x.refusal(problem)))
+	}
+	x.refuse(problem)
+}
+
+func (x *exchange) refusal(problem *apierror.Problem) requestlog.Refusal {
+	r := requestlog.Refusal{Model: x.model, Endpoint: x.endpoint, Problem: problem}
+	who := x.identity
+	if who.tier == nil && x.caller.Key != nil { // refused before its body was read
+		who = x.caller.identify("")
+	}
+	if who.tier != nil {
+		r.Owner, r.Tier = who.owner, who.tier.Name
+	}
+	if parent := x.requestHeader.Get(store.TraceParent); traceParent.MatchString(parent) {
+		r.TraceID = store.TraceID(parent)
+	}
+	return r
+}

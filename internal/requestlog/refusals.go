@@ -1,0 +1,145 @@
+package requestlog
+
+import (
+	"crypto/rand"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/work"
+)
+
+const (
+	idPrefix = "req_"
+	// memberMark parts the id of a group of refusals from the number of one of them.
+	memberMark = "-"
+
+	// Each process may write so many refusals that name their user. A week of that takes about a tenth of the default log.
+	detailedPerSecond, detailedBurst = 2, 100
+	// A flood is more than floodSize refusals between two flushes. Its groups stay open for floodInterval.
+	floodSize, floodInterval = 20, 10 * time.Second
+)
+
+var memberID = regexp.MustCompile(`^(` + idPrefix + `[a-z2-7]{26})` + memberMark + `\d+$`)
+
+// NewID returns an id for a request that makes no job.
+func NewID() string { return idPrefix + strings.ToLower(rand.Text()[:26]) }
+
+// entryID returns the id of the entry that a request's id leads to. The members of a group share one, so none need be stored.
+func entryID(requestID string) string {
+	if member := memberID.FindStringSubmatch(requestID); member != nil {
+		return member[1]
+	}
+	return requestID
+}
+
+// Refusal is a request that Sluice answered with an error of its own, and made no job of. What was not known yet is empty.
+type Refusal struct {
+	work.Owner
+
+	Tier, Model string
+	Endpoint    api.Endpoint
+	TraceID     string
+	Problem     *apierror.Problem
+}
+
+// refusals merges the refusals between two flushes into groups, so that a flood takes a few entries whatever it is made of.
+// Refusals that are alike share a group. When too many are unlike, those of one key and code share one.
+type refusals struct {
+	mu       sync.Mutex
+	detailed *rate.Limiter
+	groups   map[likeness]*Entry
+	opened   time.Time
+	count    int
+}
+
+type likeness struct {
+	work.Owner
+
+	code     apierror.Code
+	model    string
+	endpoint api.Endpoint
+	mixed    bool // it has only a key and a code
+}
+
+func newRefusals() refusals {
+	return refusals{detailed: rate.NewLimiter(detailedPerSecond, detailedBurst), groups: map[likeness]*Entry{}}
+}
+
+// AddRefusal notes a refusal, and returns the request id to answer it with.
+func (l *Log) AddRefusal(r Refusal) (requestID string) {
+	if !l.On() {
+		return NewID()
+	}
+	id, number := l.refusals.add(l.conn.Clock.Now(), r)
+	if number > 1 {
+		return id + memberMark + strconv.Itoa(number)
+	}
+	l.wake()
+	return id
+}
+
+// add returns the id of the refusal's group, and its number there.
+func (rs *refusals) add(now time.Time, r Refusal) (id string, number int) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.count == 0 {
+		rs.opened = now
+	}
+	rs.count++
+	like := likeness{Owner: r.Owner, code: r.Problem.Code, model: r.Model, endpoint: r.Endpoint}
+	if rs.groups[like] == nil && !rs.detailed.AllowN(now, 1) {
+		like = likeness{Owner: work.Owner{Key: r.Key}, code: r.Problem.Code, mixed: true}
+	}
+	group := rs.groups[like]
+	if group == nil {
+		group = &Entry{
+			ID: NewID(), Created: now, Owner: r.Owner, Tier: r.Tier, Model: r.Model, Endpoint: r.Endpoint, TraceID: r.TraceID,
+			Status: Refused, HTTPStatus: r.Problem.HTTPStatus(), Code: r.Problem.Code, Cause: r.Problem.Summary(),
+		}
+		rs.groups[like] = group
+	}
+	keepIfSame(&group.User, r.User)
+	keepIfSame(&group.Tier, r.Tier)
+	keepIfSame(&group.Model, r.Model)
+	keepIfSame(&group.Endpoint, r.Endpoint)
+	keepIfSame(&group.TraceID, r.TraceID)
+	group.At = now
+	group.Count++
+	return group.ID, group.Count
+}
+
+func keepIfSame[S ~string](shared *S, value S) {
+	if *shared != value {
+		*shared = ""
+	}
+}
+
+// addRefusals closes the open groups and adds their entries. Unless all are wanted, those of a flood stay open for a while.
+func (l *Log) addRefusals(all bool) {
+	groups, stayOpen := l.refusals.take(l.conn.Clock.Now(), all)
+	for _, group := range groups {
+		l.Add(group)
+	}
+	if stayOpen {
+		l.wake()
+	}
+}
+
+func (rs *refusals) take(now time.Time, all bool) (groups map[likeness]*Entry, stayOpen bool) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if !all && rs.count > floodSize && now.Sub(rs.opened) < floodInterval {
+		return nil, true
+	}
+	if rs.count > 0 {
+		groups, rs.groups, rs.count = rs.groups, map[likeness]*Entry{}, 0
+	}
+	return groups, false
+}
