@@ -314,6 +314,8 @@ components:
       description: The provider's answer. A stream that fails after its 200 ends in an error event.
       headers:
         Sluice-Job-Id: {schema: {type: string}}
+        X-Request-Id: {schema: {type: string}, description: "The provider's id for the call, or else Sluice's. Every answer and error has one."}
+        Request-Id: {schema: {type: string}, description: The same.}
         Sluice-Model: {schema: {type: string}, description: The model that answered.}
         Sluice-Provider: {schema: {type: string}, description: The provider that answered.}
         Sluice-Left-Out: {schema: {type: string}, description: The hints and tools of the request that a translation did not carry.}

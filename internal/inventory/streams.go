@@ -18,7 +18,7 @@ const (
 	whatKeys      = "keys"
 )
 
-// watched is a stream whose loss matters. Leases, buckets, homes and sent alerts mend themselves.
+// watched is a stream whose loss matters. Leases, buckets, homes and sent alerts mend themselves, and nothing rests on the request log.
 type watched struct {
 	name, what string
 	// maxWrite is the most that one write adds. A crash can tear the last, which nobody was told is stored.

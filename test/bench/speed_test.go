@@ -115,6 +115,35 @@ func BenchmarkCostOf(b *testing.B) {
 	})
 }
 
+// BenchmarkRequestLog sets the defaults against a gateway whose request log is off. The difference is small, so it takes many short rounds.
+func BenchmarkRequestLog(b *testing.B) {
+	const on, off = "on", "off"
+	provider := proc.Simulate(b).URL
+	gateways := map[string]*gateway{
+		on:  startGateway(b, policyFor(provider, "", "")),
+		off: startGateway(b, policyFor(provider, "", "request_log: {keep: 0}")),
+	}
+	contenders := []contender{{on, gateways[on].APIURL}, {off, gateways[off].APIURL}}
+	plan := busy(scaled(1400 * time.Millisecond))
+	warm(b, contenders, plan)
+
+	cpu, calls := map[string]float64{}, map[string]float64{}
+	for name, g := range gateways {
+		cpu[name] = -g.metric(b, cpuSeconds)
+	}
+	rates := interleave(contenders, 21, func(c contender) float64 {
+		report := send(b, to(c.url, plan))
+		calls[c.name] += float64(report.Calls)
+		return report.PerSecond
+	})
+	for name, g := range gateways { // over the whole run, since a round's last entries are stored and indexed after it
+		cpu[name] += g.metric(b, cpuSeconds)
+	}
+	rates.report(b, "calls/s")
+	b.ReportMetric(rates.ratio(on, off), "on/off")
+	b.ReportMetric(cpu[on]/calls[on]/(cpu[off]/calls[off]), "cpu-on/off")
+}
+
 func costOf(b *testing.B, startVariant func(providerURL string) *gateway) {
 	const usual, variant = "default", "variant"
 	provider := proc.Simulate(b).URL
