@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/inventory"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/pkg/policy"
@@ -59,7 +60,9 @@ func start(t *testing.T, token string) fixture {
 		Spend:   must(spend.Open(t.Context(), conn, log)),
 		Token:   token, Ready: func() error { return nil }, Metrics: metrics.New().Handler(), Log: log,
 	}
-	cfg.Inventory = must(inventory.Open(t.Context(), conn, must(store.Open(t.Context(), conn, metrics.New(), log)), cfg.Spend, log))
+	cfg.Jobs = must(store.Open(t.Context(), conn, metrics.New(), log))
+	cfg.Requests = requestlog.New(conn, func() *policy.Policy { return cfg.Control.State().Policy }, metrics.New(), log)
+	cfg.Inventory = must(inventory.Open(t.Context(), conn, cfg.Jobs, cfg.Spend, log))
 	server := must(admin.New(cfg))
 	var running sync.WaitGroup
 	running.Go(func() {

@@ -6,12 +6,14 @@ import { clock } from './format.js';
 import { keys } from './keys/keys.js';
 import { teams } from './keys/teams.js';
 import { overview } from './overview/page.js';
+import { requests } from './requests/page.js';
 import { usage } from './usage/page.js';
 
 // A page is {id, title, open, update}, and lives in the element `${id}-page`, at the address #id?query.
 // While it is visible, open(query) is called for each new address, and update(status) each second. Either may be left out, or throw.
 const pages = [
   overview,
+  requests,
   usage,
   keys,
   teams,
