@@ -11,7 +11,6 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/status"
-	"github.com/sluice/sluice/internal/work"
 )
 
 const (
@@ -21,11 +20,11 @@ const (
 
 var errNoDispatcher = errors.New("no dispatcher answered to cancel its queued jobs: try again once one is up")
 
-// cancelQueued cancels the queued jobs that a selector matches, and returns how many they were once every one is stored.
+// cancelQueued cancels the queued jobs that a question selects, and returns how many they were once every one is stored.
 // A long queue takes longer than a request is given, so it gives up only after that much time with no progress.
-func (s *Server) cancelQueued(ctx context.Context, selector work.Selector) (cancelled int, err error) {
+func (s *Server) cancelQueued(ctx context.Context, question status.Cancel) (cancelled int, err error) {
 	ctx = context.WithoutCancel(ctx)
-	question, unstored := status.Cancel{Selector: selector}, 0
+	unstored := 0
 	for progressed := time.Now(); time.Since(progressed) < requestTimeout; time.Sleep(cancelPollEvery) {
 		asking, stop := context.WithTimeout(ctx, cancelAskTimeout)
 		progress, err := bus.AskCancel.Ask(asking, s.cfg.Conn.Bus, question)

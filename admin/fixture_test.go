@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/admin"
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/broker/brokertest"
 	"github.com/sluice/sluice/internal/control"
@@ -60,9 +61,10 @@ func start(t *testing.T, token string) fixture {
 		Spend:   must(spend.Open(t.Context(), conn, log)),
 		Token:   token, Ready: func() error { return nil }, Metrics: metrics.New().Handler(), Log: log,
 	}
+	cfg.Batches = must(batch.Open(t.Context(), conn, log))
 	cfg.Jobs = must(store.Open(t.Context(), conn, metrics.New(), log))
 	cfg.Requests = requestlog.New(conn, func() *policy.Policy { return cfg.Control.State().Policy }, metrics.New(), log)
-	cfg.Inventory = must(inventory.Open(t.Context(), conn, cfg.Jobs, cfg.Spend, log))
+	cfg.Inventory = must(inventory.Open(t.Context(), conn, cfg.Jobs, cfg.Batches, cfg.Spend, log))
 	server := must(admin.New(cfg))
 	var running sync.WaitGroup
 	running.Go(func() {

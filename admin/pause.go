@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/human"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -44,7 +45,7 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 	if request.Cancel && request.Key != "" && s.cfg.Control.State().Policy.Keys[request.Key] == nil {
 		// A key that is gone needs no pause, but may have left jobs behind. Those of a revoked one are cancelled already.
 		revoked := s.cfg.Control.State().Generations[request.Key] != 0
-		cancelled, err := s.cancelQueued(r.Context(), request.Selector)
+		cancelled, err := s.cancelQueued(r.Context(), status.Cancel{Selector: request.Selector})
 		if err != nil && !errors.Is(err, errNoDispatcher) {
 			return Paused{}, apierror.Newf(apierror.StoreUnavailable, "%v", err)
 		}
@@ -64,7 +65,7 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 	if !request.Cancel && !request.Block {
 		return paused, nil
 	}
-	paused.Cancelled, err = s.cancelQueued(r.Context(), request.Selector)
+	paused.Cancelled, err = s.cancelQueued(r.Context(), status.Cancel{Selector: request.Selector, SpareBatches: !request.Cancel})
 	if err != nil {
 		return Paused{}, apierror.Newf(apierror.StoreUnavailable, "%s is %s, but %v", human.Describe(request.Selector), paused.state(), err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/admin/overview"
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
@@ -32,6 +33,7 @@ type Config struct {
 	Inventory *inventory.Inventory
 	Jobs      *store.Jobs
 	Requests  *requestlog.Log
+	Batches   *batch.Store
 	// Token guards the dashboard and the API. Without one they are served on loopback only.
 	Token string
 	// TokenFile holds the token in place of Token, and is read again when it changes.

@@ -12,7 +12,7 @@ func (s *Server) local() overview.Local {
 	state := s.cfg.Control.State()
 	return overview.Local{
 		Policy: state.Policy, Pauses: state.Pauses, Blocks: state.Blocks, Connected: s.cfg.Conn.NATS.IsConnected(),
-		StoreError: s.cfg.Conn.CheckDiskSpace(), Losses: s.cfg.Inventory.Losses(),
+		StoreError: s.cfg.Conn.CheckDiskSpace(), Losses: s.cfg.Inventory.Losses(), Batches: s.cfg.Batches.Recent().Open(),
 	}
 }
 

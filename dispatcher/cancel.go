@@ -25,7 +25,7 @@ func (d *Dispatcher) onCancel(cancel status.Cancel) (status.CancelProgress, bool
 func (d *Dispatcher) cancelLocked(now time.Time, cancel status.Cancel) status.CancelProgress {
 	progress := status.CancelProgress{Epoch: d.term.lease.Epoch}
 	if cancel.Epoch != progress.Epoch {
-		jobs := d.core.CancelQueued(now, cancel.Selector)
+		jobs := d.core.CancelQueued(now, cancel)
 		d.results.expect(jobs)
 		progress.Cancelled = len(jobs)
 	}

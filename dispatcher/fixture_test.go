@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/dispatcher"
+	"github.com/sluice/sluice/internal/batch"
 
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/attempt"
@@ -72,7 +73,9 @@ func (f *fixture) startDispatcher(t *testing.T) {
 	cfg.Control, err = control.Open(t.Context(), cfg.Conn, p, quiet)
 	check(t, err)
 	background(t, func(ctx context.Context) { _ = cfg.Control.Run(ctx) }) // it ends with the test
-	cfg.Inventory, err = inventory.Open(t.Context(), cfg.Conn, cfg.Jobs, cfg.Spend, quiet)
+	batches, err := batch.Open(t.Context(), cfg.Conn, quiet)
+	check(t, err)
+	cfg.Inventory, err = inventory.Open(t.Context(), cfg.Conn, cfg.Jobs, batches, cfg.Spend, quiet)
 	check(t, err)
 	d, err := dispatcher.New(t.Context(), cfg)
 	check(t, err)

@@ -351,7 +351,7 @@ paths:
                     type: array
                     items:
                       properties:
-                        what: {enum: [jobs, results, bodies, spend, usage, ids, keys]}
+                        what: {enum: [jobs, results, bodies, events, batches, files, spend, usage, ids, keys]}
                         text: {type: string}
                         found: {type: string, format: date-time}
         default: {$ref: "#/components/responses/Error"}
@@ -599,8 +599,25 @@ components:
               cause: {enum: [model_missing, key_missing, token_limit_too_low, cost_unbounded, budget_too_low, budget_spent]}
               name: {type: string, description: "The model, key or budget."}
               jobs: {type: integer}
+        batches:
+          description: The unfinished batches of the Batch API, the earliest deadline first. Absent if there are none.
+          type: array
+          maxItems: 100
+          items:
+            properties:
+              id: {type: string}
+              key: {type: string}
+              status: {type: string, description: As in the batch itself.}
+              total: {type: integer, description: 0 until its file has been checked.}
+              completed: {type: integer}
+              failed: {type: integer}
+              cost_usd: {type: number}
+              stalled: {type: string, description: Why its lines cannot enter the queue.}
+              finish_in_seconds: {type: [number, "null"]}
+              deadline_in_seconds: {type: [number, "null"], description: Negative once it has passed.}
+              at_risk: {type: boolean, description: It is expected to be late.}
         backlogs:
-          description: Each batch, and each user's background jobs that name no batch, the largest first. Absent if there are none.
+          description: Each other batch, and each user's background jobs that name no batch, the largest first. Absent if there are none.
           type: array
           maxItems: 100
           items:

@@ -221,6 +221,132 @@ paths:
             application/json:
               schema: {type: object, properties: {id: {type: string}, object: {const: job}, deleted: {const: true}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/files:
+    post:
+      operationId: uploadFile
+      summary: Upload a batch's input
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              required: [file, purpose]
+              properties:
+                file: {type: string, contentMediaType: application/octet-stream, description: Up to 200 MB.}
+                purpose: {const: batch}
+                expires_after: {$ref: "#/components/schemas/Expiry"}
+            encoding: {expires_after: {style: deepObject, explode: true}}
+      responses:
+        "200":
+          description: It is stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/File"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listFiles
+      summary: The key's files
+      parameters:
+        - {name: after, in: query, schema: {type: string}, description: "The last id of the page before, even if that file is gone."}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 10000}}
+        - {name: order, in: query, schema: {enum: [asc, desc], default: desc}}
+        - {name: purpose, in: query, schema: {enum: [batch, batch_output]}}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/FileList"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/files/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getFile
+      summary: One of the key's files
+      responses:
+        "200":
+          description: The file.
+          content: {application/json: {schema: {$ref: "#/components/schemas/File"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteFile
+      summary: Delete a file. A batch that is reading it goes on.
+      responses:
+        "200":
+          description: It is deleted.
+          content:
+            application/json:
+              schema: {type: object, properties: {id: {type: string}, object: {const: file}, deleted: {const: true}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/files/{id}/content:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getFileContent
+      summary: A file's bytes
+      responses:
+        "200":
+          description: The content.
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/batches:
+    post:
+      operationId: createBatch
+      summary: Run a file's lines as background work. No provider's batch discount applies.
+      parameters:
+        - $ref: "#/components/parameters/UserId"
+        - $ref: "#/components/parameters/UserTier"
+        - {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 1024}, description: A repeat returns the first batch.}
+        - {name: Sluice-Deadline, in: header, schema: {type: string}, example: 8h, description: "When it should be finished, if that is before it expires."}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [input_file_id, endpoint, completion_window]
+              properties:
+                input_file_id: {type: string}
+                endpoint: {enum: [/v1/chat/completions, /v1/responses, /v1/messages, /v1/embeddings, /v1/completions, /v1/rerank, /v1/moderations]}
+                completion_window: {type: string, examples: [24h], description: "From 1s to 30d. The batch expires after that, or after queue.max_wait_async."}
+                metadata: {type: [object, "null"], maxProperties: 16, additionalProperties: {type: string, maxLength: 512}}
+                output_expires_after: {$ref: "#/components/schemas/Expiry"}
+      responses:
+        "200":
+          description: It is stored. A bad file fails it afterwards.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listBatches
+      summary: The key's batches, the newest first
+      parameters:
+        - {name: after, in: query, schema: {type: string}, description: The last id of the page before.}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/BatchList"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/batches/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getBatch
+      summary: One of the key's batches
+      responses:
+        "200":
+          description: The batch.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/batches/{id}/cancel:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: cancelBatch
+      summary: Send no more lines, and keep what is finished
+      responses:
+        "200":
+          description: It is cancelling or cancelled. One that has ended otherwise gives 400.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/quota:
     parameters:
       - $ref: "#/components/parameters/UserId"
@@ -444,6 +570,83 @@ components:
         object: {const: list}
         data: {type: array, items: {$ref: "#/components/schemas/Job"}}
         next: {type: string}
+        has_more: {type: boolean}
+    Expiry:
+      type: object
+      properties:
+        anchor: {const: created_at}
+        seconds: {type: integer, minimum: 3600, maximum: 2592000, default: 2592000}
+    File:
+      type: object
+      properties:
+        id: {type: string}
+        object: {const: file}
+        bytes: {type: integer}
+        created_at: {type: integer, description: Unix seconds.}
+        expires_at: {type: integer}
+        filename: {type: string}
+        purpose: {enum: [batch, batch_output]}
+        status: {const: processed}
+    FileList:
+      type: object
+      properties:
+        object: {const: list}
+        data: {type: array, items: {$ref: "#/components/schemas/File"}}
+        first_id: {type: [string, "null"]}
+        last_id: {type: [string, "null"]}
+        has_more: {type: boolean}
+    Batch:
+      type: object
+      description: Times are Unix seconds.
+      properties:
+        id: {type: string}
+        object: {const: batch}
+        endpoint: {type: string}
+        model: {type: [string, "null"], description: "Null until the file is checked, or if its lines name several."}
+        input_file_id: {type: string}
+        completion_window: {type: string}
+        status: {enum: [validating, failed, in_progress, finalizing, completed, expired, cancelling, cancelled]}
+        errors:
+          type: [object, "null"]
+          properties:
+            object: {const: list}
+            data:
+              type: array
+              items: {type: object, properties: {code: {type: string}, message: {type: string}, param: {type: "null"}, line: {type: [integer, "null"]}}}
+        output_file_id: {type: [string, "null"], description: "The lines that succeeded, once the batch has ended."}
+        error_file_id: {type: [string, "null"], description: The other lines.}
+        created_at: {type: integer}
+        expires_at: {type: integer}
+        in_progress_at: {type: [integer, "null"]}
+        finalizing_at: {type: [integer, "null"]}
+        completed_at: {type: [integer, "null"]}
+        failed_at: {type: [integer, "null"]}
+        expired_at: {type: [integer, "null"]}
+        cancelling_at: {type: [integer, "null"]}
+        cancelled_at: {type: [integer, "null"]}
+        request_counts: {type: object, properties: {total: {type: integer}, completed: {type: integer}, failed: {type: integer}}}
+        usage:
+          type: object
+          properties:
+            input_tokens: {type: integer}
+            output_tokens: {type: integer}
+            total_tokens: {type: integer}
+            input_tokens_details: {type: object, properties: {cached_tokens: {type: integer}}}
+            output_tokens_details: {type: object, properties: {reasoning_tokens: {type: integer}}}
+        metadata: {type: [object, "null"], additionalProperties: {type: string}}
+        cost_usd: {type: number, description: Of the lines that have ended.}
+        deadline: {type: integer}
+        expected_finish: {type: integer, description: "Left out of a list, and where it cannot be told."}
+        deadline_at_risk: {type: boolean}
+        waiting_for: {type: string, description: "As in a job, for one of its queued lines."}
+        stalled: {type: string, description: Why its lines cannot enter the queue.}
+    BatchList:
+      type: object
+      properties:
+        object: {const: list}
+        data: {type: array, items: {$ref: "#/components/schemas/Batch"}}
+        first_id: {type: [string, "null"]}
+        last_id: {type: [string, "null"]}
         has_more: {type: boolean}
     Quota:
       type: object

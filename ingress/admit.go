@@ -100,6 +100,9 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 		return in.storeUnavailable(err)
 	}
 	buckets, ask := bucketsOf(caller.Key, a.identity), bucket.Ask{MaxWait: a.identity.tier.Wait, Deferred: job.Async || job.Background}
+	if job.BatchLine {
+		ask.MaxWait = max(ask.MaxWait, lineTokenWait)
+	}
 	a.RateLimit, problem = in.peekAdmissionTokens(buckets, ask)
 	if problem != nil {
 		return problem

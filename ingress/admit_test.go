@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/broker/brokertest"
 	"github.com/sluice/sluice/internal/budget"
 	"github.com/sluice/sluice/internal/control"
@@ -41,6 +42,8 @@ func withoutTransport(t *testing.T, policyText string) (*Ingress, Caller) {
 	check(t, err)
 	cfg := Config{ID: "in", Conn: brokertest.Connect(t, brokertest.Start(t)), Metrics: metrics.New(), Log: slog.New(slog.DiscardHandler)}
 	cfg.Jobs, err = store.Open(t.Context(), cfg.Conn, cfg.Metrics, cfg.Log)
+	check(t, err)
+	cfg.Batches, err = batch.Open(t.Context(), cfg.Conn, cfg.Log)
 	check(t, err)
 	cfg.Control, err = control.Open(t.Context(), cfg.Conn, p, cfg.Log)
 	check(t, err)

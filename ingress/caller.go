@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
@@ -67,6 +68,14 @@ func (who identity) jobTier() string {
 
 func (who identity) inBackground(p *policy.Policy) bool {
 	return p.InBackground(who.owner.Key, who.jobTier())
+}
+
+// batchOwner is whose files and batches the caller sees: its key's, whichever user it speaks for.
+func (c Caller) batchOwner() batch.Owner {
+	if c.Key == nil {
+		return batch.Owner{}
+	}
+	return batch.Owner{Key: c.Key.Name, Generation: c.KeyGeneration}
 }
 
 func (c Caller) mayUse(model string) bool { return c.Key == nil || c.Key.Allows(model) }

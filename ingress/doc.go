@@ -9,5 +9,7 @@
 //	admit.go               [Ingress.Admit]: checks, queue capacity, admission tokens, store
 //	relay.go, answer.go    pass the worker's reply to the waiting caller
 //
+// OpenAI's Files and Batch API is in upload.go, files.go and batches.go. Package batchrun runs a batch, through batchqueue.go.
+//
 // A route that makes a job is a row in package api's table. Any other is a row in routes.go.
 package ingress

@@ -93,6 +93,8 @@ func TestOpenAPIHasExactlyTheFields(t *testing.T) {
 	for name, view := range map[string]reflect.Type{
 		"Model": reflect.TypeFor[modelView](), "ModelList": reflect.TypeFor[modelList](),
 		"Job": reflect.TypeFor[jobView](), "Result": reflect.TypeFor[resultView](), "JobPage": reflect.TypeFor[jobPage](),
+		"File": reflect.TypeFor[fileView](), "FileList": reflect.TypeFor[listView[fileView]](),
+		"Batch": reflect.TypeFor[batchView](), "BatchList": reflect.TypeFor[listView[batchView]](),
 		"Quota": reflect.TypeFor[quotaView](), "Bucket": reflect.TypeFor[bucketView](), "Budget": reflect.TypeFor[budgetView](),
 	} {
 		var fields []string

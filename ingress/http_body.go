@@ -69,8 +69,7 @@ func (t *httpTransport) readUpTo(body []byte, size int64) ([]byte, *apierror.Pro
 	}
 	began, had := time.Now(), len(body)
 	for int64(len(body)) < size {
-		earned := time.Duration(len(body)-had) * time.Second / minSendRate
-		_ = t.control.SetReadDeadline(began.Add(sendTimeout + min(earned, time.Since(began)))) // our own server supports it
+		t.expectMore(began, len(body)-had)
 		if len(body) == cap(body) {
 			body = slices.Grow(body, 4096)
 		}
@@ -80,11 +79,21 @@ func (t *httpTransport) readUpTo(body []byte, size int64) ([]byte, *apierror.Pro
 		case errors.Is(err, io.EOF):
 			return body, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, apierror.Newf(apierror.RequestTimeout,
-				"The request body arrived too slowly. Send it with no pause of %s, at %d KB a second or more.", sendTimeout, minSendRate>>10)
+			return nil, tooSlow()
 		case err != nil:
 			return nil, apierror.Newf(apierror.InvalidRequest, "The request body broke off: %v.", err)
 		}
 	}
 	return body, nil
+}
+
+// expectMore sets the time by which a sender must send more, who has sent so many bytes since it began.
+func (t *httpTransport) expectMore(began time.Time, sent int) {
+	earned := time.Duration(sent) * time.Second / minSendRate
+	_ = t.control.SetReadDeadline(began.Add(sendTimeout + min(earned, time.Since(began)))) // our own server supports it
+}
+
+func tooSlow() *apierror.Problem {
+	return apierror.Newf(apierror.RequestTimeout,
+		"The request body arrived too slowly. Send it with no pause of %s, at %d KB a second or more.", sendTimeout, minSendRate>>10)
 }

@@ -11,9 +11,11 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/sluice/sluice/ingress/internal/batchrun"
 	"github.com/sluice/sluice/ingress/internal/bucket"
 	"github.com/sluice/sluice/ingress/internal/capacity"
 	"github.com/sluice/sluice/ingress/internal/replies"
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
@@ -38,6 +40,7 @@ type Config struct {
 	Listener net.Listener // for the HTTP transport, with TLS already on it
 	Conn     *broker.Conn
 	Jobs     *store.Jobs
+	Batches  *batch.Store
 	Spend    *spend.Writer
 	Issued   *issued.Records
 	Requests *requestlog.Log
@@ -61,8 +64,10 @@ type Ingress struct {
 	traffic  traffic
 	models   modelCache
 	usage    *usage.Reader
+	runners  *batchrun.Runners
 	// Requests and stored answers have separate limits, so that a flood of one cannot hold up the other.
 	requestMemory, answerMemory *bodyMemory
+	batchMemory                 *bodyMemory
 	// storeErrors keeps an outage from logging once for each caller.
 	storeErrors rate.Sometimes
 	// storeFailed is set by a failure of the store, until CheckStore has written to it.
@@ -110,16 +115,22 @@ func open(ctx context.Context, cfg Config) (*Ingress, error) {
 		cfg:          cfg, buckets: buckets, capacity: &capacity.Tracker{}, router: replies.NewRouter(memory.Replies.Bytes()),
 		finishes:      finishWatches{byName: map[string][]*finishWatch{}},
 		requestMemory: newBodyMemory(memory.Requests.Bytes()), answerMemory: newBodyMemory(memory.StoredAnswers.Bytes()),
+		batchMemory: newBodyMemory(memory.Batches.Bytes()),
 		usage:       usage.NewReader(cfg.Spend),
 		storeErrors: rate.Sometimes{Interval: 5 * time.Second},
 	}
-	in.monitor = &queueMonitor{conn: cfg.Conn, jobs: cfg.Jobs, control: cfg.Control, capacity: in.capacity}
+	in.monitor = &queueMonitor{conn: cfg.Conn, jobs: cfg.Jobs, batches: cfg.Batches, control: cfg.Control, capacity: in.capacity}
+	in.runners = batchrun.New(batchrun.Config{ID: cfg.ID, Clock: &cfg.Conn.Clock, Batches: cfg.Batches, Jobs: cfg.Jobs, Queue: batchQueue{in}, Log: cfg.Log})
 	in.alive, in.endAlive = context.WithCancelCause(context.Background())
 	in.serving, in.stopServing = context.WithCancelCause(in.alive)
 	in.accepting, in.beginDrain = context.WithCancel(in.alive)
 
 	in.subs.Add(cfg.Conn.Bus.SubscribeReplies(cfg.ID, in.router.Deliver))
-	in.subs.Add(cfg.Conn.Bus.SubscribeFinishes(in.finishes.notify))
+	in.subs.Add(cfg.Conn.Bus.SubscribeFinishes(func(job string, finish bus.Finish) {
+		in.finishes.notify(job, finish)
+		in.runners.Finished(job)
+	}))
+	in.subs.Add(bus.ProcessStatuses.Subscribe(cfg.Conn.Bus, in.runners.Heard))
 	in.subs.Add(bus.QueueCounts.Subscribe(cfg.Conn.Bus, in.monitor.setCounts))
 	if err := in.subs.Err; err != nil {
 		in.close()
@@ -128,6 +139,7 @@ func open(ctx context.Context, cfg Config) (*Ingress, error) {
 	in.monitor.refreshWithin(ctx, firstRefreshTimeout)
 	in.loops.Go(func() { in.buckets.Run(in.alive) })
 	in.loops.Go(func() { in.monitor.run(in.alive) })
+	in.loops.Go(func() { in.runners.Run(in.accepting) })
 	return in, nil
 }
 

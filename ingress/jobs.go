@@ -11,7 +11,7 @@ import (
 
 const maxJobWait = 5 * time.Minute
 
-type deletedJob struct {
+type deletedObject struct {
 	ID      string `json:"id"`
 	Object  string `json:"object"`
 	Deleted bool   `json:"deleted"`
@@ -71,7 +71,7 @@ func (in *Ingress) deleteResult(ctx context.Context, x *exchange) *apierror.Prob
 	if err := in.cfg.Jobs.DeleteResult(storeCtx, job); err != nil {
 		return in.storeUnavailable(err)
 	}
-	return sendJSON(x, http.StatusOK, deletedJob{ID: job.ID, Object: "job", Deleted: true})
+	return sendJSON(x, http.StatusOK, deletedObject{ID: job.ID, Object: "job", Deleted: true})
 }
 
 // findOwnJob finds the job that the caller names, unless its result was deleted.

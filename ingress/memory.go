@@ -63,3 +63,17 @@ func (s keyShare) take(ctx context.Context, size int64, timeout time.Duration) (
 	}
 	return nil, apierror.Newf(apierror.QueueFull, "Too many large requests or answers are passing at once. Try again shortly.").After(5 * time.Second)
 }
+
+// takeIfFree is take without the wait. It returns nil if there is not so much to spare.
+func (s keyShare) takeIfFree(size int64) (release func()) {
+	size = min(size, s.memory.maxPerKey)
+	own, total := s.memory.keyLimit(s.key), s.memory.total
+	if !own.TryAcquire(size) {
+		return nil
+	}
+	if !total.TryAcquire(size) {
+		own.Release(size)
+		return nil
+	}
+	return func() { total.Release(size); own.Release(size) }
+}

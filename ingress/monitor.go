@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/ingress/internal/capacity"
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
@@ -31,6 +32,7 @@ const (
 type queueMonitor struct {
 	conn     *broker.Conn
 	jobs     *store.Jobs
+	batches  *batch.Store
 	control  *control.Control
 	capacity *capacity.Tracker
 
@@ -72,6 +74,7 @@ func (m *queueMonitor) refreshWithin(ctx context.Context, timeout time.Duration)
 	defer func() { m.refreshed = time.Now() }()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	m.capacity.SetFiles(m.batches.Recent().BytesByKey())
 	included := m.capacity.StoredBytes()
 	if size, err := m.jobs.Size(ctx); err == nil {
 		m.refreshResults(ctx, size)
@@ -88,11 +91,11 @@ func (m *queueMonitor) refreshWithin(ctx context.Context, timeout time.Duration)
 
 // refreshResults counts each key's kept results, but only in a store that is large enough for them to matter.
 func (m *queueMonitor) refreshResults(ctx context.Context, size store.Size) {
-	p := m.control.State().Policy
-	if !capacity.NeedsResults(p, 2*size.Bytes) { // well below, so that a size near the mark does not start it again and again
+	p, bytes := m.control.State().Policy, size.Bytes+m.capacity.FileBytes()
+	if !capacity.NeedsResults(p, 2*bytes) { // well below, so that a size near the mark does not start it again and again
 		m.stopCountingResults()
 	}
-	if m.results == nil && capacity.NeedsResults(p, size.Bytes) && size.Records > 0 {
+	if m.results == nil && capacity.NeedsResults(p, bytes) && size.Records > 0 {
 		m.results = m.jobs.CountKeptResults()
 	}
 	if m.results == nil {

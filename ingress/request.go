@@ -34,8 +34,6 @@ type Request struct {
 	Body []byte
 	// Async says that nobody waits for the reply, so the result is stored to be fetched later.
 	Async bool
-	// BatchLine says that the job is a line of a batch of the Batch API. No caller can set it.
-	BatchLine bool
 	// MaxWait shortens how long the job may be queued. If it is nil, the policy's limit holds.
 	MaxWait *time.Duration
 	// IdempotencyKey makes a repeat of the request find the first one's job, and not make another.
@@ -54,6 +52,8 @@ type Request struct {
 	Batch     string
 	Remaining int
 
+	// lineJob is the id that the job must have, if it is a line of a batch of the Batch API.
+	lineJob string
 	// badHeader says why a header could not be parsed. It is reported after any fault in the body.
 	badHeader *apierror.Problem
 }
@@ -71,7 +71,7 @@ func newJob(caller Caller, who identity, request Request, parsed dialect.Request
 		Model:   strings.Clone(cmp.Or(parsed.Model, defaultModel(caller.Policy, request.Endpoint))),
 		MaxWait: request.maxWait(caller.Policy), KeyGeneration: caller.KeyGeneration,
 	}}
-	job.BatchLine = request.BatchLine
+	job.BatchLine = request.lineJob != ""
 	job.WantsEvent = request.Async && caller.Key != nil && caller.Key.Webhook != nil
 	problem := cmp.Or(checkModel(caller, job, parsed.Body), request.badHeader, checkIdempotencyKey(request.IdempotencyKey), checkForward(request.Forward))
 	if problem == nil {
@@ -111,6 +111,9 @@ func (r Request) maxWait(p *policy.Policy) time.Duration {
 // jobID names the request's job. With an idempotency key, every repeat gets the same id,
 // and the digest tells a true repeat from another request that reuses the key.
 func (r Request) jobID(owner work.Owner) (id, digest string) {
+	if r.lineJob != "" { // the id stands for one line of one file, so there is no other request to tell it from
+		return r.lineJob, r.Batch
+	}
 	if r.IdempotencyKey == "" {
 		return store.NewID(), ""
 	}

@@ -13,6 +13,13 @@ import (
 // An operation serves a request whose key has been checked. It either sends the answer or returns a problem.
 type operation func(*Ingress, context.Context, *exchange) *apierror.Problem
 
+// overHTTP makes an operation of one that needs more of HTTP than a transport offers. Its route must have no subject.
+func overHTTP(serve func(*Ingress, context.Context, *exchange, *httpTransport) *apierror.Problem) operation {
+	return func(in *Ingress, ctx context.Context, x *exchange) *apierror.Problem {
+		return serve(in, ctx, x, x.transport.(*httpTransport)) //nolint:forcetypeassert // only HTTP has the route
+	}
+}
+
 // route is an operation, and where each transport offers it.
 type route struct {
 	method, path string
@@ -50,5 +57,14 @@ func routes() []route {
 		route{method: http.MethodDelete, path: "/v1/jobs/{id}/result", subject: "jobs.delete", serve: (*Ingress).deleteResult},
 		route{method: http.MethodGet, path: "/v1/quota", subject: "quota", serve: (*Ingress).getQuota},
 		route{method: http.MethodGet, path: "/v1/usage", subject: "usage", serve: (*Ingress).getUsage},
+		route{method: http.MethodPost, path: "/v1/files", serve: overHTTP((*Ingress).uploadFile)},
+		route{method: http.MethodGet, path: "/v1/files", serve: overHTTP((*Ingress).listFiles)},
+		route{method: http.MethodGet, path: "/v1/files/{id}", serve: (*Ingress).getFile},
+		route{method: http.MethodDelete, path: "/v1/files/{id}", serve: (*Ingress).deleteFile},
+		route{method: http.MethodGet, path: "/v1/files/{id}/content", serve: overHTTP((*Ingress).sendFile)},
+		route{method: http.MethodPost, path: "/v1/batches", serve: (*Ingress).createBatch},
+		route{method: http.MethodGet, path: "/v1/batches", serve: (*Ingress).listBatches},
+		route{method: http.MethodGet, path: "/v1/batches/{id}", serve: (*Ingress).getBatch},
+		route{method: http.MethodPost, path: "/v1/batches/{id}/cancel", serve: (*Ingress).cancelBatch},
 	)
 }

@@ -24,7 +24,7 @@ func (n *Node) serveAdmin(listener net.Listener) error {
 	}
 	handler, err := admin.New(admin.Config{
 		Conn: n.conn, Control: n.Control, Spend: n.spend, Inventory: n.inventory, Token: n.cfg.Settings.AdminToken, TokenFile: tokenFile,
-		Jobs: n.jobs, Requests: n.requests,
+		Jobs: n.jobs, Batches: n.batches, Requests: n.requests,
 		Alive: n.conn.CheckOwnStore, Ready: n.ready, Metrics: n.metrics.Handler(), Log: n.cfg.Log, Backups: n.backups(),
 	})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/dispatcher"
 	"github.com/sluice/sluice/ingress"
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/inventory"
@@ -56,6 +57,7 @@ type Node struct {
 	target    broker.ConnConfig
 	conn      *broker.Conn
 	jobs      *store.Jobs
+	batches   *batch.Store
 	spend     *spend.Writer
 	issued    *issued.Records
 	inventory *inventory.Inventory

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/dispatcher"
 	"github.com/sluice/sluice/ingress"
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/control"
@@ -114,6 +115,11 @@ func (n *Node) openStores(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	n.batches, err = batch.Open(ctx, n.conn, log)
+	if err != nil {
+		return err
+	}
+	n.run(n.batches.Follow)
 	n.spend, err = spend.Open(ctx, n.conn, log)
 	if err != nil {
 		return err
@@ -138,7 +144,7 @@ func (n *Node) openStores(ctx context.Context) (err error) {
 	n.jobs.UseRequestLog(n.requests)
 	n.run(n.requests.Run)
 	n.jobs.UseKeys(func(name string) *policy.Key { return n.Control.State().Policy.Keys[name] })
-	n.inventory, err = inventory.Open(ctx, n.conn, n.jobs, n.spend, log)
+	n.inventory, err = inventory.Open(ctx, n.conn, n.jobs, n.batches, n.spend, log)
 	if err != nil {
 		return err
 	}
@@ -188,7 +194,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	}
 	if s.Has(settings.Ingress) {
 		in, err := ingress.Start(ctx, ingress.Config{
-			ID: n.id, Listener: ports.api, Conn: n.conn,
+			ID: n.id, Listener: ports.api, Conn: n.conn, Batches: n.batches,
 			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Requests: n.requests, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {

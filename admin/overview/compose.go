@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
@@ -22,6 +23,7 @@ type Local struct {
 	Connected  bool  // to NATS
 	StoreError error // why an embedded server takes no job
 	Losses     []status.Loss
+	Batches    []*batch.Batch // those that are open
 }
 
 // pauseOf returns the pause that covers something, or nil, and whether a block does. Its own pause goes before a wider one.
@@ -51,7 +53,9 @@ func (r *Recorder) Status(now time.Time, local Local) Status {
 	traffic, money := trafficFindings(s, r.demandLocked(now, s, dispatcher), dispatcher.Stalls), moneyFindings(s.Spend, dispatcher)
 	s.Traffic, s.Money = traffic[0], money[0]
 	s.Health, s.Notices = healthFindings(s, local, r.meanLocked(now).queueFull, now.Sub(r.started) <= silentAfter)
-	rest := slices.Concat(s.Notices, traffic[1:], money[1:], lateWork(s.Backlogs))
+	late := lateWork(s.Backlogs)
+	s.Batches, s.Backlogs = batchesView(local.Batches, s.Backlogs)
+	rest := slices.Concat(s.Notices, traffic[1:], money[1:], late, stalledBatches(s.Batches))
 	s.Notices = append(append([]Finding{}, atLevel(rest, Critical)...), atLevel(rest, Warning)...)
 	s.Keys, s.Users = heaviest(s.Keys), heaviest(s.Users)
 	return s

@@ -21,6 +21,7 @@ type Status struct {
 	Models    []Model          `json:"models"`
 	Parked    []status.Parked  `json:"parked,omitempty"`
 	Backlogs  []BackgroundWork `json:"backlogs,omitempty"`
+	Batches   []Batch          `json:"batches,omitempty"`
 	Keys      []Caller         `json:"keys"`
 	Users     []Caller         `json:"users"`
 	Pauses    []work.Selector  `json:"pauses"`

@@ -73,13 +73,15 @@ func streamInfo(ctx context.Context, conn *broker.Conn, name string) (*jetstream
 
 // readRange hands visit the messages that a stream still has after one sequence, up to and including another.
 // In a stream whose messages replace each other, the last may have given way meanwhile. The next then stands in for it.
+// A batch's record moves to its stream's end at each change, so only a reader who has caught up has seen every batch.
 func readRange(ctx context.Context, conn *broker.Conn, name string, after, end uint64, visit func(*message) error) error {
 	handle, err := openStream(ctx, conn, name)
 	if err != nil {
 		return err
 	}
 	handle.CachedInfo().Config.AllowDirect = false // so that the handle asks the leader, and no replica that lags
-	replaces := handle.CachedInfo().Config.MaxMsgsPerSubject > 0
+	catchesUp := name == batchStream
+	replaces := handle.CachedInfo().Config.MaxMsgsPerSubject > 0 || catchesUp
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var seen atomic.Uint64
@@ -98,7 +100,7 @@ func readRange(ctx context.Context, conn *broker.Conn, name string, after, end u
 				}
 			}
 			seen.Store(seq)
-			if seq >= end {
+			if seq >= end && (!catchesUp || meta.NumPending == 0) {
 				return broker.ErrDone
 			}
 			return nil

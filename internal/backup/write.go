@@ -19,6 +19,7 @@ import (
 // The streams whose place in the order matters. Any others are found by their prefix.
 const (
 	jobStream        = "SLUICE_JOBS"
+	batchStream      = "SLUICE_BATCHES"
 	spendStream      = "SLUICE_SPEND"
 	checkpointStream = "OBJ_SLUICE_SPEND_CHECKPOINTS"
 )
@@ -68,7 +69,7 @@ type writer struct {
 	archive  *zip.Writer
 }
 
-// findStreams lists the streams before the buckets, and each by name. That puts spend before
+// findStreams lists the streams before the buckets, and each by name. That puts batches before their files' contents, spend before
 // its checkpoints, those before the archive of usage, and all before the lease whose epochs they name.
 func (w *writer) findStreams(ctx context.Context) error {
 	names, err := listStreams(ctx, w.conn)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/spend"
@@ -57,24 +58,25 @@ type record struct {
 
 // Inventory is one process's access to the record. It is safe for concurrent use.
 type Inventory struct {
-	conn   *broker.Conn
-	jobs   *store.Jobs
-	spend  *spend.Writer
-	log    *slog.Logger
-	stream jetstream.Stream
-	losses atomic.Pointer[[]status.Loss]
+	conn    *broker.Conn
+	jobs    *store.Jobs
+	batches *batch.Store
+	spend   *spend.Writer
+	log     *slog.Logger
+	stream  jetstream.Stream
+	losses  atomic.Pointer[[]status.Loss]
 
 	notedMu sync.Mutex
 	noted   seen // what noteUnreadable has recorded
 }
 
 // Open checks the streams against the record. Call it before this process stores anything, as new messages would hide a lost end.
-func Open(ctx context.Context, conn *broker.Conn, jobs *store.Jobs, spending *spend.Writer, log *slog.Logger) (*Inventory, error) {
+func Open(ctx context.Context, conn *broker.Conn, jobs *store.Jobs, batches *batch.Store, spending *spend.Writer, log *slog.Logger) (*Inventory, error) {
 	stream, err := conn.OpenStream(ctx, jetstream.StreamConfig{Name: streamName, Subjects: []string{subject}, MaxMsgsPerSubject: 1}, format)
 	if err != nil {
 		return nil, err
 	}
-	inv := &Inventory{conn: conn, jobs: jobs, spend: spending, log: log, stream: stream}
+	inv := &Inventory{conn: conn, jobs: jobs, batches: batches, spend: spending, log: log, stream: stream}
 	inv.losses.Store(new([]status.Loss))
 	// A conflict is no reason to try again: another process has just checked the same.
 	err = broker.Retry(ctx, func(ctx context.Context) error {

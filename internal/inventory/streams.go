@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/issued"
 	"github.com/sluice/sluice/internal/spend"
@@ -31,6 +32,8 @@ var streams = []watched{
 	{store.BlobStream, "bodies", 1 << 20, "Jobs whose requests they held cannot run, and answers that they held cannot be read."},
 	{store.FinishedStream, "results", 4 << 10, "The jobs that they named can be read by id, but are not listed."},
 	{store.EventStream, "events", 4 << 10, "Keys' webhooks will not hear of the batches and jobs that they named. Those can still be listed."},
+	{batch.RecordStream, "batches", 64 << 10, "Files and batches that they named are gone, and give 404. A batch that is back at an earlier point sends some lines again."},
+	{batch.ContentStream, "files", 1 << 20, "Files that they held cannot be read, and a batch whose input is among them fails."},
 	{spend.Stream, "spend", 2 << 20, "The spend that they held is not counted, so budgets allow that much more."},
 	{spend.CheckpointStream, "spend", 1 << 20, "They held totals of spend. If both copies are gone, no dispatcher starts until a backup is restored."},
 	{spend.UsageStream, "usage", 1 << 20, "They held the usage of past days."},

@@ -28,7 +28,7 @@ var Limit = sync.OnceValue(func() int64 {
 // A Share is the part of the limit that one use may take.
 type Share struct{ divisor, maxBytes int64 }
 
-// The shares come to 5/8 of the limit, and are seldom full together. The rest is
+// The shares come to 11/16 of the limit, and are seldom full together. The rest is
 // for connections, the dispatcher's index, the embedded server's caches and garbage.
 var (
 	// Requests are the bodies that an ingress is reading and storing.
@@ -43,6 +43,8 @@ var (
 	Replies = Share{16, 512 << 20}
 	// StoredAnswers are those that an ingress has read from the store and is sending.
 	StoredAnswers = Share{16, 256 << 20}
+	// Batches are the lines and results that an ingress has in hand for the batches that it runs.
+	Batches = Share{16, 256 << 20}
 	// ServerWrites are the messages that wait in the embedded server for one stream's disk.
 	ServerWrites = Share{16, 128 << 20}
 )

@@ -7,6 +7,8 @@ import "github.com/sluice/sluice/internal/work"
 type Cancel struct {
 	work.Selector
 
+	// SpareBatches leaves the lines of the Batch API in the queue, since to cancel one is to cancel its batch.
+	SpareBatches bool `json:"spare_batches,omitempty"`
 	// Epoch is that of the last answer, or 0. A term that has answered only reports its progress.
 	// Any other cancels, since what an earlier term had not stored is queued again.
 	Epoch uint64 `json:"epoch,omitempty"`

@@ -26,11 +26,9 @@ func (s *Jobs) AddCost(ctx context.Context, id string, cost policy.Money, retent
 			return err
 		case record.Result == nil || record.Deleted() || record.Result.Problem == nil || record.Result.Cost >= cost:
 			return nil
-		case !record.Kept():
-			retention = 0
 		}
 		record.Result.Cost, record.Result.Amends = cost, record.Seq
-		return s.overwrite(ctx, record.Seq, record, max(retention, minRetention))
+		return s.overwrite(ctx, record.Seq, record, record.retention(retention))
 	})
 	if err != nil {
 		s.log.Warn("could not add its cost to a cancelled job's result", "job", id, "cost_usd", cost.USD(), "error", err)

@@ -44,7 +44,7 @@ func (s *Jobs) expireResults(ctx context.Context, after uint64, before time.Time
 		if !meta.Timestamp.Before(before) {
 			return broker.ErrDone
 		}
-		if record := finishedRecord(msg, meta); record != nil {
+		if record := finishedRecord(msg, meta); record != nil && !record.BatchLine {
 			if err := errors.Join(s.unlist(ctx, record), broker.Remove(ctx, s.jobs, record.Seq)); err != nil {
 				return err
 			}

@@ -17,6 +17,22 @@ import (
 // minRetention outlasts every retry of Put: once the finished record is gone, a retry would queue the job again.
 const minRetention = 5 * time.Minute
 
+// lineRetention is how long the result of a batch's line waits to be copied to the batch's output, which then deletes it.
+// It does not follow keep_results, since a line whose result is gone would be sent and paid for again.
+const lineRetention = 30 * 24 * time.Hour
+
+// retention returns how long a job's finished record lasts, if kept results last for keep.
+func (r *Record) retention(keep time.Duration) time.Duration {
+	switch {
+	case r.BatchLine:
+		return lineRetention
+	case r.Kept():
+		return max(keep, minRetention)
+	default:
+		return minRetention
+	}
+}
+
 // Finish replaces a queued record with its result, and reports whether this
 // result is the one that counts. The answer is stored if result.HasAnswer, and a
 // kept job's record lasts for retention.
@@ -25,17 +41,14 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 	if result.By == "" {
 		result.By = rand.Text()
 	}
-	if !queued.Kept() {
-		retention = 0
-	}
-	retention = max(retention, minRetention)
+	retention = queued.retention(retention)
 	if !result.HasAnswer {
 		answer = nil
 	}
 	finished := &Record{
 		Job: work.Job{
 			Owner: queued.Owner, KeyGeneration: queued.KeyGeneration,
-			ID: queued.ID, Endpoint: queued.Endpoint, Model: queued.Model, Async: queued.Async,
+			ID: queued.ID, Endpoint: queued.Endpoint, Model: queued.Model, Async: queued.Async, BatchLine: queued.BatchLine,
 		},
 		Format: format, Created: queued.Created, Stream: queued.Stream, Digest: queued.Digest, Result: &result,
 	}

@@ -27,9 +27,15 @@ const (
 	smallFilesMaxMsgSize = 1<<20 - 290
 )
 
+// InSmallFiles makes a stream of large messages keep about one in each file.
+func InSmallFiles(config jetstream.StreamConfig) jetstream.StreamConfig {
+	config.MaxMsgs, config.MaxMsgSize = smallFilesMaxMsgs, smallFilesMaxMsgSize
+	return config
+}
+
 func openBlobs(ctx context.Context, conn *broker.Conn) (*blobs, error) {
-	config := streamConfig(blobStream, blobSubject)
-	config.MaxMsgs, config.MaxMsgSize, config.AllowDirect = smallFilesMaxMsgs, smallFilesMaxMsgSize, true
+	config := InSmallFiles(streamConfig(blobStream, blobSubject))
+	config.AllowDirect = true
 	stream, err := conn.OpenStream(ctx, config, format)
 	if err != nil {
 		return nil, err
@@ -60,7 +66,7 @@ func updateBlobStream(ctx context.Context, conn *broker.Conn, config jetstream.S
 	if config.MaxMsgs > 0 {
 		return nil
 	}
-	config.MaxMsgs, config.MaxMsgSize = smallFilesMaxMsgs, smallFilesMaxMsgSize
+	config = InSmallFiles(config)
 	config.AllowDirect = config.AllowDirect || config.Replicas == 1
 	_, err := conn.JS.UpdateStream(ctx, config)
 	return err

@@ -32,7 +32,7 @@ func TestPauses(t *testing.T) {
 	want(t, "models", s.models(), "b")
 	want(t, "eta", s.Progress(s.time(), "job0").ETA, unknown)
 
-	want(t, "cancelled", len(s.CancelQueued(s.time(), work.Selector{Key: "k", User: "bot"})), 2)
+	want(t, "cancelled", len(s.CancelQueued(s.time(), status.Cancel{Selector: work.Selector{Key: "k", User: "bot"}})), 2)
 	s.SetPauses(s.time(), []work.Selector{{Model: "b"}})
 	s.run(sec)
 	want(t, "models", s.models(), "b a a a")

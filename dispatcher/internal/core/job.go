@@ -41,7 +41,7 @@ type class struct {
 	account     string
 	background  bool
 	urgent      bool // a background job that has risen to its key's ordinary share
-	unmetered   bool // it took no admission token
+	batchLine   bool
 	batch       string
 }
 

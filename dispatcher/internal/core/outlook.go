@@ -154,9 +154,6 @@ func (c *Core) backlogOutlook(b *backlog) status.Outlook {
 
 // timeToSend returns how many seconds a sender's buckets need to admit so many more jobs like one.
 func (c *Core) timeToSend(j *job, jobs int) (seconds float64) {
-	if j.class.Value().unmetered {
-		return 0
-	}
 	if tier := c.policy.UserTier(j.user.Key, j.class.Value().tier); tier != nil && tier.Rate > 0 {
 		seconds = float64(jobs) / tier.Rate
 	}

@@ -3,6 +3,7 @@ package core
 import (
 	"time"
 
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -31,10 +32,11 @@ func (c *Core) reviewPaused() {
 
 // CancelQueued has the next calls of Dispatch abandon the selected queued jobs, and returns their ids.
 // It looks at every job.
-func (c *Core) CancelQueued(now time.Time, selector work.Selector) (ids []string) {
+func (c *Core) CancelQueued(now time.Time, cancel status.Cancel) (ids []string) {
 	c.advance(now)
 	for _, j := range c.jobs.All() {
-		if j.running() == nil && !j.cancelled() && c.selects(selector, j) {
+		spared := cancel.SpareBatches && j.class.Value().batchLine
+		if j.running() == nil && !j.cancelled() && !spared && c.selects(cancel.Selector, j) {
 			c.dequeue(j)
 			j.ensureHistory().cancelled = true
 			c.timers.Set(j, c.now)

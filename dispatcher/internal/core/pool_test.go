@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/attempt"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -300,7 +301,7 @@ func TestPoolsKeepThePromisesUnderRandomEvents(t *testing.T) {
 			case 2:
 				s.SetPauses(s.time(), nil)
 			case 3:
-				s.CancelQueued(s.time(), work.Selector{Key: "k2"})
+				s.CancelQueued(s.time(), status.Cancel{Selector: work.Selector{Key: "k2"}})
 				s.Status(s.time())
 			default:
 				job := turnOf(d.IntN(10), d.job())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/budget"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -126,7 +127,7 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 			case 4:
 				s.SetPolicy(s.time(), p)
 			case 5:
-				s.CancelQueued(s.time(), work.Selector{Key: "k2", User: "u1"})
+				s.CancelQueued(s.time(), status.Cancel{Selector: work.Selector{Key: "k2", User: "u1"}})
 			case 6:
 				s.handOver(uint64(i+2), calling)
 			case 7, 8, 9:

@@ -44,7 +44,7 @@ func (t tally) against(job *work.Job) int64 {
 func (tr *Tracker) checkLocked(p *policy.Policy, key *policy.Key, job *work.Job, bytes int64) *apierror.Problem {
 	owner := job.Owner
 	maxJobs, maxBytes := int64(p.Queue.MaxJobs), p.Queue.MaxBytes
-	jobs, stored := int64(tr.jobsLocked()), tr.size.Bytes+tr.bytes+bytes-tr.excessResultsLocked(maxBytes)
+	jobs, stored := int64(tr.jobsLocked()), tr.size.Bytes+tr.fileBytes+tr.bytes+bytes-tr.excessResultsLocked(maxBytes)
 	// The jobs that give way to this one make nobody heavy. They only leave the others a smaller queue to share.
 	peers := tally{int(jobs), tr.counts.Plus(tr.deferred, 1)}.against(job)
 	fewJobsLeft := func(headroom int64) bool { return maxJobs > 0 && nearLimit(peers, maxJobs-(jobs-peers), headroom) }
@@ -64,7 +64,7 @@ func (tr *Tracker) checkLocked(p *policy.Policy, key *policy.Key, job *work.Job,
 		heavyKey = keyJobs > 0 && 2*(keyJobs+1)*bytes >= keyShare
 		heavyUser = userJobs > 0 && 2*(userJobs+1)*bytes*keyUsers >= keyShare
 	}
-	keyNearlyFull := key != nil && key.NamesUsers && !job.BatchLine && nearLimit(keyJobs, int64(key.MaxQueued), userHeadroom)
+	keyNearlyFull := key != nil && key.NamesUsers && nearLimit(keyJobs, int64(key.MaxQueued), userHeadroom)
 
 	switch {
 	case maxJobs > 0 && jobs >= maxJobs:
@@ -75,7 +75,7 @@ func (tr *Tracker) checkLocked(p *policy.Policy, key *policy.Key, job *work.Job,
 	case job.Background && jobs > 0 && (nearLimit(jobs, maxJobs, backgroundHeadroom) || nearLimit(stored, maxBytes, backgroundHeadroom)):
 		return apierror.Newf(apierror.QueueFull,
 			"The queue is four fifths full (queue.max_jobs or queue.max_bytes), and the rest is kept from background work. Try again when it has drained.")
-	case key != nil && key.MaxQueued > 0 && !job.BatchLine && keyJobs >= int64(key.MaxQueued):
+	case key != nil && key.MaxQueued > 0 && keyJobs >= int64(key.MaxQueued):
 		return apierror.Newf(apierror.QueueFull,
 			"This key has %d unfinished jobs, the most that it may (max_queued). Try again when some have finished.", key.MaxQueued)
 	case heavyUser && (heavyKey && nearlyFull(userHeadroom) || keyNearlyFull):

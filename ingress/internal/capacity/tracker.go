@@ -31,6 +31,9 @@ type Tracker struct {
 	// results has the bytes of each key's kept results, and resultBytes their sum. They are a part of size.
 	results     map[string]int64
 	resultBytes int64
+	// files has the bytes of each key's files, and fileBytes their sum. They count as kept results, and are not a part of size.
+	files     map[string]int64
+	fileBytes int64
 
 	// What this process has admitted, and counts or size does not include yet.
 	reservations map[*Reservation]struct{}

@@ -12,7 +12,7 @@ const MAX_MEMBERS = 16;
 const NO_DISPATCHER = 'Unknown: no dispatcher is heard.';
 
 export function showStatus(status) {
-  const { traffic, health, money, rates, queue, spend, backlogs = [] } = status;
+  const { traffic, health, money, rates, queue, spend, backlogs = [], batches = [] } = status;
   show(byId('answers'), answer('Who is flooding?', traffic), answer('What is down?', health), answer('What does it cost?', money));
   show(byId('notices'), status.notices.map(notice), status.pauses.map((target) => pause(target, includes(status.blocks, target))));
   show(byId('flow-figures'),
@@ -41,6 +41,8 @@ export function showStatus(status) {
   show(byId('pools'), pools.flatMap(members));
   showCallers('users', 'User', status);
   showCallers('keys', 'Key', status);
+  byId('batches-panel').hidden = !batches.length;
+  show(byId('batches'), batchTable(batches));
   byId('background-panel').hidden = !backlogs.length;
   show(byId('background'), background(backlogs));
   show(byId('budgets'), spend ? budgets(spend) : empty(NO_DISPATCHER));
@@ -122,11 +124,28 @@ function members(pool) {
   ];
 }
 
+const deadline = ({ deadline_in_seconds: left }) => (left == null ? 'none' : left < 0 ? 'passed' : `in ${span(left)}`);
+
+const outlook = (b) => (b.at_risk ? badge('warning', 'Will be late') : b.finish_in_seconds == null ? badge('unknown', 'Waiting') : badge('ok', 'Under way'));
+
+function batchTable(rows) {
+  const ended = (b) => b.completed + b.failed;
+  const state = (b) => (b.stalled ? badge('warning', 'Stalled') : b.status === 'in_progress' ? outlook(b) : badge('unknown', b.status[0].toUpperCase() + b.status.slice(1)));
+  return table('table.stacked', rows, (b) => [b.id], [
+    ['Batch', '.lead', (b) => [name(b.id), b.key && h('small', name(b.key)), bar(ended(b) / b.total || 0, 'ok')]],
+    ['State', '.state', state],
+    ['Ended', '.number', (b) => `${number(ended(b))} of ${number(b.total)}`],
+    ['Failed', '.number', (b) => number(b.failed)],
+    ['Cost', '.number', (b) => usd(b.cost_usd)],
+    ['Finished in', '.number', (b) => about(b.finish_in_seconds)],
+    ['Deadline', '.number', deadline],
+  ]);
+}
+
 function background(rows) {
-  const deadline = ({ deadline_in_seconds: left }) => (left == null ? 'none' : left < 0 ? 'passed' : `in ${span(left)}`);
   return table('table.stacked', rows, (b) => [b.key, b.user, b.batch], [
     ['Whose', '.lead', (b) => [who(b), b.batch && h('small', name(b.batch))]],
-    ['State', '.state', (b) => (b.at_risk ? badge('warning', 'Will be late') : b.finish_in_seconds == null ? badge('unknown', 'Waiting') : badge('ok', 'Under way'))],
+    ['State', '.state', outlook],
     ['Jobs left', '.number', (b) => number(b.left)],
     ['Finished in', '.number', (b) => about(b.finish_in_seconds)],
     ['Deadline', '.number', deadline],

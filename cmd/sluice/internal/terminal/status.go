@@ -41,6 +41,7 @@ func Status(w io.Writer, s overview.Status) error {
 	p.members(s.Models)
 	p.callers([]string{"KEY", "USER"}, s.Users)
 	p.callers([]string{"KEY"}, s.Keys)
+	p.batches(s.Batches)
 	p.background(s.Backlogs)
 	if s.Spend != nil {
 		p.spend(*s.Spend)
@@ -121,9 +122,24 @@ func (p *page) callers(names []string, callers []overview.Caller) {
 	p.table(append(names, "CALLS/S", "LAST MINUTE", "JOBS", ""), rows)
 }
 
+func about(seconds float64) string { return "~" + human.Seconds(seconds) }
+
+func deadline(seconds float64) string {
+	return cmp.Or(when(seconds < 0, "passed"), human.Seconds(seconds))
+}
+
+func (p *page) batches(batches []overview.Batch) {
+	var rows [][]string
+	for _, b := range batches {
+		rows = append(rows, []string{
+			b.ID, cmp.Or(b.Key, none), string(b.Status), number(b.Completed+b.Failed) + " of " + number(b.Total), number(b.Failed),
+			optional(b.FinishIn, about, none), optional(b.DeadlineIn, deadline, none), cmp.Or(when(b.Stalled != "", "STALLED"), when(b.AtRisk, "WILL BE LATE")),
+		})
+	}
+	p.table([]string{"BATCH", "KEY", "STATUS", "ENDED", "FAILED", "FINISHED IN", "DEADLINE IN", ""}, rows)
+}
+
 func (p *page) background(backlogs []overview.BackgroundWork) {
-	about := func(seconds float64) string { return "~" + human.Seconds(seconds) }
-	deadline := func(seconds float64) string { return cmp.Or(when(seconds < 0, "passed"), human.Seconds(seconds)) }
 	var rows [][]string
 	for _, b := range backlogs {
 		rows = append(rows, []string{
