@@ -48,7 +48,6 @@ type outline struct {
 type foundField struct {
 	name          string
 	raw           []byte // a slice of the text
-	offset        int    // of raw in the text
 	hasWatchedKey bool
 }
 

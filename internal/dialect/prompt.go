@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/translate/rawjson"
 )
 
 const (
@@ -40,8 +41,9 @@ func EditSettings(e api.Endpoint, body []byte, edit func([]byte) ([]byte, error)
 
 // cutAtValue splits a JSON object around the value of a field. The value is nil if there is none.
 func cutAtValue(body []byte, f field) (before, value, after []byte) {
-	s := scanner{src: body, fields: []field{f}, maxDepth: MaxDepth}
-	s.run()
-	found := s.outline.find(f.name)
-	return body[:found.offset], found.raw, body[found.offset+len(found.raw):]
+	start, end := rawjson.Locate(rawjson.View(body), rawjson.Text(f.name))
+	if end == 0 {
+		return body, nil, nil
+	}
+	return body[:start], body[start:end], body[end:]
 }

@@ -191,7 +191,7 @@ func (s *scanner) topLevelValue(quotedKey []byte) bool {
 	if !known {
 		return true
 	}
-	isFirst := s.outline.add(foundField{name: f.name, raw: s.src[start:s.pos], offset: start, hasWatchedKey: s.sawWatchedKey})
+	isFirst := s.outline.add(foundField{name: f.name, raw: s.src[start:s.pos], hasWatchedKey: s.sawWatchedKey})
 	if !f.isHint && (!isFirst || string(quotedKey[1:len(quotedKey)-1]) != f.name) {
 		s.outline.ambiguous = f.name
 	}
