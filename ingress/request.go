@@ -138,8 +138,7 @@ func checkModel(caller Caller, job *store.Record, body []byte) *apierror.Problem
 	}
 	chain := job.Route().Chain(caller.Policy, job.Model)
 	if len(chain) == 0 {
-		return apierror.Newf(apierror.ModelNotFound,
-			"The model %q is not served on the %s API. Use another API, or add %[2]s to its provider's api list.", job.Model, job.Endpoint.API())
+		return notServed(caller.Policy, job)
 	}
 	if problem := checkTranslation(caller.Policy, job, caller.Policy.Model(chain[0]), body); problem != nil {
 		return problem

@@ -7,6 +7,7 @@ import (
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -26,6 +27,17 @@ func checkTranslation(p *policy.Policy, job *store.Record, first *policy.Model, 
 		return nil
 	}
 	return apierror.Newf(apierror.InvalidRequest, "%s", request.WhyBarred(route.Via(targets[translated].Provider)))
+}
+
+// notServed says why no target of a job's model serves its endpoint.
+func notServed(p *policy.Policy, job *store.Record) *apierror.Problem {
+	spoken := job.Endpoint.API()
+	if len(work.Route{Endpoint: api.Endpoint(spoken)}.Chain(p, job.Model)) > 0 {
+		return apierror.Newf(apierror.ModelNotFound,
+			"The model %q gets the %s API only by translation, which does not cover this route. Use a model whose provider speaks that API.", job.Model, spoken)
+	}
+	return apierror.Newf(apierror.ModelNotFound,
+		"The model %q is not served on the %s API. Use another API, or add %[2]s to its provider's api list.", job.Model, spoken)
 }
 
 // countsByEstimate reports whether a job asks for a count of tokens that none of its model's providers can give.

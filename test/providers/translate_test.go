@@ -174,6 +174,9 @@ func TestWhatCannotBeCarried(t *testing.T) {
 		}
 		equal(t, "providers", []map[string]bool{plainly, twice}, []map[string]bool{{"chat": true, "messages": true}, {"chat": true}})
 	})
+	t.Run("a route that is never translated", func(t *testing.T) {
+		wantErrorForm(t, responses, g.post(t, responses.path+"/compact", responses.body("chat", plain)), http.StatusNotFound, "only by translation")
+	})
 	t.Run("translate: false", func(t *testing.T) {
 		wantErrorForm(t, chat, g.ask(t, chat, "own", plain), http.StatusNotFound, "not served on the chat API")
 		g.wantAnswer(t, messages, plain, g.ask(t, messages, "own", plain))
