@@ -23,7 +23,8 @@ func Locate(object string, name Text) (start, end int) {
 // skipValue returns where the value at pos ends.
 func (d *Document) skipValue(pos int) (end int, err error) {
 	for depth := 0; err == nil; {
-		switch pos = d.skipSpace(pos); d.byteAt(pos) {
+		pos = d.skipSpace(pos)
+		switch d.byteAt(pos) {
 		case '"':
 			pos, err = d.quoted(pos)
 		case '{', '[':

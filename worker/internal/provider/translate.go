@@ -128,7 +128,8 @@ func (c *Call) chooseRequiredCap() int64 {
 func translatableHeaders(callers http.Header, via api.Endpoint) http.Header {
 	kept := http.Header{}
 	for name, values := range callers {
-		switch name = http.CanonicalHeaderKey(name); {
+		name = http.CanonicalHeaderKey(name)
+		switch {
 		case name == "Openai-Beta", name == "Anthropic-Version": // these describe the body that the caller wrote
 		case strings.HasPrefix(name, "Anthropic-") && via != api.Messages:
 		default:
