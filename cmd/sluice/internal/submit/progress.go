@@ -22,6 +22,8 @@ const (
 	// With no terminal, the gap between lines of progress doubles from firstLineGap, so that a night's log stays short.
 	firstLineGap   = time.Second
 	longestLineGap = time.Minute
+	// minSample is the fewest results from which a run's speed is judged.
+	minSample = 10
 )
 
 // waits puts in words what a job may be waiting for.
@@ -42,7 +44,6 @@ var waits = map[status.Wait]string{
 type progress struct {
 	background bool
 	deadline   time.Time
-	started    time.Time
 
 	mu  sync.Mutex
 	out io.Writer
@@ -50,6 +51,10 @@ type progress struct {
 
 	total, finished, failed, replayed int
 	costUSD                           float64 // of the results that are not replayed
+
+	// The run's own speed is measured from when it was last held up.
+	freeSince      time.Time
+	freshWhenFreed int
 
 	lineGap  time.Duration
 	nextLine time.Time
@@ -60,7 +65,7 @@ type progress struct {
 
 func newProgress(o Options, total int, now time.Time) *progress {
 	p := &progress{
-		background: o.Background, deadline: o.Deadline, started: now,
+		background: o.Background, deadline: o.Deadline, freeSince: now,
 		out: o.Progress, total: total, lineGap: firstLineGap, noticed: map[string]time.Time{},
 	}
 	if file, ok := p.out.(*os.File); ok && total > 0 && term.IsTerminal(int(file.Fd())) {
@@ -107,12 +112,12 @@ func (p *progress) refused(reason error) {
 	p.noticeLocked(time.Now(), "refused", "waiting: "+reason.Error())
 }
 
-// update shows how the run stands. job is one of its unfinished jobs, or nil.
-func (p *progress) update(now time.Time, job *client.Job) {
+// update shows how the run stands. job is one of the unfinished jobs that it has in the gateway, or nil.
+func (p *progress) update(now time.Time, job *client.Job, unfinished int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	job = cmp.Or(job, &client.Job{})
-	wait, finish := status.Wait(job.WaitingFor), p.expectedFinishLocked(now, job)
+	wait, finish := status.Wait(job.WaitingFor), p.expectedFinishLocked(now, job, unfinished)
 	if wait != "" && wait != p.wait && p.noticeLocked(now, string(wait), "waiting for "+p.describe(wait, job, now)) {
 		p.wait = wait
 	}
@@ -157,30 +162,38 @@ func (p *progress) describe(wait status.Wait, job *client.Job, now time.Time) st
 	}
 }
 
-// expectedFinishLocked is zero if that cannot be told. The gateway forecasts a background run, of which it knows the size.
-// Any other is taken to go on as it has, unless something is holding it up.
-func (p *progress) expectedFinishLocked(now time.Time, job *client.Job) time.Time {
-	fresh, wait := p.finished-p.replayed, status.Wait(job.WaitingFor)
-	switch {
-	case p.background && job.ExpectedFinish > 0:
-		return time.Unix(job.ExpectedFinish, 0)
-	case p.background || fresh == 0 || wait != "" && wait != status.WaitPace:
-		return time.Time{}
-	default:
-		return now.Add(now.Sub(p.started) / time.Duration(fresh) * time.Duration(p.total-p.finished))
+// expectedFinishLocked is zero if that cannot be told. The gateway forecasts the queue of a background run.
+// It cannot know that jobs reach it too slowly, as under a tier's rate, so a run that is not held up there is also judged by its own speed.
+func (p *progress) expectedFinishLocked(now time.Time, job *client.Job, unfinished int) (finish time.Time) {
+	if p.background && job.ExpectedFinish > 0 {
+		finish = time.Unix(job.ExpectedFinish, 0)
 	}
+	fresh, wait := p.finished-p.replayed, status.Wait(job.WaitingFor)
+	if wait != "" && (p.background || wait != status.WaitPace) {
+		p.freeSince, p.freshWhenFreed = now, fresh
+	}
+	// The first of many slow calls to end says little about the speed of them all.
+	sample := fresh - p.freshWhenFreed
+	if sample < minSample || wait == "" && sample < unfinished {
+		return finish
+	}
+	if own := now.Add(now.Sub(p.freeSince) / time.Duration(sample) * time.Duration(p.total-p.finished)); own.After(finish) {
+		return own
+	}
+	return finish
 }
 
-// tellIfLateLocked says so each time that the gateway changes its mind about the deadline.
+// tellIfLateLocked says so each time that the outlook for the deadline changes.
 func (p *progress) tellIfLateLocked(now time.Time, job *client.Job, finish time.Time) {
-	if p.deadline.IsZero() || job.Deadline == 0 || job.DeadlineAtRisk == p.late {
+	late := job.DeadlineAtRisk || finish.After(p.deadline)
+	if p.deadline.IsZero() || late == p.late {
 		return
 	}
 	text := "the deadline " + clock(p.deadline, now)
 	switch {
-	case !job.DeadlineAtRisk && finish.IsZero():
+	case !late && finish.IsZero():
 		return
-	case !job.DeadlineAtRisk:
+	case !late:
 		text += " can be met after all"
 	case finish.IsZero():
 		text += " cannot be met as things stand; the run goes on"
@@ -188,7 +201,7 @@ func (p *progress) tellIfLateLocked(now time.Time, job *client.Job, finish time.
 		text += " cannot be met: the expected finish is " + clock(finish, now) + "; the run goes on"
 	}
 	if p.noticeLocked(now, "deadline", text) {
-		p.late = job.DeadlineAtRisk
+		p.late = late
 	}
 }
 

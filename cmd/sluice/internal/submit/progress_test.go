@@ -90,7 +90,7 @@ func TestANightsLogIsShortAndTellsOfALateFinishAtOnce(t *testing.T) {
 		Deadline: deadline.Unix(), ExpectedFinish: deadline.Add(time.Hour).Unix(), DeadlineAtRisk: true,
 	}
 	for now := evening; now.Before(deadline); now = now.Add(watchEvery) {
-		p.update(now, job)
+		p.update(now, job, 100)
 	}
 	equal(t, "first lines", lines[:4], []string{
 		"the deadline is 2030-01-31 06:00:00 UTC\n",
@@ -100,6 +100,19 @@ func TestANightsLogIsShortAndTellsOfALateFinishAtOnce(t *testing.T) {
 	})
 	if len(lines) > 8*60+10 {
 		t.Errorf("%d lines in 8 hours", len(lines))
+	}
+}
+
+func TestARunThatIsSentTooSlowlyIsToldLateThoughNothingIsQueued(t *testing.T) {
+	start := time.Date(2030, 1, 30, 22, 0, 0, 0, time.UTC)
+	for running, want := range map[int]bool{0: true, 256: false} {
+		var said string
+		p := newProgress(Options{Background: true, Deadline: start.Add(time.Minute), Progress: onLine(func(line string) { said += line })}, 600, start)
+		for line := range minSample {
+			p.done(line, &record{}, false)
+			p.update(start.Add(time.Duration(line+1)*time.Second), nil, running)
+		}
+		equal(t, fmt.Sprint("told late with ", running, " running"), strings.Contains(said, "cannot be met: the expected finish is 22:10:00"), want)
 	}
 }
 

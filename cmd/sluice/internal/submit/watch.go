@@ -41,6 +41,12 @@ func (s *sentJobs) add(line int, job sentJob) (remove func()) {
 	}
 }
 
+func (s *sentJobs) count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.byLine)
+}
+
 // ends returns the oldest job, which is stuck if any is, and the newest, which is queued if any is.
 func (s *sentJobs) ends() []sentJob {
 	s.mu.Lock()
@@ -57,7 +63,7 @@ func (r *run) watch(ctx context.Context) {
 	for sleep(ctx, watchEvery) == nil {
 		job := r.sample(ctx)
 		if ctx.Err() == nil {
-			r.progress.update(time.Now(), job)
+			r.progress.update(time.Now(), job, r.sent.count())
 		}
 	}
 }
