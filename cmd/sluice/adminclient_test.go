@@ -75,7 +75,7 @@ models: {m: {provider: main, price: 1000, max_output: 100}}
 	for range 30 {
 		o.wantCall(key, "bot", "respond-async", http.StatusAccepted)
 	}
-	o.see("status", `(?s)User “bot” of key “shop” fills the queue.*Paused: model “m”.*Queue: 30 waiting`)
+	o.see("status", `(?s)30 jobs wait for model “m”, which is paused.*Paused: model “m”.*30 paused.*shop +bot`)
 	o.see("pause user bot --key shop --cancel --json", `"cancelled": 30`)
 	o.see("resume model m", "Resumed")
 
@@ -131,7 +131,7 @@ teams: {web: {}}
 
 	o.see("pause key shop", "Paused")
 	o.wantCall(third, "", "respond-async", http.StatusAccepted)
-	o.see("status", "1 waiting")
+	o.see("status", "1 paused")
 	o.see("keys revoke shop", "1 job queued, now cancelled")
 	o.see("status", "0 waiting")
 	o.see("pause key shop --cancel --json", `"cancelled": \d`)
