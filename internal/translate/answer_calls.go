@@ -11,7 +11,7 @@ func (a *answer) call(id, name text, freeText bool) *block {
 	b := &block{kind: blockCall, tool: a.reply.caller.tools[name], freeText: freeText}
 	switch {
 	case b.tool == nil: // the model has made it up, which is for the caller to tell it
-		b.tool = &callable{name: name}
+		b.tool = &callable{kind: toolFunction, name: name}
 	case b.tool.kind == toolAnswer:
 		b.kind = blockText
 		return a.push(b)

@@ -1,6 +1,7 @@
 package translate_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -23,7 +24,7 @@ func TestClaudeDoesNotThinkAmidCallsWhoseThinkingIsLost(t *testing.T) {
 	const settings = `"reasoning_effort":"high",`
 	amidCalls := []string{user("Hi"), chatCalls(chatCall("a", "read", "{}")), chatResult("a", "ok")}
 	has(t, accepted(t, chat, request(chat, settings+readTool[chat], amidCalls...), claude), "thinking", "")
-	afterwards := append(amidCalls, assistant("Done."), user("More"))
+	afterwards := slices.Concat(amidCalls, []string{assistant("Done."), user("More")})
 	has(t, accepted(t, chat, request(chat, settings+readTool[chat], afterwards...), claude), "thinking", `{"type":"enabled","budget_tokens":16000}`)
 }
 

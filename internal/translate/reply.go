@@ -115,4 +115,7 @@ func (w *eventWriter) named(name text) *rawjson.Writer {
 }
 
 // send closes the event.
-func (w *eventWriter) send() { w.Bytes = append(w.End().Bytes, '\n', '\n') }
+func (w *eventWriter) send() {
+	w.End()
+	w.Bytes = append(w.Bytes, '\n', '\n')
+}

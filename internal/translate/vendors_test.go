@@ -88,22 +88,19 @@ func newAgent(e api.Endpoint) *agent {
 	}[e]}
 }
 
-// step takes one turn at a vendor, and returns the request that the vendor got.
-func (a *agent) step(t *testing.T, v vendor) (sent string) {
+// step takes one turn at a vendor.
+func (a *agent) step(t *testing.T, v vendor) {
 	t.Helper()
 	var answer string
 	if v.target.API == a.api {
 		named, err := sjson.Set(a.body, "model", v.target.Model)
 		must(t, err)
-		sent = string(translate.Clean([]byte(named), v.target))
-		answer = v.call(t, sent)
+		answer = v.call(t, cleaned(named, v.target))
 	} else {
-		var reply *translate.Reply
-		sent, reply = write(t, a.api, a.body, v.target)
+		sent, reply := write(t, a.api, a.body, v.target)
 		answer = whole(t, reply, v.target.API, v.call(t, sent))
 	}
 	a.remember(t, answer)
-	return sent
 }
 
 func (a *agent) remember(t *testing.T, answer string) {

@@ -55,6 +55,7 @@ func rewrite(w *Writer, name Text, v Value) {
 
 func FuzzAgreesWithTheStandardLibrary(f *testing.F) {
 	f.Add(` {"a\\":["\\\"", -1e3, null, {}, [], true], "": "\ud83d\ude00\n\ud83d é\/\u0001"} `)
+	f.Add(`"\b\f\r\t\\u0041\ude00\ud83d\u0041\ud83d\ud83d\ude00\ufffd\ud83d"`)
 	f.Add(`{"a":"`)
 	f.Fuzz(func(t *testing.T, src string) {
 		src = strings.ToValidUTF8(src, "")

@@ -1,8 +1,10 @@
 package rawjson
 
 import (
+	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 
 	"github.com/segmentio/encoding/json"
 )
@@ -17,14 +19,52 @@ func Escape(plain string) Text {
 	return Text(View(quoted[1 : len(quoted)-1]))
 }
 
-// Decode returns the string that a Text stands for.
+// Decode returns the string that a Text stands for. Agents' histories are full of arguments to decode,
+// so it copies whole runs between escapes, where a JSON library looks at each character.
 func (t Text) Decode() string {
-	if !strings.Contains(string(t), `\`) {
-		return string(t)
+	rest := string(t)
+	if !strings.Contains(rest, `\`) {
+		return rest
 	}
-	var plain string
-	_, _ = json.Parse([]byte(`"`+t+`"`), &plain, json.DontCopyString) // a Text comes from valid JSON
-	return plain
+	var plain strings.Builder
+	plain.Grow(len(rest))
+	for {
+		at := strings.IndexByte(rest, '\\')
+		if at < 0 || at == len(rest)-1 {
+			plain.WriteString(rest)
+			return plain.String()
+		}
+		char, size := unescape(rest[at:])
+		plain.WriteString(rest[:at])
+		plain.WriteRune(char)
+		rest = rest[at+size:]
+	}
+}
+
+const codeEscapeSize = len(`\u0000`)
+
+// unescape returns the character of the escape that s starts with, and the escape's length.
+func unescape(s string) (char rune, size int) {
+	if i := strings.IndexByte("nrtbf", s[1]); i >= 0 {
+		return rune("\n\r\t\b\f"[i]), 2
+	}
+	first, isCode := escapedCode(s)
+	if !isCode {
+		return rune(s[1]), 2
+	}
+	second, _ := escapedCode(s[codeEscapeSize:])
+	if pair := utf16.DecodeRune(first, second); pair != unicode.ReplacementChar {
+		return pair, 2 * codeEscapeSize
+	}
+	return first, codeEscapeSize
+}
+
+func escapedCode(s string) (code rune, ok bool) {
+	if len(s) < codeEscapeSize || !strings.HasPrefix(s, `\u`) {
+		return 0, false
+	}
+	number, err := strconv.ParseUint(s[len(`\u`):codeEscapeSize], 16, 16)
+	return rune(number), err == nil
 }
 
 // Clone returns a copy, which does not keep its Document's text in memory.
@@ -51,11 +91,10 @@ func (t Text) IsBlank() bool {
 		case t.HasPrefix(`\n`) || t.HasPrefix(`\t`) || t.HasPrefix(`\r`) || t.HasPrefix(`\f`):
 			t = t[2:]
 		case t.HasPrefix(`\u`):
-			const size = len(`\u0000`)
-			if len(t) < size || strings.TrimSpace(t[:size].Decode()) != "" {
+			if code, _ := escapedCode(string(t)); !unicode.IsSpace(code) {
 				return false
 			}
-			t = t[size:]
+			t = t[codeEscapeSize:]
 		default:
 			rest := Text(strings.TrimLeftFunc(string(t), unicode.IsSpace))
 			if len(rest) == len(t) {
