@@ -11,6 +11,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/budget"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/status"
@@ -49,6 +50,12 @@ func TestOverviewInABrowser(t *testing.T) {
 	b, f := openTab(t), start(t, "")
 	var heaviest atomic.Int64
 	announceCustomers(t, f, &heaviest)
+	owner := batch.Owner{Key: "shop"}
+	running := must(f.Batches.Create(t.Context(), batch.Batch{Owner: owner, ID: batch.NewID(owner, "")}))
+	must(f.Batches.Update(t.Context(), owner, running.ID, func(b *batch.Batch) error {
+		b.Status, b.Total, b.Progress.Successes.Lines, b.Progress.Failures.Lines = batch.InProgress, 2000, 1200, 34
+		return nil
+	}))
 
 	// The page goes through a door, at which calls wait while it is frozen and are dropped while it is stopped.
 	var frozen, stopped atomic.Bool
@@ -67,6 +74,7 @@ func TestOverviewInABrowser(t *testing.T) {
 	t.Log("paused jobs and background work stand apart from the wait, and estimates are marked")
 	b.await(`/Waiting\s0\s+Expected wait\s–.*Paused\s47\s+Background\s500/s.test(document.querySelector('#queue-figures').innerText)`)
 	b.await(`/night.*Will be late.*500.*~60 min.*in 60 s/s.test(document.querySelector('#background').innerText)`)
+	b.awaitText("#batches", "1,234 of 2,000")
 	b.awaitText("#spend-figures", "~$1.00")
 
 	t.Log("a phone shows whole ids, and a shortened one ends with a whole character")

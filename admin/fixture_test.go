@@ -67,6 +67,7 @@ func start(t *testing.T, token string) fixture {
 	cfg.Inventory = must(inventory.Open(t.Context(), conn, cfg.Jobs, cfg.Batches, cfg.Spend, log))
 	server := must(admin.New(cfg))
 	var running sync.WaitGroup
+	running.Go(func() { _ = cfg.Batches.Follow(t.Context()) })
 	running.Go(func() {
 		if err := server.Run(t.Context()); err != nil && t.Context().Err() == nil {
 			t.Error(err)

@@ -179,8 +179,8 @@ func (in *Ingress) getBatch(ctx context.Context, x *exchange) *apierror.Problem 
 		return problem
 	}
 	view := viewBatch(b)
-	if open := b.Progress.Open; b.Status == batch.InProgress && len(open) > 0 {
-		view.addForecast(in.progress(ctx, b.JobID(open[len(open)/2])), in.cfg.Conn.Clock.Now())
+	if b.Status == batch.InProgress && b.LastQueued != "" {
+		view.addForecast(in.progress(ctx, b.LastQueued), in.cfg.Conn.Clock.Now())
 	}
 	return sendJSON(x, http.StatusOK, view)
 }

@@ -204,6 +204,18 @@ keys: [{name: night, key: night-secret, tier: vip, daily_budget: 2.5}]
 	equal(t, "calls", len(g.received()), 2)
 }
 
+func TestABatchSaysWhyItsLinesCannotEnterTheQueue(t *testing.T) {
+	t.Parallel()
+	g := start(t, oneModel, simulator.Config{})
+	g.admin().do(http.MethodPost, "/admin/v1/pause", `{"model":"m","block":true}`).want(http.StatusOK)
+	id := g.startBatch(batchLine("m", "a"))
+	eventually(t, "the batch and status say why", func() bool {
+		return strings.Contains(g.batch(id).json("stalled").Str, "blocked") && strings.Contains(g.admin().get("/admin/v1/status").json("notices").Raw, id)
+	})
+	g.admin().do(http.MethodPost, "/admin/v1/resume", `{"model":"m"}`).want(http.StatusOK)
+	equal(t, "stalled", g.awaitBatch(id, "completed").json("stalled").Exists(), false)
+}
+
 func TestAnotherIngressTakesABatchOver(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneModel, simulator.Config{}, nodetest.Roles("dispatcher", "worker"))

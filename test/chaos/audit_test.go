@@ -73,6 +73,7 @@ type audit struct {
 	t     *testing.T
 	plan  plan
 	jobs  []job
+	lines []job // of batches
 	calls []*call
 }
 
@@ -168,7 +169,7 @@ func (f fault) mayRepeat() bool {
 
 func (a audit) budgetHeld(recorded map[string]float64, outages []outage) {
 	billed, atFaults, calls := map[string]float64{}, map[string]float64{}, a.callsByMessage()
-	for _, j := range a.jobs {
+	for _, j := range slices.Concat(a.jobs, a.lines) {
 		for _, c := range calls[j.message] {
 			if c.answered {
 				billed[j.key]++

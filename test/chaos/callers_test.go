@@ -28,6 +28,7 @@ type callers struct {
 	t         *testing.T
 	ingresses []*proc.Sluice
 	jobs      []job
+	batches   []batch
 	given     int
 	turn      atomic.Int64
 	sending   sync.WaitGroup

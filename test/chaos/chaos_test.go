@@ -97,9 +97,10 @@ func TestChaos(t *testing.T) {
 	s := startSystem(t, p)
 	pace, callers := proc.WatchPace(t), newCallers(t, s.roles["ingress"], p.jobs)
 
-	// Each fault gets its share of the jobs, and strikes while they are both arriving and leaving.
+	// Each fault gets its share of the jobs and a batch, and strikes while they are both arriving and leaving.
 	var outages []outage
 	for i, f := range p.faults {
+		callers.startBatch()
 		before := len(s.calls())
 		callers.submitUpTo(p.jobs * (i + 1) / len(p.faults))
 		proc.Await(t, "calls to flow", func() bool { return len(s.calls()) >= before+f.afterCalls })
@@ -107,8 +108,9 @@ func TestChaos(t *testing.T) {
 		callers.wait()
 	}
 	callers.awaitResults()
+	lines := callers.awaitBatches()
 
-	a := audit{t: t, plan: p, jobs: callers.jobs, calls: s.calls()}
+	a := audit{t: t, plan: p, jobs: callers.jobs, lines: lines, calls: s.calls()}
 	a.oneResultEach(callers.finished())
 	a.repeatsAreBounded(outages)
 	a.budgetHeld(s.spend(), outages)

@@ -72,6 +72,10 @@ func TestAnswer(t *testing.T) {
 	})
 }
 
+func TestBatch(t *testing.T) {
+	start(t, simulator.Config{}).wantAnswer(t, client{script: `OPENAI_BASE_URL=$SLUICE/v1 OPENAI_API_KEY=$SLUICE_KEY node "$TESTDATA/batch.cjs"`})
+}
+
 func TestToolRoundTrip(t *testing.T) {
 	forEachClient(t, func(t *testing.T, c client) {
 		if c.tool == "" {

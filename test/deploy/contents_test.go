@@ -8,16 +8,20 @@ import (
 	"github.com/sluice/sluice/test/proc"
 )
 
-// contents is some of everything that a store holds: a key, a pause, spend, results and queued jobs, small and large.
+// contents is some of everything that a store holds: a key, a pause, spend, results and queued jobs, small and large,
+// and a batch that is half done.
 type contents struct {
 	secret  string
 	results map[string]string // by job, as the API shows them
 	queued  []string
+	batch   string
 	list    string
 	usage   string
 }
 
 const usagePath = "/admin/v1/usage?by=key,model"
+
+var batchLines = []string{"before the backup", "after it"}
 
 func largePrompt(bytes int) string { return strings.Repeat(rand.Text()+" ", bytes/27) }
 
@@ -34,6 +38,10 @@ func fill(t *testing.T, s *proc.Sluice) contents {
 		}
 		c.results[id] = string(shop.Get(t.Context(), "/v1/jobs/"+id).Body)
 	}
+	c.batch = shop.StartBatch(t, proc.BatchFile("simulated", batchLines[:1])+proc.BatchFile("held", batchLines[1:]))
+	proc.Await(t, "a line to end", func() bool {
+		return shop.Get(t.Context(), "/v1/batches/"+c.batch).Field("request_counts.completed") == "1"
+	})
 	c.list = string(shop.Get(t.Context(), "/v1/jobs").Body)
 	c.usage = s.Operator().Get(t.Context(), usagePath).Field("rows")
 	if strings.Count(c.list, "succeeded") != len(c.results) || !strings.Contains(c.usage, "shop") {
@@ -73,4 +81,5 @@ func (c contents) wantToRunIn(t *testing.T, s *proc.Sluice) {
 			t.Errorf("got %+v", job)
 		}
 	}
+	caller(s, c.secret).WantAnswered(t, c.batch, batchLines)
 }

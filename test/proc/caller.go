@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -71,7 +72,7 @@ func (c Caller) Open(ctx context.Context, method, path, body string) (*http.Resp
 	if err != nil {
 		return nil, err
 	}
-	request.Header = c.With("Content-Type", "application/json").Header
+	request.Header = c.With("Content-Type", cmp.Or(c.Header.Get("Content-Type"), "application/json")).Header
 	return web.Do(request)
 }
 

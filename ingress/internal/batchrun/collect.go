@@ -154,13 +154,12 @@ func (r *run) withdraw(ctx context.Context, job *store.Record) (*store.Record, e
 
 // record stores that some lines have ended, and only then gives up their jobs' results and their places.
 func (r *run) record(ctx context.Context, w *window, ended []*line, out *output) error {
-	next, open, stalled := w.remove(ended)
+	left := w.remove(ended)
 	if r.sending.Err() != nil {
-		stalled = ""
+		left.stalled = ""
 	}
 	b := r.batch()
-	// The first lines are worth a write of their own: by them, those who ask find when the batch will finish.
-	if len(ended) == 0 && stalled == b.Stalled && (len(b.Progress.Open) > 0 || len(open) == 0) {
+	if len(ended) == 0 && left.stalled == b.Stalled && (b.LastQueued != "" || left.lastQueued == "") {
 		if r.sinceConfirmed() < confirmEvery {
 			return nil
 		}
@@ -170,14 +169,14 @@ func (r *run) record(ctx context.Context, w *window, ended []*line, out *output)
 	if err != nil {
 		return err
 	}
-	progress.Next, progress.Open, progress.Copied = next, open, nil
+	progress.Next, progress.Open, progress.Copied = left.next, left.open, nil
 	for _, l := range ended {
 		r.runners.notices.forget(l.job)
 		if l.queued {
 			progress.Copied = append(progress.Copied, l.index)
 		}
 	}
-	if err := r.update(ctx, func(b *batch.Batch) { b.Progress, b.Stalled = progress, stalled }); err != nil {
+	if err := r.update(ctx, func(b *batch.Batch) { b.Progress, b.Stalled, b.LastQueued = progress, left.stalled, left.lastQueued }); err != nil {
 		return err
 	}
 	w.free(ended)

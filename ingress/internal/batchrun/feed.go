@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -74,11 +73,8 @@ func (r *run) feed(ctx context.Context, b *batch.Batch, w *window) (err error) {
 		if w.hasEnded(index) {
 			continue
 		}
-		req, fault := batchfile.Parse(text.Text, b.Endpoint)
+		req, _ := batchfile.Parse(text.Text, b.Endpoint) // it has been validated, and admission has the last word
 		l := &line{index: index, job: b.JobID(index), customID: cmp.Or(req.CustomID, "line-"+strconv.Itoa(text.Number))}
-		if fault != nil { // another version has validated the file
-			return fmt.Errorf("line %d: %s", text.Number, fault.Message)
-		}
 		if err := w.add(ctx, l, len(req.Body)); err != nil {
 			return err
 		}

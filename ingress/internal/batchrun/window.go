@@ -145,15 +145,30 @@ func (w *window) takeDue() (due []*line) {
 	return due
 }
 
+// A remainder is what a window has left, as a batch's record says it.
+type remainder struct {
+	next       int
+	open       []int
+	lastQueued string
+	stalled    string
+}
+
 // remove takes out lines that have ended, and returns what is left. Their places stay taken until free.
-func (w *window) remove(ended []*line) (next int, open []int, stalled string) {
+func (w *window) remove(ended []*line) remainder {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, l := range ended {
 		delete(w.open, l.index)
 		delete(w.due, l.index)
 	}
-	return w.next, append(slices.Sorted(maps.Keys(w.open)), w.unread...), w.stalled
+	left := remainder{next: w.next, open: slices.Sorted(maps.Keys(w.open)), stalled: w.stalled}
+	for _, index := range left.open {
+		if l := w.open[index]; l.settled && l.queued {
+			left.lastQueued, left.stalled = l.job, "" // a refusal holds nothing up while earlier lines wait for their turns
+		}
+	}
+	left.open = append(left.open, w.unread...)
+	return left
 }
 
 // free gives back the places of lines whose end is recorded. So no job is ever made for a line
