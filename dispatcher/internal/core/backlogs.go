@@ -113,13 +113,9 @@ func (c *Core) countUnsent(b *backlog, sign int) {
 	if b.unsent == 0 {
 		return
 	}
-	w, unsent := c.workloadOf(b.newest), &c.background.unsent
+	w := c.workloadOf(b.newest)
 	w.batches += sign
-	if total := unsent.Get(w.id.model) + sign*b.unsent; total > 0 {
-		unsent.Put(w.id.model, total)
-	} else {
-		unsent.Delete(w.id.model)
-	}
+	addTo(&c.background.unsent, w.id.model, sign*b.unsent)
 	if b.deadline != nil {
 		w.count(b.deadline.dueAt, sign*b.unsent, 0)
 	}

@@ -24,7 +24,7 @@ type queue struct {
 	overdue *fair.Queue[*job]
 
 	sizes      sizeSum
-	background int    // how many of its jobs are background work, urgent or not
+	background census // of its jobs that are background work, urgent or not
 	lastServed uint64 // the last round that it won
 	lastUsed   moment
 	active     bool
@@ -142,7 +142,7 @@ func (c *Core) dequeue(j *job) {
 func (q *queue) count(j *job, change int) {
 	q.sizes.add(j, int64(change))
 	if j.background() {
-		q.background += change
+		q.background.add(j.user.Owner, change)
 	}
 }
 

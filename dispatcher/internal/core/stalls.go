@@ -18,7 +18,7 @@ const (
 )
 
 // A survey sorts the queued jobs into those that are stalled, and those that are moving: that wait only for their turn.
-// Its cost grows with keys, pauses and queues, not with users or jobs.
+// It leaves out background work. Its cost grows with keys, pauses and queues, not with users or jobs.
 type survey struct {
 	stalls  map[status.Stall]int // by the stall without its count
 	byQueue map[*queue]int       // the jobs that are moving, as are the rest
@@ -46,8 +46,12 @@ func (c *Core) surveyQueues(heaviest []status.OwnerCount) survey {
 				aside[work.Owner{Key: pause.Key, User: pause.User}] = status.Stall{Cause: status.OwnerPaused}
 			}
 		}
-		byKey := maps.Collect(q.jobs.Keys())
-		maps.DeleteFunc(byKey, func(key string, _ int) bool { return key != "" && c.policy.Keys[key] == nil }) // listed as parked
+		byKey := map[string]int{}
+		for key, jobs := range q.jobs.Keys() {
+			if key == "" || c.policy.Keys[key] != nil { // the others are listed as parked
+				byKey[key] = jobs - q.background.keys.Get(key)
+			}
+		}
 		s.takeOut(q, aside, byKey)
 		if stalled {
 			for _, jobs := range byKey {
@@ -70,7 +74,7 @@ func (s *survey) takeOut(q *queue, aside setAside, byKey map[string]int) {
 	}
 	for owner, stall := range aside {
 		if byKey[owner.Key] > 0 {
-			jobs := q.jobs.Queued(fair.Share{Key: owner.Key, User: owner.User})
+			jobs := q.ordinaryJobsOf(owner)
 			s.stalls[stall] += jobs
 			byKey[owner.Key] -= jobs
 		}
@@ -85,9 +89,13 @@ func (s *survey) addMoving(q *queue, aside setAside, byKey map[string]int) {
 	s.moving.Jobs += s.byQueue[q]
 	for i, user := range s.moving.Heaviest {
 		if _, isAside := aside[user.Owner]; !isAside && byKey[user.Key] > 0 {
-			s.moving.Heaviest[i].Jobs += q.jobs.Queued(fair.Share{Key: user.Key, User: user.User})
+			s.moving.Heaviest[i].Jobs += q.ordinaryJobsOf(user.Owner)
 		}
 	}
+}
+
+func (q *queue) ordinaryJobsOf(user work.Owner) int {
+	return q.jobs.Queued(fair.Share{Key: user.Key, User: user.User}) - q.background.users.Get(user)
 }
 
 func (c *Core) ownersWaitingForHolds() map[*fair.Queue[*job]]setAside {

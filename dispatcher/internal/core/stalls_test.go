@@ -36,6 +36,25 @@ func TestPausedJobsAreNoPartOfTheWait(t *testing.T) {
 	}
 }
 
+func TestBackgroundWorkIsNeitherInLineNorStalled(t *testing.T) {
+	for _, deadline := range []time.Duration{8 * time.Hour, time.Minute} { // the second makes it urgent
+		s := newSim(t, mustPolicy(t, "models: {m: {provider: p, rpm: 60, burst: 1}}"))
+		s.add(11, async(chat("shop", "ann", "m")))
+		s.run(ms)
+		s.add(500, dueIn(deadline, chat("shop", "ann", "m")))
+		s.run(1500 * ms)
+		got := s.Status(s.time())
+		want(t, "moving in all, of the key and of the user", fmt.Sprint(got.Moving.Jobs, got.Moving.Keys["shop"].Jobs, got.Moving.Heaviest[0].Jobs), "9 9 9")
+		wantBetween(t, "wait", got.DrainTime, 8*sec, 10*sec)
+
+		for _, pause := range []work.Selector{{Key: "shop", User: "ann"}, {Key: "shop"}, {Model: "m"}} {
+			s.SetPauses(s.time(), []work.Selector{pause})
+			got = s.Status(s.time())
+			want(t, fmt.Sprint(pause, ": paused and background"), fmt.Sprint(got.Paused, got.BackgroundQueued), "9 500")
+		}
+	}
+}
+
 // aDollarHeld is a model whose calls each hold a dollar, with dollarJob.
 const aDollarHeld = "models: {m: {provider: p, max_output: 10, price: {input: 0, output: 100000}}}\n"
 

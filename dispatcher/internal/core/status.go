@@ -104,7 +104,7 @@ func (c *Core) drainTime(queues survey) (longest time.Duration) {
 	}
 	backlog := map[*limiter]float64{}
 	for _, q := range c.activeQueues {
-		jobs := max(0, queues.byQueue[q]-q.background)
+		jobs := queues.byQueue[q]
 		if jobs == 0 {
 			continue
 		}
@@ -141,7 +141,7 @@ func (c *Core) targetStatus(t *target) status.Model {
 	}
 	for _, q := range t.queues {
 		s.Queued += q.jobs.Len()
-		s.BackgroundQueued += q.background
+		s.BackgroundQueued += q.background.jobs
 	}
 	if s.Breaker == status.Open {
 		s.OpenFor = max(0, t.breaker.Until()-c.now)

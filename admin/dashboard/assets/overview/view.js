@@ -96,7 +96,7 @@ function models(rows) {
     ['Success', '.number', (m) => percent(m.success_rate)],
     ['Mean', '.number', (m) => span(m.mean_latency_seconds)],
     ['p95', '.number', (m) => span(m.p95_latency_seconds)],
-    ['Waiting', '.number', (m) => number(m.queued)],
+    ['Queued', '.number', (m) => number(m.queued)],
     ['Running', '.number', (m) => number(m.running)],
     ['Limit/min', '.number', (m) => (m.rpm ? number(m.rpm) : 'none')],
     ['', '.action', (m) => toggle({ model: m.name }, m)],

@@ -77,7 +77,7 @@ func (p *page) models(models []overview.Model) {
 			number(m.Queued), number(m.Running), nonZero(m.RPM, human.Rate),
 		})
 	}
-	p.table([]string{"MODEL", "PROVIDER", "STATE", "SUCCESS", "MEAN", "P95", "WAITING", "RUNNING", "RPM"}, rows)
+	p.table([]string{"MODEL", "PROVIDER", "STATE", "SUCCESS", "MEAN", "P95", "QUEUED", "RUNNING", "RPM"}, rows)
 }
 
 func (p *page) members(models []overview.Model) {
