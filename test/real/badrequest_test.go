@@ -3,6 +3,7 @@
 package real
 
 import (
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
@@ -36,9 +37,13 @@ func TestABadRequestHurtsOnlyItsSender(t *testing.T) {
 			senders.Go(func() {
 				request := body(`"messages":[`+c.messages+"]", brief, stream)
 				direct, got := post(t, server.Caller, c.path, request), post(t, sluice.sender, c.path, request)
+				agrees := errorOf(got.Field) == errorOf(direct.Field)
+				if c.path == messagesPath && c.messages == tooLong { // in the words that make Claude Code compact
+					agrees = got.Field("error.message") == fmt.Sprintf("prompt is too long: %s tokens > %d maximum", direct.Field("error.n_prompt_tokens"), contextSize)
+				}
 				if direct.Status < http.StatusBadRequest {
 					t.Errorf("%s, %s: the server does not refuse it: %v", name, stream, direct)
-				} else if got.Status != direct.Status || errorOf(got.Field) != errorOf(direct.Field) {
+				} else if got.Status != direct.Status || !agrees {
 					t.Errorf("%s, %s\nthrough Sluice: %v\ndirect:         %v", name, stream, got, direct)
 				}
 			})
