@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,9 +118,9 @@ func editAndRotateKey(b *tab, f fixture, first string) {
 	b.click("#keys-list [data-action=edit]")
 	// Another operator's change, made while the dialog is open, must outlive it.
 	must(f.Control.UpdateKey(b.t.Context(), awkward, func(key *policy.Key) { key.MaxQueued = 7 }))
-	b.confirm(map[string]string{"daily_budget": "", "rate": "2"})
+	b.confirm(map[string]string{"daily_budget": "", "rate": "2", "url": "http://127.0.0.1:1/done", "secret": "whsec_" + strings.Repeat("a", 32)})
 	b.awaitText("#outcome", "Saved")
-	if key := f.Control.State().Policy.Keys[awkward]; key.DailyBudget != 0 || key.Rate != 2 || key.MaxQueued != 7 || key.Team != awkward {
+	if key := f.Control.State().Policy.Keys[awkward]; key.DailyBudget != 0 || key.Rate != 2 || key.MaxQueued != 7 || key.Webhook == nil {
 		b.t.Errorf("after the edit: %+v", key)
 	}
 
