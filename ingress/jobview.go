@@ -100,13 +100,17 @@ func (in *Ingress) view(ctx context.Context, x *exchange, job *store.Record) (jo
 // progress asks the dispatcher how far an unfinished job has come. One that no dispatcher has seen yet is at the back of the queue.
 func (in *Ingress) progress(ctx context.Context, id string) status.JobProgress {
 	unseen := status.JobProgress{Status: work.Queued, Position: max(1, in.capacity.Jobs()), ETA: -1, WaitingFor: status.WaitDispatcher}
-	if in.monitor.hasDispatcher() {
+	if in.monitor.lostDispatcher() {
+		return unseen
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	progress, err := bus.AskJobProgress.Ask(ctx, in.cfg.Conn.Bus, id)
+	if err == nil && progress.Status != "" {
+		return progress
+	}
+	if err == nil || in.monitor.hasDispatcher() {
 		unseen.WaitingFor = ""
-		ctx, cancel := context.WithTimeout(ctx, askTimeout)
-		defer cancel()
-		if progress, err := bus.AskJobProgress.Ask(ctx, in.cfg.Conn.Bus, id); err == nil && progress.Status != "" {
-			return progress
-		}
 	}
 	return unseen
 }

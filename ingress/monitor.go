@@ -53,6 +53,9 @@ func (m *queueMonitor) hasDispatcher() bool {
 	return countedAt != nil && time.Since(*countedAt) < dispatcherTimeout
 }
 
+// lostDispatcher is false in a process that has just started, which may be yet to hear of one that is active.
+func (m *queueMonitor) lostDispatcher() bool { return m.countedAt.Load() != nil && !m.hasDispatcher() }
+
 func (m *queueMonitor) run(ctx context.Context) {
 	for tick.Wait(ctx, refreshEvery) {
 		m.refresh(ctx)
