@@ -34,6 +34,7 @@ import (
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
@@ -46,6 +47,7 @@ type Config struct {
 	Spend     *spend.Writer
 	Inventory *inventory.Inventory
 	Requests  *requestlog.Log
+	Tracer    *tracing.Tracer
 	Control   *control.Control
 	Metrics   *metrics.Metrics
 	Log       *slog.Logger
@@ -63,6 +65,8 @@ type Dispatcher struct {
 	results *resultWriter
 	subs    bus.Subscriptions
 	started time.Time
+
+	stepsToTrace chan requestlog.Entry // nil without a tracer
 
 	// mu guards the rest. Events take it through apply, and methods named …Locked need it held.
 	mu        sync.Mutex
@@ -92,6 +96,9 @@ func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
 		cfg:       cfg, bus: cfg.Conn.Bus, monitor: liveness.NewMonitor(time.Now(), cfg.Conn.NATS.Stats().Reconnects),
 		workers: roster.New(), ingresses: newIngresses(), tiers: newCache[work.Owner, string](maxTiers),
 		started: time.Now(),
+	}
+	if cfg.Tracer != nil {
+		d.stepsToTrace = make(chan requestlog.Entry, maxStepsToTrace)
 	}
 	d.lease, err = lease.Open(ctx, cfg.Conn, cfg.ID)
 	if err != nil {

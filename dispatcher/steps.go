@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"context"
 	"time"
 
 	"github.com/sluice/sluice/internal/attempt"
@@ -33,4 +34,27 @@ func (d *Dispatcher) noteLostAttemptLocked(now time.Time, job string) {
 	}
 }
 
-func (d *Dispatcher) noteStep(step requestlog.Entry) { d.cfg.Requests.Add(&step) }
+func (d *Dispatcher) noteStep(step requestlog.Entry) {
+	d.cfg.Requests.Add(&step)
+	select {
+	case d.stepsToTrace <- step:
+	default:
+	}
+}
+
+// maxStepsToTrace bounds the steps that wait for traceSteps. When a long queue is cancelled, the rest get no span.
+const maxStepsToTrace = 1024
+
+// traceSteps makes spans of the noted steps. It reads each job's record for its trace, which the core would have to keep for every job.
+func (d *Dispatcher) traceSteps(ctx context.Context) {
+	for {
+		select {
+		case step := <-d.stepsToTrace:
+			if job, err := d.cfg.Jobs.Get(ctx, step.ID); err == nil {
+				d.cfg.Tracer.Step(job.Traced(), step, nil)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}

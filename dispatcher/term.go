@@ -82,6 +82,7 @@ func (d *Dispatcher) lead(ctx context.Context, held *lease.Lease) {
 		webhook.Send(ctx, webhook.Config{Jobs: d.cfg.Jobs, Control: d.cfg.Control, Now: d.cfg.Conn.Clock.Now, Metrics: d.cfg.Metrics, Log: d.cfg.Log})
 	})
 	duties.Go(func() { d.cfg.Requests.Keep(ctx) })
+	duties.Go(func() { d.traceSteps(ctx) })
 	duties.Go(func() { d.cfg.Inventory.Keep(ctx, d.inventoryFigures, d.alerts.Losses) })
 	duties.Go(func() { d.cfg.Jobs.ExpireResults(ctx, func() time.Duration { return d.policy().Queue.KeepResults }) })
 

@@ -172,6 +172,8 @@ func (in *Ingress) enqueue(job *store.Record, body []byte, a *Admission) *apierr
 		job.Holder = in.cfg.ID
 	}
 
+	job.Span = in.cfg.Tracer.Begin(job.Traced())
+
 	ctx, cancel := in.storeContext(in.serving, len(body))
 	defer cancel()
 	earlier, err := in.cfg.Jobs.Put(ctx, job, body)

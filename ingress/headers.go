@@ -66,7 +66,7 @@ func headersToForward(header http.Header) (forward []store.Header) {
 	}
 	if traceParent.MatchString(header.Get(store.TraceParent)) { // W3C Trace Context says to ignore a broken one
 		add(store.TraceParent)
-		add("Tracestate")
+		add(store.TraceState)
 	}
 	return forward
 }

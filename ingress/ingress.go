@@ -26,6 +26,7 @@ import (
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/internal/usage"
 )
 
@@ -44,6 +45,7 @@ type Config struct {
 	Spend    *spend.Writer
 	Issued   *issued.Records
 	Requests *requestlog.Log
+	Tracer   *tracing.Tracer
 	Control  *control.Control
 	Metrics  *metrics.Metrics
 	Log      *slog.Logger

@@ -4,6 +4,7 @@ import (
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/tracing"
 )
 
 // setRequestID names the answer in both the headers that SDKs read: OpenAI's and Anthropic's.
@@ -15,9 +16,19 @@ func (x *exchange) setRequestID(id string) {
 // refuse sends one of Sluice's own errors. Unless it is how a job ended, it goes in the request log, under an id of its own.
 func (in *Ingress) refuse(x *exchange, problem *apierror.Problem) {
 	if !x.hasJob {
-		x.setRequestID(in.cfg.Requests.AddRefusal(x.refusal(problem)))
+		in.noteRefusal(x, x.refusal(problem))
 	}
 	x.refuse(problem)
+}
+
+func (in *Ingress) noteRefusal(x *exchange, r requestlog.Refusal) {
+	id := in.cfg.Requests.AddRefusal(r)
+	x.setRequestID(id)
+	if x.endpoint != "" {
+		in.cfg.Tracer.Refusal(tracing.Job{
+			Owner: r.Owner, ID: id, Endpoint: x.endpoint, Parent: x.requestHeader.Get(store.TraceParent), State: x.requestHeader.Get(store.TraceState),
+		}, r, in.cfg.Conn.Clock.Now())
+	}
 }
 
 func (x *exchange) refusal(problem *apierror.Problem) requestlog.Refusal {

@@ -22,6 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/node/settings"
 	"github.com/sluice/sluice/pkg/policy"
 	"github.com/sluice/sluice/worker"
@@ -62,6 +63,7 @@ type Node struct {
 	issued    *issued.Records
 	inventory *inventory.Inventory
 	requests  *requestlog.Log
+	tracer    *tracing.Tracer
 
 	ingress        atomic.Pointer[ingress.Ingress]
 	dispatcher     *dispatcher.Dispatcher

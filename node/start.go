@@ -47,6 +47,7 @@ func Start(ctx context.Context, cfg Config) (_ *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
+	n.startTracing(ctx)
 	if err := n.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -141,7 +142,7 @@ func (n *Node) openStores(ctx context.Context) (err error) {
 	}
 	n.run(n.Control.Run)
 	n.requests = requestlog.New(n.conn, func() *policy.Policy { return n.Control.State().Policy }, n.metrics, log)
-	n.jobs.UseRequestLog(n.requests)
+	n.jobs.ReportEndings(n.requests, n.tracer)
 	n.run(n.requests.Run)
 	n.jobs.UseKeys(func(name string) *policy.Key { return n.Control.State().Policy.Keys[name] })
 	n.inventory, err = inventory.Open(ctx, n.conn, n.jobs, n.batches, n.spend, log)
@@ -175,7 +176,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Dispatcher) { // first, so that it hears the other roles' first reports
 		d, err := dispatcher.New(ctx, dispatcher.Config{
 			ID: n.id, Conn: n.conn,
-			Jobs: n.jobs, Spend: n.spend, Inventory: n.inventory, Requests: n.requests, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Inventory: n.inventory, Requests: n.requests, Tracer: n.tracer, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err
@@ -186,7 +187,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Worker) {
 		n.worker, err = worker.Start(worker.Config{
 			ID: n.id, Slots: n.files.Slots, Conn: n.conn,
-			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Requests: n.requests, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Requests: n.requests, Tracer: n.tracer, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err
@@ -195,7 +196,7 @@ func (n *Node) startRoles(ctx context.Context, ports ports) (err error) {
 	if s.Has(settings.Ingress) {
 		in, err := ingress.Start(ctx, ingress.Config{
 			ID: n.id, Listener: ports.api, Conn: n.conn, Batches: n.batches,
-			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Requests: n.requests, Control: n.Control, Metrics: n.metrics, Log: log,
+			Jobs: n.jobs, Spend: n.spend, Issued: n.issued, Requests: n.requests, Tracer: n.tracer, Control: n.Control, Metrics: n.metrics, Log: log,
 		})
 		if err != nil {
 			return err

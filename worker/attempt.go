@@ -27,7 +27,8 @@ type runningAttempt struct {
 	job          *store.Record
 	target       *policy.Target
 	answerMemory *memory.Claim
-	step         *requestlog.Entry // its call, until the request log has that
+	step         *requestlog.Entry // its call, once that has ended
+	endedJob     bool
 }
 
 func (a *runningAttempt) describe() attempt.Running {
@@ -85,7 +86,7 @@ func (a *runningAttempt) run(ctx context.Context) attempt.Outcome {
 		body.keep()
 		return a.giveBack()
 	}
-	defer a.logStep()
+	defer a.reportStep()
 	return a.send(ctx, prepared)
 }
 

@@ -98,9 +98,7 @@ func (r *reply) finish(response provider.Report, cost policy.Money) error {
 		r.publish(last)
 	}
 	won, err := w.cfg.Jobs.Finish(w.life, job, result, answer, w.policy().Queue.KeepResults)
-	if won {
-		r.attempt.step = nil // the job's ending has it
-	}
+	r.attempt.endedJob = won
 	if job.Kept() && won {
 		r.publish(last)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/attempt"
 	"github.com/sluice/sluice/internal/dialect"
+	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/pkg/policy"
 	"github.com/sluice/sluice/worker/internal/provider"
 )
@@ -29,11 +30,15 @@ func (a *runningAttempt) request(current *policy.Policy, body []byte) provider.C
 	if a.grant.Hold > 0 && !a.grant.NoDefaultCap {
 		request.DefaultCap = request.Size.DefaultCap(a.target)
 	}
-	if len(a.job.Forward) > 0 {
+	parent := a.worker.cfg.Tracer.AttemptParent(a.job.Traced(), a.grant.Attempt)
+	if len(a.job.Forward) > 0 || parent != "" {
 		request.Header = http.Header{}
 	}
 	for _, header := range a.job.Forward {
 		request.Header.Add(header.Name, header.Value)
+	}
+	if parent != "" {
+		request.Header.Set(store.TraceParent, parent)
 	}
 	// A kept stream is stored by the worker that ends it, which would lack another's half.
 	if a.job.Stream && !a.job.Kept() {

@@ -25,9 +25,13 @@ func (a *runningAttempt) noteCall(call *provider.Call, report provider.Report, t
 	}
 }
 
-// logStep gives the request log a call that did not finish its job.
-func (a *runningAttempt) logStep() {
-	if a.step != nil {
+// reportStep gives the attempt's call to the tracer and the request log.
+func (a *runningAttempt) reportStep() {
+	if a.step == nil {
+		return
+	}
+	a.worker.cfg.Tracer.Step(a.job.Traced(), *a.step, a.target)
+	if !a.endedJob { // or the job's ending has it
 		a.worker.cfg.Requests.Add(a.step)
 	}
 }

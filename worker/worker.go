@@ -24,6 +24,7 @@ import (
 	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/spend"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/pkg/policy"
 	"github.com/sluice/sluice/worker/internal/provider"
 )
@@ -46,6 +47,7 @@ type Config struct {
 	Spend    *spend.Writer
 	Issued   *issued.Records
 	Requests *requestlog.Log
+	Tracer   *tracing.Tracer
 	Control  *control.Control
 	Metrics  *metrics.Metrics
 	Log      *slog.Logger

@@ -49,6 +49,14 @@ type Refusal struct {
 	Problem     *apierror.Problem
 }
 
+// Entry describes a refusal that is made now, all but its id and count.
+func (r Refusal) Entry(now time.Time) Entry {
+	return Entry{
+		Created: now, At: now, Owner: r.Owner, Tier: r.Tier, Model: r.Model, Endpoint: r.Endpoint, TraceID: r.TraceID,
+		Status: Refused, HTTPStatus: r.Problem.HTTPStatus(), Code: r.Problem.Code, Cause: r.Problem.Summary(),
+	}
+}
+
 // refusals merges the refusals between two flushes into groups, so that a flood takes a few entries whatever it is made of.
 // Refusals that are alike share a group. When too many are unlike, those of one key and code share one.
 type refusals struct {
@@ -99,10 +107,8 @@ func (rs *refusals) add(now time.Time, r Refusal) (id string, number int) {
 	}
 	group := rs.groups[like]
 	if group == nil {
-		group = &Entry{
-			ID: NewID(), Created: now, Owner: r.Owner, Tier: r.Tier, Model: r.Model, Endpoint: r.Endpoint, TraceID: r.TraceID,
-			Status: Refused, HTTPStatus: r.Problem.HTTPStatus(), Code: r.Problem.Code, Cause: r.Problem.Summary(),
-		}
+		group = new(r.Entry(now))
+		group.ID = NewID()
 		rs.groups[like] = group
 	}
 	keepIfSame(&group.User, r.User)

@@ -8,11 +8,14 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/requestlog"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/internal/work"
 )
 
-// UseRequestLog has the store note in a log how each job ends. Call it before any does.
-func (s *Jobs) UseRequestLog(requests *requestlog.Log) { s.requests = requests }
+// ReportEndings has the store tell a log and a tracer how each job ends. Call it before any does.
+func (s *Jobs) ReportEndings(requests *requestlog.Log, tracer *tracing.Tracer) {
+	s.requests, s.tracer = requests, tracer
+}
 
 // announce tells those who wait, the metrics and the logs that a job has finished.
 func (s *Jobs) announce(ctx context.Context, queued *Record, result *Result) {
@@ -24,6 +27,7 @@ func (s *Jobs) announce(ctx context.Context, queued *Record, result *Result) {
 	entry := queued.Entry(result)
 	entry.At = s.conn.Clock.Now()
 	s.requests.Add(&entry)
+	s.tracer.Ending(queued.Traced(), entry)
 
 	attrs := append(make([]slog.Attr, 0, 12),
 		slog.String("job", queued.ID), slog.String("status", string(result.JobStatus)),

@@ -50,9 +50,9 @@ func (s *Jobs) Finish(ctx context.Context, queued *Record, result Result, answer
 			Owner: queued.Owner, KeyGeneration: queued.KeyGeneration,
 			ID: queued.ID, Endpoint: queued.Endpoint, Model: queued.Model, Async: queued.Async, BatchLine: queued.BatchLine,
 		},
-		Format: format, Created: queued.Created, Stream: queued.Stream, Digest: queued.Digest, Result: &result,
+		Format: format, Created: queued.Created, Stream: queued.Stream, Digest: queued.Digest, Span: queued.Span, Result: &result,
 	}
-	if trace := queued.Trace(); trace != "" {
+	if trace := queued.forwarded(TraceParent); trace != "" {
 		finished.Forward = []Header{{TraceParent, trace}}
 	}
 	// The answer's blob is written before the record and must outlast it. It has been paid for,

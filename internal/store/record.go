@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/segmentio/encoding/json"
 
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -37,6 +39,7 @@ type Record struct {
 	// ReplyTo is the ingress process that relays the answer, if one does.
 	ReplyTo string   `json:"reply_to,omitempty"`
 	Forward []Header `json:"forward,omitempty"`
+	Span    string   `json:"span,omitempty"` // the traceparent of the request's span, if it is traced
 	Blob    *Blob    `json:"blob,omitempty"` // where the body is, unless it is in the message
 	Result  *Result  `json:"end,omitempty"`  // nil while the job is queued or running
 
@@ -70,13 +73,22 @@ func (r *Record) BodySize() int64 {
 	return int64(len(r.body))
 }
 
-// TraceParent is the header that carries a caller's trace.
-const TraceParent = "Traceparent"
+// The headers that carry a caller's trace.
+const TraceParent, TraceState = "Traceparent", "Tracestate"
 
-// Trace returns the traceparent that the job's steps belong to, or "".
-func (r *Record) Trace() string {
+// Trace returns a traceparent of the job's trace: the caller's, or else its own. It is empty if there is neither.
+func (r *Record) Trace() string { return cmp.Or(r.forwarded(TraceParent), r.Span) }
+
+// Traced returns what the job's spans need to know of it.
+func (r *Record) Traced() tracing.Job {
+	return tracing.Job{
+		Owner: r.Owner, ID: r.ID, Endpoint: r.Endpoint, Stream: r.Stream, Parent: r.forwarded(TraceParent), State: r.forwarded(TraceState), Span: r.Span,
+	}
+}
+
+func (r *Record) forwarded(name string) string {
 	for _, h := range r.Forward {
-		if h.Name == TraceParent {
+		if h.Name == name {
 			return h.Value
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/sluice/sluice/internal/memory"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/requestlog"
+	"github.com/sluice/sluice/internal/tracing"
 	"github.com/sluice/sluice/pkg/policy"
 )
 
@@ -41,6 +42,7 @@ type Jobs struct {
 	metrics *metrics.Metrics
 
 	requests *requestlog.Log
+	tracer   *tracing.Tracer
 
 	// keyNamed returns nil for a key that this process does not know.
 	keyNamed func(name string) *policy.Key

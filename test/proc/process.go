@@ -17,12 +17,12 @@ import (
 // WaitTimeout bounds every wait. It is long so that an overloaded machine fails no test.
 const WaitTimeout = 90 * time.Second
 
-// Env holds environment variables. A process inherits none that start with SLUICE_.
+// Env holds environment variables. A process inherits none that start with SLUICE_ or OTEL_.
 type Env map[string]string
 
 // Environ returns the whole environment of a child, for exec.Cmd.
 func (e Env) Environ() []string {
-	environ := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") })
+	environ := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") || strings.HasPrefix(v, "OTEL_") })
 	for name, value := range e {
 		environ = append(environ, name+"="+value)
 	}

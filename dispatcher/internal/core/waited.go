@@ -113,6 +113,7 @@ func (c *Core) waitedFor(j *job) (causes work.WaitCauses) {
 	}
 	during := func(ended moment) bool { return ended > max(0, began) }
 	add(work.WaitDispatcher, c.waits.grantingSince > began+minExplainedWait)
+	add(work.WaitSpareCapacity, j.yields())
 	add(work.WaitBackoff, j.history != nil && during(j.backoffEnds()))
 	add(work.WaitPolicy, c.keyGone(j) || j.queue != nil && j.queue.parking != nil && j.queue.parking.obstacle.model != "")
 	add(work.WaitPause, c.ownerPaused(j) ||
