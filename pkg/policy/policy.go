@@ -131,7 +131,7 @@ type Budget struct {
 	DegradeAt float64 // a fraction of a budget
 }
 
-// Alerts says where and when to report budgets and breakers.
+// Alerts says where and when to report budgets, breakers and floods.
 type Alerts struct {
 	Webhook    string
 	Thresholds []float64 // ascending fractions of a budget
