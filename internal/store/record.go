@@ -74,7 +74,10 @@ func (r *Record) BodySize() int64 {
 }
 
 // The headers that carry a caller's trace.
-const TraceParent, TraceState = "Traceparent", "Tracestate"
+const (
+	TraceParent = "Traceparent"
+	TraceState  = "Tracestate"
+)
 
 // Trace returns a traceparent of the job's trace: the caller's, or else its own. It is empty if there is neither.
 func (r *Record) Trace() string { return cmp.Or(r.forwarded(TraceParent), r.Span) }
