@@ -15,7 +15,8 @@ import (
 
 const (
 	// ChunkBytes is the most of a file that one reader or writer has in memory.
-	ChunkBytes = 256 << 10
+	// With its subject and headers it fits the server's smallest buffer, of 256 KB. The next is four times that.
+	ChunkBytes = 255 << 10
 	// TransferBytes is about the memory that an upload or a download takes: a chunk, and its copy on the wire.
 	TransferBytes = 2 * ChunkBytes
 	// chunkLifetime only clears away what no record names. It is well above the life of any batch and its results.
