@@ -8,17 +8,15 @@ func readChatRequest(r *requestReader, body value) {
 		switch name {
 		case "tools":
 		case "messages":
-			r.list = "messages"
-			for i, message := range v.Elements {
-				r.index = i
+			for _, message := range v.Elements {
 				r.readChatMessage(message)
 			}
 		case "tool_choice":
 			r.readOpenAIChoice(v)
 		case "response_format":
-			r.readFormat("response_format", v)
+			r.readFormat(v)
 		case "stop":
-			r.readStop("stop", v)
+			r.readStop(v)
 		case "reasoning_effort":
 			r.readEffort(v)
 		case "reasoning": // OpenRouter's, which many clients send to any server
@@ -28,12 +26,12 @@ func readChatRequest(r *requestReader, body value) {
 			r.verbosity = v.Text()
 		case "n":
 			if v.Int() > 1 {
-				r.bar("n", "that API gives one answer to a call")
+				r.bar(v, "that API gives one answer to a call")
 			}
 		case "modalities":
 			for _, modality := range v.Elements {
 				if modality.Text() != "text" {
-					r.bar("modalities", "that API answers only in text")
+					r.bar(v, "that API answers only in text")
 				}
 			}
 		default:
@@ -52,10 +50,10 @@ func (r *requestReader) readChatMessage(message value) {
 		r.addResult(message.Get("tool_call_id").Text(), result{parts: parts})
 		return
 	case message.Get("role").Text() == "function" || message.Get("function_call").IsSet():
-		r.bar(r.here(), `"function_call" has been replaced by "tool_calls"`)
+		r.bar(message.Get("function_call").Or(message), `"function_call" has been replaced by "tool_calls"`)
 		return
 	case message.Get("audio").IsSet():
-		r.bar(r.here()+".audio", reasonStored)
+		r.bar(message.Get("audio"), reasonStored)
 	}
 	if !message.Get("name").IsZero() {
 		r.leaveOut("messages.name")

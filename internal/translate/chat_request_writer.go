@@ -28,7 +28,7 @@ func writeChatRequest(d *draft) {
 	}
 	d.writeChatEffort()
 	if len(d.stop) > 0 && d.traits.NoStop {
-		d.refusal = &Unsupported{Field: d.stopField, Reason: "the model takes no stop sequences"}
+		d.refuse(d.stopField, "the model takes no stop sequences")
 	}
 	if len(d.stop) > 0 {
 		writeTexts(w, "stop", d.stop)
@@ -175,7 +175,7 @@ func (d *draft) writeChatUser(parts []part) {
 			}
 			w.End().End()
 		case p.kind == partDocument && d.kind.Needs.NoFiles:
-			d.refusal = &Unsupported{Field: p.media.field, Reason: "it has a file, and this provider takes none"}
+			d.refuse(p.media.field, "this provider takes no document or other file")
 		case p.kind == partDocument && p.media.url != "": // only for Cursor, whose provider may know it
 			w.Typed(element, "file").Object("file").Text("file_url", p.media.url).End().End()
 		case p.kind == partDocument:

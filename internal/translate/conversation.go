@@ -46,15 +46,17 @@ func (r *requestReader) readRole(message value) role {
 	case "system", "developer":
 		return roleSystem
 	default:
-		r.fail(r.here(), `it must be an object whose "role" is user, assistant or system`)
+		r.fail(message, `it must be an object whose "role" is user, assistant or system`)
 		return roleUser
 	}
 }
 
 // sayAs is say for parts of any kind, though only users can send more than text in every API.
 func (r *requestReader) sayAs(who role, parts []part) {
-	if who != roleUser && slices.ContainsFunc(parts, part.isAttachment) {
-		r.bar(r.here(), "only a user's message can hold an image or a file")
+	for _, p := range parts {
+		if who != roleUser && p.media != nil {
+			r.bar(p.media.field, "only a user's message can hold an image or a file")
+		}
 	}
 	r.say(who, parts...)
 }

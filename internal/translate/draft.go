@@ -43,6 +43,13 @@ func (d *draft) reply() *Reply {
 
 func (d *draft) leaveOut(name text) { d.leftOut = noteLeftOut(d.leftOut, name) }
 
+// refuse says that this kind of provider, or this model, cannot take a field that its API has.
+func (d *draft) refuse(field value, reason string) {
+	if d.refusal == nil {
+		d.refusal = unsupported(field, reason)
+	}
+}
+
 func (d *draft) instruct(words text) { d.system = append(d.system, part{text: words}) }
 
 // askForSchema asks in words for an output schema that the target cannot enforce.

@@ -16,7 +16,7 @@ type media struct {
 	data      text // in base64
 	url       text
 
-	field    string // the message that a document is in
+	field    value // where the request has it
 	filename text
 	detail   text // how closely OpenAI's models look at an image
 }
@@ -73,9 +73,9 @@ func (m *media) name() text {
 func (r *requestReader) imagePart(m *media, holder value) part {
 	switch {
 	case m.url == "" && m.data == "":
-		r.bar(r.here(), "it has an image with neither data nor a URL")
+		r.bar(m.field, "it is an image with neither data nor a URL")
 	case m.url.HasPrefix("data:") || m.url == "" && !slices.Contains(imageTypesOfMessages, m.mediaType):
-		r.bar(r.here(), "Messages takes images only as JPEG, PNG, GIF or WebP, in base64", api.Messages)
+		r.bar(m.field, "Messages takes images only as JPEG, PNG, GIF or WebP, in base64", api.Messages)
 	}
 	return part{kind: partImage, media: m, cacheMark: r.readCacheMark(holder)}
 }
@@ -83,18 +83,17 @@ func (r *requestReader) imagePart(m *media, holder value) part {
 func (r *requestReader) documentPart(m *media, holder value) part {
 	switch {
 	case m.url != "":
-		r.bar(r.here(), "Chat Completions takes a file's data, and not its URL", api.Chat)
+		r.bar(m.field, "Chat Completions takes a file's data, and not its URL", api.Chat)
 	case m.mediaType.HasPrefix("image/"):
 		return r.imagePart(m, holder)
 	case m.mediaType.HasPrefix("text/") || m.mediaType == "application/json":
 		if plain, err := base64.StdEncoding.DecodeString(m.data.Decode()); err == nil {
 			return r.textPart(titled(m.filename, rawjson.Escape(string(plain))), holder)
 		}
-		r.bar(r.here(), "it has a file whose data is not base64")
+		r.bar(m.field, "it is a file whose data is not base64")
 	case m.mediaType != pdf:
-		r.bar(r.here(), "that API takes files only as PDF or text", api.Chat, api.Messages)
+		r.bar(m.field, "that API takes files only as PDF or text", api.Chat, api.Messages)
 	}
-	m.field = r.here()
 	return part{kind: partDocument, media: m, cacheMark: r.readCacheMark(holder)}
 }
 

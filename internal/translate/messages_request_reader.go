@@ -22,18 +22,18 @@ func readMessagesRequest(r *requestReader, body value) {
 			r.readOpenAIChoice(v) // which knows these forms too
 			r.oneCall = v.Get("disable_parallel_tool_use").IsTrue()
 		case "stop_sequences":
-			r.readStop("stop_sequences", v)
+			r.readStop(v)
 		case "output_config":
-			r.readFormat("output_config.format", v.Get("format"))
+			r.readFormat(v.Get("format"))
 			r.readEffort(v.Get("effort"))
 		case "output_format":
-			r.readFormat("output_format", v)
+			r.readFormat(v)
 		case "metadata":
 			r.user = v.Get("user_id").Text()
 		case "service_tier": // its values say whether to use capacity that was bought from Anthropic
 		case "thread", "container":
 			if v.IsSet() {
-				r.fail(string(name), reasonStored)
+				r.fail(v, reasonStored)
 			}
 		default:
 			r.readSetting(name, v)
@@ -47,7 +47,6 @@ func readMessagesRequest(r *requestReader, body value) {
 const billingHeader = "x-anthropic-billing-header"
 
 func (r *requestReader) readSystem(system value) {
-	r.list, r.index = "system", -1
 	parts := r.readBlocks(system)
 	for i, p := range parts {
 		if p.text.HasPrefix(billingHeader) {
@@ -61,14 +60,14 @@ func (r *requestReader) readSystem(system value) {
 func (r *requestReader) readMessagesTool(v value) {
 	name := v.Get("name").Text()
 	if kind := v.Type(); kind == "" || kind == "custom" {
-		r.addTool(&tool{
+		r.addTool(v, &tool{
 			callersName: name, description: v.Get("description").Text(),
 			schema: v.Get("input_schema"), strict: v.Get("strict"), cacheMark: r.readCacheMark(v),
 		})
 	} else if builtin := builtinTool(kind, name); builtin != nil {
-		r.addTool(builtin)
+		r.addTool(v, builtin)
 	} else {
-		r.leaveOutTool(kind)
+		r.leaveOutTool(v)
 	}
 }
 
@@ -84,7 +83,6 @@ func (r *requestReader) readThinking(v value) {
 }
 
 func (r *requestReader) readMessages(messages value) {
-	r.list = "messages"
 	lastOfUser := -1
 	for i, message := range messages.Elements {
 		if message.Get("role").Text() == "user" {
@@ -92,7 +90,6 @@ func (r *requestReader) readMessages(messages value) {
 		}
 	}
 	for i, message := range messages.Elements {
-		r.index = i
 		if i < lastOfUser && message.Get("clear_at").Text() == "next_user_message" {
 			continue
 		}
@@ -187,7 +184,7 @@ func (r *requestReader) readBlock(parts []part, block value) []part {
 	case "tool_reference":
 		return append(parts, part{text: "This tool can now be called: " + r.providersName("", block.Get("tool_name").Text())})
 	default:
-		r.bar(r.here(), fmt.Sprintf("that API has no content of the type %s", label(kind)))
+		r.bar(block, fmt.Sprintf("that API has no content of the type %s", label(kind)))
 		return parts
 	}
 }
@@ -214,8 +211,8 @@ func (r *requestReader) readDocument(parts []part, block value) []part {
 func (r *requestReader) readSource(block value) *media {
 	source := block.Get("source")
 	if source.Type() == "file" {
-		r.bar(r.here()+".file_id", reasonStored)
+		r.bar(source.Get("file_id").Or(source), reasonStored)
 	}
 	mediaType := rawjson.Escape(source.Get("media_type").Text().Decode()) // some encoders escape its slash
-	return &media{mediaType: mediaType, data: source.Get("data").Text(), url: source.Get("url").Text()}
+	return &media{field: source.Get("url").Or(source).Or(block), mediaType: mediaType, data: source.Get("data").Text(), url: source.Get("url").Text()}
 }

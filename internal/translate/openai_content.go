@@ -25,10 +25,10 @@ func (r *requestReader) readOpenAIContent(content value) []part {
 			parts = append(parts, r.readOpenAIFile(v))
 		case "thinking", "redacted_thinking", "reasoning": // as some providers of chat give it, and no other can use
 		case "input_audio":
-			r.bar(r.here(), "that API takes no input_audio")
+			r.bar(v.Get(kind).Or(v), "that API takes no input_audio")
 			parts = append(parts, part{kind: partOfChat, raw: v.Raw()})
 		default:
-			r.bar(r.here(), fmt.Sprintf("that API has no content of the type %s", label(kind)))
+			r.bar(v, fmt.Sprintf("that API has no content of the type %s", label(kind)))
 		}
 	}
 	return parts
@@ -40,6 +40,7 @@ func (r *requestReader) readOpenAIImage(v value) part {
 		return r.uploadedFile(v)
 	}
 	m := mediaAt(image.Get("url").Or(image).Text())
+	m.field = image.Or(v)
 	m.detail = image.Get("detail").Or(v.Get("detail")).Text()
 	return r.imagePart(m, v)
 }
@@ -47,20 +48,21 @@ func (r *requestReader) readOpenAIImage(v value) part {
 func (r *requestReader) readOpenAIFile(v value) part {
 	file := v.Get("file").Or(v)
 	var m *media
+	field := file.Get("file_data").Or(v)
 	switch data := file.Get("file_data").Text(); {
 	case file.Get("file_id").IsSet():
 		return r.uploadedFile(file)
 	case data == "":
-		m = &media{url: file.Get("file_url").Text()}
+		m, field = &media{url: file.Get("file_url").Text()}, file.Get("file_url").Or(v)
 	case strings.Contains(string(data), ":"):
 		m = mediaAt(data)
 		if m.url != "" && !isPDFOnTheWeb(m.url, file.Get("filename").Text()) {
-			r.bar(r.here(), "its file_data is neither a data URL in base64 nor the web address of a PDF")
+			r.bar(field, "it is neither a data URL in base64 nor the web address of a PDF")
 		}
 	default:
 		m = &media{mediaType: pdf, data: data}
 	}
-	m.filename = file.Get("filename").Text()
+	m.field, m.filename = field, file.Get("filename").Text()
 	return r.documentPart(m, v)
 }
 
@@ -71,6 +73,6 @@ func isPDFOnTheWeb(url, filename text) bool {
 }
 
 func (r *requestReader) uploadedFile(v value) part {
-	r.bar(r.here()+".file_id", reasonStored)
+	r.bar(v.Get("file_id"), reasonStored)
 	return part{kind: partOfChat, raw: `{"type":"file","file":{"file_id":"` + string(v.Get("file_id").Text()) + `"}}`}
 }

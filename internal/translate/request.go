@@ -18,7 +18,7 @@ type Request struct {
 	format    outputFormat
 	thinking  thinking
 	stop      []text
-	stopField string // as the caller names it
+	stopField value
 
 	maxOutput               int64 // zero for no cap
 	temperature, topP, topK value

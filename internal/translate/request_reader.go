@@ -2,7 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,13 +14,9 @@ type requestReader struct {
 	*Request
 	failure *Unsupported
 
-	// list and index say which message is being read.
-	list  string
-	index int
-
 	turnEnded  bool             // the assistant's last turn has had a result, so it cannot grow
 	unanswered map[text][]*call // by id
-	hosted     text             // the type of a tool that was left out because the provider would have to run it
+	hosted     value            // a tool that was left out because the provider would have to run it
 	allowed    []text           // the tools that the model may call, if the caller lists them
 	keepsNames bool             // no Reply will restore the names of tools, so they must not change
 }
@@ -30,21 +25,15 @@ func newRequestReader(from api.Endpoint, root value) *requestReader {
 	return &requestReader{Request: &Request{from: from, root: root}}
 }
 
-// here names the message that is being read.
-func (r *requestReader) here() string {
-	if r.index < 0 {
-		return r.list
-	}
-	return fmt.Sprintf("%s[%d]", r.list, r.index)
-}
-
 // fail says that the request makes sense only at a provider of its own API, or nowhere.
-func (r *requestReader) fail(field, reason string) {
-	r.failure = cmp.Or(r.failure, &Unsupported{Field: field, Reason: reason})
+func (r *requestReader) fail(field value, reason string) {
+	if r.failure == nil {
+		r.failure = unsupported(field, reason)
+	}
 }
 
 // bar says that some APIs cannot carry a field. With none given, it means all.
-func (r *requestReader) bar(field, reason string, apis ...api.Endpoint) {
+func (r *requestReader) bar(field value, reason string, apis ...api.Endpoint) {
 	if len(apis) == 0 {
 		apis = []api.Endpoint{api.Chat, api.Responses, api.Messages}
 	}
@@ -52,7 +41,9 @@ func (r *requestReader) bar(field, reason string, apis ...api.Endpoint) {
 		r.barred = map[api.Endpoint]*Unsupported{}
 	}
 	for _, to := range apis {
-		r.barred[to] = cmp.Or(r.barred[to], &Unsupported{Field: field, Reason: reason})
+		if r.barred[to] == nil {
+			r.barred[to] = unsupported(field, reason)
+		}
 	}
 }
 
@@ -137,13 +128,13 @@ func (r *requestReader) readUnknown(name text, v value) {
 	switch {
 	case v.IsZero() || slices.Contains(bookkeeping, name):
 	case slices.Contains(answerChangers, name):
-		r.bar(string(name), reasonNoLikeIt)
+		r.bar(v, reasonNoLikeIt)
 	default:
 		r.leaveOut(name)
 	}
 }
 
-func (r *requestReader) readStop(field string, v value) {
+func (r *requestReader) readStop(v value) {
 	const maxInChat = 4
 	if v.Text() != "" {
 		r.stop = []text{v.Text()}
@@ -153,15 +144,15 @@ func (r *requestReader) readStop(field string, v value) {
 			r.stop = append(r.stop, sequence.Text())
 		}
 	}
-	r.stopField = field
+	r.stopField = v
 	if slices.ContainsFunc(r.stop, text.IsBlank) {
-		r.bar(field, "Messages takes no stop sequence that is only white space", api.Messages)
+		r.bar(v, "Messages takes no stop sequence that is only white space", api.Messages)
 	}
 	if len(r.stop) > 0 {
-		r.bar(field, "Responses has no stop sequences", api.Responses)
+		r.bar(v, "Responses has no stop sequences", api.Responses)
 	}
 	if len(r.stop) > maxInChat {
-		r.bar(field, "Chat Completions takes four stop sequences at most", api.Chat)
+		r.bar(v, "Chat Completions takes four stop sequences at most", api.Chat)
 	}
 }
 
@@ -174,7 +165,7 @@ func (r *requestReader) readEffort(v value) {
 }
 
 // readFormat takes an output format. Chat nests the details, which the others keep beside the type.
-func (r *requestReader) readFormat(field string, v value) {
+func (r *requestReader) readFormat(v value) {
 	switch v.Type() {
 	case "", "text":
 	case "json_object":
@@ -186,7 +177,7 @@ func (r *requestReader) readFormat(field string, v value) {
 			strict: v.Get("strict").IsTrue() || r.from == api.Messages, // which always enforces a schema
 		}
 	default:
-		r.bar(field, reasonNoLikeIt)
+		r.bar(v, reasonNoLikeIt)
 	}
 }
 
@@ -213,7 +204,7 @@ func jsonPart(v value) part { return part{text: rawjson.Escape(v.Compact())} }
 
 func (r *requestReader) finish() {
 	if !r.root.IsObject() {
-		r.fail("body", "it is not a JSON object")
+		r.fail(r.root, "it is not a JSON object")
 	}
 	r.finishTools()
 	r.finishConversation()

@@ -115,7 +115,7 @@ func TestOnlyAPDFMayBeNamedByAURLInFileData(t *testing.T) {
 		return request(chat, "", blocks("user", `{"type":"file","file":{"file_data":"`+url+`"}}`))
 	}
 	has(t, accepted(t, chat, with("https://example.com/a.pdf"), claude), "messages.0.content.0.source.url", `"https://example.com/a.pdf"`)
-	refused(t, chat, with("https://example.com/a.mp4"), claude, "messages[0]")
+	refused(t, chat, with("https://example.com/a.mp4"), claude, "messages[0].content[0].file.file_data")
 }
 
 func TestClaudeIsToldAnImagesRealType(t *testing.T) {
@@ -135,18 +135,23 @@ func TestWhatWouldChangeTheAnswerIsRefusedByName(t *testing.T) {
 		{chat, `"logprobs":true,`, hi, claude, "logprobs"},
 		{chat, `"modalities":["text","audio"],`, hi, gpt, "modalities"},
 		{chat, `"stop":"END",`, hi, gpt, "stop"},
-		{chat, "", blocks("user", `{"type":"input_audio","input_audio":{"data":"AA==","format":"wav"}}`), claude, "messages[0]"},
+		{chat, "", blocks("user", `{"type":"input_audio","input_audio":{"data":"AA==","format":"wav"}}`), claude, "messages[0].content[0].input_audio"},
 		{chat, "", `{"role":"robot","content":"Hi"}`, claude, "messages[0]"},
 		{responses, `"previous_response_id":"resp_1",`, hi, claude, "previous_response_id"},
 		{responses, `"conversation":"conv_1",`, hi, gptChat, "conversation"},
-		{responses, `"tools":[{"type":"web_search"}],`, hi, claude, "tools"},
+		{responses, `"tools":[{"type":"web_search"}],`, hi, claude, "tools[0]"},
 		{responses, readTool[responses] + `"tool_choice":{"type":"web_search"},`, hi, claude, "tool_choice"},
 		{responses, "", `{"type":"item_reference","id":"msg_1"}`, claude, "input[0]"},
-		{responses, "", blocks("user", `{"type":"input_file","file_id":"file-1"}`), claude, "input[0].file_id"},
+		{responses, "", blocks("user", `{"type":"input_file","file_id":"file-1"}`), claude, "input[0].content[0].file_id"},
+		{responses, "", hi + "," + blocks("user", textBlock("Read:"), `{"type":"input_file","file_url":"https://example.com/a.pdf"}`), gptChat, "input[1].content[1].file_url"},
+		{responses, "", `{"type":"function_call_output","call_id":"a","output":[{"type":"input_image","file_id":"file-1"}]}`, claude, "input[0].output[0].file_id"},
+		{chat, "", blocks("user", `{"type":"image_url","image_url":{"url":"data:image/bmp;base64,Qk0="}}`), claude, "messages[0].content[0].image_url"},
+		{messages, "", blocks("user", `{"type":"document","source":{"type":"url","url":"https://example.com/a.pdf"}}`), gptChat, "messages[0].content[0].source.url"},
+		{messages, "", blocks("user", `{"type":"image","source":{"type":"file","file_id":"file_1"}}`), gpt, "messages[0].content[0].source.file_id"},
 		{messages, `"stop_sequences":["1","2","3","4","5"],`, hi, generic(chat), "stop_sequences"},
 		{messages, `"stop_sequences":["1"],`, hi, gptChat, "stop_sequences"},
 		{messages, `"mcp_servers":[{"type":"url"}],`, hi, gpt, "mcp_servers"},
-		{messages, "", blocks("user", `{"type":"document","source":{"type":"base64","media_type":"application/pdf","data":"JVBE"}}`), deepSeek, "messages[0]"},
+		{messages, "", blocks("user", `{"type":"document","source":{"type":"base64","media_type":"application/pdf","data":"JVBE"}}`), deepSeek, "messages[0].content[0].source"},
 	} {
 		refused(t, c.from, request(c.from, c.settings, c.message), c.to, c.field)
 	}

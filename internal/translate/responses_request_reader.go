@@ -6,7 +6,6 @@ import (
 )
 
 func readResponsesRequest(r *requestReader, body value) {
-	r.list, r.index = "instructions", -1
 	r.sayAs(roleSystem, r.readOpenAIContent(body.Get("instructions")))
 	for _, v := range body.Get("tools").Elements {
 		r.readOpenAITool(v, "")
@@ -17,7 +16,7 @@ func readResponsesRequest(r *requestReader, body value) {
 		case "tool_choice":
 			r.readOpenAIChoice(v)
 		case "text":
-			r.readFormat("text.format", v.Get("format"))
+			r.readFormat(v.Get("format"))
 			r.verbosity = v.Get("verbosity").Text()
 		case "reasoning":
 			r.readEffort(v.Get("effort"))
@@ -27,12 +26,12 @@ func readResponsesRequest(r *requestReader, body value) {
 			}
 		case "previous_response_id", "conversation", "prompt":
 			if v.IsSet() {
-				r.fail(string(name), "it names something that only one provider has stored; send the whole conversation, or post to /v1/responses at that provider")
+				r.fail(v, "it names something that only one provider has stored; send the whole conversation, or post to /v1/responses at that provider")
 			}
 		case "include":
 			for _, wanted := range v.Elements {
 				if wanted.Text() == "message.output_text.logprobs" {
-					r.bar("include", "logprobs do not carry over")
+					r.bar(v, "logprobs do not carry over")
 				}
 			}
 		case "truncation":
@@ -47,15 +46,13 @@ func readResponsesRequest(r *requestReader, body value) {
 }
 
 func (r *requestReader) readInput(input value) {
-	r.list = "input"
 	switch {
 	case input.IsString():
 		r.say(roleUser, part{text: input.Text()})
 	case !input.IsArray():
-		r.fail("input", "it must be a string or an array")
+		r.failure = cmp.Or(r.failure, &Unsupported{Field: "input", Reason: "it must be a string or an array"}) // it may be absent, and so have no path
 	}
-	for i, item := range input.Elements {
-		r.index = i
+	for _, item := range input.Elements {
 		r.readItem(item)
 	}
 }
@@ -86,9 +83,9 @@ func (r *requestReader) readItem(item value) {
 	case "configuration_update":
 		r.readEffort(item.Get("reasoning").Get("effort"))
 	case "item_reference":
-		r.fail(r.here(), "it is an item_reference, which only one provider can look up; send the item itself")
+		r.fail(item, "it is an item_reference, which only one provider can look up; send the item itself")
 	case "compaction", "compaction_trigger", "computer_call", "computer_call_output", "mcp_approval_response":
-		r.bar(r.here(), "only a provider of Responses can read an item of the type "+string(kind))
+		r.bar(item, "only a provider of Responses can read an item of the type "+string(kind))
 	default: // the work of a provider's own tools, whose outcome is in the text that follows
 		r.leaveOut("input." + kind)
 	}

@@ -67,15 +67,15 @@ func (r *requestReader) providersName(namespace, name text) text {
 	return text(plain[:min(len(plain), maxLength-digits-1)]) + "_" + digest(whole, digits)
 }
 
-func (r *requestReader) addTool(t *tool) {
+func (r *requestReader) addTool(definition value, t *tool) {
 	if t.callersName == "" {
-		r.bar("tools", "a tool has no name")
+		r.bar(definition, "it is a tool with no name")
 		return
 	}
 	t.name = r.providersName(t.namespace, t.callersName)
 	if known := r.toolByName[t.name]; known != nil {
 		if known.namespace != t.namespace || known.callersName != t.callersName {
-			r.bar("tools", fmt.Sprintf("two tools would both be named %s; rename one", label(t.name)))
+			r.bar(definition, fmt.Sprintf("two tools would both be named %s; rename one", label(t.name)))
 		}
 		return
 	}
@@ -86,10 +86,10 @@ func (r *requestReader) addTool(t *tool) {
 }
 
 // leaveOutTool takes a tool that only its own provider knows. Agents offer some with every request, wanted or not.
-func (r *requestReader) leaveOutTool(kind text) {
-	r.leaveOut("tools." + kind)
-	if kind != retiredShell {
-		r.hosted = cmp.Or(r.hosted, kind)
+func (r *requestReader) leaveOutTool(definition value) {
+	r.leaveOut("tools." + definition.Type())
+	if definition.Type() != retiredShell {
+		r.hosted = r.hosted.Or(definition)
 	}
 }
 
@@ -105,10 +105,10 @@ func (r *requestReader) finishTools() {
 		})
 	}
 	switch {
-	case r.hosted != "" && len(r.tools) == 0 && r.choice.mode != chooseNone:
-		r.bar("tools", fmt.Sprintf("only a provider of the request's own API has the tool %s", label(r.hosted)))
+	case r.hosted.IsSet() && len(r.tools) == 0 && r.choice.mode != chooseNone:
+		r.bar(r.hosted, fmt.Sprintf("only a provider of the request's own API has the tool %s", label(r.hosted.Type())))
 	case r.choice.mode == chooseNamed && r.toolByName[r.choice.name] == nil:
-		r.bar("tool_choice", "it names a tool that the request does not define, or that only its own provider has")
+		r.bar(r.root.Get("tool_choice"), "it names a tool that the request does not define, or that only its own provider has")
 	}
 }
 
@@ -118,7 +118,7 @@ func (r *requestReader) readOpenAITool(v value, namespace text) {
 	case kind == "function" || kind == "custom":
 		t := openAITool(v)
 		t.namespace, t.cacheMark = namespace, r.readCacheMark(v)
-		r.addTool(t)
+		r.addTool(v, t)
 	case kind == "namespace":
 		first := len(r.tools)
 		for _, member := range v.Get("tools").Elements {
@@ -128,9 +128,9 @@ func (r *requestReader) readOpenAITool(v value, namespace text) {
 			r.tools[first].description = titled(v.Get("description").Text(), r.tools[first].description)
 		}
 	case kind == "tool_search" && v.Get("execution").Text() == "client" && r.from == api.Responses:
-		r.addTool(&tool{kind: toolSearch, callersName: kind, description: v.Get("description").Text(), schema: v.Get("parameters")})
+		r.addTool(v, &tool{kind: toolSearch, callersName: kind, description: v.Get("description").Text(), schema: v.Get("parameters")})
 	default:
-		r.leaveOutTool(kind)
+		r.leaveOutTool(v)
 	}
 }
 
@@ -166,7 +166,7 @@ func (r *requestReader) readOpenAIChoice(v value) {
 	case kind == retiredShell:
 		r.leaveOut("tool_choice")
 	case v.IsSet():
-		r.bar("tool_choice", "it names a tool that only a provider of the request's own API has")
+		r.bar(v, "it names a tool that only a provider of the request's own API has")
 	}
 }
 

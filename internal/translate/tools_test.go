@@ -205,7 +205,7 @@ func TestNamespacedToolsAreFlattenedAndRestored(t *testing.T) {
 	has(t, sent, "[tools.0.function.name,messages.1.tool_calls.0.function.name]", `["mcp__git__log","mcp__git__log"]`)
 	has(t, whole(t, reply, chat, chatAnswer("tool_calls", chatCalls(chatCall("b", "mcp__git__log", "{}")))), "output.0.[namespace,name]", `["mcp__git","log"]`)
 
-	refused(t, responses, request(responses, tools+`,{"type":"function","name":"mcp__git__log"}],`, user("Hi")), generic(chat), "tools")
+	refused(t, responses, request(responses, tools+`,{"type":"function","name":"mcp__git__log"}],`, user("Hi")), generic(chat), "tools[1]")
 }
 
 const patchTool = `"tools":[{"type":"custom","name":"apply_patch","format":{"type":"grammar","syntax":"lark","definition":"start: patch"}}],`

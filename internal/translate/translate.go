@@ -12,6 +12,7 @@
 package translate
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/sluice/sluice/internal/api"
@@ -69,8 +70,12 @@ func (t Target) kind() *providerkind.Kind {
 
 // Unsupported is a part of a request that cannot be carried, and without which the answer would be another.
 type Unsupported struct {
-	Field  string // as the caller wrote it, such as "n" or "messages[2].content"
+	Field  string // as the caller wrote it, such as "n" or "messages[2].content[0].file.file_id"
 	Reason string
+}
+
+func unsupported(field value, reason string) *Unsupported {
+	return &Unsupported{Field: cmp.Or(field.Path(), "body"), Reason: reason}
 }
 
 func (u *Unsupported) Error() string {
@@ -108,8 +113,8 @@ func (r *Request) Write(t Target) ([]byte, *Reply, error) {
 	if write == nil {
 		return nil, nil, fmt.Errorf("calls cannot be translated to %s", t.API)
 	}
-	if unsupported := r.Check(t.API); unsupported != nil {
-		return nil, nil, unsupported
+	if barred := r.Check(t.API); barred != nil {
+		return nil, nil, barred
 	}
 	d := newDraft(r, t)
 	write(d)

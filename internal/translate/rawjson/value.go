@@ -126,6 +126,28 @@ func (v Value) First() Value {
 	return Value{v.doc, v.at + 1}
 }
 
+// Path says where the value is in its Document, as in "messages[2].content". It passes all that comes before the value on each level.
+func (v Value) Path() string {
+	if v.doc == nil {
+		return ""
+	}
+	var path strings.Builder
+	nodes := v.doc.nodes
+	for holder := int32(0); holder != v.at; {
+		index, at := 0, holder+1
+		for nodes[at].next <= v.at {
+			index, at = index+1, nodes[at].next
+		}
+		if (Value{v.doc, holder}).IsArray() {
+			path.WriteString("[" + strconv.Itoa(index) + "]")
+		} else {
+			path.WriteString("." + v.doc.src[nodes[at].keyStart:nodes[at].keyEnd])
+		}
+		holder = at
+	}
+	return strings.TrimPrefix(path.String(), ".")
+}
+
 // Members ranges over an object.
 func (v Value) Members(yield func(Text, Value) bool) {
 	if !v.IsObject() {
