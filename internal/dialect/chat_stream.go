@@ -141,7 +141,7 @@ func (s *chatStream) followDelta(data []byte, delta gjson.Result, finishes bool)
 		case key.Str == "content" && value.Type == gjson.String:
 			s.meter.countDelta(value)
 			written = value.Str
-		case key.Str == "reasoning" || key.Str == "reasoning_content":
+		case key.Str == "reasoning" || key.Str == "reasoning_content" || key.Str == "reasoning_text" || key.Str == "thinking":
 			if filled := s.meter.countDelta(value); filled {
 				kind = Content
 			}

@@ -63,12 +63,17 @@ func (b *block) wrapsInput() bool {
 	return b.kind == blockCall && b.freeText && b.tool.kind != toolCustom
 }
 
+// sent returns a function's arguments so far, in the provider's form.
+func (b *block) sent() text {
+	if b.input != nil {
+		return text(b.raw.String())
+	}
+	return b.text()
+}
+
 // hasWholeArguments tells when a call can be closed in chat, which does not say so, and may mix the pieces of several.
 func (b *block) hasWholeArguments() bool {
-	sent := b.text()
-	if b.input != nil {
-		sent = text(b.raw.String())
-	}
+	sent := b.sent()
 	const escapedSpace = ` \nrt` // the bytes that white space is written with
 	return strings.HasSuffix(strings.TrimRight(string(sent), escapedSpace), "}") && isObject(sent.Decode())
 }

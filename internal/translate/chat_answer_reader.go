@@ -2,7 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/translate/rawjson"
@@ -13,14 +12,6 @@ type chatReader struct {
 	started []*chatCall
 }
 
-// chatCall is a call that a stream has begun to tell of.
-type chatCall struct {
-	index int64
-	id    text
-	block *block // nil until it has a name
-	early text   // the arguments that came before that
-}
-
 func newChatReader(a *answer) answerReader { return &chatReader{answer: a} }
 
 func (r *chatReader) whole(body value) {
@@ -29,7 +20,8 @@ func (r *chatReader) whole(body value) {
 	r.readMessage(choice.Get("message"))
 	for _, v := range choice.Get("message").Get("tool_calls").Elements {
 		c := &chatCall{}
-		r.readCall(c, v)
+		r.readCall(c, callDeltaOf(v))
+		r.announce(c)
 		if c.block != nil {
 			r.endCall(c.block)
 		}
@@ -51,7 +43,12 @@ func (r *chatReader) event(_ text, chunk value) {
 		r.readFinish(choice)
 	}
 	for _, v := range delta.Get("tool_calls").Elements {
-		r.readCall(r.callOf(v), v)
+		r.readCallDelta(callDeltaOf(v))
+	}
+	if !choice.Get("finish_reason").IsZero() {
+		for _, c := range r.recentCalls() {
+			r.announce(c)
+		}
 	}
 }
 
@@ -71,13 +68,23 @@ func (r *chatReader) readMessage(message value) {
 	}
 }
 
+// reasoningMembers is where servers put the text of reasoning, each with the form in which it goes back.
+var reasoningMembers = [...]struct {
+	name text
+	form sealForm
+}{
+	{"reasoning_content", formReasoningContent}, {"reasoning", formReasoning}, {"reasoning_text", formSummary}, {"thinking", formSummary},
+}
+
 // readReasoning takes the text from the first place that has it, since some servers give it in several.
 func (r *chatReader) readReasoning(message value) {
-	form, thought := formReasoningContent, message.Get(formReasoningContent).Text()
-	if thought == "" {
-		form, thought = formReasoning, message.Get(formReasoning).Text()
+	var thought text
+	for _, member := range reasoningMembers {
+		if thought == "" {
+			thought = message.Get(member.name).Text()
+			r.think(member.form, thought)
+		}
 	}
-	r.think(form, thought)
 	for _, detail := range message.Get("reasoning_details").Elements {
 		if thought == "" {
 			r.think(formSummary, detail.Get("text").Or(detail.Get("summary")).Text())
@@ -102,55 +109,6 @@ func (r *chatReader) readDetail(detail value) {
 		w.Text("text", cmp.Or(r.thought(), detail.Get("text").Text()))
 	}
 	r.sign(formDetail, rawjson.Escape(string(w.End().Bytes)))
-}
-
-// callOf returns the call that a delta belongs to. Gemini leaves out the index or repeats it, and some servers repeat
-// the name or change the id in each delta. So a call is new if it has a new index, or a name and a sign that the last is over.
-func (r *chatReader) callOf(delta value) *chatCall {
-	const maxInterleaved = 256
-	index, id, details := delta.Get("index"), delta.Get("id").Text(), detailsOfCall(delta)
-	var known *chatCall
-	for _, c := range slices.Backward(r.started[max(0, len(r.started)-maxInterleaved):]) {
-		if index.IsNumber() && c.index != index.Int() {
-			continue
-		}
-		if known == nil || c.id == id && id != "" && known.id != id {
-			known = c
-		}
-	}
-	if known != nil && known.block != nil && details.Get("name").Text() != "" {
-		startsAgain := argumentsIn(details).HasPrefix("{") && known.block.hasWholeArguments()
-		if id != "" && id != known.id || startsAgain {
-			r.endCall(known.block)
-			known = nil
-		}
-	}
-	if known == nil {
-		known = &chatCall{index: index.Int()}
-		r.started = append(r.started, known)
-		r.size += blockOverhead
-	}
-	return known
-}
-
-func detailsOfCall(v value) value { return v.Get("function").Or(v.Get("custom")) }
-
-func (r *chatReader) readCall(c *chatCall, v value) {
-	if signature := v.Get("extra_content").Get("google").Get("thought_signature").Text(); signature != "" {
-		r.sign(formThoughtSignature, signature)
-	}
-	details := detailsOfCall(v)
-	c.id = cmp.Or(c.id, v.Get("id").Text())
-	piece := argumentsIn(details)
-	if name := details.Get("name").Text(); c.block == nil && name != "" {
-		c.block, piece = r.call(c.id, name, v.Type() == "custom"), c.early+piece
-	}
-	if c.block == nil {
-		c.early += piece
-		r.size += len(c.early)
-		return
-	}
-	r.addArguments(c.block, piece)
 }
 
 func (r *chatReader) readFinish(choice value) {

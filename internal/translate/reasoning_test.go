@@ -47,6 +47,8 @@ func TestReasoningIsFoundWhereverChatServersPutIt(t *testing.T) {
 	for _, message := range []string{
 		`{"reasoning_content":"Hm.","content":"Hi"}`,
 		`{"reasoning":"Hm.","content":"Hi"}`,
+		`{"reasoning_text":"Hm.","content":"Hi"}`,
+		`{"thinking":"Hm.","content":"Hi"}`,
 		`{"reasoning_content":"Hm.","reasoning":"Hm.","content":"Hi"}`,
 		`{"reasoning":"Hm.","reasoning_details":[{"type":"reasoning.text","text":"Hm.","signature":"c2ln"}],"content":"Hi"}`,
 		`{"reasoning_details":[{"type":"reasoning.text","text":"Hm."}],"content":"Hi"}`,

@@ -3,6 +3,9 @@ package translate
 import (
 	"cmp"
 	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/translate/rawjson"
 )
 
 type responsesReader struct {
@@ -25,12 +28,13 @@ func newResponsesReader(a *answer) answerReader {
 
 func (r *responsesReader) whole(response value) {
 	r.begin(response.Get("model").Text(), response.Get("created_at").Int())
-	// A stream has told of the items already, though some servers tell of calls only here, or do not finish them.
+	// A stream has told of the items already, though some servers tell of calls or text only here, or do not finish them.
+	toldText := r.blank != "" || slices.ContainsFunc(r.blocks, func(b *block) bool { return b.kind == blockText || b.kind == blockRefusal })
 	toldItems, toldCalls := r.last != nil, slices.ContainsFunc(r.blocks, (*block).takesArguments)
 	for _, v := range response.Get("output").Elements {
 		if begun := r.items[v.Get("call_id").Raw()]; begun != nil {
 			r.finishItem(begun, v)
-		} else if !toldItems || !toldCalls && isCall(v) {
+		} else if !toldItems || !toldCalls && isCall(v) || !toldText && v.Type() == "message" {
 			r.finishItem(&outputItem{}, v)
 		}
 	}
@@ -65,6 +69,8 @@ func (r *responsesReader) event(name text, data value) {
 			item.streamed = true
 			r.addArguments(item.call, delta)
 		}
+	case "response.function_call_arguments.done":
+		r.catchUp(r.itemOf(data), data)
 	case "response.output_item.done":
 		r.finishItem(r.itemOf(data), data.Get("item"))
 	case "response.completed", "response.incomplete":
@@ -133,7 +139,9 @@ func (r *responsesReader) finishItem(item *outputItem, v value) {
 	}
 	item.done = true
 	r.startCall(item, v)
-	if !item.streamed {
+	if item.call != nil {
+		r.catchUp(item, v)
+	} else if !item.streamed {
 		r.readContent(item, v)
 	}
 	if encrypted := v.Get("encrypted_content").Text(); encrypted != "" && v.Type() == "reasoning" {
@@ -144,10 +152,22 @@ func (r *responsesReader) finishItem(item *outputItem, v value) {
 	}
 }
 
-func (r *responsesReader) readContent(item *outputItem, v value) {
-	if item.call != nil {
-		r.addArguments(item.call, argumentsIn(v))
+// catchUp takes all of a call's arguments, and tells the part that its deltas have not.
+func (r *responsesReader) catchUp(item *outputItem, v value) {
+	b, all := item.call, argumentsIn(v)
+	switch {
+	case b == nil || all == "":
+	case !item.streamed:
+		item.streamed = true
+		r.addArguments(b, all)
+	case !b.freeText && !b.hasWholeArguments():
+		if rest, follows := strings.CutPrefix(all.Decode(), b.sent().Decode()); follows {
+			r.addArguments(b, rawjson.Escape(rest))
+		}
 	}
+}
+
+func (r *responsesReader) readContent(item *outputItem, v value) {
 	for i, summary := range v.Get("summary").Elements {
 		r.summarize(item, int64(i), summary.Get("text").Text())
 	}

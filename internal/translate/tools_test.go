@@ -92,24 +92,60 @@ func TestStreamedCallsOfChatAreToldApart(t *testing.T) {
 			[]string{callChunk(`{"index":0,"id":"a","function":{"arguments":"{\"p\":1}"}}`), callChunk(`{"index":0,"function":{"name":"read"}}`)},
 			[]heardCall{one},
 		},
-		"arguments as an object": {[]string{callChunk(`{"index":0,"id":"a","function":{"name":"read","arguments":{"p":1}}}`)}, []heardCall{one}},
-		"no arguments":           {[]string{callStart(0, "a", "read"), callStart(1, "b", "read"), callPiece(1, `{"p":2}`)}, []heardCall{{"a", "read", "{}"}, two}},
+		"a new id in every delta": {
+			[]string{callStart(0, "a", "read"), callChunk(chatCall("x", "read", `{"p"`)), callChunk(chatCall("y", "read", `:1}`))},
+			[]heardCall{one},
+		},
+		"each id before its name, and no index": {
+			[]string{callChunk(`{"id":"a"}`), callChunk(chatCall("", "read", `{"p":1}`)), callChunk(`{"id":"b"}`), callChunk(chatCall("", "read", "")), callChunk(chatCall("", "", `{"p":2}`))},
+			[]heardCall{one, two},
+		},
+		"interleaved with ids alone": {
+			[]string{callChunk(chatCall("a", "read", `{"p"`)), callChunk(chatCall("b", "read", `{"p"`)), callChunk(chatCall("a", "", `:1}`)), callChunk(chatCall("b", "", `:2}`))},
+			[]heardCall{one, two},
+		},
+		"the whole call once more": {
+			[]string{callStart(0, "a", "read"), callPiece(0, `{"p":1}`), callChunk(chatCall("a", "read", `{"p":1}`))},
+			[]heardCall{one},
+		},
+		"the name in pieces":             {[]string{callStart(0, "a", "re"), callStart(0, "", "ad"), callPiece(0, `{"p":1}`)}, []heardCall{one}},
+		"a made-up name that starts one": {[]string{callStart(0, "a", "re")}, []heardCall{{"a", "re", "{}"}}},
+		"no arguments, and one index":    {[]string{callStart(0, "a", "read"), callStart(0, "b", "read"), callPiece(0, `{"p":2}`)}, []heardCall{{"a", "read", "{}"}, two}},
+		"arguments as an object":         {[]string{callChunk(`{"index":0,"id":"a","function":{"name":"read","arguments":{"p":1}}}`)}, []heardCall{one}},
+		"no arguments":                   {[]string{callStart(0, "a", "read"), callStart(1, "b", "read"), callPiece(1, `{"p":2}`)}, []heardCall{{"a", "read", "{}"}, two}},
 	} {
 		for _, caller := range []api.Endpoint{messages, responses} {
-			_, reply := write(t, caller, smallest[caller], generic(chat))
+			_, reply := write(t, caller, request(caller, readTool[caller], user("Hi")), generic(chat))
 			equal(t, name, hearStream(t, caller, streamed(t, reply, chat, chatStream("tool_calls", c.chunks...)...)).Calls, c.want)
 		}
 	}
 }
 
-func TestCallsThatAStreamOfResponsesLeavesToItsEndAreKept(t *testing.T) {
+func TestAnotherToolsNameStartsACallThatHasNoID(t *testing.T) {
+	_, reply := write(t, messages, request(messages, readTool[messages], user("Hi")), generic(chat))
+	events := chatStream("stop", callStart(0, "", "list"), callChunk(chatCall("", "read", `{"p":1}`)))
+	var got []string
+	for _, c := range hearStream(t, messages, streamed(t, reply, chat, events...)).Calls {
+		got = append(got, c.Name+c.Arguments)
+	}
+	equal(t, "calls", got, []string{"list{}", `read{"p":1}`})
+}
+
+func TestWhatAStreamOfResponsesLeavesToItsEndIsKept(t *testing.T) {
 	call := functionCall("a", "read", `{"p":1}`)
 	said := `{"type":"message","content":[{"type":"output_text","text":"Hi"}]}`
 	delta := `{"type":"response.output_text.delta","output_index":0,"delta":"Hi"}`
+	opened := `{"type":"response.output_item.added","output_index":1,"item":` + functionCall("a", "read", "") + `}`
+	piece := `{"type":"response.function_call_arguments.delta","output_index":1,"delta":"{\"p\""}`
+	closed := `{"type":"response.function_call_arguments.done","output_index":1,"arguments":"{\"p\":1}"}`
 	for name, events := range map[string][]string{
+		"the text has no delta":    {responseCreated, `{"type":"response.output_item.added","output_index":0,"item":{"type":"message"}}`, responseCompleted(said, call)},
+		"a delta is missing":       {responseCreated, delta, opened, piece, responseCompleted(said, call)},
+		"the arguments come whole": {responseCreated, delta, opened, closed, responseCompleted()},
+		"the arguments come twice": {responseCreated, delta, opened, closed, responseCompleted(said, call)},
 		"all is in the last event": {responseCreated, responseCompleted(said, call)},
 		"only text is streamed":    {responseCreated, delta, responseCompleted(said, call)},
-		"the call is never done":   {responseCreated, delta, `{"type":"response.output_item.added","output_index":1,"item":` + functionCall("a", "read", "") + `}`, responseCompleted(said, call)},
+		"the call is never done":   {responseCreated, delta, opened, responseCompleted(said, call)},
 		"the last event is empty":  {responseCreated, delta, `{"type":"response.output_item.done","output_index":1,"item":` + call + `}`, responseCompleted()},
 	} {
 		_, reply := write(t, chat, smallest[chat], generic(responses))
