@@ -12,6 +12,7 @@ var genericQuirks = Quirks{
 		{Means: TooLong, Statuses: []int{200, 400, 413, 422}, Unless: []string{"rate limit"}, Phrases: []string{
 			"context length", "context window", "context size", "context limit", "prompt is too long",
 			"input is too long", "too many tokens", "maximum number of tokens", "maximum model length",
+			"maximum prompt length", "exceeded model token limit", "range of input length",
 		}},
 		{Means: Down, Statuses: []int{502, 503, 504, 520, 521, 522, 523, 524, 525, 526, 529, 530}, Always: true},
 		{Means: Down, Statuses: []int{200, 500}, Prefixes: []string{

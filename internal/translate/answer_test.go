@@ -102,12 +102,21 @@ func TestAnEndlessAnswerIsStopped(t *testing.T) {
 }
 
 func TestTooLongComesInTheWordsThatAgentsLookFor(t *testing.T) {
+	const plain = "prompt is too long: 9000 tokens > 8192 maximum"
+	const withCap = plain + "; input length and `max_tokens` exceed context limit: 5000 + 4000 > 8192"
 	for said, want := range map[string]string{
-		"This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens.": "prompt is too long: 9000 tokens > 8192 maximum",
-		"This model's maximum context length is 8192 tokens. However, you requested 9000 tokens (5000 in the messages, 4000 in the completion).": "prompt is too long: 9000 tokens > 8192 maximum; " +
-			"input length and `max_tokens` exceed context limit: 5000 + 4000 > 8192",
-		"request (9000 tokens) exceeds the available context size (8192 tokens)": "prompt is too long: 9000 tokens > 8192 maximum",
-		"Your input exceeds the context window of this model.":                   "prompt is too long: Your input exceeds the context window of this model.",
+		"This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens.":                                                                                     plain,
+		"This model's maximum context length is 8192 tokens. However, you requested 9000 tokens (5000 in the messages, 4000 in the completion).":                                                  withCap,
+		"'max_tokens' or 'max_completion_tokens' is too large: 4000. This model's maximum context length is 8192 tokens and your request has 5000 input tokens (4000 > 8192 - 5000).":             withCap,
+		"This model's maximum context length is 8192 tokens. However, you requested 4000 output tokens and your prompt contains at least 5000 input tokens, for a total of at least 9000 tokens.": withCap,
+		"This endpoint's maximum context length is 8192 tokens. However, you requested about 9000 tokens (4500 of text input, 500 of tool input, 4000 in the output).":                            withCap,
+
+		"Prompt contains 9000 tokens and 0 draft tokens, too large for model with 8192 maximum context length": plain,
+		"This model's maximum prompt length is 8192 but the request contains 9000 tokens.":                     plain,
+		"Your request exceeded model token limit: 8192 (requested: 9000)":                                      plain,
+		"The context length is 8192, and the request has 12 images.":                                           "prompt is too long: The context length is 8192, and the request has 12 images.",
+		"request (9000 tokens) exceeds the available context size (8192 tokens)":                               plain,
+		"Your input exceeds the context window of this model.":                                                 "prompt is too long: Your input exceeds the context window of this model.",
 	} {
 		failure := translate.Failure{Status: 500, Message: said, TooLong: true}
 		has(t, string(translate.Error(messages, failure)), "error", `{"type":"invalid_request_error","message":`+quote(want)+`}`)

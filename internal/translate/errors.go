@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/translate/rawjson"
@@ -84,29 +82,4 @@ func OpenAIErrorType(status int) string {
 	default:
 		return "invalid_request_error"
 	}
-}
-
-// Where OpenAI, vLLM, llama.cpp and Gemini give their figures.
-var (
-	contextSize = regexp.MustCompile(`(?:context (?:length|size|window)|limit|tokens allowed)(?: is| of)? \(?(\d{1,12})`)
-	requestSize = regexp.MustCompile(`(?:resulted in|requested(?: about)?|request has|request|token count) \(?(\d{1,12})`)
-	inputAndCap = regexp.MustCompile(`(\d{1,12}) in the messages, (\d{1,12}) in the completion`)
-)
-
-// promptTooLong rewords an error as Anthropic would. Claude Code reads the figures to see how much must go,
-// and tries a lower cap first if it is told that the cap is a part of the trouble.
-func promptTooLong(message string) string {
-	const words = "prompt is too long"
-	if strings.Contains(message, words) {
-		return message
-	}
-	limit, size := contextSize.FindStringSubmatch(message), requestSize.FindStringSubmatch(message)
-	if limit == nil || size == nil {
-		return words + ": " + message
-	}
-	reworded := fmt.Sprintf("%s: %s tokens > %s maximum", words, size[1], limit[1])
-	if parts := inputAndCap.FindStringSubmatch(message); parts != nil {
-		reworded += fmt.Sprintf("; input length and `max_tokens` exceed context limit: %s + %s > %s", parts[1], parts[2], limit[1])
-	}
-	return reworded
 }

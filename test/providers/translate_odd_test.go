@@ -141,13 +141,19 @@ func TestAnotherProvidersReasoningStaysOutOfAnUntranslatedCall(t *testing.T) {
 
 func TestARefusedDefaultCapIsLowered(t *testing.T) {
 	t.Parallel()
-	g := startOdd(t, oneAPIEach+"models: {small: {provider: messages}}", func(w http.ResponseWriter, _ *http.Request, body []byte) []byte {
+	refusals := map[string]string{
+		"small": "max_tokens: 32000 > 8192, which is the maximum allowed number of output tokens for small",
+		"full":  "input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000",
+	}
+	g := startOdd(t, oneAPIEach+"models: {small: {provider: messages}, full: {provider: messages}}", func(w http.ResponseWriter, _ *http.Request, body []byte) []byte {
 		if gjson.GetBytes(body, "max_tokens").Int() > 8192 {
-			return anthropicRefusal(w, "max_tokens: 32000 > 8192, which is the maximum allowed number of output tokens for small")
+			return anthropicRefusal(w, refusals[gjson.GetBytes(body, "model").Str])
 		}
 		return body
 	})
-	g.wantAnswer(t, chat, plain, g.ask(t, chat, "small", plain))
+	for model := range refusals {
+		g.wantAnswer(t, chat, plain, g.ask(t, chat, model, plain))
+	}
 	wantErrorForm(t, chat, g.post(t, chat.path, chat.with("small", `"max_tokens":32000`)), http.StatusBadRequest, "maximum allowed")
 }
 

@@ -9,7 +9,7 @@ import (
 
 var (
 	namesCap = regexp.MustCompile(`max_(completion_|output_|new_)?tokens`)
-	tooLarge = regexp.MustCompile(`(?i)too large|context (length|window|size)|valid range|less than or equal|maximum allowed`)
+	tooLarge = regexp.MustCompile(`(?i)too large|context (length|window|size|limit)|valid range|less than or equal|maximum allowed`)
 )
 
 // capWasTooLarge reports whether the provider refused the call because the model cannot write as much as

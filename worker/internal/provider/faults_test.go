@@ -101,6 +101,9 @@ func TestFaultsBeforeContent(t *testing.T) {
 		"cut":                  {provider: send(plainAnswer[:40], cut), want: attempt.Faulted, charged: true},
 
 		"context too long":       {provider: answer(400, coded("context_length_exceeded", strings.Repeat("long ", 20_000))), want: attempt.RequestUnfit},
+		"xAI's too long":         {provider: answer(400, coded("", "This model's maximum prompt length is 8 but the request contains 9 tokens.")), want: attempt.RequestUnfit},
+		"Moonshot's too long":    {provider: answer(400, coded("", "Your request exceeded model token limit: 8")), want: attempt.RequestUnfit},
+		"Qwen's too long":        {provider: answer(400, coded("", "Range of input length should be [1, 8]")), want: attempt.RequestUnfit},
 		"prompt is too long":     {provider: answer(400, coded("", "prompt is too long: 9 > 8")), want: attempt.RequestUnfit},
 		"over a minute's tokens": {provider: answer(429, coded("rate_limit_exceeded", "Request too large for m")), want: attempt.RequestUnfit},
 		"the same at Groq":       {provider: answer(413, coded("rate_limit_exceeded", "")), want: attempt.RequestUnfit},
