@@ -129,3 +129,9 @@ func TestErrorsHaveTheCallersForm(t *testing.T) {
 	has(t, string(translate.Error(messages, failure)), "@this", `{"type":"error","error":{"type":"rate_limit_error","message":"Slow \"down\""}}`)
 	has(t, string(translate.Error(chat, failure)), "@this", `{"error":{"type":"rate_limit_error","message":"Slow \"down\"","param":null,"code":null}}`)
 }
+
+func TestAResponseHasTheMembersThatItsSchemaRequires(t *testing.T) {
+	_, reply := write(t, responses, smallest[responses], generic(chat))
+	answer := whole(t, reply, chat, chatAnswer("stop", assistant("Hi")))
+	has(t, answer, "[error,incomplete_details,instructions,temperature,top_p,metadata,tools]", `[null,null,null,null,null,{},[]]`)
+}

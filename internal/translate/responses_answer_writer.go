@@ -92,6 +92,7 @@ func (r *responsesWriter) writeResponse(name text, done bool) {
 	a, asked := r.a, &r.a.reply.caller
 	w := r.w.Object(name).Text("id", "resp", ownItem, a.id).Text("object", "response").Int("created_at", a.created).Text("model", a.model)
 	w.Null("error").Bool("store", false).Bool("parallel_tool_calls", !asked.oneCall)
+	w.Null("instructions").Null("temperature").Null("top_p").Raw("metadata", "{}") // strict decoders demand them
 	w.Raw("tool_choice", asked.choiceJSON).Raw("tools", asked.toolsJSON)
 	if !done {
 		w.Text("status", "in_progress").Null("incomplete_details").Raw("output", "[]").Null("usage").End()
