@@ -6,6 +6,8 @@ type Needs struct {
 	ToolIDs   ToolIDForm
 	Reasoning ReasoningNeed
 
+	// KnowsReasoning says that "reasoning" is a member of its own in a chat message, though it refuses the others.
+	KnowsReasoning bool
 	// SharesSignatures says that one account's signed reasoning is valid at all the others.
 	SharesSignatures bool
 	// NoUserAfterTool says that the assistant must speak between a tool's result and the user's next message.
@@ -33,6 +35,7 @@ type ToolIDForm int
 const (
 	AnyToolID       ToolIDForm = iota
 	ShortToolID                // at most 40 characters in chat, and 64 in Responses
+	PlainToolID                // only letters, digits, "_" and "-", in chat as in Messages
 	NineAlnumToolID            // exactly nine letters and digits
 )
 

@@ -38,7 +38,7 @@ var table = []Kind{
 		APIs:   []string{chat, messages},
 		OwnAPI: messages, ChatIgnoresFields: true,
 		SkipsCachedInput: true,
-		Needs:            Needs{Reasoning: ReasoningSigned, SharesSignatures: true},
+		Needs:            Needs{ToolIDs: PlainToolID, Reasoning: ReasoningSigned, SharesSignatures: true},
 		Quirks:           anthropicQuirks,
 	},
 	{
@@ -66,7 +66,7 @@ var table = []Kind{
 		Name: "groq", Domains: []string{"groq.com"}, URL: "https://api.groq.com/openai/v1",
 		APIs: []string{chat}, PartialAPIs: []string{responses},
 		CountsMaxTokens: true, SkipsCachedInput: true, DailyRequestLimit: true,
-		Needs:  Needs{Reasoning: ReasoningRefused, NoEffort: true},
+		Needs:  Needs{Reasoning: ReasoningRefused, KnowsReasoning: true, NoEffort: true},
 		Quirks: groqQuirks,
 	},
 	{

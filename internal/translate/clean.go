@@ -131,6 +131,9 @@ func (c *cleaner) cleanChatReasoning(message value) {
 	if foreign {
 		c.edits.Remove(details)
 	}
+	if said := message.Get(formReasoning); c.need == providerkind.ReasoningRefused && !c.kind.Needs.KnowsReasoning && !said.IsZero() {
+		c.edits.Remove(said) // an empty one goes with the other empty members
+	}
 	switch {
 	case c.need == providerkind.ReasoningText && thought.Text() == "" && !message.Get("tool_calls").IsZero():
 		c.edits.Set(message, formReasoningContent, quoted(noReasoning))

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/sluice/sluice/internal/translate"
 )
 
@@ -61,4 +63,18 @@ func TestCleanAllocatesNothingForAPlainCall(t *testing.T) {
 		body := []byte(request(v.target.API, "", user("Hi"), assistant("Hello"), user("More")))
 		equal(t, "allocations", testing.AllocsPerRun(10, func() { translate.Clean(body, v.target) }), 0)
 	}
+}
+
+func TestCleanMendsIDsForAnthropicsChat(t *testing.T) {
+	const id = "functions.read:0"
+	body := request(chat, "", user("Hi"), chatCalls(chatCall(id, "read", "{}")), chatResult(id, "ok"))
+	sent := cleaned(body, at(chat, "anthropic", "claude-sonnet-4-5"))
+	equal(t, "the id is left", strings.Contains(sent, id), false)
+	has(t, sent, "messages.2.tool_call_id", gjson.Get(sent, "messages.1.tool_calls.0.id").Raw)
+}
+
+func TestCleanLeavesReasoningOnlyWhereItIsKnown(t *testing.T) {
+	body := request(chat, "", user("Hi"), `{"role":"assistant","content":"Yes?","reasoning":"Hm."}`, user("Well?"))
+	has(t, cleaned(body, mistral), "messages.1", assistant("Yes?"))
+	equal(t, "at Groq", cleaned(body, at(chat, "groq", "openai/gpt-oss-120b")), body)
 }

@@ -44,7 +44,7 @@ var portableIDs = idRule{maxLength: maxChatID, plain: true}
 // idRuleOf returns what a target is known to demand.
 func idRuleOf(t Target) idRule {
 	switch form := t.kind().Needs.ToolIDs; {
-	case t.API == api.Messages || t.API == api.CountTokens:
+	case t.API == api.Messages || t.API == api.CountTokens || form == providerkind.PlainToolID:
 		return idRule{plain: true}
 	case form == providerkind.NineAlnumToolID:
 		return idRule{nineAlnum: true}
