@@ -14,9 +14,12 @@ type Traits struct {
 	NoReasoning bool
 	// Adaptive says that it decides how long to think, where earlier Claude models take a budget.
 	Adaptive bool
+	// CachesIfAsked says that it caches no prompt without a cache_control.
+	CachesIfAsked bool
 
 	FixedSampling        bool // it refuses temperature, top_p and top_k
 	NoEffortWithChatTool bool // in chat, it refuses a reasoning effort beside tools
+	NoMaxTokens          bool // in chat, its cap must be max_completion_tokens
 	NoStop               bool // it refuses stop sequences
 	NoForcedTool         bool
 	NoPrefill            bool // the last message must be the user's
@@ -42,7 +45,7 @@ func TraitsOf(model string) Traits {
 	}
 	switch {
 	case oName.MatchString(model):
-		return Traits{Efforts: []string{"low", "medium", "high"}, FixedSampling: true, NoStop: true}
+		return Traits{Efforts: []string{"low", "medium", "high"}, FixedSampling: true, NoMaxTokens: true, NoStop: true}
 	case strings.Contains(model, "gpt-oss"):
 		return Traits{Efforts: []string{"low", "medium", "high"}}
 	default:
@@ -63,7 +66,7 @@ func versionIn(model string, name *regexp.Regexp) int {
 
 func claudeTraits(version int) Traits {
 	t := Traits{
-		NoReasoning: version < 37, NoOutputSchema: version < 45,
+		CachesIfAsked: true, NoReasoning: version < 37, NoOutputSchema: version < 45,
 		Adaptive: version >= 46, NoPrefill: version >= 46, FixedSampling: version >= 47, NoForcedTool: version >= 51,
 	}
 	switch {
@@ -76,7 +79,10 @@ func claudeTraits(version int) Traits {
 }
 
 func gptTraits(version int) Traits {
-	t := Traits{NoReasoning: version < 50, FixedSampling: version >= 50, NoStop: version >= 50, NoEffortWithChatTool: version >= 54}
+	t := Traits{
+		NoReasoning: version < 50, FixedSampling: version >= 50, NoMaxTokens: version >= 50, NoStop: version >= 50,
+		NoEffortWithChatTool: version >= 54,
+	}
 	switch {
 	case version >= 56:
 		t.Efforts = []string{"none", "low", "medium", "high", "xhigh", "max"}

@@ -20,7 +20,7 @@ const (
 func writeChatRequest(d *draft) {
 	w := d.begin()
 	if d.maxOutput > 0 {
-		w.Int(text(cmp.Or(d.kind.CapField, providerkind.MaxTokens)), d.maxOutput)
+		w.Int(d.chatCapField(), d.maxOutput)
 	}
 	d.writeOpenAISettings()
 	if d.takesHints() {
@@ -33,13 +33,21 @@ func writeChatRequest(d *draft) {
 	if len(d.stop) > 0 {
 		writeTexts(w, "stop", d.stop)
 	}
-	if d.kind.Needs.CacheMark && (d.cacheMarks > 0 || d.cacheAtEnd != "") {
+	if d.kind.Needs.CacheMark && (d.marksCache() || d.traits.CachesIfAsked && d.expectsCache()) {
 		w.Raw("cache_control", cmp.Or(d.cacheAtEnd, defaultCacheMark))
 	}
 	d.writeChatFormat()
 	d.writeChatTools()
 	d.writeChatMessages()
 	w.End()
+}
+
+// chatCapField goes by the model where the kind does not say, as for a proxy in front of OpenAI.
+func (d *draft) chatCapField() text {
+	if d.traits.NoMaxTokens {
+		return text(cmp.Or(d.kind.CapField, providerkind.MaxCompletionTokens))
+	}
+	return text(cmp.Or(d.kind.CapField, providerkind.MaxTokens))
 }
 
 func (d *draft) writeChatEffort() {

@@ -171,7 +171,7 @@ func (d *messagesDraft) writeResults(calls []*call, ids []text) {
 func (d *messagesDraft) writeCacheAtEnd() {
 	const maxMarks = 4
 	atEnd := d.cacheAtEnd
-	if d.cacheMarks == 0 && atEnd == "" && !d.noAutoCache {
+	if d.expectsCache() {
 		atEnd = defaultCacheMark
 		for i, p := range slices.Backward(d.Request.system) {
 			if p.saysSomething() {

@@ -35,6 +35,13 @@ type Request struct {
 	leftOut []string
 }
 
+func (r *Request) marksCache() bool { return r.cacheMarks > 0 || r.cacheAtEnd != "" }
+
+// expectsCache reports whether the caller counts on caching that it has not asked for, as OpenAI's APIs give it.
+func (r *Request) expectsCache() bool {
+	return r.from != api.Messages && !r.marksCache() && !r.noAutoCache
+}
+
 type role int
 
 const (

@@ -53,6 +53,20 @@ func TestClaudeCachesUnlessTheCallerSaysWhatTo(t *testing.T) {
 	has(t, sent, "messages.0.content.#(cache_control)#.text", `["2","3","4","5"]`)
 }
 
+func TestClaudeCachesUnaskedAtOpenRouter(t *testing.T) {
+	for model, want := range map[string]string{"anthropic/claude-sonnet-4.5": cacheMark, "openai/gpt-5": ""} {
+		sent, _ := write(t, responses, request(responses, "", user("Hi")), at(chat, "openrouter", model))
+		has(t, sent, "cache_control", want)
+	}
+}
+
+func TestTheCapSuitsTheModelAtAProviderOfNoKind(t *testing.T) {
+	for model, field := range map[string]string{"gpt-5-nano": "max_completion_tokens", "o3": "max_completion_tokens", "llama": "max_tokens"} {
+		sent, _ := write(t, messages, request(messages, "", user("Hi")), at(chat, "generic", model))
+		has(t, sent, field, "8000")
+	}
+}
+
 func TestALongUserIDIsHashed(t *testing.T) {
 	of := func(session string) string {
 		return request(messages, `"metadata":{"user_id":"user_`+strings.Repeat("0", 140)+session+`"},`, user("Hi"))
