@@ -159,6 +159,23 @@ func TestLeavingCancelsTheCall(t *testing.T) {
 	equal(t, "after leaving the loop", <-ended, simulator.HungUp)
 }
 
+func TestBackgroundWorkThatWillBeLateSaysSo(t *testing.T) {
+	slow := strings.Replace(nodetest.OpenPolicy, "{provider: sim}", "{provider: sim, rpm: 60}", 1)
+	c, _ := start(t, slow, simulator.Config{Faults: []simulator.Fault{{Kind: simulator.Silence}}}, client.WithBackground())
+	deadline := time.Now().Add(time.Minute).Truncate(time.Second)
+	job, err := c.Submit(t.Context(), client.Embeddings, []byte(`{"model":"silent","input":"hi"}`), client.WithDeadline(deadline), client.WithBatch("night", 3600))
+	must(t, err)
+	for job.ExpectedFinish == 0 && !job.Done() {
+		job, err = c.Job(t.Context(), job.ID, 100*time.Millisecond)
+		must(t, err)
+	}
+	equal(t, "priority", job.Priority, "background")
+	equal(t, "the deadline is kept", time.Unix(job.Deadline, 0).Sub(deadline).Abs() < 5*time.Second, true)
+	equal(t, "at risk", job.DeadlineAtRisk, true)
+	_, err = c.Cancel(t.Context(), job.ID)
+	must(t, err)
+}
+
 func TestJobs(t *testing.T) {
 	c, sim := start(t, nodetest.OpenPolicy, simulator.Config{Faults: []simulator.Fault{{Kind: simulator.Silence, Model: "silent"}}}, client.WithUser("ann"))
 	first, err := c.Submit(t.Context(), client.Chat, hello, client.WithIdempotencyKey("k"))
