@@ -29,6 +29,7 @@ type arrival struct {
 	time   time.Time
 	call   int // the number that the load generator gave it
 	tokens int
+	took   time.Duration
 }
 
 func startRecordingProvider(b *testing.B, config simulator.Config) *recordingProvider {
@@ -38,7 +39,7 @@ func startRecordingProvider(b *testing.B, config simulator.Config) *recordingPro
 		number, _ := strconv.Atoi(call.LastMessage()[:digits])
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.noted = append(w.noted, arrival{call.Time, number, result.InputTokens + result.OutputTokens})
+		w.noted = append(w.noted, arrival{call.Time, number, result.InputTokens + result.OutputTokens, result.Time.Sub(call.Time)})
 	}
 	w.Simulator, w.url = nodetest.Provider(b, config)
 	return w
@@ -67,6 +68,11 @@ type limit struct {
 func rpm(n int) limit { return limit{n, func(arrival) int { return 1 }} }
 
 func tpm(n int) limit { return limit{n, func(a arrival) int { return a.tokens }} }
+
+// concurrency counts the milliseconds for which calls hold slots.
+func concurrency(slots int) limit {
+	return limit{slots * 60_000, func(a arrival) int { return int(a.took.Round(time.Millisecond).Milliseconds()) }}
+}
 
 func (l limit) allows(d time.Duration) float64 { return float64(l.perMinute) * d.Minutes() }
 
