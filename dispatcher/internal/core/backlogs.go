@@ -65,7 +65,8 @@ type workloadID struct{ key, model string }
 type workload struct {
 	id      workloadID
 	sizes   sizeSum
-	batches int
+	batches int // that have jobs still to send
+	unsent  int
 	sample  *job // its newest, which shows where its jobs go
 
 	dues    []*due                          // earliest first
@@ -115,6 +116,7 @@ func (c *Core) countUnsent(b *backlog, sign int) {
 	}
 	w := c.workloadOf(b.newest)
 	w.batches += sign
+	w.unsent += sign * b.unsent
 	addTo(&c.background.unsent, w.id.model, sign*b.unsent)
 	if b.deadline != nil {
 		w.count(b.deadline.dueAt, sign*b.unsent, 0)

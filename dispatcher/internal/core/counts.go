@@ -66,7 +66,7 @@ func (c *queueCounts) addJob(spec work.Job) *user {
 }
 
 func (c *queueCounts) countDeferred(u *user, one status.Deferred, change int) {
-	c.deferred, u.key.Deferred = c.deferred.Plus(one, change), u.key.Deferred.Plus(one, change)
+	c.deferred, u.key.Deferred = c.deferred.Plus(one, change), u.key.Plus(one, change)
 	u.async += int32(one.Async * change)
 	u.background += int32(one.Background * change)
 }

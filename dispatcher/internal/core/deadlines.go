@@ -133,17 +133,24 @@ func (c *Core) review(w *workload) moment {
 	each := safetyFactor * p.each / p.share
 	lead := fromSeconds(2*p.seconds) + time.Second // for the last job's turn and its call
 
-	jobs, excess, lateUntil, slack := 0, 0.0, moment(0), maxReviewGap.Seconds()
+	// Unsent jobs come no faster than their sender's buckets admit them, and only as others make room in its window.
+	eachSent := safetyFactor * c.timeToSend(w.sample, 1)
+
+	jobs, urgent, excess, lateUntil, slack := 0, 0, 0.0, moment(0), maxReviewGap.Seconds()
 	for _, d := range w.dues {
+		jobs, urgent = jobs+d.pending, urgent+d.urgent
 		if d.pending == 0 {
 			continue
 		}
-		jobs += d.pending
-		toSpare := (d.at - lead - c.now).Seconds() - float64(jobs)*each
-		if toSpare < 0 {
-			excess, lateUntil = max(excess, min(-toSpare/each, float64(jobs))), d.at
+		left := (d.at - lead - c.now).Seconds()
+		late := tooMany(jobs, each, left)
+		if eachSent > 0 {
+			late = max(late, tooMany(min(jobs, w.unsent-urgent), eachSent, left))
 		}
-		slack = min(slack, toSpare)
+		if late > 0 {
+			excess, lateUntil = max(excess, late), d.at
+		}
+		slack = min(slack, left-float64(jobs)*each)
 	}
 	for ; excess > 0 && w.pending.Len() > 0; excess-- {
 		d, at := w.pending.First()
@@ -156,6 +163,14 @@ func (c *Core) review(w *workload) moment {
 		c.makeUrgent(w, d)
 	}
 	return c.now + max(minReviewGap, min(fromSeconds(max(0, slack)), c.now-w.since)) // at first its rivals are not known
+}
+
+// tooMany returns how many of some jobs, each taking so many seconds, do not fit in the seconds that are left.
+func tooMany(jobs int, each, left float64) float64 {
+	if left <= 0 {
+		return float64(jobs)
+	}
+	return float64(jobs) - left/each
 }
 
 // makeUrgent moves a job to an ordinary queue, now or when it next waits in one.

@@ -24,7 +24,7 @@ func TestWorkRisesToItsShareAsLateAsIsSafe(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSim(t, mustPolicy(t, tenASecond))
 			s.add(20_000, async(rival))
-			unfinished := s.feed("batch", 1000, 50, 10*time.Minute, func() work.Job { return chat("night", "u", "m") })
+			unfinished := s.feed(1000, 50, 10*time.Minute, func() work.Job { return chat("night", "u", "m") })
 			s.run(time.Minute)
 			b := s.Status(s.time()).Backlogs[0]
 			want(t, "the backlog", [2]int{b.Jobs, b.Unsent}, [2]int{50, 950})
@@ -40,11 +40,30 @@ func TestWorkRisesToItsShareAsLateAsIsSafe(t *testing.T) {
 	}
 }
 
+func TestWorkRisesInTimeForItsSendersBucket(t *testing.T) {
+	s := newSim(t, mustPolicy(t, tenASecond))
+	s.add(20_000, async(chat("shop", "ann", "m")))
+	const deadline, window = 10 * time.Minute, 20
+	unsent := 300 // which its tier admits at one a second, a fifth of its share
+	s.every(sec, 600, func(int) {
+		if unsent > 0 && s.Status(s.time()).BackgroundQueued < window {
+			unsent--
+			line := dueIn(max(1, deadline-s.at), chat("night", "u", "m"))
+			line.Batch, line.Remaining = "batch", unsent
+			s.add(1, line)
+		}
+	})
+	s.run(deadline)
+	lines := s.where(from("u"))
+	want(t, "lines by the deadline", len(lines), 300)
+	wantBetween(t, "the first line", lines[0].at, 200*sec, 300*sec)
+}
+
 func TestWorkThatSpareCapacityWillFinishNeverRises(t *testing.T) {
 	s := newSim(t, mustPolicy(t, tenASecond))
 	s.every(250*ms, 1000, func(int) { s.add(1, chat("shop", "ann", "m")) })
 	s.run(time.Minute)
-	unfinished := s.feed("batch", 600, 50, s.at+5*time.Minute, func() work.Job { return chat("night", "u", "m") })
+	unfinished := s.feed(600, 50, s.at+5*time.Minute, func() work.Job { return chat("night", "u", "m") })
 	wantBetween(t, "the first forecast, for 100 s", s.Status(s.time()).Backlogs[0].FinishIn, 95*sec, 105*sec)
 	for *unfinished > 0 {
 		want(t, "urgent", s.Status(s.time()).Backlogs[0].Urgent, false)
@@ -130,7 +149,7 @@ func TestADeadlineOutlivesItsDispatcher(t *testing.T) {
 	s.BeginTerm(s.time(), 2, false, nil)
 	s.add(20_000, async(chat("shop", "ann", "m")))
 	line := dueIn(10*time.Minute, chat("night", "u", "m"))
-	line.Batch, line.BatchLine = "batch", true
+	line.Batch, line.Tier = "batch", "open"
 	for i := range 100 { // as they are read from the store, eight minutes after they were sent
 		line.ID, line.Remaining = fmt.Sprint("line", i), 599-i
 		s.specs[line.ID] = line

@@ -19,7 +19,8 @@ func background(job work.Job) work.Job {
 
 // feed sends a batch as a feeder does, with a window of its lines in the queue. The deadline is 0 for none.
 // It returns how many lines are unfinished.
-func (s *sim) feed(name string, lines, window int, deadline time.Duration, line func() work.Job) (unfinished *int) {
+func (s *sim) feed(lines, window int, deadline time.Duration, line func() work.Job) (unfinished *int) {
+	const name = "batch"
 	unsent := lines
 	send := func() {
 		if unsent == 0 {
@@ -27,7 +28,7 @@ func (s *sim) feed(name string, lines, window int, deadline time.Duration, line 
 		}
 		unsent--
 		job := background(line())
-		job.Batch, job.Remaining, job.BatchLine = name, unsent, true
+		job.Batch, job.Remaining, job.Tier = name, unsent, "open" // whose bucket is never in the way
 		if deadline > 0 {
 			job.FinishWithin = max(1, deadline-s.at)
 		}
@@ -114,7 +115,7 @@ func (tc swingCase) run(t *testing.T, withBatch bool) (p95 time.Duration, use fl
 		return tc.perSecond * load
 	}, job("shop", 400, tc.chatTime))
 	if withBatch {
-		s.feed("batch", math.MaxInt32, 1500, 0, job("night", tc.lineInput, tc.lineTime))
+		s.feed(math.MaxInt32, 1500, 0, job("night", tc.lineInput, tc.lineTime))
 	}
 	s.run(span)
 
@@ -170,7 +171,7 @@ func TestADaysBatchMeetsItsDeadline(t *testing.T) {
 			call := chat("shop", "shop", "m")
 			call.MaxWait = time.Minute
 			s.arrive(deadline, rand.New(rand.NewPCG(1, 1)), func(at time.Duration) float64 { return swing(at, time.Hour) / 2 }, func() work.Job { return call })
-			unfinished := s.feed("batch", 17_000, 200, deadline, func() work.Job { return chat("night", "night", "m") })
+			unfinished := s.feed(17_000, 200, deadline, func() work.Job { return chat("night", "night", "m") })
 			firstUrgent, finished := deadline, time.Duration(0)
 			for ; s.at < deadline; s.run(time.Minute) {
 				for _, b := range s.Status(s.time()).Backlogs {
