@@ -39,8 +39,8 @@ func (q batchQueue) requestOf(b *batch.Batch, body []byte) Request {
 
 func (q batchQueue) Check(b *batch.Batch, body []byte) (model string, problem *apierror.Problem) {
 	caller, problem := q.callerOf(b)
-	if problem != nil { // the key may come back, so the batch waits for it when its lines are sent
-		return "", nil
+	if problem != nil {
+		return "", nil //nolint:nilerr // the key may come back, so the batch waits for it when its lines are sent
 	}
 	if limit := caller.Policy.Queue.MaxBody; int64(len(body)) > limit {
 		return "", tooLarge(limit)

@@ -82,7 +82,8 @@ func TestABadUploadIsRefusedAndLeavesNothing(t *testing.T) {
 	defer unblock.Close()
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, g.url+"/v1/files", silent))
 	request.ContentLength = 300 << 20
-	response := must(g.client.Do(request))
+	response, err := g.client.Do(request)
+	check(err)
 	defer response.Body.Close()
 	equal(t, "status before a byte of 300 MB is sent", response.StatusCode, http.StatusRequestEntityTooLarge)
 }

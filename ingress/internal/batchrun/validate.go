@@ -34,7 +34,7 @@ func (r *run) validate(ctx context.Context) error {
 	found, err := r.survey(ctx)
 	switch {
 	case r.sending.Err() != nil:
-		return nil
+		return nil //nolint:nilerr // it was cancelled or has expired, and goes on to its end
 	case errors.Is(err, batch.ErrLost):
 		found.faults = []batch.Fault{lostFile}
 	case err != nil:
