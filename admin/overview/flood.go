@@ -25,6 +25,7 @@ const (
 // demand is the traffic that someone could be blamed for. It leaves out paused callers, background work and stalled jobs.
 type demand struct {
 	offered, excess float64  // calls a second: all, and those that are refused with no excuse
+	sent            float64  // as in Rates
 	limit           *float64 // as in Rates
 	moving          int      // jobs that wait only for their turn
 	wait            *float64 // that those need
@@ -36,7 +37,7 @@ type demand struct {
 func (r *Recorder) demandLocked(now time.Time, s Status, dispatcher status.Dispatcher) demand {
 	rates := r.meanLocked(now)
 	d := demand{
-		offered: rates.offered - rates.background, excess: rates.excess, limit: s.Rates.Limit,
+		offered: rates.offered - rates.background, excess: rates.excess, sent: rates.sent, limit: s.Rates.Limit,
 		moving: movingJobs(dispatcher).Jobs, wait: expectedWait(dispatcher), catchingUp: r.catchingUp,
 	}
 	pausedUsers := map[string][]Caller{}
@@ -69,18 +70,30 @@ func (d demand) backlogged() bool {
 	return d.moving >= backlogJobs && (d.wait == nil || *d.wait >= backlogWait)
 }
 
+// backlogGrowth returns the calls a second that add to a backlog. It goes by what is sent on, since rpm is only one of the limits,
+// except just after a stall, when little has been sent lately through no caller's fault.
+func (d demand) backlogGrowth() float64 {
+	switch {
+	case !d.backlogged():
+		return 0
+	case !d.catchingUp:
+		return d.offered - d.sent
+	case d.limit != nil && *d.limit > 0:
+		return d.offered - *d.limit
+	default:
+		return 0
+	}
+}
+
 // flood reports whether there is one, and returns those who have a part in it, the heaviest first.
 // It names a key in place of its users if they account for too little of its calls, since a flood may rotate its user ids.
 func (d demand) flood() (flooders []Caller, flooded bool) {
-	var overLimit float64
-	if d.limit != nil && *d.limit > 0 && d.backlogged() {
-		overLimit = d.offered - *d.limit
-	}
-	if max(d.excess, overLimit) < max(floodRate, floodShare*d.offered) {
+	growth := d.backlogGrowth()
+	if max(d.excess, growth) < max(floodRate, floodShare*d.offered) {
 		return nil, false
 	}
 	queues := func(c Caller) bool {
-		return overLimit >= floodRate && c.Offered >= floodRate && float64(c.moving) >= max(backlogJobs, partShare*float64(d.moving))
+		return growth >= floodRate && c.Offered >= floodRate && float64(c.moving) >= max(backlogJobs, partShare*float64(d.moving))
 	}
 	refused := func(c Caller) bool { return c.excess >= max(floodRate, floodShare*c.Offered, partShare*d.excess) }
 	flooders = slices.DeleteFunc(slices.Clone(d.users), func(c Caller) bool { return !queues(c) && !refused(c) })

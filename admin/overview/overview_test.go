@@ -118,6 +118,10 @@ func TestWhoIsFlooding(t *testing.T) {
 		{"refused at the bucket, with nothing queued", func(s *system) { s.offer(90, load(bot, 95), load(ann, 5)) },
 			"critical: User “bot” of key “shop” is flooding. It sends 190 of the 200 calls a second"},
 		{"admitted faster than the limit", func(s *system) { s.offer(0, load(bot, 200)); queue(s, bot) }, "critical: User “bot” of key “shop” is flooding"},
+		{"admitted within rpm, and faster than calls end", func(s *system) { s.offer(0, load(bot, 20)); queue(s, bot); s.dispatcher.Sent = 2 },
+			"critical: User “bot” of key “shop” is flooding"},
+		{"a backlog that does not grow", func(s *system) { s.offer(0, load(bot, 20)); queue(s, bot); s.dispatcher.Sent = 40 },
+			"critical: User “bot” of key “shop” fills the queue"},
 		{"a spike that is over", func(s *system) { queue(s, bot) }, "critical: User “bot” of key “shop” fills the queue. It has 900 of the 1,000"},
 		{"rotating ids", func(s *system) {
 			s.offer(100, load(bot, 60), load(ann, 60), load(work.Owner{Key: "shop", User: "c"}, 60))
