@@ -57,3 +57,18 @@ func TestATeamCanMoveIntoThePolicyFile(t *testing.T) {
 	}
 	must(t, c.RemoveTeam(t.Context(), "web"))
 }
+
+func TestCreatedTeamsArePutBackWhenTheFirstReleaseDropsThem(t *testing.T) {
+	t.Parallel()
+	server, ctx := brokertest.Start(t), t.Context()
+	c := open(t, server, keyless)
+	must(t, c.CreateTeam(ctx, policy.Team{Name: "web"}))
+	kv, err := brokertest.Connect(t, server).JS.KeyValue(ctx, "SLUICE_CONTROL")
+	must(t, err)
+	_, err = kv.PutString(ctx, "state", `{"v":1,"pauses":[{"model":"m"}]}`) // all that it writes when it pauses a model
+	must(t, err)
+	await(t, c, func(s *control.State) bool { return len(s.Pauses) == 1 })
+	if later := open(t, server, keyless).State(); later.Policy.Teams["web"] == nil || len(later.Pauses) != 1 {
+		t.Errorf("a later process has the teams %v and the pauses %v", later.Policy.Teams, later.Pauses)
+	}
+}
