@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/status"
+	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -39,6 +40,7 @@ func (s *Server) pause(r *http.Request) (Paused, error) {
 	if err != nil {
 		return Paused{}, err
 	}
+	request.User = store.UserID(request.User)
 	if request.Cancel && request.Provider != "" {
 		return Paused{}, apierror.Newf(apierror.InvalidRequest, "queued jobs belong to no provider yet: leave out cancel, or pause the whole model")
 	}
@@ -76,6 +78,9 @@ func (s *Server) resume(r *http.Request) (work.Selector, error) {
 	selector, err := readJSON[work.Selector](r)
 	if err != nil {
 		return selector, err
+	}
+	if !slices.Contains(s.cfg.Control.State().Pauses, selector) { // the first release stored a long id whole
+		selector.User = store.UserID(selector.User)
 	}
 	if err := s.cfg.Control.Resume(r.Context(), selector); err != nil {
 		return selector, err

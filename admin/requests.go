@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/apierror"
+	"github.com/sluice/sluice/internal/broker"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/store"
@@ -23,6 +24,9 @@ const (
 	defaultRequestPage, maxRequestPage = 50, 1000
 	// activityTimeout is how long the dispatcher has to say what a job is doing.
 	activityTimeout = 500 * time.Millisecond
+	secondLookAfter = 250 * time.Millisecond
+	// batchResultPrefix takes the place of a job's own in the id of a line of a batch's results.
+	batchResultPrefix = "batch_req_"
 )
 
 // RequestList is a page of requests, newest first. Next is the After of the next page, and empty after the last.
@@ -59,7 +63,6 @@ func (s *Server) listRequests(r *http.Request) (list RequestList, err error) {
 	if err != nil {
 		return list, err
 	}
-	s.cfg.Requests.CatchUp(r.Context())
 	page, next, err := s.findPage(r.Context(), strings.TrimSpace(args.Get("id")), query)
 	list.Data = []Request{}
 	for _, request := range page {
@@ -73,9 +76,10 @@ func (s *Server) listRequests(r *http.Request) (list RequestList, err error) {
 
 func (s *Server) findPage(ctx context.Context, id string, query requestlog.Query) (page []*requestlog.Request, next requestlog.Position, err error) {
 	if id == "" {
+		s.cfg.Requests.CatchUp(ctx)
 		return s.cfg.Requests.List(ctx, query)
 	}
-	request, err := s.findRequest(ctx, id)
+	request, err := s.awaitRequest(ctx, id)
 	if request != nil && query.Matches(&request.Entry) {
 		page = append(page, request)
 	}
@@ -84,8 +88,7 @@ func (s *Server) findPage(ctx context.Context, id string, query requestlog.Query
 
 func (s *Server) getRequest(r *http.Request) (Request, error) {
 	id := strings.TrimSpace(r.PathValue("id"))
-	s.cfg.Requests.CatchUp(r.Context())
-	request, err := s.findRequest(r.Context(), id)
+	request, err := s.awaitRequest(r.Context(), id)
 	switch {
 	case err != nil:
 		return Request{}, err
@@ -96,6 +99,21 @@ func (s *Server) getRequest(r *http.Request) (Request, error) {
 	}
 	return Request{}, apierror.Newf(apierror.NotFound,
 		"the request log has nothing with the id %.140q: it may have been dropped for its age or the log's size, or be a call that made no job and was not refused", id)
+}
+
+// awaitRequest looks twice for an id, since a caller can have its answer before a busy worker has logged it.
+func (s *Server) awaitRequest(ctx context.Context, id string) (*requestlog.Request, error) {
+	if line, ok := strings.CutPrefix(id, batchResultPrefix); ok {
+		id = "job_" + line
+	}
+	began := time.Now()
+	s.cfg.Requests.CatchUp(ctx)
+	request, err := s.findRequest(ctx, id)
+	if request != nil || err != nil || !broker.Sleep(ctx, secondLookAfter-time.Since(began)) {
+		return request, err
+	}
+	s.cfg.Requests.CatchUp(ctx)
+	return s.findRequest(ctx, id)
 }
 
 // findRequest returns nil for an unknown id. The job store has what the log lacks: a job that is unfinished, or whose entry was lost.
@@ -147,7 +165,7 @@ var httpStatus = regexp.MustCompile(`^[1-5]\d\d$`)
 
 func parseRequestQuery(args url.Values, now time.Time, zone *time.Location) (q requestlog.Query, err error) {
 	q = requestlog.Query{
-		Owner: work.Owner{Key: args.Get("key"), User: args.Get("user")}, Model: args.Get("model"),
+		Owner: work.Owner{Key: args.Get("key"), User: store.UserID(args.Get("user"))}, Model: args.Get("model"),
 		Status: strings.ToLower(args.Get("status")), Limit: defaultRequestPage,
 	}
 	switch work.Status(q.Status) {
@@ -176,6 +194,10 @@ func parseRequestQuery(args url.Values, now time.Time, zone *time.Location) (q r
 	if err != nil {
 		return q, err
 	}
+	if day, err := time.ParseInLocation(time.DateOnly, args.Get("until"), zone); err == nil { // all of it, as in a usage report
+		q.Until = day.AddDate(0, 0, 1).Add(-time.Nanosecond)
+		return q, nil
+	}
 	q.Until, err = parseMoment("until", args.Get("until"), now, zone)
 	return q, err
 }
@@ -184,6 +206,12 @@ func parseRequestQuery(args url.Values, now time.Time, zone *time.Location) (q r
 func parseMoment(name, text string, now time.Time, zone *time.Location) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
+	}
+	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil && len(text) == len("1700000000") { // as in the callers' API
+		return time.Unix(seconds, 0), nil
+	}
+	if strings.Contains(text, "T") { // a query turns the + of a zone into a space, unless it was escaped
+		text = strings.ReplaceAll(text, " ", "+")
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
 		if at, err := time.ParseInLocation(layout, text, zone); err == nil {

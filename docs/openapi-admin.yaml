@@ -106,8 +106,8 @@ paths:
         - {name: user, in: query, schema: {type: string}}
         - {name: model, in: query, description: "The model that was asked for, or the one that answered.", schema: {type: string}}
         - {name: status, in: query, description: "succeeded, failed, cancelled, expired, refused, an HTTP status or an error code.", schema: {type: string}}
-        - {name: since, in: query, description: "The earliest ending: how long ago, such as 10m, or a date or time. One with no zone is in the budget's.", schema: {type: string}}
-        - {name: until, in: query, description: "The latest ending, written as since is.", schema: {type: string}}
+        - {name: since, in: query, description: "The earliest ending: how long ago, such as 10m, a date, a time or Unix seconds. One with no zone is in the budget's.", schema: {type: string}}
+        - {name: until, in: query, description: "The latest ending, written as since is. A date includes its whole day.", schema: {type: string}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
         - {name: after, in: query, description: The next of the page before., schema: {type: string}}
       responses:

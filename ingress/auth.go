@@ -1,7 +1,6 @@
 package ingress
 
 import (
-	"cmp"
 	"net/http"
 	"strings"
 
@@ -19,14 +18,20 @@ func authenticate(state *control.State, header http.Header, t transport) (Caller
 	if bearer == "" && apiKey == "" {
 		return caller, apierror.Newf(apierror.InvalidAPIKey, "No API key was given. Send your Sluice key as `Authorization: Bearer KEY` or `x-api-key: KEY`.")
 	}
-	for _, secret := range []string{bearer, apiKey} { // Claude Code may send both, with only one of them ours
+	secrets := []string{bearer, apiKey} // Claude Code may send both, with only one of them ours
+	for _, secret := range secrets {
 		if secret != "" && caller.Key == nil {
 			caller.Key = state.Authenticate(secret)
 		}
 	}
 	if caller.Key == nil {
-		return caller, apierror.Newf(apierror.InvalidAPIKey, "%s", cmp.Or(state.Lapsed(bearer), state.Lapsed(apiKey),
-			"This API key is unknown or has been revoked. Use a Sluice key, not the provider's."))
+		for _, secret := range secrets {
+			if name, why := state.Lapsed(secret); name != "" {
+				caller.lapsedKey = name
+				return caller, apierror.Newf(apierror.InvalidAPIKey, "%s", why)
+			}
+		}
+		return caller, apierror.Newf(apierror.InvalidAPIKey, "This API key is unknown or has been revoked. Use a Sluice key, not the provider's.")
 	}
 	caller.KeyGeneration = state.Generations[caller.Key.Name]
 	return caller, nil

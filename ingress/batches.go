@@ -94,10 +94,10 @@ func newBatch(x *exchange, body []byte, now time.Time) (*batch.Batch, *apierror.
 		Created: now, Window: request.CompletionWindow, Expires: now.Add(min(window, x.caller.Policy.Queue.MaxWaitAsync)), KeepOutput: batch.Keep,
 	}
 	if x.caller.User != "" {
-		b.User = userID(x.caller.User)
+		b.User = store.UserID(x.caller.User)
 	}
 	if x.caller.Tier != "" {
-		b.Tier = userID(x.caller.Tier)
+		b.Tier = store.UserID(x.caller.Tier)
 	}
 	b.Deadline = b.Expires
 	if !headers.Deadline.IsZero() && headers.Deadline.Before(b.Expires) {

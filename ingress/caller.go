@@ -2,17 +2,12 @@ package ingress
 
 import (
 	"cmp"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
 )
-
-// maxUserBytes is how much of a user id is kept. A longer one ends in a hash of the whole.
-const maxUserBytes = 200
 
 // Caller is the sender of a request, whose key has been checked.
 type Caller struct {
@@ -25,6 +20,8 @@ type Caller struct {
 	// User and Tier are whom the caller says that it speaks for, and may be empty.
 	// They are believed only from a key with names_users, or on a keyless API.
 	User, Tier string
+
+	lapsedKey string // the name of the key that it was refused with, for having expired or been rotated
 }
 
 // identity is whom a request counts against.
@@ -48,7 +45,7 @@ func (c Caller) identify(bodyUser string) identity {
 	}
 	tier := cmp.Or(c.Tier, defaultTier)
 	who := identity{
-		owner:       work.Owner{Key: keyName, User: userID(cmp.Or(c.User, bodyUser, "anonymous"))},
+		owner:       work.Owner{Key: keyName, User: store.UserID(cmp.Or(c.User, bodyUser, "anonymous"))},
 		tier:        c.Policy.UserTier(keyName, tier),
 		namedInBody: c.User == "" && bodyUser != "",
 	}
@@ -79,11 +76,3 @@ func (c Caller) batchOwner() batch.Owner {
 }
 
 func (c Caller) mayUse(model string) bool { return c.Key == nil || c.Key.Allows(model) }
-
-// userID makes any bytes a short valid text, keeping different ids different.
-func userID(id string) string {
-	if len(id) <= maxUserBytes && utf8.ValidString(id) {
-		return strings.Clone(id) // or it could keep a large body in memory
-	}
-	return strings.ToValidUTF8(id[:min(len(id), maxUserBytes/2)], "?") + "~" + store.SubjectHash(id)
-}

@@ -5,6 +5,7 @@ import (
 	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/tracing"
+	"github.com/sluice/sluice/internal/work"
 )
 
 // setRequestID names the answer in both the headers that SDKs read: OpenAI's and Anthropic's.
@@ -32,7 +33,7 @@ func (in *Ingress) noteRefusal(x *exchange, r requestlog.Refusal) {
 }
 
 func (x *exchange) refusal(problem *apierror.Problem) requestlog.Refusal {
-	r := requestlog.Refusal{Model: x.model, Endpoint: x.endpoint, Problem: problem}
+	r := requestlog.Refusal{Owner: work.Owner{Key: x.caller.lapsedKey}, Model: x.model, Endpoint: x.endpoint, Problem: problem}
 	who := x.identity
 	if who.tier == nil && x.caller.Key != nil { // refused before its body was read
 		who = x.caller.identify("")

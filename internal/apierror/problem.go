@@ -77,6 +77,8 @@ type Problem struct {
 	RetryAfter time.Duration `json:"retry_after,omitempty"`
 	// Cause is the error with which a provider broke a stream off. The stream ends with it, since clients act on its code.
 	Cause *ProviderError `json:"cause,omitempty"`
+
+	format string
 }
 
 // ProviderError is a provider's own error, in the caller's API.
@@ -87,8 +89,11 @@ type ProviderError struct {
 
 // Newf makes a Problem.
 func Newf(code Code, format string, args ...any) *Problem {
-	return &Problem{Code: code, Message: fmt.Sprintf(format, args...)}
+	return &Problem{Code: code, Message: fmt.Sprintf(format, args...), format: format}
 }
+
+// Wording is the same for problems whose messages differ only in names and figures. It does not leave the process.
+func (p *Problem) Wording() string { return p.format }
 
 // After sets how long the caller should wait before it tries again.
 func (p *Problem) After(wait time.Duration) *Problem {
@@ -108,13 +113,3 @@ func (p *Problem) HTTPStatus() int {
 
 // Known reports whether a code is one of Sluice's.
 func (c Code) Known() bool { return httpStatuses[c] != 0 }
-
-// Summary returns the message for operators and logs. It is empty where the message may quote the request, or a provider that quotes it.
-func (p *Problem) Summary() string {
-	switch p.Code {
-	case InvalidRequest, ProviderUnavailable, QueueTimeout, WorkerLost:
-		return ""
-	default:
-		return p.Message
-	}
-}

@@ -80,19 +80,19 @@ func (s *State) Authenticate(secret string) *policy.Key {
 	return c.key
 }
 
-// Lapsed tells the holder of a secret why it has stopped working. It returns "" for one that is unknown, or works.
-func (s *State) Lapsed(secret string) string {
+// Lapsed tells the holder of a secret why it has stopped working. Both results are empty for one that is unknown, or works.
+func (s *State) Lapsed(secret string) (keyName, why string) {
 	const advice = ". Ask Sluice's operator for "
 	at := func(t time.Time) string { return t.In(s.Policy.Budget.Timezone).Format(time.RFC3339) }
 	switch c, now := s.byHash[policy.HashKey(secret)], time.Now(); {
 	case c.key == nil:
-		return ""
+		return "", ""
 	case c.overlapEnded(now) && c.replaced.Ends.IsZero():
-		return "This API key was rotated, and this secret has expired" + advice + "the new one."
+		return c.key.Name, "This API key was rotated, and this secret has expired" + advice + "the new one."
 	case c.overlapEnded(now):
-		return "This API key was rotated, and this secret expired at " + at(c.replaced.Ends) + advice + "the new one."
+		return c.key.Name, "This API key was rotated, and this secret expired at " + at(c.replaced.Ends) + advice + "the new one."
 	case c.key.Expired(now):
-		return "This API key expired at " + at(c.key.Expires) + advice + "more time, or for another key."
+		return c.key.Name, "This API key expired at " + at(c.key.Expires) + advice + "more time, or for another key."
 	}
-	return ""
+	return "", ""
 }

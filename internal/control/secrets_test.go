@@ -13,8 +13,9 @@ import (
 
 func wantLapsed(t *testing.T, c *control.Control, secret, reason string) {
 	t.Helper()
-	if s := c.State(); s.Authenticate(secret) != nil || !strings.Contains(s.Lapsed(secret), reason) {
-		t.Errorf("got %v and %q, want a refusal with %q", s.Authenticate(secret), s.Lapsed(secret), reason)
+	s := c.State()
+	if name, why := s.Lapsed(secret); s.Authenticate(secret) != nil || name == "" || !strings.Contains(why, reason) {
+		t.Errorf("got %v and %q, want a refusal with %q", s.Authenticate(secret), why, reason)
 	}
 }
 

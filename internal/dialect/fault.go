@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/providerkind"
 	"github.com/sluice/sluice/internal/work"
 )
@@ -26,6 +28,25 @@ type Fault struct {
 	Body []byte
 	// Unfit says that the model is healthy, and its answer is of no use to this request.
 	Unfit bool
+
+	ownWords bool // Message is Sluice's, and not the provider's
+}
+
+// errorName matches a code or a type that names an error, and is not a sentence.
+var errorName = regexp.MustCompile(`^[\w.:/-]{1,80}$`)
+
+// Summary says what is wrong without the provider's own message, which may repeat the prompt. It may be empty.
+func (f *Fault) Summary() string {
+	switch {
+	case f.ownWords:
+		return apierror.WithoutQuotations(f.Message)
+	case errorName.MatchString(f.Code):
+		return f.Code
+	case errorName.MatchString(f.Type):
+		return f.Type
+	default:
+		return ""
+	}
 }
 
 // IsPage reports whether the error is an HTML page, as proxies send.
@@ -33,7 +54,9 @@ func (f *Fault) IsPage() bool { return isPage(f.Body) }
 
 func isPage(body []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")) }
 
-func faultf(format string, args ...any) *Fault { return &Fault{Message: fmt.Sprintf(format, args...)} }
+func faultf(format string, args ...any) *Fault {
+	return &Fault{Message: fmt.Sprintf(format, args...), ownWords: true}
+}
 
 // ReadFault reads an error body of any provider's shape, or of none.
 func ReadFault(body []byte) *Fault {
@@ -44,7 +67,7 @@ func ReadFault(body []byte) *Fault {
 		}
 	}
 	if !isObject(body) {
-		return &Fault{Message: describeText(body), Body: body}
+		return &Fault{Message: describeText(body), Body: body, ownWords: isPage(body)}
 	}
 	detail := gjson.ParseBytes(body)
 	if nested := detail.Get("error"); nested.IsObject() {

@@ -39,5 +39,5 @@ func (n Neutral) WhyBarred(to api.Endpoint) string {
 
 // Untranslatable is the fault of a sound answer that could not be put into the caller's API.
 func Untranslatable(err error) *Fault {
-	return &Fault{Message: "an answer that cannot be translated: " + err.Error(), Unfit: true}
+	return &Fault{Message: "an answer that cannot be translated: " + err.Error(), Unfit: true, ownWords: true}
 }

@@ -62,22 +62,33 @@ func (r Refusal) Entry(now time.Time) Entry {
 type refusals struct {
 	mu       sync.Mutex
 	detailed *rate.Limiter
-	groups   map[likeness]*Entry
+	unpaid   *rate.Limiter // jobs that a budget refused, and that get an entry each
+	groups   map[likeness]*group
 	opened   time.Time
 	count    int
+}
+
+type group struct {
+	Entry
+
+	wording string // of its first refusal, whose cause stands for all that are worded so
 }
 
 type likeness struct {
 	work.Owner
 
 	code     apierror.Code
+	wording  string
 	model    string
 	endpoint api.Endpoint
 	mixed    bool // it has only a key and a code
 }
 
 func newRefusals() refusals {
-	return refusals{detailed: rate.NewLimiter(detailedPerSecond, detailedBurst), groups: map[likeness]*Entry{}}
+	return refusals{
+		detailed: rate.NewLimiter(detailedPerSecond, detailedBurst), unpaid: rate.NewLimiter(detailedPerSecond, detailedBurst),
+		groups: map[likeness]*group{},
+	}
 }
 
 // AddRefusal notes a refusal, and returns the request id to answer it with.
@@ -93,6 +104,18 @@ func (l *Log) AddRefusal(r Refusal) (requestID string) {
 	return id
 }
 
+// AddUnpaid notes the ending of a job that a budget refused before any attempt. A spent budget refuses
+// every call for hours, so a flood of these is merged as other refusals are, and spares the entries of the calls that spent it.
+func (l *Log) AddUnpaid(e *Entry, problem *apierror.Problem) {
+	switch {
+	case !l.On():
+	case l.refusals.unpaid.AllowN(e.At, 1):
+		l.Add(e)
+	default:
+		l.AddRefusal(Refusal{Owner: e.Owner, Tier: e.Tier, Model: e.Model, Endpoint: e.Endpoint, TraceID: e.TraceID, Problem: problem})
+	}
+}
+
 // add returns the id of the refusal's group, and its number there.
 func (rs *refusals) add(now time.Time, r Refusal) (id string, number int) {
 	rs.mu.Lock()
@@ -101,24 +124,32 @@ func (rs *refusals) add(now time.Time, r Refusal) (id string, number int) {
 		rs.opened = now
 	}
 	rs.count++
-	like := likeness{Owner: r.Owner, code: r.Problem.Code, model: r.Model, endpoint: r.Endpoint}
+	like := likeness{Owner: r.Owner, code: r.Problem.Code, wording: r.Problem.Wording(), model: r.Model, endpoint: r.Endpoint}
 	if rs.groups[like] == nil && !rs.detailed.AllowN(now, 1) {
 		like = likeness{Owner: work.Owner{Key: r.Key}, code: r.Problem.Code, mixed: true}
 	}
-	group := rs.groups[like]
-	if group == nil {
-		group = new(r.Entry(now))
-		group.ID = NewID()
-		rs.groups[like] = group
+	g := rs.groups[like]
+	if g == nil {
+		g = &group{Entry: r.Entry(now), wording: r.Problem.Wording()}
+		g.ID = NewID()
+		rs.groups[like] = g
 	}
-	keepIfSame(&group.User, r.User)
-	keepIfSame(&group.Tier, r.Tier)
-	keepIfSame(&group.Model, r.Model)
-	keepIfSame(&group.Endpoint, r.Endpoint)
-	keepIfSame(&group.TraceID, r.TraceID)
-	group.At = now
-	group.Count++
-	return group.ID, group.Count
+	g.merge(now, r)
+	return g.ID, g.Count
+}
+
+// merge counts a refusal, and empties the fields that are not true of it.
+func (g *group) merge(now time.Time, r Refusal) {
+	if g.wording != r.Problem.Wording() {
+		g.Cause = ""
+	}
+	keepIfSame(&g.User, r.User)
+	keepIfSame(&g.Tier, r.Tier)
+	keepIfSame(&g.Model, r.Model)
+	keepIfSame(&g.Endpoint, r.Endpoint)
+	keepIfSame(&g.TraceID, r.TraceID)
+	g.At = now
+	g.Count++
 }
 
 func keepIfSame[S ~string](shared *S, value S) {
@@ -130,22 +161,22 @@ func keepIfSame[S ~string](shared *S, value S) {
 // addRefusals closes the open groups and adds their entries. Unless all are wanted, those of a flood stay open for a while.
 func (l *Log) addRefusals(all bool) {
 	groups, stayOpen := l.refusals.take(l.conn.Clock.Now(), all)
-	for _, group := range groups {
-		l.Add(group)
+	for _, g := range groups {
+		l.Add(&g.Entry)
 	}
 	if stayOpen {
 		l.wake()
 	}
 }
 
-func (rs *refusals) take(now time.Time, all bool) (groups map[likeness]*Entry, stayOpen bool) {
+func (rs *refusals) take(now time.Time, all bool) (groups map[likeness]*group, stayOpen bool) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if !all && rs.count > floodSize && now.Sub(rs.opened) < floodInterval {
 		return nil, true
 	}
 	if rs.count > 0 {
-		groups, rs.groups, rs.count = rs.groups, map[likeness]*Entry{}, 0
+		groups, rs.groups, rs.count = rs.groups, map[likeness]*group{}, 0
 	}
 	return groups, false
 }

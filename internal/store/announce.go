@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/requestlog"
 	"github.com/sluice/sluice/internal/tracing"
@@ -26,7 +27,11 @@ func (s *Jobs) announce(ctx context.Context, queued *Record, result *Result) {
 	s.metrics.Jobs.WithLabelValues(string(result.JobStatus)).Inc()
 	entry := queued.Entry(result)
 	entry.At = s.conn.Clock.Now()
-	s.requests.Add(&entry)
+	if entry.Code == apierror.BudgetExceeded && result.Attempts == 0 {
+		s.requests.AddUnpaid(&entry, result.Problem)
+	} else {
+		s.requests.Add(&entry)
+	}
 	s.tracer.Ending(queued.Traced(), entry)
 
 	attrs := append(make([]slog.Attr, 0, 12),

@@ -6,6 +6,7 @@ import (
 	"encoding/base32"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/work"
 )
@@ -41,4 +42,15 @@ func SubjectHash(texts ...string) string {
 	}
 	sum := sha256.Sum256(joined)
 	return idEncoding.EncodeToString(sum[:16])
+}
+
+// maxUserBytes is how much of a user id is kept. A longer one ends in a hash of the whole.
+const maxUserBytes = 200
+
+// UserID makes any bytes a short valid text, keeping different ids different.
+func UserID(id string) string {
+	if len(id) <= maxUserBytes && utf8.ValidString(id) {
+		return strings.Clone(id) // or it could keep a large body in memory
+	}
+	return strings.ToValidUTF8(id[:min(len(id), maxUserBytes/2)], "?") + "~" + SubjectHash(id)
 }

@@ -71,9 +71,12 @@ keys: [{name: shop, key: shop-secret-1234567890, names_users: true}]
 		"usage.output_tokens", got.json("usage.completion_tokens").String(), "cost_usd", got.header.Get("Sluice-Cost-Usd"))
 	g.explain(found.json("attempts.0.provider_request_id").Str, "id", job, "status", "succeeded")
 
+	day, _, _ := strings.Cut(found.json("ended_at").Str, "T")
 	for query, want := range map[string]int64{
 		"key=shop&user=ann&model=spare&status=succeeded&since=10m": 1, "status=200&model=m": 1, "id=" + got.requestID(): 1,
 		"user=bob": 0, "status=failed": 0, "until=1h": 0, "since=2999-01-01T00:00:00Z": 0,
+		"since=2020-01-01T00:00:00+07:00": 1, "since=1700000000": 1, "since=9000000000": 0, "since=" + day + "&until=" + day: 1,
+		"id=" + strings.Replace(job, "job_", "batch_req_", 1): 1,
 	} {
 		list := g.admin().get(requestsPath + "?" + query).want(http.StatusOK)
 		equal(t, query, list.json("data.#").Int(), want)
@@ -113,7 +116,12 @@ func TestEveryEndingIsExplained(t *testing.T) {
 
 func TestEveryAnswerHasAnIDThatLeadsToItsEntry(t *testing.T) {
 	t.Parallel()
-	g := start(t, oneModel+"tiers: {tiny: {burst: 2, rate: 0.001}}\nkeys: [{name: shop, key: shop-secret-1234567890, tier: tiny}]", simulator.Config{})
+	g := start(t, oneModel+`
+tiers: {tiny: {burst: 2, rate: 0.001}}
+keys:
+  - {name: shop, key: shop-secret-1234567890, tier: tiny}
+  - {name: old, key: old-secret-1234567890, expires: 2020-01-01}
+`, simulator.Config{})
 	c := g.key("shop-secret-1234567890")
 	stream := c.post(chat("m", "hi", `"stream": true`)).want(http.StatusOK)
 	g.explain(stream.requestID(), "stream", "true", "attempts.0.provider_request_id", stream.requestID())
@@ -125,8 +133,13 @@ func TestEveryAnswerHasAnIDThatLeadsToItsEntry(t *testing.T) {
 
 	g.explain(c.post(chat("m", "hi")).requestID(), "status", "refused", "code", "rate_limit_exceeded", "key", "shop", "model", "m")
 	g.explain(c.post(chat("nope", "hi")).requestID(), "code", "model_not_found", "model", "nope")
-	g.explain(c.post("{").requestID(), "code", "invalid_request", "key", "shop")
-	g.explain(g.key("wrong").post(chat("m", "hi")).requestID(), "http_status", "401", "key", "")
+	// These are sent together, and must not be merged into one entry with the first one's cause.
+	empty, quoted := c.post(""), c.post(chat("m", "hi", `"stream": "yes"`))
+	unknown, expired := g.key("wrong").post(chat("m", "hi")), g.key("old-secret-1234567890").post(chat("m", "hi"))
+	g.explain(empty.requestID(), "code", "invalid_request", "key", "shop", "cause", empty.json("error.message").Str)
+	g.explain(quoted.requestID(), "cause", `"stream" must be true or false, without quotes.`)
+	g.explain(unknown.requestID(), "http_status", "401", "key", "")
+	g.explain(expired.requestID(), "http_status", "401", "key", "old", "cause", expired.json("error.message").Str)
 	g.explain(c.get("/nowhere").requestID(), "code", "route_not_found")
 	g.explain(c.job("job_none").requestID(), "code", "job_not_found", "key", "shop")
 	c.get("/v1/quota").want(http.StatusOK).requestID()
@@ -152,6 +165,45 @@ func TestFailureIsExplainedWithoutThePrompt(t *testing.T) {
 	}
 }
 
+func TestAProviderThatRepeatsThePromptOddlyPutsNoneOfItInTheLog(t *testing.T) {
+	t.Parallel()
+	const prompt = "my secret prompt"
+	g := start(t, oneModel, simulator.Config{})
+	const jsonHead = "Content-Type: application/json\r\n\r\n"
+	for reply, cause := range map[string]string{
+		`"` + prompt + "\"\r\n\r\n": `malformed HTTP status code "…"`,
+		"HTTP/1.0 500\r\n" + jsonHead + `{"error": {"code": "` + prompt + `", "type": "server_error"}}`: "500 Internal Server Error: server_error",
+		"HTTP/1.0 200\r\n" + jsonHead + `{"error": {"message": "` + prompt + `"}}`:                      "an error in place of an answer",
+		"HTTP/1.0 200\r\nContent-Type: text/html\r\n\r\n<p>" + prompt:                                   "an answer that is not a JSON object",
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			must(io.ReadAll(r.Body))
+			conn, _, err := http.NewResponseController(w).Hijack()
+			check(err)
+			defer conn.Close()
+			fmt.Fprint(conn, reply)
+		}))
+		t.Cleanup(server.Close)
+		g.first.Control.SetPolicy(nodetest.Policy(t, providers+oneModel+"retry: {attempts: 1}", server.URL))
+		found := g.explain(g.post(chat("m", prompt)).requestID(), "status", "failed", "attempts.#", "1")
+		if strings.Contains(found.body, "secret") || !strings.Contains(found.json("cause").Str, cause) {
+			t.Errorf("want the cause %s, and no prompt, in %s", cause, found.body)
+		}
+	}
+}
+
+func TestAUserIsFoundAndBlockedByAnIDThatWasTooLongToKeep(t *testing.T) {
+	t.Parallel()
+	g, user := start(t, oneModel, simulator.Config{}), strings.Repeat("long", 100)
+	g.explain(g.user(user).post(chat("m", "hi")).requestID(), "attempts.#", "1")
+	equal(t, "requests", g.admin().get(requestsPath+"?user="+user).json("data.#").Int(), 1)
+
+	g.admin().do(http.MethodPost, "/admin/v1/pause", fmt.Sprintf(`{"user": %q, "block": true}`, user)).want(http.StatusOK)
+	g.user(user).post(chat("m", "hi")).want(http.StatusForbidden)
+	g.admin().do(http.MethodPost, "/admin/v1/resume", fmt.Sprintf(`{"user": %q}`, user)).want(http.StatusOK)
+	g.user(user).post(chat("m", "hi")).want(http.StatusOK)
+}
+
 // quotingProvider fails every call with a message that has the whole request in it.
 func quotingProvider(t *testing.T, status int) (url string) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -173,4 +225,25 @@ func TestJobsOutliveTheRequestLog(t *testing.T) {
 	}
 	g.explain(first.header.Get("Sluice-Job-Id"), "status", "succeeded", "attempts.#", "0") // from its record
 	g.explain(g.post(chat("m", "hi")).want(http.StatusOK).requestID(), "attempts.#", "1")
+}
+
+func TestAFloodThatABudgetRefusesIsMerged(t *testing.T) {
+	t.Parallel()
+	g := start(t, "models: {m: {provider: sim, price: 1000, max_output: 1000}}\nbudget: {daily: 0.01}", simulator.Config{})
+	const calls = 300
+	for _, refused := range atOnce(calls, func(int) answer { return g.post(chat("m", "hi")) }) {
+		refused.want(http.StatusPaymentRequired)
+	}
+	entries := 0
+	eventually(t, "the log counts every call", func() bool {
+		counts, total := g.admin().get(requestsPath+"?status=402&limit=1000").json("data.#.count").Array(), 0
+		for _, count := range counts {
+			total += int(count.Int())
+		}
+		entries = len(counts)
+		return total == calls
+	})
+	if entries > calls*2/3 {
+		t.Errorf("%d refusals take %d entries", calls, entries)
+	}
 }

@@ -71,6 +71,9 @@ func (c *Call) unanswered(ctx context.Context, status int, err error, tally dial
 		err = errors.New("the connection closed before the answer was complete")
 	}
 	r.Failure = &attempt.Failure{Status: status, Message: safeMessage(c.spec.Target.Provider, err.Error())}
+	if before, _, quotes := strings.Cut(r.Failure.Message, `"`); quotes { // net/http quotes what it cannot parse
+		r.Failure.Summary = before + `"…"`
+	}
 	if !c.connected.Load() {
 		r.Failure.Blame = attempt.Server
 	}
@@ -172,11 +175,11 @@ func (e *evidence) describe(p *policy.Provider, cause string, mayQuote bool) str
 	case cause == causeKey || cause == causeRedirect:
 		said = "" // the message may hold the key, whole or in part
 	case !mayQuote:
-		said = cmp.Or(e.fault.Code, e.fault.Type) // the message may hold the prompt
+		said = e.fault.Summary()
 	}
 	status := strings.TrimSpace(fmt.Sprintf("%d %s", e.status, http.StatusText(e.status)))
 	if e.status < http.StatusMultipleChoices {
-		status, said = "", cmp.Or(said, "an error with no message")
+		status, said = "", cmp.Or(said, "an error in place of an answer")
 	}
 	parts := slices.DeleteFunc([]string{status, cause, said}, func(s string) bool { return s == "" })
 	return safeMessage(p, strings.Join(parts, ": "))
