@@ -77,6 +77,11 @@ func TestOverviewInABrowser(t *testing.T) {
 	b.awaitText("#batches", "1,234 of 2,000")
 	b.awaitText("#spend-figures", "~$1.00")
 
+	t.Log("on a wide screen, the batches leave no hole beside them")
+	b.run(chromedp.EmulateViewport(1280, 800))
+	b.await(`innerWidth === 1280 && document.querySelector('#batches-panel').offsetWidth === document.querySelector('#answers').offsetWidth`)
+	b.run(chromedp.EmulateViewport(320, 640))
+
 	t.Log("a phone shows whole ids, and a shortened one ends with a whole character")
 	b.await(`[...document.querySelectorAll('#users .name')].every(e => e.scrollWidth <= e.clientWidth) && document.documentElement.scrollWidth <= 320`)
 	b.await(`import('./assets/format.js').then(m => window.thai = m.plain('น้ำ'.repeat(12) + 'น้?~' + 'a'.repeat(26))) && /^(น้ำ){12}…~a+$/.test(window.thai)`)

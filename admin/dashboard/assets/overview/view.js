@@ -137,7 +137,7 @@ function batchTable(rows) {
     ['Ended', '.number', (b) => `${number(ended(b))} of ${number(b.total)}`],
     ['Failed', '.number', (b) => number(b.failed)],
     ['Cost', '.number', (b) => usd(b.cost_usd)],
-    ['Finished in', '.number', (b) => about(b.finish_in_seconds)],
+    ['Finishes in', '.number', (b) => about(b.finish_in_seconds)],
     ['Deadline', '.number', deadline],
   ]);
 }
@@ -147,7 +147,7 @@ function background(rows) {
     ['Whose', '.lead', (b) => [who(b), b.batch && h('small', name(b.batch))]],
     ['State', '.state', outlook],
     ['Jobs left', '.number', (b) => number(b.left)],
-    ['Finished in', '.number', (b) => about(b.finish_in_seconds)],
+    ['Finishes in', '.number', (b) => about(b.finish_in_seconds)],
     ['Deadline', '.number', deadline],
   ]);
 }

@@ -136,7 +136,7 @@ func (p *page) batches(batches []overview.Batch) {
 			optional(b.FinishIn, about, none), optional(b.DeadlineIn, deadline, none), cmp.Or(when(b.Stalled != "", "STALLED"), when(b.AtRisk, "WILL BE LATE")),
 		})
 	}
-	p.table([]string{"BATCH", "KEY", "STATUS", "ENDED", "FAILED", "FINISHED IN", "DEADLINE IN", ""}, rows)
+	p.table([]string{"BATCH", "KEY", "STATUS", "ENDED", "FAILED", "FINISHES IN", "DEADLINE IN", ""}, rows)
 }
 
 func (p *page) background(backlogs []overview.BackgroundWork) {
@@ -147,7 +147,7 @@ func (p *page) background(backlogs []overview.BackgroundWork) {
 			optional(b.FinishIn, about, none), optional(b.DeadlineIn, deadline, none), when(b.AtRisk, "WILL BE LATE"),
 		})
 	}
-	p.table([]string{"BACKGROUND", "KEY", "USER", "JOBS LEFT", "FINISHED IN", "DEADLINE IN", ""}, rows)
+	p.table([]string{"BACKGROUND", "KEY", "USER", "JOBS LEFT", "FINISHES IN", "DEADLINE IN", ""}, rows)
 }
 
 func (p *page) spend(s overview.Spend) {
