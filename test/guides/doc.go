@@ -7,5 +7,5 @@
 //   - text is lines that the commands before it must print, in this order, among any others.
 //     "…" matches anything, and runs of spaces count as one.
 //
-// The default addresses are replaced with free ports, and a guide may name no other address.
+// The default addresses, and 127.0.0.1:9091 for a second provider, are replaced with free ports. A guide may name no other address.
 package guides

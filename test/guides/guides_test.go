@@ -31,10 +31,10 @@ func TestGuidesDoWhatTheySay(t *testing.T) {
 }
 
 func follow(t *testing.T, guide string) {
-	api, admin, provider := proc.FreeAddress(t), proc.FreeAddress(t), proc.FreeAddress(t)
+	api, admin, provider, secondProvider := proc.FreeAddress(t), proc.FreeAddress(t), proc.FreeAddress(t), proc.FreeAddress(t)
 	toFreePorts := strings.NewReplacer(
-		"127.0.0.1:8080", api, "127.0.0.1:8081", admin, "127.0.0.1:9090", provider,
-		"sluice simulate", "sluice simulate --listen "+provider,
+		"127.0.0.1:8080", api, "127.0.0.1:8081", admin, "127.0.0.1:9090", provider, "127.0.0.1:9091", secondProvider,
+		"sluice simulate", "sluice simulate --listen "+provider, // a later --listen wins
 	)
 	sh := startShell(t, "SLUICE_LISTEN="+api, "SLUICE_URL=http://"+api, "SLUICE_ADMIN_LISTEN="+admin, "SLUICE_NATS_LISTEN=off")
 
@@ -42,13 +42,14 @@ func follow(t *testing.T, guide string) {
 	checked := 0
 	for _, block := range fencedBlock.FindAllStringSubmatch(guide, -1) {
 		kind, text := block[1], toFreePorts.Replace(block[2])
-		requireOnlyHosts(t, text, api, admin, provider)
+		requireOnlyHosts(t, text, api, admin, provider, secondProvider)
 		switch kind {
 		case "yaml":
 			firstLine, _, _ := strings.Cut(text, "\n")
 			check(t, os.WriteFile(filepath.Join(sh.dir, strings.TrimPrefix(firstLine, "# ")), []byte(text), 0o600))
 		case "sh":
 			commands, output = text, sh.run(text)
+			t.Logf("\n%s\n%s", commands, output)
 		case "text":
 			if line := firstMissingLine(text, output); line != "" {
 				t.Fatalf("the guide says that\n%s\nprints %q, but it printed:\n%s", commands, line, output)
