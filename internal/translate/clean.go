@@ -240,6 +240,10 @@ func (c *cleaner) cleanAssistantBlocks(message value, isFirst bool) bool {
 				continue
 			}
 			thinks = true
+		case "text":
+			if b.Get("text").Text().IsBlank() { // which is refused as all that a message has
+				continue
+			}
 		case "tool_use":
 			c.cleanCallID(b.Get("id"))
 			calls, foreignCalls = true, foreignCalls || !b.Get("id").Text().HasPrefix("toolu_")

@@ -78,3 +78,10 @@ func TestCleanLeavesReasoningOnlyWhereItIsKnown(t *testing.T) {
 	has(t, cleaned(body, mistral), "messages.1", assistant("Yes?"))
 	equal(t, "at Groq", cleaned(body, at(chat, "groq", "openai/gpt-oss-120b")), body)
 }
+
+func TestCleanDropsAMessageThatIsBlankWithoutItsThinking(t *testing.T) {
+	_, reply := write(t, messages, smallest[messages], deepSeek)
+	answer := whole(t, reply, chat, chatAnswer("length", `{"reasoning_content":"Hm.","content":"\n\n"}`))
+	replayed := `{"role":"assistant","content":` + gjson.Get(answer, "content").Raw + `}`
+	has(t, cleaned(request(messages, "", user("Hi"), replayed, user("Well?")), claude), "messages", list(user("Hi"), user("Well?")))
+}
