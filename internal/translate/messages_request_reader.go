@@ -32,7 +32,7 @@ func readMessagesRequest(r *requestReader, body value) {
 			r.user = v.Get("user_id").Text()
 		case "service_tier": // its values say whether to use capacity that was bought from Anthropic
 		case "thread", "container":
-			if v.IsSet() {
+			if !v.IsZero() {
 				r.fail(v, reasonStored)
 			}
 		default:

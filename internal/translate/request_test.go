@@ -171,6 +171,11 @@ func TestWhatWouldChangeTheAnswerIsRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAnEmptyIDNamesNoStoredState(t *testing.T) {
+	has(t, accepted(t, responses, request(responses, `"previous_response_id":"",`, user("Hi")), claude), "messages.#", "1")
+	has(t, accepted(t, messages, request(messages, `"container":"",`, user("Hi")), gpt), "input.#", "1")
+}
+
 func TestHintsThatAreLeftOutAreNamed(t *testing.T) {
 	body := request(chat, `"seed":1,"presence_penalty":0,"n":1,"logprobs":false,"store":true,"temperature":0.5,`, `{"role":"user","name":"ann","content":"Hi"}`)
 	_, reply := write(t, chat, body, newClaude)

@@ -25,7 +25,7 @@ func readResponsesRequest(r *requestReader, body value) {
 				r.leaveOut("reasoning.mode")
 			}
 		case "previous_response_id", "conversation", "prompt":
-			if v.IsSet() {
+			if !v.IsZero() {
 				r.fail(v, "it names something that only one provider has stored; send the whole conversation, or post to /v1/responses at that provider")
 			}
 		case "include":
