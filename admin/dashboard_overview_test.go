@@ -28,7 +28,7 @@ func rowOf(n int) string { return fmt.Sprintf(`#users tr[data-id*=%q]`, customer
 
 // announceCustomers ranks the customers in a circle that starts at the heaviest. Every queued job is paused or background work.
 func announceCustomers(t *testing.T, f fixture, heaviest *atomic.Int64) {
-	late := status.Outlook{FinishIn: time.Hour, DeadlineIn: new(time.Minute), AtRisk: true}
+	late := status.Outlook{FinishIn: time.Hour, DeadlineIn: new(time.Minute), AtRisk: true, HeldTo: &status.AdmissionRate{PerSecond: 2, Tier: "standard"}}
 	repeat(t, func() {
 		report := status.Dispatcher{
 			Queued: 547, Paused: 47, BackgroundQueued: 500, Moving: &status.QueueCounts{},
@@ -75,6 +75,7 @@ func TestOverviewInABrowser(t *testing.T) {
 	b.await(`/Waiting\s0\s+Expected wait\s–.*Paused\s47\s+Background\s500/s.test(document.querySelector('#queue-figures').innerText)`)
 	b.await(`/night.*Will be late.*500.*~60 min.*in 60 s/s.test(document.querySelector('#background').innerText)`)
 	b.awaitText("#batches", "1,234 of 2,000")
+	b.awaitText("#background", "waits for the rate of tier “standard”, 2 a second")
 	b.awaitText("#spend-figures", "~$1.00")
 
 	t.Log("on a wide screen, the batches leave no hole beside them")

@@ -133,6 +133,7 @@ func New(ctx context.Context, cfg Config) (_ *Dispatcher, err error) {
 		return found
 	})))
 	d.subs.Add(bus.AskActivity.Serve(d.bus, whileActive(d, d.core.Activity)))
+	d.subs.Add(bus.AskOutlook.Serve(d.bus, whileActive(d, d.core.BatchOutlook)))
 	d.subs.Add(bus.AskQueued.Serve(d.bus, whileActive(d, d.core.CountQueued)))
 	d.subs.Add(bus.AskBalances.Serve(d.bus, whileActive(d, d.spend.Balances)))
 	d.subs.Add(bus.AskCancel.Serve(d.bus, d.onCancel))

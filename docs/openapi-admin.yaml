@@ -616,6 +616,9 @@ components:
               finish_in_seconds: {type: [number, "null"]}
               deadline_in_seconds: {type: [number, "null"], description: Negative once it has passed.}
               at_risk: {type: boolean, description: It is expected to be late.}
+              held_to:
+                description: The bucket that sets its speed, if one does. With no tier it is the whole key's.
+                properties: {per_second: {type: number}, tier: {type: string}}
         backlogs:
           description: Each other batch, and each user's background jobs that name no batch, the largest first. Absent if there are none.
           type: array
@@ -629,6 +632,9 @@ components:
               finish_in_seconds: {type: [number, "null"]}
               deadline_in_seconds: {type: [number, "null"], description: Negative once it has passed.}
               at_risk: {type: boolean, description: It is expected to be late.}
+              held_to:
+                description: The bucket that sets its speed, if one does. With no tier it is the whole key's.
+                properties: {per_second: {type: number}, tier: {type: string}}
         keys: {type: array, items: {$ref: "#/components/schemas/Caller"}, description: "The heaviest: up to 20 that are paused, and 20 that are not."}
         users: {type: array, items: {$ref: "#/components/schemas/Caller"}, description: As for keys.}
         blocks: {type: array, items: {$ref: "#/components/schemas/Target"}, description: Those of the pauses that also refuse new calls.}

@@ -638,7 +638,7 @@ components:
         deadline: {type: integer}
         expected_finish: {type: integer, description: "Left out of a list, and where it cannot be told."}
         deadline_at_risk: {type: boolean}
-        waiting_for: {type: string, description: "As in a job, for one of its queued lines."}
+        waiting_for: {type: string, description: "As in a job, for one of its queued lines. Or `rate`, if the rate of its tier or key sets its speed."}
         stalled: {type: string, description: Why its lines cannot enter the queue.}
     BatchList:
       type: object

@@ -15,6 +15,8 @@ import (
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/batchfile"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/status"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/pkg/policy"
@@ -179,10 +181,24 @@ func (in *Ingress) getBatch(ctx context.Context, x *exchange) *apierror.Problem 
 		return problem
 	}
 	view := viewBatch(b)
-	if b.Status == batch.InProgress && b.LastQueued != "" {
-		view.addForecast(in.progress(ctx, b.LastQueued), in.cfg.Conn.Clock.Now())
+	if b.Status == batch.InProgress {
+		if b.LastQueued != "" {
+			view.WaitingFor = in.progress(ctx, b.LastQueued).WaitingFor
+		}
+		view.addForecast(in.outlook(ctx, b), in.cfg.Conn.Clock.Now())
 	}
 	return sendJSON(x, http.StatusOK, view)
+}
+
+// outlook asks the dispatcher for a batch's forecast. Without an answer the finish cannot be told.
+func (in *Ingress) outlook(ctx context.Context, b *batch.Batch) status.Outlook {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	outlook, err := bus.AskOutlook.Ask(ctx, in.cfg.Conn.Bus, status.BatchName{Key: b.Key, Batch: b.ID})
+	if err != nil {
+		return status.Outlook{FinishIn: -1}
+	}
+	return outlook
 }
 
 func (in *Ingress) cancelBatch(ctx context.Context, x *exchange) *apierror.Problem {

@@ -102,14 +102,14 @@ func viewBatch(b *batch.Batch) batchView {
 	return view
 }
 
-// addForecast takes the progress of one of the batch's lines, whose outlook is the whole batch's.
-func (v *batchView) addForecast(line status.JobProgress, now time.Time) {
-	v.WaitingFor = line.WaitingFor
-	if outlook := line.Outlook; outlook != nil {
-		v.DeadlineAtRisk = outlook.AtRisk
-		if outlook.FinishIn >= 0 {
-			v.ExpectedFinish = now.Add(outlook.FinishIn).Round(time.Second).Unix()
-		}
+func (v *batchView) addForecast(outlook status.Outlook, now time.Time) {
+	v.DeadlineAtRisk = outlook.AtRisk
+	if outlook.FinishIn >= 0 {
+		v.ExpectedFinish = now.Add(outlook.FinishIn).Round(time.Second).Unix()
+	}
+	// Under a rate the few lines in the queue pass through it, and their short waits say nothing of the batch's.
+	if outlook.HeldTo != nil && (v.WaitingFor == "" || v.WaitingFor == status.WaitPace) {
+		v.WaitingFor = status.WaitRate
 	}
 }
 

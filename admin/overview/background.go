@@ -11,18 +11,25 @@ import (
 // BackgroundWork is one batch, or else the background jobs of one user that name no batch.
 type BackgroundWork struct {
 	work.Owner
+	Forecast
 
 	Batch string `json:"batch,omitempty"`
 	Left  int    `json:"left"` // jobs that are queued, running or still to be sent
+}
+
+// Forecast says when background work is likely to be finished.
+type Forecast struct {
 	// FinishIn is nil if it cannot be told. DeadlineIn is nil without a deadline, and negative after it.
 	FinishIn   *float64 `json:"finish_in_seconds"`
 	DeadlineIn *float64 `json:"deadline_in_seconds"`
 	AtRisk     bool     `json:"at_risk"`
+	// HeldTo is nil unless the work waits for its sender's bucket.
+	HeldTo *status.AdmissionRate `json:"held_to,omitempty"`
 }
 
 func backgroundView(backlogs []status.Backlog) (list []BackgroundWork) {
 	for _, b := range backlogs {
-		view := BackgroundWork{Owner: b.Owner, Batch: b.Batch, Left: b.Jobs + b.Unsent, AtRisk: b.AtRisk}
+		view := BackgroundWork{Owner: b.Owner, Batch: b.Batch, Left: b.Jobs + b.Unsent, Forecast: Forecast{AtRisk: b.AtRisk, HeldTo: b.HeldTo}}
 		if b.FinishIn >= 0 {
 			view.FinishIn = new(math.Ceil(b.FinishIn.Seconds()))
 		}

@@ -10,6 +10,8 @@ const maxBatchesListed = 100
 
 // Batch is the progress of an unfinished batch of the Batch API.
 type Batch struct {
+	Forecast
+
 	ID        string       `json:"id"`
 	Key       string       `json:"key,omitempty"`
 	Status    batch.Status `json:"status"`
@@ -19,10 +21,6 @@ type Batch struct {
 	Cost      float64      `json:"cost_usd"`
 	// Stalled says why its lines cannot enter the queue, if they cannot.
 	Stalled string `json:"stalled,omitempty"`
-	// These are as in BackgroundWork.
-	FinishIn   *float64 `json:"finish_in_seconds"`
-	DeadlineIn *float64 `json:"deadline_in_seconds"`
-	AtRisk     bool     `json:"at_risk"`
 }
 
 // batchesView gives each batch the forecast of its background work, and returns the work that is no listed batch's.
@@ -35,7 +33,7 @@ func batchesView(open []*batch.Batch, background []BackgroundWork) (batches []Ba
 			Cost: p.Cost.USD(), Stalled: b.Stalled,
 		}
 		if i := slices.IndexFunc(rest, func(w BackgroundWork) bool { return w.Key == b.Key && w.Batch == b.ID }); i >= 0 {
-			view.FinishIn, view.DeadlineIn, view.AtRisk = rest[i].FinishIn, rest[i].DeadlineIn, rest[i].AtRisk
+			view.Forecast = rest[i].Forecast
 			rest = slices.Delete(rest, i, i+1)
 		}
 		batches = append(batches, view)

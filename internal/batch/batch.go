@@ -58,7 +58,7 @@ type Batch struct {
 	Total  int     `json:"total,omitempty"`
 	Model  string  `json:"model,omitempty"`
 	Faults []Fault `json:"faults,omitempty"` // why it failed
-	// LastQueued is the job of a line that is in the queue. Its outlook there is the whole batch's.
+	// LastQueued is the job of a line that is in the queue. What it waits for, the batch does.
 	LastQueued string `json:"last_queued,omitempty"`
 	// Stalled says why lines cannot enter the queue, if none is in it.
 	Stalled  string   `json:"stalled,omitempty"`

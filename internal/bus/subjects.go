@@ -49,6 +49,8 @@ const (
 	AskCancel      = Question[status.Cancel, status.CancelProgress](Prefix + "ask.cancelling")
 	// AskActivity says what an unfinished job is doing, for an operator.
 	AskActivity = Question[string, status.Activity](Prefix + "ask.activity")
+	// AskOutlook forecasts a batch, also between two of its jobs.
+	AskOutlook = Question[status.BatchName, status.Outlook](Prefix + "ask.outlook")
 	// AskQueued counts the queued jobs that a selector matches.
 	AskQueued = Question[work.Selector, int](Prefix + "ask.queued")
 	// AskUnfinished names a caller's async jobs that have not finished.

@@ -26,4 +26,18 @@ type Outlook struct {
 	Urgent bool `json:"urgent,omitempty"`
 	// AtRisk says that even so it is expected to be late.
 	AtRisk bool `json:"at_risk,omitempty"`
+	// HeldTo is nil unless the finish is set by how fast the work's jobs are admitted, and not by the queue.
+	HeldTo *AdmissionRate `json:"held_to,omitempty"`
+}
+
+// AdmissionRate is the rate of a sender's bucket.
+type AdmissionRate struct {
+	PerSecond float64 `json:"per_second"`
+	Tier      string  `json:"tier,omitempty"` // empty for the bucket of a whole key
+}
+
+// BatchName names one of a key's batches.
+type BatchName struct {
+	Key   string `json:"key,omitempty"`
+	Batch string `json:"batch"`
 }

@@ -26,6 +26,7 @@ type Wait string
 // The things that a job can wait for.
 const (
 	WaitPace       Wait = "pace"       // its turn, within the model's limits
+	WaitRate       Wait = "rate"       // its sender's bucket; only a batch waits for that
 	WaitThrottled  Wait = "throttled"  // the end of a pause that the provider asked for
 	WaitBackoff    Wait = "backoff"    // the end of the backoff after a failed attempt
 	WaitModelDown  Wait = "model_down" // a breaker to close

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf16"
 
 	"github.com/tidwall/gjson"
@@ -186,6 +187,22 @@ func TestABatchWaitsOutABlockAndEndsWithItsCancelledJobs(t *testing.T) {
 	operate("pause", `,"cancel":true`)
 	equal(t, "failed", c.awaitBatch(id, "cancelled").json("request_counts.failed").Int(), 3)
 	sameTexts(t, "calls", g.prompts(), prompts...)
+}
+
+func TestABatchSaysThatItWaitsForItsTiersRate(t *testing.T) {
+	t.Parallel()
+	g := start(t, oneModel+"keys: [{name: night, key: night-secret}]", simulator.Config{})
+	c := g.key("night-secret")
+	file, _ := numberedLines(2020) // a burst of 20, and then 2 a second
+	id, finish := c.startBatch(file), time.Now().Add(1000*time.Second)
+	eventually(t, "the batch has its forecast with no line in the queue", func() bool {
+		b := c.batch(id)
+		off := time.Unix(b.json("expected_finish").Int(), 0).Sub(finish).Abs()
+		return b.json("request_counts.completed").Int() > 22 && b.json("waiting_for").Str == "rate" && off < time.Minute
+	})
+	eventually(t, "status names the tier", func() bool {
+		return g.admin().get("/admin/v1/status").json("batches.0.held_to.[tier,per_second]").Raw == `["standard",2]`
+	})
 }
 
 func TestABatchStopsAtItsKeysBudget(t *testing.T) {

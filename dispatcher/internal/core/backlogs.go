@@ -9,6 +9,7 @@ import (
 )
 
 // batchLingers is how long a batch with no job in the queue is remembered, if its sender has said that more will come.
+// It counts from when the sender's bucket has a token again.
 const batchLingers = 5 * time.Second
 
 // backgroundWork is what the core knows of background jobs, beyond what it knows of any job.
@@ -18,6 +19,7 @@ type backgroundWork struct {
 	largest   compact.Heap[int, *backlog]
 	lingering []*backlog
 	unsent    compact.Map[string, int] // by model
+	senders   senders
 
 	workloads compact.Map[workloadID, *workload]
 	reviews   compact.Heap[moment, *workload] // those with deadlines, by when to look at them next
@@ -118,6 +120,7 @@ func (c *Core) countUnsent(b *backlog, sign int) {
 	w.batches += sign
 	w.unsent += sign * b.unsent
 	addTo(&c.background.unsent, w.id.model, sign*b.unsent)
+	c.background.senders.count(b.newest.user.Owner, b.unsent, sign)
 	if b.deadline != nil {
 		w.count(b.deadline.dueAt, sign*b.unsent, 0)
 	}
@@ -138,7 +141,7 @@ func (c *Core) removeBackground(j *job) {
 	case b.unsent == 0:
 		c.dropBacklog(b)
 	default:
-		b.lingersUntil = c.now + batchLingers
+		b.lingersUntil = c.now + fromSeconds(c.admissionInterval(j)) + batchLingers
 		all.lingering = append(all.lingering, b)
 	}
 }

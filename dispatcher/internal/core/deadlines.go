@@ -134,7 +134,7 @@ func (c *Core) review(w *workload) moment {
 	lead := fromSeconds(2*p.seconds) + time.Second // for the last job's turn and its call
 
 	// Unsent jobs come no faster than their sender's buckets admit them, and only as others make room in its window.
-	eachSent := safetyFactor * c.timeToSend(w.sample, 1)
+	eachSent := safetyFactor * c.admissionInterval(w.sample)
 
 	jobs, urgent, excess, lateUntil, slack := 0, 0, 0.0, moment(0), maxReviewGap.Seconds()
 	for _, d := range w.dues {

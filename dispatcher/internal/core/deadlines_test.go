@@ -176,3 +176,26 @@ func TestTheForecastKnowsWhatElseHoldsABatchBack(t *testing.T) {
 	s.run(10 * sec)
 	want(t, "backlogs once its sender has gone", len(s.Status(s.time()).Backlogs)+s.background.workloads.Len(), 0)
 }
+
+func TestBatchesShareTheRateThatTheyAreHeldTo(t *testing.T) {
+	s := newSim(t, mustPolicy(t, tenASecond))
+	send := func(batch string, remaining int) string {
+		line := dueIn(time.Hour, chat("night", "u", "m"))
+		line.Batch, line.Remaining = batch, remaining // and its tier admits one a second
+		return s.add(1, line)
+	}
+	outlook := func(batch string) status.Outlook {
+		return s.BatchOutlook(s.time(), status.BatchName{Key: "night", Batch: batch})
+	}
+	s.Remove(s.time(), send("long", 300))
+	wantBetween(t, "the finish between two jobs", outlook("long").FinishIn, 300*sec, 302*sec)
+	want(t, "the rate that it is held to", outlook("long").HeldTo.PerSecond, 1)
+	send("short", 100)
+	wantBetween(t, "the finish of the shorter", outlook("short").FinishIn, 200*sec, 202*sec)
+	wantBetween(t, "the finish of the longer", outlook("long").FinishIn, 400*sec, 402*sec)
+
+	s.add(20_000, async(chat("shop", "ann", "m")))
+	s.run(sec)
+	want(t, "the rate, where the queue is slower", outlook("short").HeldTo, nil)
+	want(t, "the finish of an unknown batch", outlook("other").FinishIn, unknown)
+}

@@ -111,7 +111,7 @@ func (c *Core) addOutlook(j *job, progress *status.JobProgress) {
 	if id := backlogOf(j); id.batch != "" {
 		progress.Outlook = new(c.backlogOutlook(c.background.backlogs.Get(id)))
 	} else {
-		progress.Outlook = new(c.outlook(j, c.background.deadlines.Get(j), float64(progress.Position), 0))
+		progress.Outlook = new(c.outlook(j, c.background.deadlines.Get(j), float64(progress.Position), admission{}))
 	}
 	if j.queue == nil || !j.queue.yields || j.queue.parking != nil || progress.ETA == unknown {
 		return
@@ -136,6 +136,16 @@ func (c *Core) backlogStatus() (list []status.Backlog) {
 	return list
 }
 
+// BatchOutlook forecasts a batch that has jobs in the queue, or has had some lately and has more to send.
+func (c *Core) BatchOutlook(now time.Time, name status.BatchName) status.Outlook {
+	c.advance(now)
+	b := c.background.backlogs.Get(backlogID{key: name.Key, batch: name.Batch})
+	if b == nil {
+		return status.Outlook{FinishIn: unknown}
+	}
+	return c.backlogOutlook(b)
+}
+
 func (c *Core) backlogOutlook(b *backlog) status.Outlook {
 	j, w := b.newest, c.workloadOf(b.newest)
 	if w == nil { // all that is left of the backlog is for other models
@@ -149,23 +159,12 @@ func (c *Core) backlogOutlook(b *backlog) status.Outlook {
 		unsent = min(unsent*float64(w.batches)*max(1, keys/s.KeyWeight), float64(c.background.unsent.Get(j.model())+max(0, q.jobs.Len()-b.jobs)))
 		turns = float64(q.jobs.Position(s, j))
 	}
-	return c.outlook(j, b.deadline, turns+unsent, c.timeToSend(j, b.unsent))
-}
-
-// timeToSend returns how many seconds a sender's buckets need to admit so many more jobs like one.
-func (c *Core) timeToSend(j *job, jobs int) (seconds float64) {
-	if tier := c.policy.UserTier(j.user.Key, j.class.Value().tier); tier != nil && tier.Rate > 0 {
-		seconds = float64(jobs) / tier.Rate
-	}
-	if key := c.policy.Keys[j.user.Key]; key != nil && key.Rate > 0 {
-		seconds = max(seconds, float64(jobs)/key.Rate)
-	}
-	return seconds
+	return c.outlook(j, b.deadline, turns+unsent, c.admissionOf(j, b.unsent))
 }
 
 // outlook forecasts the finish of work that ends with a job like j, so many turns of spare capacity from now,
-// and that cannot all leave in less than so many seconds. Its deadline may be nil.
-func (c *Core) outlook(j *job, d *deadline, turns, atLeast float64) status.Outlook {
+// and whose unsent jobs must be admitted first. Its deadline may be nil.
+func (c *Core) outlook(j *job, d *deadline, turns float64, unsent admission) status.Outlook {
 	w := c.workloadOf(j)
 	p := c.prospectOf(w)
 	o := status.Outlook{FinishIn: unknown}
@@ -182,14 +181,17 @@ func (c *Core) outlook(j *job, d *deadline, turns, atLeast float64) status.Outlo
 		ifUrgent := min(float64(jobs)*p.each/p.share, p.spareTurnsTake(float64(jobs)))
 		if j.yields() { // it does not hurry until it must
 			ifUrgent = max(ifUrgent, (d.dueAt-c.now).Seconds()-p.seconds)
-		} else if atLeast == 0 && j.class.Value().batch == "" {
+		} else if j.class.Value().batch == "" {
 			ifUrgent = min(ifUrgent, turns*p.each)
 		}
 		leavesIn = min(leavesIn, ifUrgent)
 	}
 	start := c.stoppedFor(j, p)
 	if start != unknown && !math.IsInf(leavesIn, 1) {
-		o.FinishIn = start + fromSeconds(max(leavesIn, atLeast)+p.seconds)
+		o.FinishIn = start + fromSeconds(max(leavesIn, unsent.seconds)+p.seconds)
+		if start == 0 && unsent.seconds > leavesIn {
+			o.HeldTo = new(unsent.rate)
+		}
 	}
 	o.AtRisk = d != nil && (o.FinishIn > *o.DeadlineIn || o.FinishIn == unknown && (o.Urgent || c.now > d.at))
 	return o

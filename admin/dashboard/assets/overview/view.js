@@ -126,6 +126,8 @@ function members(pool) {
 
 const deadline = ({ deadline_in_seconds: left }) => (left == null ? 'none' : left < 0 ? 'passed' : `in ${span(left)}`);
 
+const heldTo = ({ held_to: rate }) => rate && h('small', `waits for the rate of ${rate.tier ? `tier “${rate.tier}”` : 'its key'}, ${rate.per_second} a second`);
+
 const outlook = (b) => (b.at_risk ? badge('warning', 'Will be late') : b.finish_in_seconds == null ? badge('unknown', 'Waiting') : badge('ok', 'Under way'));
 
 function batchTable(rows) {
@@ -133,7 +135,7 @@ function batchTable(rows) {
   const state = (b) => (b.stalled ? badge('warning', 'Stalled') : b.status === 'in_progress' ? outlook(b) : badge('unknown', b.status[0].toUpperCase() + b.status.slice(1)));
   return table('table.stacked', rows, (b) => [b.id], [
     ['Batch', '.lead', (b) => [name(b.id), b.key && h('small', name(b.key)), bar(ended(b) / b.total || 0, 'ok')]],
-    ['State', '.state', state],
+    ['State', '.state', (b) => [state(b), heldTo(b)]],
     ['Ended', '.number', (b) => `${number(ended(b))} of ${number(b.total)}`],
     ['Failed', '.number', (b) => number(b.failed)],
     ['Cost', '.number', (b) => usd(b.cost_usd)],
@@ -145,7 +147,7 @@ function batchTable(rows) {
 function background(rows) {
   return table('table.stacked', rows, (b) => [b.key, b.user, b.batch], [
     ['Whose', '.lead', (b) => [who(b), b.batch && h('small', name(b.batch))]],
-    ['State', '.state', outlook],
+    ['State', '.state', (b) => [outlook(b), heldTo(b)]],
     ['Jobs left', '.number', (b) => number(b.left)],
     ['Finishes in', '.number', (b) => about(b.finish_in_seconds)],
     ['Deadline', '.number', deadline],

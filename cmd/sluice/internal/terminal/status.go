@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -128,12 +129,24 @@ func deadline(seconds float64) string {
 	return cmp.Or(when(seconds < 0, "passed"), human.Seconds(seconds))
 }
 
+func remarks(f overview.Forecast) string {
+	var all []string
+	if f.AtRisk {
+		all = append(all, "WILL BE LATE")
+	}
+	if rate := f.HeldTo; rate != nil {
+		whose := cmp.Or(when(rate.Tier != "", "tier "+human.Name(rate.Tier, maxName)), "its key")
+		all = append(all, fmt.Sprintf("waits for the rate of %s, %g a second", whose, rate.PerSecond))
+	}
+	return strings.Join(all, ": ")
+}
+
 func (p *page) batches(batches []overview.Batch) {
 	var rows [][]string
 	for _, b := range batches {
 		rows = append(rows, []string{
 			b.ID, cmp.Or(b.Key, none), string(b.Status), number(b.Completed+b.Failed) + " of " + number(b.Total), number(b.Failed),
-			optional(b.FinishIn, about, none), optional(b.DeadlineIn, deadline, none), cmp.Or(when(b.Stalled != "", "STALLED"), when(b.AtRisk, "WILL BE LATE")),
+			optional(b.FinishIn, about, none), optional(b.DeadlineIn, deadline, none), cmp.Or(when(b.Stalled != "", "STALLED"), remarks(b.Forecast)),
 		})
 	}
 	p.table([]string{"BATCH", "KEY", "STATUS", "ENDED", "FAILED", "FINISHES IN", "DEADLINE IN", ""}, rows)
@@ -144,7 +157,7 @@ func (p *page) background(backlogs []overview.BackgroundWork) {
 	for _, b := range backlogs {
 		rows = append(rows, []string{
 			cmp.Or(human.Name(b.Batch, maxName), none), cmp.Or(b.Key, none), cmp.Or(human.Name(b.User, maxName), none), number(b.Left),
-			optional(b.FinishIn, about, none), optional(b.DeadlineIn, deadline, none), when(b.AtRisk, "WILL BE LATE"),
+			optional(b.FinishIn, about, none), optional(b.DeadlineIn, deadline, none), remarks(b.Forecast),
 		})
 	}
 	p.table([]string{"BACKGROUND", "KEY", "USER", "JOBS LEFT", "FINISHES IN", "DEADLINE IN", ""}, rows)
