@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/apierror"
 	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/dialect"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/work"
@@ -71,8 +72,11 @@ func (q batchQueue) Admit(ctx context.Context, b *batch.Batch, job string, body 
 	return admission.Job, problem
 }
 
-func (q batchQueue) Running(ctx context.Context, job string) bool {
-	return q.in.progress(ctx, job).Status == work.Running
+func (q batchQueue) Queued(ctx context.Context, job string) bool {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	progress, err := bus.AskJobProgress.Ask(ctx, q.in.cfg.Conn.Bus, job)
+	return err == nil && progress.Status == work.Queued
 }
 
 func (q batchQueue) ReserveAnswer(ctx context.Context, key string, bytes int64) (release func(), problem *apierror.Problem) {

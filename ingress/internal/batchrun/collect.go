@@ -133,7 +133,7 @@ func (r *run) copyAnswer(ctx context.Context, l *line, job *store.Record, out *o
 	return out.addAnswer(ctx, l, job.Result, answer)
 }
 
-// withdraw ends a job of a batch that is winding down, unless it is running. It returns the job as it then is.
+// withdraw ends a job of a batch that is winding down, unless it may be running. It returns the job as it then is.
 func (r *run) withdraw(ctx context.Context, job *store.Record) (*store.Record, error) {
 	b := r.batch()
 	why, since := withdrawnExpired, b.Expires
@@ -141,7 +141,7 @@ func (r *run) withdraw(ctx context.Context, job *store.Record) (*store.Record, e
 		why, since = withdrawnCancelled, b.Reached[batch.Cancelling]
 	}
 	overdue := !since.IsZero() && r.Clock.Now().Sub(since) > windDown
-	if !overdue && r.Queue.Running(ctx, job.ID) {
+	if !overdue && !r.Queue.Queued(ctx, job.ID) {
 		return job, nil
 	}
 	result := store.ResultOf(why)

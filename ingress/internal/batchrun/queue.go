@@ -15,8 +15,8 @@ type Queue interface {
 	// Admit makes a line into the job of that id, or returns the job that has the id already.
 	// Remaining is how many lines come after it.
 	Admit(ctx context.Context, b *batch.Batch, job string, body []byte, remaining int) (*store.Record, *apierror.Problem)
-	// Running reports whether a job is at a provider now.
-	Running(ctx context.Context, job string) bool
+	// Queued reports whether the dispatcher says that a job is still waiting. Any other may be at a provider, or just back from one.
+	Queued(ctx context.Context, job string) bool
 	// ReserveAnswer waits for the memory to hold one of a key's answers, and returns a function that gives it back.
 	ReserveAnswer(ctx context.Context, key string, bytes int64) (release func(), problem *apierror.Problem)
 	// ReserveRun takes the memory to run one of a key's batches. It returns nil if there is none to spare.
