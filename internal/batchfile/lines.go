@@ -15,6 +15,9 @@ import (
 
 const maxLine = 64 << 20
 
+// byteOrderMark starts a later line too, where files that each had one have been joined.
+var byteOrderMark = []byte("\ufeff")
+
 // A Line is a line of a file that is not blank.
 type Line struct {
 	Number int    // from 1, as an editor counts
@@ -29,7 +32,8 @@ func Lines(file io.Reader) iter.Seq2[Line, error] {
 		number := 1
 		// After a failed read the scanner still offers what it has, which may be half a line.
 		for ; scanner.Scan() && scanner.Err() == nil; number++ {
-			if text := bytes.TrimSpace(scanner.Bytes()); len(text) > 0 && !yield(Line{number, text}, nil) {
+			text := bytes.TrimSpace(bytes.TrimPrefix(scanner.Bytes(), byteOrderMark))
+			if len(text) > 0 && !yield(Line{number, text}, nil) {
 				return
 			}
 		}

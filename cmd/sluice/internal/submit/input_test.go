@@ -58,13 +58,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	must(t, err)
 	for name, text := range map[string]string{
-		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
-		"BOM":              "\ufeff" + clean,
-		"UTF-16":           utf16,
-		"blank lines":      "\n" + strings.ReplaceAll(clean, "\n", "\n \t\n"),
-		"no final newline": strings.TrimSpace(clean),
-		"spaces":           strings.ReplaceAll(clean, `":`, `": `),
-		"url without /v1":  strings.ReplaceAll(clean, "/v1", ""),
+		"CRLF":              strings.ReplaceAll(clean, "\n", "\r\n"),
+		"BOM":               "\ufeff" + clean,
+		"joined, with BOMs": "\ufeff" + bareLine + "\n\ufeff" + batchLine,
+		"UTF-16":            utf16,
+		"blank lines":       "\n" + strings.ReplaceAll(clean, "\n", "\n \t\n"),
+		"no final newline":  strings.TrimSpace(clean),
+		"spaces":            strings.ReplaceAll(clean, `":`, `": `),
+		"url without /v1":   strings.ReplaceAll(clean, "/v1", ""),
 	} {
 		equal(t, name, idsOf(t, text), idsOf(t, clean))
 	}
