@@ -417,7 +417,7 @@ components:
     Prefer: {name: Prefer, in: header, schema: {type: string}, example: respond-async, description: Answer 202 once the job is stored.}
     Priority: {name: Sluice-Priority, in: header, schema: {enum: [normal, background]}, description: A background job takes only spare capacity.}
     Deadline: {name: Sluice-Deadline, in: header, schema: {type: string}, example: 8h, description: "When a background job should be finished: a duration, or an RFC 3339 time."}
-    Batch: {name: Sluice-Batch, in: header, schema: {type: string, maxLength: 128}, description: The larger piece of work that a background job is a part of.}
+    Batch: {name: Sluice-Batch, in: header, schema: {type: string, maxLength: 128}, description: The larger piece of work that a background or async job is a part of.}
     Remaining: {name: Sluice-Remaining, in: header, schema: {type: integer, minimum: 0, maximum: 1000000000}, description: How many jobs of that work are still to be sent.}
     IdempotencyKey: {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 1024}, description: A repeat joins the first job.}
     Traceparent: {name: traceparent, in: header, schema: {type: string}, description: Sent to the provider and logged with the job.}

@@ -45,7 +45,8 @@ type Admission struct {
 func (in *Ingress) Admit(ctx context.Context, caller Caller, request Request) (Admission, *apierror.Problem) {
 	var admission Admission
 	problem := in.admit(ctx, caller, request, &admission)
-	in.countRequest(admission.identity.owner, request.Background || admission.identity.inBackground(caller.Policy), problem)
+	bulk := request.Background || admission.identity.inBackground(caller.Policy) || request.Async && request.Batch != ""
+	in.countRequest(admission.identity.owner, bulk, problem)
 	if problem != nil {
 		return Admission{RateLimit: admission.RateLimit, identity: admission.identity, model: admission.model}, problem
 	}

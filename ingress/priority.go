@@ -67,10 +67,15 @@ func parseDeadline(text string, now time.Time) (time.Time, *apierror.Problem) {
 
 // setPriority gives a job the priority, deadline and batch that its request asks for, or that the policy gives it.
 func (r Request) setPriority(p *policy.Policy, job *work.Job) *apierror.Problem {
-	job.Background, job.Batch, job.Remaining = r.Background || p.InBackground(job.Key, job.Tier), r.Batch, r.Remaining
-	if !job.Background && (r.Batch != "" || !r.Deadline.IsZero()) {
+	job.Background = r.Background || p.InBackground(job.Key, job.Tier)
+	switch {
+	case job.Background:
+		job.Batch, job.Remaining = r.Batch, r.Remaining
+	case !r.Deadline.IsZero():
 		return apierror.Newf(apierror.InvalidRequest,
-			`Sluice-Deadline and Sluice-Batch are for background work. Add "Sluice-Priority: background", or use Sluice-Max-Wait to bound a wait.`)
+			`Sluice-Deadline is for background work. Add "Sluice-Priority: background", or use Sluice-Max-Wait to bound a wait.`)
+	case r.Batch != "" && !r.Async:
+		return apierror.Newf(apierror.InvalidRequest, `Sluice-Batch is for async jobs and background work. Add "Prefer: respond-async".`)
 	}
 	if r.Deadline.IsZero() {
 		return nil

@@ -17,13 +17,14 @@ const (
 )
 
 // countRequest records a request for a job, and the problem if it was refused. The owner is zero if it was not known yet.
-func (in *Ingress) countRequest(owner work.Owner, background bool, problem *apierror.Problem) {
+// Bulk is background work or a part of a batch, which is no flood.
+func (in *Ingress) countRequest(owner work.Owner, bulk bool, problem *apierror.Problem) {
 	var refusal apierror.Code
 	if problem != nil {
 		refusal = problem.Code
 		in.cfg.Metrics.Refusals.WithLabelValues(string(refusal)).Inc()
 	}
-	in.traffic.count(owner, background, refusal)
+	in.traffic.count(owner, bulk, refusal)
 }
 
 // traffic counts requests for jobs by owner, refused ones too, so that the dashboard can show who is flooding.
@@ -36,24 +37,24 @@ type traffic struct {
 type requests struct{ offered, excess int }
 
 // count takes an empty refusal for a request that was admitted.
-func (t *traffic) count(owner work.Owner, background bool, refusal apierror.Code) {
+func (t *traffic) count(owner work.Owner, bulk bool, refusal apierror.Code) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.totals.Offered++
-	if background {
+	if bulk {
 		t.totals.Background++
 	}
 	excess := 0
 	if refusal != "" {
 		t.totals.Refused++
-		// A sender of background work is meant to push until it is refused.
-		if background || refusal == apierror.QueueFull || refusal == apierror.StoreUnavailable || refusal == apierror.Blocked {
+		// A sender of bulk work is meant to push until it is refused.
+		if bulk || refusal == apierror.QueueFull || refusal == apierror.StoreUnavailable || refusal == apierror.Blocked {
 			t.totals.Excused++
 		} else {
 			excess = 1
 		}
 	}
-	if refusal == apierror.QueueFull && !background {
+	if refusal == apierror.QueueFull && !bulk {
 		t.totals.QueueFull++
 	}
 	if owner.User == "" { // refused before anyone was identified

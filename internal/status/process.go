@@ -25,10 +25,10 @@ type Process struct {
 type Traffic struct {
 	Offered int `json:"offered"` // requests, admitted or not
 	Refused int `json:"refused"`
-	// Excused is the refusals that are no sign of a flood: for a block, for want of room, or of background work.
+	// Excused is the refusals that are no sign of a flood: for a block, for want of room, or of background work or a batch.
 	Excused    int `json:"excused,omitempty"`
 	QueueFull  int `json:"queue_full,omitempty"` // the refusals of other work for want of room
-	Background int `json:"background,omitempty"` // a part of Offered
+	Background int `json:"background,omitempty"` // the part of Offered that is background work or of a batch
 	// Busiest lists the users who sent most requests, admitted or not: at most 20. Keys lists every key, with no user.
 	Busiest []OwnerCount `json:"busiest,omitempty"`
 	Keys    []OwnerCount `json:"keys,omitempty"`

@@ -33,9 +33,9 @@ func WithDeadline(deadline time.Time) Option {
 	return WithHeader("Sluice-Deadline", deadline.Format(time.RFC3339Nano))
 }
 
-// WithBatch says that a background job is a part of a larger piece of work, of
+// WithBatch says that a background or async job is a part of a larger piece of work, of
 // which so many jobs are still to be sent after this one. The deadline and the
-// expected finish then count those too.
+// expected finish of background work then count those too.
 func WithBatch(name string, remaining int) Option {
 	return func(header nats.Header) {
 		header.Set("Sluice-Batch", name)

@@ -86,6 +86,7 @@ func TestBadPrioritiesAndDeadlinesAreRefused(t *testing.T) {
 	}
 	g.with("Sluice-Priority", "high").post(chat("m", "hi")).wantError(apierror.InvalidRequest, "Sluice-Priority")
 	g.with("Sluice-Deadline", "8h").post(chat("m", "hi")).wantError(apierror.InvalidRequest, "Sluice-Priority: background")
+	g.with("Sluice-Batch", "b").post(chat("m", "hi")).wantError(apierror.InvalidRequest, "respond-async")
 	background.with("Sluice-Batch", "b").with("Sluice-Remaining", "-1").post(chat("m", "hi")).wantError(apierror.InvalidRequest, "Sluice-Remaining")
 	background.with("Sluice-Batch", "late").with("Sluice-Deadline", "2020-01-01T00:00:00Z").post(chat("m", "hi")).want(http.StatusOK)
 }

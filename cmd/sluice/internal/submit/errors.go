@@ -19,6 +19,7 @@ type refusedError struct {
 	status        int
 	code, message string
 	retryAfter    time.Duration
+	rate          float64 // calls a second, of the bucket that refused it; 0 if none did
 	body          []byte
 }
 
@@ -53,6 +54,9 @@ func (g *Gateway) refusal(resp *http.Response, body []byte) error {
 	code, message := reasonOf(body)
 	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
 	refusal := &refusedError{status: resp.StatusCode, code: code, message: message, retryAfter: time.Duration(seconds) * time.Second, body: body}
+	if code == string(apierror.RateLimitExceeded) {
+		refusal.rate = rateOf(resp.Header.Get("RateLimit-Policy"))
+	}
 	switch {
 	case resp.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("%s: set SLUICE_KEY to a key of this gateway", strings.TrimSuffix(refusal.Error(), "."))
@@ -79,4 +83,14 @@ func (g *Gateway) notSluice() error {
 func reasonOf(body []byte) (code, message string) {
 	reason := gjson.GetBytes(body, "error")
 	return cmp.Or(reason.Get("code").String(), reason.Get("type").Str), reason.Get("message").Str
+}
+
+// rateOf reads a RateLimit-Policy such as "user";q=20;w=10. It returns 0 for any other text.
+func rateOf(policy string) float64 {
+	var quota, window float64
+	_, limits, _ := strings.Cut(policy, ";")
+	if _, err := fmt.Sscanf(limits, "q=%g;w=%g", &quota, &window); err != nil || window <= 0 {
+		return 0
+	}
+	return quota / window
 }

@@ -2,6 +2,7 @@ package submit
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -22,6 +23,8 @@ const (
 	// With no terminal, the gap between lines of progress doubles from firstLineGap, so that a night's log stays short.
 	firstLineGap   = time.Second
 	longestLineGap = time.Minute
+	// rateHolds is for how long after a bucket's refusal has run out the run still counts as held to its rate.
+	rateHolds = 5 * time.Second
 	// minSample is the fewest results from which a run's speed is judged.
 	minSample = 10
 )
@@ -29,6 +32,7 @@ const (
 // waits puts in words what a job may be waiting for.
 var waits = map[status.Wait]string{
 	status.WaitPace:       "turns, at the pace that the model's limits allow",
+	status.WaitRate:       "the rate of its tier or key, which an operator can raise",
 	status.WaitThrottled:  "the provider, which has asked for a rest (429)",
 	status.WaitBackoff:    "another attempt, after one that failed",
 	status.WaitModelDown:  "a model that is down",
@@ -52,6 +56,10 @@ type progress struct {
 	total, finished, failed, replayed int
 	costUSD                           float64 // of the results that are not replayed
 
+	unsent    int
+	rate      float64 // calls a second, of the bucket that last refused a line
+	rateUntil time.Time
+
 	// The run's own speed is measured from when it was last held up.
 	freeSince      time.Time
 	freshWhenFreed int
@@ -66,7 +74,7 @@ type progress struct {
 func newProgress(o Options, total int, now time.Time) *progress {
 	p := &progress{
 		background: o.Background, deadline: o.Deadline, freeSince: now,
-		out: o.Progress, total: total, lineGap: firstLineGap, noticed: map[string]time.Time{},
+		out: o.Progress, total: total, unsent: total, lineGap: firstLineGap, noticed: map[string]time.Time{},
 	}
 	if file, ok := p.out.(*os.File); ok && total > 0 && term.IsTerminal(int(file.Fd())) {
 		p.bar = progressbar.NewOptions(total,
@@ -105,11 +113,21 @@ func (p *progress) done(line int, result *record, replayed bool) {
 	}
 }
 
-// refused says why the gateway takes no more jobs for now.
-func (p *progress) refused(reason error) {
+// sent counts a line that needs no more submitting.
+func (p *progress) sent() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.noticeLocked(time.Now(), "refused", "waiting: "+reason.Error())
+	p.unsent--
+}
+
+// refused says why the gateway takes no more jobs for now.
+func (p *progress) refused(now time.Time, reason error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if refusal, ok := errors.AsType[*refusedError](reason); ok && refusal.rate > 0 {
+		p.rate, p.rateUntil = refusal.rate, now.Add(refusal.retryAfter+rateHolds)
+	}
+	p.noticeLocked(now, "refused", "waiting: "+reason.Error())
 }
 
 // update shows how the run stands. job is one of the unfinished jobs that it has in the gateway, or nil.
@@ -118,6 +136,13 @@ func (p *progress) update(now time.Time, job *client.Job, unfinished int) {
 	defer p.mu.Unlock()
 	job = cmp.Or(job, &client.Job{})
 	wait, finish := status.Wait(job.WaitingFor), p.expectedFinishLocked(now, job, unfinished)
+	// Under a rate the run's few jobs pass through the queue, and their short waits say nothing of the run's.
+	if allSent := p.allSentLocked(now); !allSent.IsZero() && unfinished < maxSending && (wait == "" || wait == status.WaitPace) {
+		wait = status.WaitRate
+		if allSent.After(finish) {
+			finish = allSent
+		}
+	}
 	if wait != "" && wait != p.wait && p.noticeLocked(now, string(wait), "waiting for "+p.describe(wait, job, now)) {
 		p.wait = wait
 	}
@@ -163,7 +188,7 @@ func (p *progress) describe(wait status.Wait, job *client.Job, now time.Time) st
 }
 
 // expectedFinishLocked is zero if that cannot be told. The gateway forecasts the queue of a background run.
-// It cannot know that jobs reach it too slowly, as under a tier's rate, so a run that is not held up there is also judged by its own speed.
+// It cannot know that jobs reach it too slowly, as under a low --parallel, so a run that is not held up there is also judged by its own speed.
 func (p *progress) expectedFinishLocked(now time.Time, job *client.Job, unfinished int) (finish time.Time) {
 	if p.background && job.ExpectedFinish > 0 {
 		finish = time.Unix(job.ExpectedFinish, 0)
@@ -181,6 +206,14 @@ func (p *progress) expectedFinishLocked(now time.Time, job *client.Job, unfinish
 		return own
 	}
 	return finish
+}
+
+// allSentLocked returns when the rate that the run is held to will have admitted its last line, or zero if it is held to none.
+func (p *progress) allSentLocked(now time.Time) time.Time {
+	if p.unsent == 0 || !now.Before(p.rateUntil) {
+		return time.Time{}
+	}
+	return now.Add(time.Duration(float64(p.unsent) / p.rate * float64(time.Second)))
 }
 
 // tellIfLateLocked says so each time that the outlook for the deadline changes.

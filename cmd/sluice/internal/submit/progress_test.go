@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -129,5 +130,43 @@ func TestDeadlinesAsPeopleWriteThem(t *testing.T) {
 		if got := fmt.Sprint(deadline.Format(time.RFC3339), err); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
+	}
+}
+
+func TestARunThatIsHeldToARateIsForecastByThatAndNotByItsFirstBurst(t *testing.T) {
+	start := time.Date(2030, 1, 30, 22, 0, 0, 0, time.UTC)
+	var said string
+	p := newProgress(Options{Progress: onLine(func(line string) { said = line })}, 140, start)
+	for line := range 20 {
+		p.sent()
+		p.done(line, &record{}, false)
+	}
+	p.refused(start, &refusedError{status: http.StatusTooManyRequests, rate: rateOf(`"user";q=20;w=10`)})
+	p.update(start.Add(time.Second), nil, 0)
+	equal(t, "progress", said, "22:00:01 20 of 140 done, expected finish 22:01:01, waiting for: rate\n")
+}
+
+func TestARunUnderARateIsSeldomRefusedAndNamesItsBatch(t *testing.T) {
+	gateway, _ := start(t, pricedPolicy+"tiers: {open: {burst: 8, rate: 8}}", simulator.Config{})
+	target, err := url.Parse(gateway.base)
+	must(t, err)
+	var refused, unnamed atomic.Int64
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ModifyResponse = func(answer *http.Response) error {
+		if answer.StatusCode == http.StatusTooManyRequests {
+			refused.Add(1)
+		}
+		if answer.Request.Method == http.MethodPost && answer.Request.Header.Get("Sluice-Batch") == "" {
+			unnamed.Add(1)
+		}
+		return nil
+	}
+	front := httptest.NewServer(proxy)
+	defer front.Close()
+	summary, _ := mustRun(t, connect(t, front.URL, ""), Options{Input: fileWith(t, strings.Repeat(prompts("a"), 32))})
+	equal(t, "succeeded", summary.Succeeded, 32)
+	equal(t, "lines with no batch", unnamed.Load(), 0)
+	if refused.Load() > maxSending+4 { // those that were in flight at the first refusal, and then one a second
+		t.Errorf("%d calls were refused", refused.Load())
 	}
 }

@@ -40,7 +40,7 @@ func (r *run) retry(ctx context.Context, call func() (*client.Job, error)) (*cli
 			giveUp = time.Now().Add(maxOutage)
 			wait = max(wait, min(refusal.retryAfter, maxRetryWait))
 		}
-		r.progress.refused(err)
+		r.progress.refused(time.Now(), err)
 		if err := sleep(ctx, wait); err != nil {
 			return nil, err
 		}

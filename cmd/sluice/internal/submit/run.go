@@ -37,7 +37,7 @@ const (
 
 const (
 	// At most maxSending requests, and about sendingBytes of them, are in memory
-	// on their way to the gateway. The low bound also keeps retries after a 429 from flooding it.
+	// on their way to the gateway.
 	maxSending   = 16
 	sendingBytes = 16 << 20
 )
@@ -78,6 +78,7 @@ type run struct {
 	output      *output
 	progress    *progress
 	sent        sentJobs
+	brake       *brake
 	sending     *semaphore.Weighted // bytes of requests on their way to the gateway
 	everReached atomic.Bool         // whether the gateway has answered at all
 }
@@ -99,7 +100,7 @@ func Run(ctx context.Context, gateway *Gateway, options Options) (Summary, error
 	defer output.close()
 	defer gateway.http.CloseIdleConnections()
 
-	r := &run{Options: options, gateway: gateway, output: output, sending: semaphore.NewWeighted(sendingBytes)}
+	r := &run{Options: options, gateway: gateway, output: output, brake: newBrake(), sending: semaphore.NewWeighted(sendingBytes)}
 	summary := Summary{Output: options.Output, Requests: len(items)}
 	for _, it := range items {
 		if r.nextTry(it) == 0 {
@@ -226,9 +227,9 @@ func (r request) sendingCost() int64 {
 func (r *run) headerOf(it item, try int, batch string, remaining int) http.Header {
 	header := nats.Header{}
 	client.WithIdempotencyKey(fmt.Sprintf("batch-%x-%d", it.id, try))(header)
+	client.WithBatch(batch, remaining)(header)
 	if r.Background {
 		client.WithBackground()(header)
-		client.WithBatch(batch, remaining)(header)
 	}
 	if !r.Deadline.IsZero() {
 		client.WithDeadline(r.Deadline)(header)
@@ -239,13 +240,7 @@ func (r *run) headerOf(it item, try int, batch string, remaining int) http.Heade
 // runRequest submits one request, waits for its job to finish, and adds the result to the output.
 func (r *run) runRequest(ctx context.Context, it item, req *request, try int, header http.Header) error {
 	gateway := r.gateway.asOwnerOf(*req)
-	var replayed, mayHaveMade bool
-	job, err := r.retry(ctx, func() (job *client.Job, err error) {
-		job, replayed, err = gateway.submit(ctx, *req, header)
-		// If the answer to an earlier call was lost, the job that is replayed may be this run's own.
-		replayed, mayHaveMade = replayed && !mayHaveMade, mayHaveMade || outcomeUnknown(err)
-		return job, err
-	})
+	job, replayed, err := r.send(ctx, gateway, *req, header)
 	r.sending.Release(req.sendingCost())
 	req.body = nil // the wait may be long
 	if err == nil {
@@ -271,4 +266,23 @@ func (r *run) runRequest(ctx context.Context, it item, req *request, try int, he
 	}
 	r.progress.done(it.line, result, replayed)
 	return nil
+}
+
+// send submits a request until it has a job, or is refused for good.
+func (r *run) send(ctx context.Context, gateway *Gateway, req request, header http.Header) (job *client.Job, replayed bool, err error) {
+	turn := turn{brake: r.brake}
+	defer turn.end()
+	defer r.progress.sent()
+	var mayHaveMade bool
+	job, err = r.retry(ctx, func() (job *client.Job, err error) {
+		if err := turn.await(ctx); err != nil {
+			return nil, err
+		}
+		job, replayed, err = gateway.submit(ctx, req, header)
+		r.brake.note(err)
+		// If the answer to an earlier call was lost, the job that is replayed may be this run's own.
+		replayed, mayHaveMade = replayed && !mayHaveMade, mayHaveMade || outcomeUnknown(err)
+		return job, err
+	})
+	return job, replayed, err
 }
