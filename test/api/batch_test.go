@@ -161,6 +161,20 @@ func TestACancelledOrExpiredBatchKeepsWhatWasFinished(t *testing.T) {
 	}
 }
 
+func TestACancelledBatchKeepsARunningCallThoughNoDispatcherKnowsOfIt(t *testing.T) {
+	t.Parallel()
+	g := start(t, oneModel, simulator.Config{}, nodetest.Roles("ingress", "worker"))
+	dispatcher := g.addNode("dispatcher")
+	id := g.startBatch(batchLine("m", hold))
+	g.awaitCalls(1)
+	dispatcher.Stop()
+	g.cancelBatch(id).want(http.StatusOK)
+	time.Sleep(1500 * time.Millisecond) // nothing shows that the batch has looked at the line and left it alone
+	g.release()
+	g.join("dispatcher")
+	sameTexts(t, "output", g.results(g.awaitBatch(id, "cancelled"), "output", "custom_id"), hold)
+}
+
 func TestABatchWaitsOutABlockAndEndsWithItsCancelledJobs(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneModel+"keys: [{name: night, key: night-secret, tier: vip}]", simulator.Config{})
