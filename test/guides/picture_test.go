@@ -3,6 +3,8 @@
 package guides
 
 import (
+	"bytes"
+	"context"
 	"flag"
 	"fmt"
 	"net/http"
@@ -12,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/chromedp/chromedp"
 
 	"github.com/sluice/sluice/test/proc"
 )
@@ -45,6 +49,7 @@ func TestRetakeThePicture(t *testing.T) {
 	sluice := proc.Serve(t, proc.Env{
 		"SLUICE_POLICY": proc.PolicyFile(t, picturePolicy, proc.Simulate(t, "--latency", "300ms").URL), "GPU1": gpu(), "GPU2": gpu(),
 	})
+	page := openPage(t, sluice.AdminURL) // now, since on a small machine a browser's start puts a dip in the charts
 	send := func(key string, flags ...string) {
 		proc.Start(t, key, nil, proc.Binary(t), append([]string{"bench", sluice.APIURL, "--key", key, "--duration", "5m"}, flags...)...)
 	}
@@ -64,23 +69,22 @@ func TestRetakeThePicture(t *testing.T) {
 	send("example-shop-key", "--model", "gpt-6.1-sol", "--rate", "120", "--users", "1", "--user-prefix", "spam-bot")
 	time.Sleep(50 * time.Second)
 
-	photograph(t, sluice.AdminURL, filepath.Join(root, "docs/dashboard.png"))
+	picture, err := chromedp.Run(page, chromedp.CaptureScreenshot())
+	check(t, err)
+	shrink := exec.Command("pngquant", "--nofs", "-")
+	shrink.Stdin = bytes.NewReader(picture)
+	picture, err = shrink.Output()
+	check(t, err)
+	check(t, os.WriteFile(filepath.Join(root, "docs/dashboard.png"), picture, 0o644))
 }
 
-func photograph(t *testing.T, url, file string) {
-	dir := t.TempDir()
-	raw := filepath.Join(dir, "raw.png")
-	// On a small machine, a browser that starts at full priority puts a dip in the charts.
-	browser := exec.Command("nice", "-n", "19", "chromium", "--headless", "--user-data-dir="+dir, "--disable-background-networking",
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--hide-scrollbars", "--window-size=1280,1484",
-		"--force-device-scale-factor=1.5", "--virtual-time-budget=1500", "--screenshot="+raw, url)
-	if os.Geteuid() == 0 {
-		browser.Args = append(browser.Args, "--no-sandbox")
-	}
-	for _, cmd := range []*exec.Cmd{browser, exec.Command("pngquant", "--force", "--nofs", "--output", file, raw)} {
-		printed, err := cmd.CombinedOutput()
-		if err != nil {
-			t.Fatalf("%s: %v\n%s", cmd, err, printed)
-		}
-	}
+func openPage(t *testing.T, url string) context.Context {
+	browser, cancel := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath("chromium"), chromedp.WSURLReadTimeout(proc.WaitTimeout), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
+	t.Cleanup(cancel)
+	page, cancel := chromedp.NewContext(browser)
+	t.Cleanup(cancel)
+	check(t, chromedp.Do(page, chromedp.EmulateViewport(1280, 1480, chromedp.EmulateScale(1.5)), chromedp.Navigate(url)))
+	return page
 }
