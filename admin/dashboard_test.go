@@ -23,7 +23,7 @@ import (
 )
 
 // hostile is every name in the test. It would make an element if it were ever taken for markup.
-var hostile = `<img class=planted src=x>"'&amp;` + strings.Repeat("w", 200)
+var hostile = `<img class=planted src=x>"'&amp;` + strings.Repeat("w", 160)
 
 // tab is a page in headless Chromium.
 type tab struct {
