@@ -42,7 +42,8 @@ func TestAsyncJobsNeverHaveTheirUsersCallRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := start(t, yaml, simulator.Config{}).key("secret")
-			for c.with("Prefer", "respond-async").post(chat("m", "async")).status == http.StatusAccepted {
+			for accepted := true; accepted; {
+				accepted = c.with("Prefer", "respond-async").post(chat("m", "async")).status == http.StatusAccepted
 			}
 			c.post(chat("m", "waiting")).want(http.StatusOK)
 		})

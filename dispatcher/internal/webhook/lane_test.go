@@ -69,7 +69,8 @@ func TestRetryAfterHoldsTheLaneUntilItsAddressChanges(t *testing.T) {
 		t.Error("the receiver's rest was cut short")
 	}
 	l.aimAt(policy.Webhook{URL: "second"})
-	if l.start(noon) == nil || l.start(noon) == nil {
+	first, second := l.start(noon), l.start(noon)
+	if first == nil || second == nil {
 		t.Error("the events wait although the address is new")
 	}
 }
