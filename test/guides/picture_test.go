@@ -49,7 +49,7 @@ func TestRetakeThePicture(t *testing.T) {
 	sluice := proc.Serve(t, proc.Env{
 		"SLUICE_POLICY": proc.PolicyFile(t, picturePolicy, proc.Simulate(t, "--latency", "300ms").URL), "GPU1": gpu(), "GPU2": gpu(),
 	})
-	page := openPage(t, sluice.AdminURL) // now, since on a small machine a browser's start puts a dip in the charts
+	page := openPage(t, sluice.AdminURL) // now, so that its start takes no CPU from the traffic
 	send := func(key string, flags ...string) {
 		proc.Start(t, key, nil, proc.Binary(t), append([]string{"bench", sluice.APIURL, "--key", key, "--duration", "5m"}, flags...)...)
 	}
