@@ -35,7 +35,7 @@ var table = []Kind{
 	},
 	{
 		Name: "anthropic", Domains: []string{"api.anthropic.com"}, URL: "https://api.anthropic.com/v1",
-		APIs:   []string{chat, messages},
+		APIs:   []string{messages}, // its chat API has no prompt cache, so chat calls are better translated
 		OwnAPI: messages, ChatIgnoresFields: true,
 		SkipsCachedInput: true,
 		Needs:            Needs{ToolIDs: PlainToolID, Reasoning: ReasoningSigned, SharesSignatures: true},

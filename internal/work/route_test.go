@@ -23,9 +23,10 @@ func TestVia(t *testing.T) {
 		route    Route
 		want     api.Endpoint
 	}{
-		{"kind: anthropic", Route{Endpoint: api.Chat}, api.Chat},
+		{"kind: anthropic", Route{Endpoint: api.Chat}, api.Messages},
+		{"kind: anthropic, api: [messages, chat]", Route{Endpoint: api.Chat}, api.Chat},
 		{"kind: anthropic", Route{Endpoint: api.Responses}, api.Messages},
-		{"kind: anthropic", Route{api.Responses, Barred{Messages: true}}, ""},
+		{"kind: anthropic, api: [messages, chat]", Route{api.Responses, Barred{Messages: true}}, ""},
 		{"kind: anthropic, api: [chat]", Route{Endpoint: api.Responses}, api.Chat},
 		{"kind: openai", Route{Endpoint: api.Messages}, api.Responses},
 		{"kind: openai", Route{api.Messages, Barred{Responses: true}}, api.Chat},

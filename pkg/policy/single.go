@@ -40,7 +40,7 @@ func SingleProvider(s Single) (*Policy, error) {
 	p.Digest = p.digest()
 	kind := providerkind.Named(provider.Kind)
 	provider.APIs = slices.DeleteFunc(allAPIs(), func(name API) bool {
-		return base == kind.URL && kind.Domains != nil && api.Endpoint(name).Translatable() && !slices.Contains(slices.Concat(kind.APIs, kind.PartialAPIs), string(name))
+		return base == kind.URL && kind.Domains != nil && api.Endpoint(name).Translatable() && !slices.Contains(slices.Concat(kind.Implied().APIs, kind.PartialAPIs), string(name))
 	})
 	return p, nil
 }
