@@ -29,6 +29,9 @@ type cacheUser struct {
 	marksCache bool
 }
 
+// cacheUserOf goes by the caller's own marks: those that a translation adds do not say that a prompt will come again.
+func cacheUserOf(j *job) cacheUser { return cacheUser{j.user.Owner, j.size().MarksCache} }
+
 type freshShare struct {
 	share float64
 	at    moment

@@ -47,7 +47,7 @@ type forecast struct {
 }
 
 // learn takes an answered attempt into the target's forecast.
-func (t *target) learn(now moment, owner work.Owner, s work.Size, u work.Usage, took time.Duration) {
+func (t *target) learn(now moment, user cacheUser, s work.Size, u work.Usage, took time.Duration) {
 	f := &t.forecast
 	if s == (work.Size{}) {
 		return
@@ -65,7 +65,7 @@ func (t *target) learn(now moment, owner work.Owner, s work.Size, u work.Usage, 
 		f.limited.add(float64(t.limitedInput(u)))
 	}
 	if t.skipsCachedInput() {
-		f.cache.learn(now, cacheUser{owner, s.MarksCache}, u)
+		f.cache.learn(now, user, u)
 	}
 }
 
@@ -96,8 +96,7 @@ func (t *target) countedCap(s work.Size) int64 {
 
 // need returns the tokens to reserve for a job's call, and how many it is likely to use.
 func (t *target) need(now moment, j *job) tokenNeed {
-	size := j.sizeAt(t)
-	return t.needOf(size, t.freshShare(now, cacheUser{j.user.Owner, size.MarksCache}))
+	return t.needOf(j.sizeAt(t), t.freshShare(now, cacheUserOf(j)))
 }
 
 // freshShare returns how much of a user's input is likely to count against the provider's limits.

@@ -76,7 +76,7 @@ func (c *Core) noteAnswer(a *runningAttempt, o attempt.Outcome) {
 	t.suspects.Answered(c.now, a.started, owner)
 	t.throttled.Answered(c.now, a.started, owner)
 	t.throttle.Accepted(a.mark)
-	t.learn(c.now, owner, a.size, o.Usage, o.Took)
+	t.learn(c.now, cacheUserOf(a.job), a.size, o.Usage, o.Took)
 	t.health.add(c.now, o.Took, true)
 }
 
