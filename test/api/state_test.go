@@ -107,7 +107,7 @@ func TestChainsOfResponsesStayWithTheirAccounts(t *testing.T) {
 	}
 	turn(0)
 	turn(1)
-	g.fail("b", "rate-limited,for=500ms")
+	g.fail("b", "rate-limited,times=3")
 	turn(2)
 	g.first.Stop()
 	g.startNode()
