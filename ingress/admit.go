@@ -100,7 +100,7 @@ func (in *Ingress) admit(ctx context.Context, caller Caller, request Request, a 
 	if err := in.cfg.Conn.CheckDiskSpace(); err != nil {
 		return in.storeUnavailable(err)
 	}
-	buckets, ask := bucketsOf(caller.Key, a.identity), bucket.Ask{MaxWait: a.identity.tier.Wait, Deferred: job.Async || job.Background}
+	buckets, ask := bucketsOf(caller.Key, a.identity), bucket.Ask{MaxWait: a.identity.tier.Wait, Deferred: job.Background || request.Batch != ""}
 	if job.BatchLine {
 		ask.MaxWait = max(ask.MaxWait, lineTokenWait)
 	}

@@ -34,18 +34,32 @@ keys: [{name: shop, key: shop-secret}, {name: reports, key: reports-secret, tier
 func TestAsyncJobsNeverHaveTheirUsersCallRefused(t *testing.T) {
 	t.Parallel()
 	for name, yaml := range map[string]string{
-		"the expected wait": "models: {m: {provider: sim, rpm: 60}}\nqueue: {max_wait: 8s}\nkeys: [{name: k, key: secret}]",
+		"the expected wait": "models: {m: {provider: sim, rpm: 60}}\nqueue: {max_wait: 8s}\nkeys: [{name: k, key: secret, tier: open}]",
 		"max_queued":        "models: {m: {provider: sim, rpm: 60}}\nkeys: [{name: k, key: secret, max_queued: 5}]",
 		"max_jobs":          "models: {m: {provider: sim, rpm: 60}}\nqueue: {max_jobs: 10}\nkeys: [{name: k, key: secret}]",
-		"the key's bucket":  "models: {m: {provider: sim, rpm: 60}}\nkeys: [{name: k, key: secret, burst: 3, rate: 0.01}]",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := start(t, yaml, simulator.Config{}).key("secret")
-			for accepted := true; accepted; {
-				accepted = c.with("Prefer", "respond-async").post(chat("m", "async")).status == http.StatusAccepted
+			for range 20 { // some are refused
+				c.async().post(chat("m", "async"))
 			}
 			c.post(chat("m", "waiting")).want(http.StatusOK)
+		})
+	}
+}
+
+func TestBatchesAndBackgroundWorkLeaveTheirUsersCallsTheBucket(t *testing.T) {
+	t.Parallel()
+	for header, value := range map[string]string{"Sluice-Batch": "night", "Sluice-Priority": "background"} {
+		t.Run(header, func(t *testing.T) {
+			t.Parallel()
+			c := start(t, oneModel+"keys: [{name: k, key: secret, burst: 1, "+noRefill+"}]", simulator.Config{}).key("secret")
+			feeder := c.async().with(header, value)
+			feeder.post(chat("m", "first")).want(http.StatusAccepted)
+			feeder.post(chat("m", "second")).want(http.StatusTooManyRequests)
+			c.post(chat("m", "waiting")).want(http.StatusOK)
+			c.post(chat("m", "waiting")).want(http.StatusTooManyRequests)
 		})
 	}
 }

@@ -59,7 +59,7 @@ func (l Limit) level(now, fullAt time.Time) Level {
 // An Ask is a request for one token.
 type Ask struct {
 	MaxWait time.Duration // for a token that is not there yet
-	// Deferred is for a job that no caller waits on. Its token counts only against other such jobs.
+	// Deferred is for work that keeps its bucket empty on purpose, such as a batch. Its token counts only against other such jobs.
 	Deferred bool
 }
 
