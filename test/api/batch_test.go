@@ -101,6 +101,19 @@ keys: [{name: night, key: night-secret, tier: vip, max_queued: 20, webhook: {url
 	c.cancelBatch(id).wantError(apierror.InvalidRequest, "completed")
 }
 
+func TestABatchFallsBackToAPoolThatLacksItsAPI(t *testing.T) {
+	t.Parallel()
+	g := startAccounts(t, "retry: {attempts: 1}\nmodels: {m: {provider: c, fallback: [pooled]}, pooled: {provider: [a, b]}}")
+	g.fail("c", "unavailable")
+	file, prompts := numberedLines(12)
+	b := g.awaitBatch(g.startBatch(file), "completed")
+
+	sameTexts(t, "output", g.results(b, "output", "custom_id"), prompts...)
+	for _, answer := range g.results(b, "output", "response.body.[object,model]") {
+		equal(t, "answer", answer, `["chat.completion","pooled"]`)
+	}
+}
+
 func TestABatchReadsFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneModel, simulator.Config{})

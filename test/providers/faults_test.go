@@ -149,7 +149,11 @@ func testProviderFaults(t *testing.T, l layout) {
 				if tr.timeouts != "" {
 					time.AfterFunc(50*time.Millisecond, rest) // by then it only waits
 				}
-				for range max(1, tr.jobs) {
+				for job := range max(1, tr.jobs) {
+					if job == 2 && tr.want.result == answered { // a success is reported once it is stored, so later failures can overtake it
+						rest()
+						watcher.settled(t, tr.model)
+					}
 					tr.checkReply(t, g, g.ask(t, tr.api, tr.model, tr.mode))
 				}
 				rest()
