@@ -85,5 +85,5 @@ func (s *survey) refusals() {
 	pause(s.t, s.sluice, `{"key": "narrow"}`, narrow)
 	proc.Await(s.t, "a job to be queued", func() bool { return narrow.Async().Post(s.t.Context(), chatBody).Status == http.StatusAccepted })
 	proc.Await(s.t, "a full queue", func() bool { return narrow.Async().Post(s.t.Context(), chatBody).Field("error.code") == "queue_full" })
-	s.ask(narrow, postChat, chatBody, "with a full queue")
+	s.ask(narrow.Async(), postChat, chatBody, "with a full queue")
 }
