@@ -12,10 +12,14 @@ import (
 
 const formatKey = "sluice_format"
 
+// DuplicateWindow is the shortest that a stream may have. Sluice's messages have no ids to compare, and a starting
+// server reads all that is within the window: with its default of two minutes, that can be gigabytes of prompts.
+const DuplicateWindow = 100 * time.Millisecond
+
 // OpenStream returns a file-backed stream, and makes it if it is not there.
 // It refuses one that a later version of Sluice made in a newer format.
 func (c *Conn) OpenStream(ctx context.Context, cfg jetstream.StreamConfig, format int) (stream jetstream.Stream, err error) {
-	cfg.Replicas, cfg.Storage = c.Replicas, jetstream.FileStorage
+	cfg.Replicas, cfg.Storage, cfg.Duplicates = c.Replicas, jetstream.FileStorage, DuplicateWindow
 	cfg.Metadata = map[string]string{formatKey: strconv.Itoa(format)}
 	err = Retry(ctx, func(ctx context.Context) error {
 		stream, err = c.JS.Stream(ctx, cfg.Name)

@@ -29,7 +29,6 @@ var (
 // bound gives a stream's configuration the policy's limits.
 func (s stream) bound(cfg jetstream.StreamConfig, bounds policy.RequestLog) jetstream.StreamConfig {
 	cfg.MaxAge, cfg.MaxBytes = max(bounds.Keep, time.Second), bounds.MaxBytes/8*s.eighths
-	cfg.Duplicates = 0 // the server then picks a window that fits MaxAge
 	return cfg
 }
 

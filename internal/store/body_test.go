@@ -85,6 +85,21 @@ func TestEachBodyHasAFileOfItsOwnAlsoInAnEarlierReleasesStream(t *testing.T) {
 	}
 }
 
+func TestAStartingServerRereadsNoBodiesForDuplicates(t *testing.T) {
+	t.Parallel()
+	server := must(broker.StartServer(broker.ServerConfig{Listen: "127.0.0.1:0", DataDir: t.TempDir(), SyncEvery: time.Minute}, slog.New(slog.DiscardHandler)))
+	t.Cleanup(server.Stop)
+	conn := brokertest.Connect(t, server)
+	must(conn.JS.CreateStream(t.Context(), streamConfig(blobStream, blobSubject))) // as the first release made it
+	openOn(t, conn)
+
+	for _, name := range []string{blobStream, jobStream} {
+		if window := must(conn.JS.Stream(t.Context(), name)).CachedInfo().Config.Duplicates; window != 100*time.Millisecond {
+			t.Errorf("%s looks for duplicates within %v", name, window)
+		}
+	}
+}
+
 func TestHeldBodyIsNeverWrittenIfItsJobRunsAtOnce(t *testing.T) {
 	jobs := open(t)
 	jobs.HoldBodies(true)

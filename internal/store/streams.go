@@ -67,7 +67,7 @@ func updateBlobStream(ctx context.Context, conn *broker.Conn, config jetstream.S
 		return nil
 	}
 	config = InSmallFiles(config)
-	config.AllowDirect = config.AllowDirect || config.Replicas == 1
+	config.AllowDirect, config.Duplicates = config.AllowDirect || config.Replicas == 1, broker.DuplicateWindow
 	_, err := conn.JS.UpdateStream(ctx, config)
 	return err
 }
