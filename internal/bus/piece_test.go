@@ -38,7 +38,7 @@ func frames(t *testing.T, p bus.Piece) (frames [][]byte) {
 func TestPieceRoundTrips(t *testing.T) {
 	sent := bus.Piece{
 		From: attempt.ID{Epoch: 300, N: 1 << 40}, Seq: 129, Data: []byte("\x00data"), Last: true,
-		Head: &work.AnswerHead{Model: "โมเดล", Waited: time.Second, Problem: apierror.Newf(apierror.QueueFull, "full").After(time.Minute)},
+		Head: &work.AnswerHead{Model: "โมเดล", Waited: time.Second, Problem: &apierror.Problem{Code: apierror.QueueFull, Message: "full", RetryAfter: time.Minute}},
 	}
 	frame := frames(t, sent)[0]
 	if got, err := bus.ReadPiece(frame); err != nil || !reflect.DeepEqual(got, sent) {
