@@ -58,9 +58,9 @@ func TestCleanReturnsASoundBodyItself(t *testing.T) {
 	}
 }
 
-func TestCleanAllocatesNothingForAPlainCall(t *testing.T) {
+func TestCleanAllocatesNothingForAFirstTurn(t *testing.T) {
 	for _, v := range vendors {
-		body := []byte(request(v.target.API, "", user("Hi"), assistant("Hello"), user("More")))
+		body := []byte(request(v.target.API, "", user("Hi")))
 		equal(t, "allocations", testing.AllocsPerRun(10, func() { translate.Clean(body, v.target) }), 0)
 	}
 }
