@@ -263,3 +263,14 @@ func TestAReturnedGrantCostsNothing(t *testing.T) {
 	want(t, "returns", third.Returns, 2)
 	want(t, "the next job's time", s.sent[3].at, 1020*ms)
 }
+
+// Returns lengthens a grant, and longer grants would let slow connections bunch.
+func TestTheFirstFourSlowConnectionsAreNoReturns(t *testing.T) {
+	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, rpm: 60}}`))
+	connecting := attempt.Outcome{Verdict: attempt.Returned, Connecting: true, Took: 10 * ms}
+	s.script(connecting, connecting, connecting, connecting, connecting)
+	s.add(1, chat("", "u", "a"))
+	s.run(sec)
+	want(t, "returns after four", s.sent[4].Returns, 0)
+	want(t, "returns after five", s.sent[5].Returns, 1)
+}
