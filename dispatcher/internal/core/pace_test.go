@@ -264,8 +264,8 @@ func TestAReturnedGrantCostsNothing(t *testing.T) {
 	want(t, "the next job's time", s.sent[3].at, 1020*ms)
 }
 
-// Returns lengthens a grant, and longer grants would let slow connections bunch.
-func TestTheFirstFourSlowConnectionsAreNoReturns(t *testing.T) {
+// Returns counts a job's missed turns. Its tolerance grows with them, which would let slow connections bunch.
+func TestTheFirstFourSlowConnectionsDoNotCountAsMissedTurns(t *testing.T) {
 	s := newSim(t, mustPolicy(t, `models: {a: {provider: p, rpm: 60}}`))
 	connecting := attempt.Outcome{Verdict: attempt.Returned, Connecting: true, Took: 10 * ms}
 	s.script(connecting, connecting, connecting, connecting, connecting)
